@@ -1,0 +1,38 @@
+"""An executable specification of PyTorch's strided tensors: `import reference_impl as torch`."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import reference_impl.ops  # noqa: F401  (declares the rules)
+from reference_impl.constants import CONSTANTS, SYNONYMS
+from reference_impl.errors import Unspecified
+from reference_impl.registry import OPS, Form
+from reference_impl.strided import Tensor
+
+
+def _torch_names() -> dict[str, Any]:
+    names: dict[str, Any] = {**CONSTANTS, "Size": tuple}
+    names |= {synonym: CONSTANTS[name] for synonym, name in SYNONYMS.items()}
+    for op in OPS.values():
+        if Form.FUNCTION in op.forms:
+            namespace, _, name = op.name.rpartition(".")
+            home = vars(names.setdefault(namespace, SimpleNamespace())) if namespace else names
+            home[name] = op.rule
+    return names
+
+
+_NAMES = _torch_names()
+
+
+def __getattr__(name: str) -> Any:
+    try:
+        return _NAMES[name]
+    except KeyError:
+        raise AttributeError(f"the reference has no {name!r}; see `stridecheck ops`") from None
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+__all__ = ["Tensor", "Unspecified", *_NAMES]

@@ -1,0 +1,17 @@
+"""The named constants that a program may pass: dtypes and memory formats."""
+
+from reference_impl.dtypes import DTYPES, DType
+from reference_impl.memory_formats import MemoryFormat
+
+CONSTANTS: dict[str, DType | MemoryFormat] = {**DTYPES, **MemoryFormat.__members__}
+
+SYNONYMS = {
+    "long": "int64",
+    "int": "int32",
+    "short": "int16",
+    "half": "float16",
+    "float": "float32",
+    "double": "float64",
+    "cfloat": "complex64",
+    "cdouble": "complex128",
+}

@@ -1,0 +1,33 @@
+"""What the reference raises besides the refusals that it shares with PyTorch."""
+
+from enum import Enum
+
+REFUSALS = (RuntimeError, IndexError, ValueError, TypeError, OverflowError)
+
+
+class Why(Enum):
+    """The classes of program that have no defined result. docs/semantics.md lists each."""
+
+    WRITE_ORDER = "the result of the write depends on the order of its elements"
+    UNKNOWN_VALUE = "it computes with uninitialised memory, a NaN or a non-canonical bool"
+    INEXACT = "the result is not exactly representable, so it depends on rounding"
+    MISHANDLED = "eager PyTorch accepts these arguments and builds an invalid tensor"
+
+
+class Unspecified(Exception):
+    """The step has no defined result, so no target can get it wrong."""
+
+    def __init__(self, why: Why) -> None:
+        super().__init__(why)
+        self.why = why
+
+    def __str__(self) -> str:
+        return self.why.value
+
+
+class BadInput(Exception):
+    """Something that a user gave us cannot be used. The message names the cause."""
+
+
+class NoValues(Exception):
+    """Elements were asked of a tensor that is tracked by its layout alone."""

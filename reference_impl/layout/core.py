@@ -1,0 +1,84 @@
+"""A layout maps an index to an address: offset + sum(index[d] * strides[d]), in elements."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+Shape = tuple[int, ...]
+
+
+class Layout(NamedTuple):
+    sizes: Shape
+    strides: Shape
+    offset: int = 0
+
+    @classmethod
+    def contiguous(cls, sizes: Shape, offset: int = 0) -> "Layout":
+        return cls(sizes, contiguous_strides(sizes), offset)
+
+    @property
+    def rank(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def numel(self) -> int:
+        return prod(self.sizes)
+
+    @property
+    def extent(self) -> int:
+        """How many elements a storage needs to hold this layout. An empty one needs none."""
+        last = self.offset
+        for size, stride in zip(self.sizes, self.strides):
+            if size == 0:
+                return 0
+            last += (size - 1) * stride
+        return last + 1
+
+    def addresses(self) -> Sequence[int]:
+        """The address of each element, in row-major order."""
+        if self.is_contiguous():
+            return range(self.offset, self.offset + prod(self.sizes))
+        addresses = [self.offset]
+        for size, stride in zip(self.sizes, self.strides):
+            if size != 1:
+                steps = range(0, size * stride, stride) if stride else [0] * size
+                addresses = [address + step for address in addresses for step in steps]
+        return addresses
+
+    def is_contiguous(self) -> bool:
+        """Row-major with no gaps. Size-1 dimensions do not count, and empty is contiguous."""
+        expected = 1
+        for size, stride in zip(self.sizes[::-1], self.strides[::-1]):
+            if size != 1 and stride != expected:
+                return 0 in self.sizes
+            expected *= size
+        return True
+
+    def is_dense(self) -> bool:
+        """Contiguous in some order of its dimensions: no gaps, and no address used twice."""
+        expected = 1
+        for stride, size in sorted(zip(self.strides, self.sizes)):
+            if size != 1 and stride != expected:
+                return 0 in self.sizes
+            expected *= size
+        return True
+
+
+def contiguous_strides(sizes: Shape) -> Shape:
+    """Each stride is the product of the later sizes, where a size of 0 counts as 1."""
+    strides = []
+    stride = 1
+    for size in sizes[::-1]:
+        strides.append(stride)
+        stride *= size or 1
+    return tuple(strides[::-1])
+
+
+def wrap_dim(dim: int, rank: int) -> int:
+    """A negative dimension counts from the end. A 0-d tensor takes 0 and -1."""
+    if type(dim) is not int:
+        raise TypeError(f"a dimension must be an int, not {type(dim).__name__}")
+    count = rank or 1
+    if not -count <= dim < count:
+        raise IndexError(f"dimension {dim} is outside the range {-count} to {count - 1}")
+    return dim % count

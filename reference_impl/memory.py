@@ -1,0 +1,68 @@
+"""How rules make and overwrite elements.
+
+Values are passed as a function, so that nothing is computed for a tensor that is past the limits
+or tracked by its layout alone. They are in row-major order, and already of the tensor's dtype.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from reference_impl.dtypes import DType
+from reference_impl.errors import NoValues, Unspecified, Why
+from reference_impl.layout import Layout
+from reference_impl.limits import may_hold
+from reference_impl.storage import Storage, all_known
+from reference_impl.strided import Tensor
+
+Values = Callable[[], Sequence[Any]]
+
+
+def allocate(layout: Layout, dtype: DType, compute: Values | None) -> Tensor:
+    """A tensor in new storage. With no `compute`, it is uninitialised."""
+    extent = layout.extent
+    nbytes = extent * dtype.itemsize
+    try:
+        if not may_hold(extent):
+            raise NoValues
+        values = None if compute is None else compute()
+    except NoValues:
+        return Tensor(Storage(nbytes, None), layout, dtype)
+    if values is not None and len(values) == extent and layout.is_dense():
+        if not layout.is_contiguous():
+            values = [value for _, value in sorted(zip(layout.addresses(), values))]
+        if all_known(dtype, values):
+            return Tensor(Storage(nbytes, dtype.encode(values)), layout, dtype)
+        addresses: Sequence[int] = range(extent)
+    else:
+        addresses = layout.addresses()
+    storage = Storage.uninitialised(nbytes)
+    if values is not None:
+        storage.store(dtype, addresses, values)
+    return Tensor(storage, layout, dtype)
+
+
+def overwrite(tensor: Tensor, compute: Values) -> None:
+    """Write every element of a tensor. The caller has dealt with overlap."""
+    try:
+        if not may_hold(tensor.numel()):
+            raise NoValues
+        values = tensor.through_bits(compute())
+    except NoValues:
+        tensor.storage.forget()
+    else:
+        tensor.storage.store(tensor.dtype, tensor.layout.addresses(), values)
+
+
+def reserve(storage: Storage, extent: int, dtype: DType) -> None:
+    """Grow a storage until it holds `extent` elements."""
+    if not may_hold(extent):
+        storage.forget()
+    storage.grow(extent * dtype.itemsize)
+
+
+def known_elements(tensor: Tensor) -> list[Any]:
+    """The elements, for a rule that computes with them. Rules that only move them need not ask."""
+    values = tensor.elements()
+    if not all_known(tensor.dtype, values):
+        raise Unspecified(Why.UNKNOWN_VALUE)
+    return values

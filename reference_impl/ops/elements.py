@@ -1,0 +1,1 @@
+"""Rules that write or compute elements."""

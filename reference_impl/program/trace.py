@@ -1,0 +1,157 @@
+"""Run a program on the reference, and record what any target should show along the way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import reference_impl
+from reference_impl.constants import CONSTANTS
+from reference_impl.errors import REFUSALS, Unspecified
+from reference_impl.layout import Layout, Shape
+from reference_impl.program.data import Program, Step
+from reference_impl.program.interpret import Interpreter, Scope, bind
+from reference_impl.storage import Storage
+from reference_impl.strided import Tensor
+
+REFERENCE = Interpreter(reference_impl, CONSTANTS)
+
+Namer = Callable[[Sequence[Any]], tuple[str, ...]]
+
+
+class Snapshot(NamedTuple):
+    """What a tensor shows at one moment. A target gives None for what it cannot show."""
+
+    shape: Shape
+    dtype: str
+    strides: Shape
+    offset: int
+    contiguous: bool
+    bits: tuple[bool, bool]  # conjugate, negative
+    values: list[Any]  # row-major; the reference gives None for an unknown element
+
+
+class Sight(NamedTuple):
+    """One variable, observed."""
+
+    name: str
+    shown: Any  # a Snapshot, or the plain value of a check
+    storage: Storage | None
+    memory: list[Any] | None = None  # the whole storage, where no other sight covers it
+
+
+class Moment(NamedTuple):
+    """The state after one step, or at the end of a call."""
+
+    step: Step | None
+    error: Exception | None
+    layout: Layout | None  # of the step's first operand, before the step
+    sights: list[Sight]
+
+
+@dataclass
+class Trace:
+    setup: list[Moment] = field(default_factory=list)
+    calls: list[list[Moment]] = field(default_factory=list)
+    unspecified: tuple[Step, Unspecified] | None = None  # the trace stops before this step
+
+
+class Recorder:
+    """Runs steps one at a time, so that a generator can look at the tensors in between."""
+
+    def __init__(self, stepwise: bool = True) -> None:
+        """Unless `stepwise`, only the ends of calls are observed."""
+        self._stepwise = stepwise
+        # A snapshot holds until the next mutation, and most steps mutate nothing.
+        self._snapshots: dict[int, tuple[Tensor, Snapshot]] = {}
+
+    def run(self, step: Step, scope: Scope, name_each: Namer | None = None) -> Moment:
+        """`name_each` names the results of a step that turns out to return several."""
+        operands = step.operands
+        layout = getattr(scope[operands[0]], "layout", None) if operands else None
+        error = None
+        try:
+            result = REFERENCE.call(step, scope)
+            if name_each and type(result) is tuple:
+                step = step._replace(result=name_each(result))
+            bind(step, result, scope)
+        except REFUSALS as refusal:
+            error = refusal.with_traceback(None)
+        if mutates := step.mutates:
+            self._snapshots = {}
+        if not self._stepwise:
+            return Moment(step, error, layout, [])
+        if mutates:
+            return Moment(step, error, layout, self.see_all(scope))
+        names = operands if error else [*step.results, *operands]
+        return Moment(step, error, layout, [self._see(name, scope[name]) for name in names])
+
+    def see_all(self, scope: Scope) -> list[Sight]:
+        """Every variable, and the whole of each storage: a write may have spilled into gaps."""
+        sights = [self._see(name, value) for name, value in scope.items()]
+        covered = {
+            storage
+            for (_, shown, storage, _), value in zip(sights, scope.values())
+            if storage is not None
+            and len(shown.values) * value.dtype.itemsize == storage.nbytes()
+            and (shown.contiguous or value.layout.is_dense())
+        }
+        for at, (sight, value) in enumerate(zip(sights, scope.values())):
+            if sight.storage is not None and sight.storage not in covered:
+                covered.add(sight.storage)
+                sights[at] = sight._replace(memory=whole_storage(value))
+        return sights
+
+    def _see(self, name: str, value: Any) -> Sight:
+        if type(value) is not Tensor:
+            return Sight(name, value, None)
+        known = self._snapshots.get(id(value))
+        if known is None:
+            known = self._snapshots[id(value)] = (value, snapshot(value))
+        return Sight(name, known[1], value.storage)
+
+
+def snapshot(tensor: Tensor) -> Snapshot:
+    sizes, strides, offset = layout = tensor.layout
+    bits = (tensor.conj_bit, tensor.neg_bit)
+    return Snapshot(
+        sizes, tensor.dtype.name, strides, offset, layout.is_contiguous(), bits, tensor.elements()
+    )
+
+
+def whole_storage(tensor: Tensor) -> list[Any]:
+    return tensor.through_bits(tensor.storage.cells(tensor.dtype))
+
+
+def boundary(outer: Scope, returned: list[Any]) -> Scope:
+    """What a caller can see after a call: every setup variable, and what came back."""
+    return outer | {f"result[{at}]": value for at, value in enumerate(returned)}
+
+
+def record(program: Program, stepwise: bool = True) -> Trace:
+    """The trace of a whole program. Each call that finishes ends with a moment that has no step."""
+    trace = Trace()
+    recorder = Recorder(stepwise)
+
+    def finishes(steps: tuple[Step, ...], scope: Scope, moments: list[Moment]) -> bool:
+        for step in steps:
+            try:
+                moments.append(recorder.run(step, scope))
+            except Unspecified as unspecified:
+                trace.unspecified = (step, unspecified)
+                return False
+            if moments[-1].error and not step.guarded:
+                return False
+        return True
+
+    outer: Scope = {}
+    if not finishes(program.setup, outer, trace.setup):
+        return trace
+    for call in program.calls:
+        scope = {param: outer[name] for param, name in zip(program.params, call)}
+        trace.calls.append([])
+        if not finishes(program.body, scope, trace.calls[-1]):
+            break
+        if not stepwise:
+            scope = boundary(outer, [scope[name] for name in program.returns])
+        trace.calls[-1].append(Moment(None, None, None, recorder.see_all(scope)))
+    return trace

@@ -1,0 +1,99 @@
+"""The table of ops. Declaring a rule with `@op` gives it its method, function or operator forms."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeVar
+
+from reference_impl.strided import Tensor
+
+
+class Family(StrEnum):
+    """What an op does, plainest first."""
+
+    CREATE = "create"  # takes no tensor
+    WRITE = "write"  # changes elements in place
+    VIEW = "view"  # returns views of its operand, at least where it can
+    COPY = "copy"  # moves elements into new storage
+    COMPUTE = "compute"  # computes new elements
+    RESTRIDE = "restride"  # changes its receiver's layout in place
+    CHECK = "check"  # returns a plain Python value
+
+
+class Form(StrEnum):
+    METHOD = "method"  # x.op(...)
+    FUNCTION = "function"  # torch.op(x, ...)
+    ATTRIBUTE = "attribute"  # x.op
+    OPERATOR = "operator"  # x + y, x[i], x[i] = y
+
+
+class Operator(NamedTuple):
+    name: str  # in the operator module
+    template: str
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        function: Callable[..., Any] = getattr(operator, self.name)
+        return function
+
+
+OPERATORS = {
+    "getitem": Operator("getitem", "{}[{}]"),
+    "setitem": Operator("setitem", "{}[{}] = {}"),
+    "add": Operator("add", "{} + {}"),
+    "sub": Operator("sub", "{} - {}"),
+    "mul": Operator("mul", "{} * {}"),
+    "floor_divide": Operator("floordiv", "{} // {}"),
+    "add_": Operator("iadd", "{} += {}"),
+    "sub_": Operator("isub", "{} -= {}"),
+    "mul_": Operator("imul", "{} *= {}"),
+    "neg": Operator("neg", "-{}"),
+    "positive": Operator("pos", "+{}"),
+    "abs": Operator("abs", "abs({})"),
+    "eq": Operator("eq", "{} == {}"),
+    "ne": Operator("ne", "{} != {}"),
+    "lt": Operator("lt", "{} < {}"),
+    "le": Operator("le", "{} <= {}"),
+    "gt": Operator("gt", "{} > {}"),
+    "ge": Operator("ge", "{} >= {}"),
+}
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    rule: Callable[..., Any]
+    family: Family
+    forms: tuple[Form, ...]  # the usual spelling first
+    reads_storage: bool  # its result depends on where the operand's elements lie in memory
+
+
+OPS: dict[str, Op] = {}
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+
+def op(
+    family: Family, *forms: Form, name: str | None = None, reads_storage: bool = False
+) -> Callable[[Rule], Rule]:
+    """Register a rule. It is a method and a function unless `forms` says otherwise."""
+
+    def register(rule: Rule) -> Rule:
+        entry = Op(
+            name or rule.__name__,
+            rule,
+            family,
+            forms or (Form.METHOD, Form.FUNCTION),
+            reads_storage,
+        )
+        OPS[entry.name] = entry
+        if Form.METHOD in entry.forms:
+            setattr(Tensor, entry.name, rule)
+        if Form.ATTRIBUTE in entry.forms:
+            setattr(Tensor, entry.name, property(rule))
+        if Form.OPERATOR in entry.forms:
+            setattr(Tensor, f"__{OPERATORS[entry.name].name}__", rule)
+        return rule
+
+    return register
