@@ -1,0 +1,1 @@
+"""Generation of layouts and programs."""

@@ -1,0 +1,1 @@
+"""Arguments for the ops that write or compute elements."""

@@ -1,0 +1,216 @@
+"""A program under construction. It runs on the reference as it grows, so that arguments can be
+built for the tensors at hand."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reference_impl.dtypes import DTYPES, DType
+from reference_impl.errors import Unspecified
+from reference_impl.layout import Layout, Shape
+from reference_impl.memory_formats import MemoryFormat
+from reference_impl.program import Const, Ref, Step
+from reference_impl.program.interpret import Scope
+from reference_impl.program.trace import Moment, Recorder
+from reference_impl.registry import OPS, Family, Form
+from reference_impl.strided import Tensor
+from strategies.choices import Choices
+from strategies.inputs import literal_step, storage_step, view_steps
+from strategies.layouts import ANY_RANK, draw_layout, draw_shape
+
+MOST_ELEMENTS = 256  # a larger result is compared, but not used again
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What programs may be made of."""
+
+    ops: tuple[str, ...]  # the ops to search
+    dtypes: tuple[DType, ...] = tuple(DTYPES.values())
+    offered: frozenset[str] = frozenset(OPS)  # the ops that may build inputs and operands
+    lacking: frozenset[tuple[str, Form]] = frozenset()  # spellings that the target does not have
+
+
+class Abandon(Exception):
+    """The step being drawn cannot be built from this vocabulary."""
+
+
+class Draft(Choices):
+    def __init__(self, choose: Choices, vocabulary: Vocabulary, stepwise: bool = True) -> None:
+        super().__init__(choose.below)
+        self.vocabulary = vocabulary
+        self.invalid = False  # whether the step being drawn should be one that is refused
+        self.setup: list[Moment] = []
+        self.body: list[Moment] = []
+        self.inputs: list[str] = []
+        self.outer: Scope = {}
+        self.scope: Scope = {}
+        self.live: list[Tensor] = []
+        self.recorder = Recorder(stepwise)
+        self._names: dict[int, str] = {}
+        self._count = 0
+        self._next_value = 1
+        self._usual_dtype = self.dtype()
+
+    # What argument generators use.
+
+    def tensor(
+        self,
+        ranks: Sequence[int] = ANY_RANK,
+        dtypes: Sequence[DType] | None = None,
+        *,
+        where: Callable[[Tensor], bool] | None = None,
+        otherwise: Callable[[], Tensor] | None = None,
+    ) -> Tensor:
+        """A live tensor that fits, mostly the newest; failing that `otherwise()` or a new input."""
+        fitting = [
+            x
+            for x in self.live
+            if len(x.layout.sizes) in ranks
+            and (dtypes is None or x.dtype in dtypes)
+            and (where is None or where(x))
+        ]
+        if fitting:
+            return self.pick(fitting) if self.one_in(2) else fitting[-1]
+        if otherwise is not None:
+            return otherwise()
+        dtype = self._usual_dtype
+        if dtypes is not None and dtype not in dtypes:
+            dtype = self.dtype(dtypes)
+        return self.input(draw_layout(self, draw_shape(self, ranks)), dtype)
+
+    def operand(self, shape: Shape, dtype: DType) -> Tensor:
+        """A tensor of this shape and dtype, in any layout. It may alias anything live."""
+        fitting = [x for x in self.live if x.layout.sizes == shape and x.dtype is dtype]
+        if fitting and not self.one_in(3):
+            return self.pick(fitting)
+        return self.input(draw_layout(self, shape), dtype)
+
+    def input(self, layout: Layout, dtype: DType) -> Tensor:
+        """A new input with a storage of its own."""
+        if dtype not in self.vocabulary.dtypes:
+            raise Abandon
+        count = layout.extent or layout.offset
+        if not layout.is_contiguous() or layout.offset or not count:
+            count += self.pick((0, 0, 1, 3))  # room behind it, for a stray write to land in
+        step = storage_step(self.fresh("s"), dtype, count, self._next_value)
+        self._next_value += count
+        return self.input_over(step.results[0], layout, [step])
+
+    def literal(self, values: list[Any], layout: Layout, dtype: DType) -> Tensor:
+        """A new input whose storage holds `values`, such as indices or a mask."""
+        step = literal_step(self.fresh("s"), dtype, values)
+        return self.input_over(step.results[0], layout, [step])
+
+    def derive(self, op: str, *args: Any, **kwargs: Any) -> Tensor:
+        """Add a step to the body that makes an operand, such as an overlapping view."""
+        if op not in self.vocabulary.offered:
+            raise Abandon
+        moment = self.add(self.step(op, OPS[op].forms[0], args, kwargs))
+        if moment.error:
+            raise Abandon
+        assert moment.step is not None
+        result: Tensor = self.scope[moment.step.results[0]]
+        return result
+
+    def dtype(self, among: Sequence[DType] | None = None) -> DType:
+        """An allowed dtype, most often one of the first few."""
+        allowed: Sequence[DType] = self.vocabulary.dtypes
+        if among is not None:
+            allowed = [dtype for dtype in among if dtype in allowed]
+        if not allowed:
+            raise Abandon
+        return self.pick(allowed if self.one_in(2) else allowed[:2])
+
+    def dim(self, rank: int) -> int:
+        """A dimension of a tensor of this rank, counted from either end."""
+        return self.signed(self.below(rank or 1), rank or 1)
+
+    def signed(self, position: int, length: int) -> int:
+        return position - length if self.one_in(3) else position
+
+    def outside(self, length: int) -> int:
+        """A position just past either end."""
+        return self.pick((length, -length - 1, length + 1))
+
+    # What the program generator uses.
+
+    def fresh(self, prefix: str) -> str:
+        self._count += 1
+        return f"{prefix}{self._count}"
+
+    def input_over(self, base: str, layout: Layout, first: Sequence[Step] = ()) -> Tensor:
+        """A new input that views the setup variable `base`, after the steps in `first`."""
+        name = self.build(base, layout, first)
+        if name not in self.inputs:
+            self.inputs.append(name)
+            self.adopt(name, self.outer[name])
+        tensor: Tensor = self.outer[name]
+        return tensor
+
+    def build(self, base: str, layout: Layout, first: Sequence[Step] = ()) -> str:
+        """Add the setup steps for a view of `base`, or the nearest that the vocabulary allows."""
+        offered = self.vocabulary.offered
+        if any(step.op not in offered for step in first):
+            raise Abandon
+        self.setup += [self.recorder.run(step, self.outer) for step in first]
+        count = self.outer[base].numel()
+        for wanted in (layout, Layout.contiguous(layout.sizes)):
+            steps = view_steps(base, count, wanted, offered, lambda: self.fresh("x"))
+            if steps is not None and wanted.extent <= count:
+                self.setup += [self.recorder.run(step, self.outer) for step in steps]
+                return steps[-1].results[0] if steps else base
+        raise Abandon
+
+    def adopt(self, name: str, value: Any) -> None:
+        self.scope[name] = value
+        if type(value) is Tensor and id(value) not in self._names:
+            self._names[id(value)] = name
+            if value.numel() <= MOST_ELEMENTS and value.ndim <= len(ANY_RANK):
+                self.live.append(value)
+
+    def step(self, op: str, form: Form, args: Sequence[Any], kwargs: dict[str, Any]) -> Step:
+        named = tuple(zip(kwargs, self._encode(list(kwargs.values())))) if kwargs else ()
+        in_place = OPS[op].family in (Family.WRITE, Family.RESTRIDE) or "out" in kwargs
+        result = None if in_place else self.fresh("v")
+        return Step(op, form, tuple(self._encode(args)), named, result)
+
+    def add(self, step: Step) -> Moment:
+        """Run a step and append it to the body."""
+        try:
+            moment = self.recorder.run(step, self.scope, self._name_each)
+        except Unspecified as unspecified:
+            raise Undefined(step, unspecified) from None
+        assert moment.step is not None
+        results = moment.step.results
+        if moment.error:
+            moment = moment._replace(step=step._replace(result=None, guarded=True))
+        else:
+            for name in results:
+                self.adopt(name, self.scope[name])
+        self.body.append(moment)
+        return moment
+
+    def _name_each(self, results: Sequence[Any]) -> tuple[str, ...]:
+        return tuple([self.fresh("v") for _ in results])
+
+    def _encode(self, values: Sequence[Any]) -> list[Any]:
+        encoded = []
+        for value in values:
+            kind = type(value)
+            if kind is Tensor:
+                value = Ref(self._names[id(value)])
+            elif kind is tuple or kind is list:
+                value = kind(self._encode(value))
+            elif kind is DType or kind is MemoryFormat:
+                value = Const(value.name)
+            encoded.append(value)
+        return encoded
+
+
+class Undefined(Exception):
+    """A step was unspecified, so nothing can be said of any later one."""
+
+    def __init__(self, step: Step, unspecified: Unspecified) -> None:
+        self.step = step
+        self.unspecified = unspecified

@@ -1,0 +1,100 @@
+"""Generate shapes and layouts."""
+
+from collections.abc import Callable, Sequence
+
+from reference_impl.layout import Layout, Shape
+from strategies.choices import Choices
+
+MAX_RANK = 5
+ANY_RANK = range(MAX_RANK + 1)
+_RANKS = (1, 2, 2, 2, 3, 3, 1, 2, 3, 4, 4, 0, 5)
+_SIZES = (1, 2, 3, 2, 3, 4, 2, 1, 2, 3, 4, 5, 6)
+_MOST_ELEMENTS = 48
+
+
+def draw_shape(choose: Choices, ranks: Sequence[int] = ANY_RANK) -> Shape:
+    rank = choose.pick(_RANKS)
+    if rank not in ranks:
+        rank = choose.pick(ranks)
+    # Compiled kernels take another path once a dimension is longer than a vector register.
+    sizes = [choose.between(17, 70)] if rank and choose.one_in(40) else []
+    room = 3 if sizes else _MOST_ELEMENTS
+    while len(sizes) < rank:
+        sizes.append(min(choose.pick(_SIZES), room))
+        room //= sizes[-1]
+    if rank and choose.one_in(14):
+        sizes[choose.below(rank)] = 0
+    return tuple(choose.shuffled(sizes))
+
+
+def _nested(sizes: Shape, order: Sequence[int], gap: Callable[[int], int]) -> Shape:
+    """Strides that nest the dimensions in `order`, outermost first, each widened by `gap`."""
+    strides = [0] * len(sizes)
+    reach = 1
+    for dim in order[::-1]:
+        strides[dim] = gap(reach)
+        reach = strides[dim] * (sizes[dim] or 1)
+    return tuple(strides)
+
+
+def _contiguous(choose: Choices, sizes: Shape) -> Layout:
+    return Layout.contiguous(sizes)
+
+
+def _permuted(choose: Choices, sizes: Shape) -> Layout:
+    rank = len(sizes)
+    channels_last = rank >= 4 and choose.one_in(2)
+    order = [0, *range(2, rank), 1] if channels_last else choose.shuffled(range(rank - 1, -1, -1))
+    return Layout(sizes, _nested(sizes, order, int))
+
+
+def _gapped(choose: Choices, sizes: Shape) -> Layout:
+    order = choose.shuffled(range(len(sizes))) if choose.one_in(4) else range(len(sizes))
+    widen = [choose.one_in(3) for _ in sizes]
+    if sizes:
+        widen[choose.below(len(sizes))] = True
+
+    def gap(reach: int) -> int:
+        return choose.pick((2 * reach, reach + 1, reach + 2)) if widen.pop() else reach
+
+    return Layout(sizes, _nested(sizes, order, gap))
+
+
+def _offset(choose: Choices, sizes: Shape) -> Layout:
+    return Layout.contiguous(sizes, choose.between(1, 4))
+
+
+def _broadcast(choose: Choices, sizes: Shape) -> Layout:
+    always = choose.below(len(sizes) or 1)
+    repeated = [dim == always or choose.one_in(4) for dim in range(len(sizes))]
+    source = tuple(1 if repeat else size for size, repeat in zip(sizes, repeated))
+    strides = choose.pick((_contiguous, _permuted, _gapped))(choose, source).strides
+    return Layout(sizes, tuple(0 if r else stride for stride, r in zip(strides, repeated)))
+
+
+def _overlapping(choose: Choices, sizes: Shape) -> Layout:
+    return Layout(sizes, tuple(choose.between(1, 2) for _ in sizes))
+
+
+def _arbitrary(choose: Choices, sizes: Shape) -> Layout:
+    return Layout(sizes, tuple(choose.below(13 if size < 7 else 3) for size in sizes))
+
+
+PATTERNS = {
+    "contiguous": _contiguous,
+    "permuted": _permuted,
+    "gapped": _gapped,
+    "offset": _offset,
+    "broadcast": _broadcast,
+    "overlapping": _overlapping,
+    "arbitrary": _arbitrary,
+}
+ANY_PATTERN = (*PATTERNS, "contiguous", "contiguous", "permuted", "permuted", "gapped")
+
+
+def draw_layout(choose: Choices, sizes: Shape, patterns: Sequence[str] = ANY_PATTERN) -> Layout:
+    pattern = choose.pick(patterns)
+    layout = PATTERNS[pattern](choose, sizes)
+    if pattern not in ("contiguous", "offset") and choose.one_in(4):
+        return layout._replace(offset=choose.between(1, 4))
+    return layout
