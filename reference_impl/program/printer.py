@@ -8,6 +8,8 @@ from reference_impl.program.data import Const, Program, Ref, Step
 from reference_impl.registry import OPERATORS, Form
 
 INDENT = "    "
+# Printed programs rely on these names, so no variable may take one.
+RESERVED = frozenset({"torch", "program", "abs", "complex", "float", "slice", "Exception"})
 
 
 class Printer:
@@ -73,7 +75,7 @@ class Printer:
             case list():
                 return f"[{', '.join(map(self.value, value))}]"
             case slice():
-                return f"slice({value.start}, {value.stop}, {value.step})"
+                return f"slice{self.value((value.start, value.stop, value.step))}"
             case complex():  # a literal such as -1j would lose the sign of its zero
                 return f"complex({self.value(value.real)}, {self.value(value.imag)})"
             case float() if not math.isfinite(value):
@@ -89,7 +91,7 @@ class Printer:
         if not isinstance(item, slice):
             return self.value(item)
         parts = [item.start, item.stop] + [item.step] * (item.step is not None)
-        return ":".join("" if part is None else str(part) for part in parts)
+        return ":".join("" if part is None else self.value(part) for part in parts)
 
 
 def to_python(program: Program) -> str:

@@ -1,0 +1,130 @@
+"""What makes a program well formed. One that passes prints as Python that does what it says."""
+
+import keyword
+from collections.abc import Iterable
+from typing import Any
+
+from reference_impl.constants import CONSTANTS
+from reference_impl.errors import BadInput
+from reference_impl.limits import MAX_INTEGER_BITS, MAX_STEPS
+from reference_impl.program.data import Const, Program, Ref, Step
+from reference_impl.program.printer import RESERVED
+from reference_impl.registry import OPERATORS, OPS, Family, Form
+from reference_impl.text import brief, unknown
+
+
+def is_identifier(name: Any) -> bool:
+    return (
+        type(name) is str
+        and name.isascii()
+        and name.isidentifier()
+        and not name.startswith("__")
+        and not keyword.iskeyword(name)
+    )
+
+
+def is_variable(name: Any) -> bool:
+    return is_identifier(name) and name not in RESERVED
+
+
+def is_statement(step: Step) -> bool:
+    """Whether the step is spelt as an assignment, such as `x += 1`, and so has no result."""
+    return step.form is Form.OPERATOR and OPS[step.op].family is Family.WRITE
+
+
+def check_step_count(count: int) -> None:
+    if count > MAX_STEPS:
+        raise BadInput(f"more steps than the limit of {MAX_STEPS:,}")
+
+
+def check_integer(value: int) -> None:
+    if value.bit_length() > MAX_INTEGER_BITS:
+        raise BadInput(f"an integer is past the limit of {MAX_INTEGER_BITS} bits")
+
+
+def check_program(program: Program) -> None:
+    """Setup and body are separate scopes. In each, a name is bound once, before it is used."""
+    if not program.calls:
+        raise BadInput("calls: the body is never called")
+    check_step_count(len(program.setup) + len(program.calls) * max(len(program.body), 1))
+    outer = _check_scope("setup", (), program.setup)
+    inner = _check_scope("body", program.params, program.body)
+    _check_bound("returns: ", program.returns, inner)
+    for call in program.calls:
+        _check_bound("calls: ", call, outer)
+        if len(call) != len(program.params):
+            raise BadInput(f"calls: {len(call)} inputs for {len(program.params)} params")
+
+
+def _check_scope(part: str, params: Iterable[str], steps: Iterable[Step]) -> set[str]:
+    bound: set[str] = set()
+    _bind("params: ", params, bound)
+    for number, step in enumerate(steps, 1):
+        try:
+            check_step(step)
+            _check_bound("", step.operands, bound)
+            _bind("", step.results, bound)
+        except BadInput as error:
+            raise BadInput(f"{part} step {number}: {error}") from None
+    return bound
+
+
+def _bind(where: str, names: Iterable[str], bound: set[str]) -> None:
+    for name in names:
+        if not is_variable(name):
+            raise BadInput(f"{where}{brief(name)} cannot be the name of a variable")
+        if name in bound:
+            raise BadInput(f"{where}{name!r} is bound twice")
+        bound.add(name)
+
+
+def _check_bound(where: str, names: Iterable[str], bound: set[str]) -> None:
+    for name in names:
+        if name not in bound:
+            raise BadInput(f"{where}{brief(name)} is used before it is bound")
+
+
+def check_step(step: Step) -> None:
+    if step.op not in OPS:
+        raise unknown("op", step.op, OPS)
+    forms = OPS[step.op].forms
+    if step.form not in forms:
+        raise BadInput(f"{step.op} has no {step.form} form, only: {', '.join(forms)}")
+    _check_operands(step)
+    for key, _ in step.kwargs:
+        if not is_identifier(key):
+            raise BadInput(f"{brief(key)} cannot be the name of a keyword argument")
+    _check_values([*step.args, *dict(step.kwargs).values()])
+
+
+def _check_operands(step: Step) -> None:
+    if step.form is Form.FUNCTION:
+        return
+    receivers = step.args[:1]
+    if step.form is not Form.METHOD:
+        count = OPERATORS[step.op].template.count("{}") if step.form is Form.OPERATOR else 1
+        if len(step.args) != count or step.kwargs:
+            raise BadInput(f"the {step.form} {step.op} takes {count} operands and no keywords")
+        if is_statement(step):
+            if step.result is not None:
+                raise BadInput(f"the operator {step.op} has no result to name")
+        elif step.op != "getitem":
+            receivers = step.args
+    if Ref not in map(type, receivers):
+        raise BadInput(f"the {step.form} {step.op} needs a variable to act on")
+
+
+def _check_values(values: Iterable[Any]) -> None:
+    for value in values:
+        kind = type(value)
+        if kind is int:
+            check_integer(value)
+        elif kind is tuple or kind is list:
+            _check_values(value)
+        elif kind is Const and value.name not in CONSTANTS:
+            raise unknown("dtype or memory format", value.name, CONSTANTS)
+        elif kind is slice:
+            bounds = (value.start, value.stop, value.step)
+            if not all(bound is None or isinstance(bound, int | float) for bound in bounds):
+                raise BadInput("the bounds of a slice must be numbers or None")
+            _check_values(bounds)

@@ -1,0 +1,119 @@
+"""Read files as people save them, and word the complaints that every reader shares."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+from reference_impl.errors import BadInput
+
+MAX_FILE_BYTES = 64 * 2**20
+
+_MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16's
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# A JSON string cannot span lines, so a line that starts like this is never data.
+_NOT_JSON = re.compile(r"^[ \t]*(?:#|//|```|~~~).*$", re.MULTILINE)
+
+
+def read_text(path: str | PathLike[str], most_bytes: int = MAX_FILE_BYTES) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(most_bytes + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise BadInput(f"{path}: cannot be read: {reason}") from None
+    return decode(data, str(path), most_bytes)
+
+
+def decode(data: bytes, origin: str, most_bytes: int = MAX_FILE_BYTES) -> str:
+    """The text, with no byte-order mark and with every line ending as a newline."""
+    if len(data) > most_bytes:
+        raise BadInput(f"{origin}: larger than the limit of {most_bytes / 2**20:g} MiB")
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{origin}:{line}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
+    if "\0" in text:
+        raise BadInput(f"{origin}: a binary file, not text")
+    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # With no mark, UTF-16 shows in the zero half of each ASCII character.
+    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
+    if max(even, odd) * 8 > len(data[:4096]):
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8"
+
+
+def read_json(path: str | PathLike[str], most_bytes: int = MAX_FILE_BYTES) -> Any:
+    return parse_json(read_text(path, most_bytes), str(path))
+
+
+def parse_json(text: str, origin: str) -> Any:
+    """JSON that may be inside a Markdown fence, and may have whole lines of comment."""
+    text = _NOT_JSON.sub("", text)
+    if not text.strip():
+        raise BadInput(f"{origin}: the file is empty")
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{origin}:{error.lineno}: not valid JSON: {error.msg}") from None
+    except RecursionError:
+        raise BadInput(f"{origin}: the JSON is nested too deeply") from None
+    except ValueError as error:
+        raise BadInput(f"{origin}: not valid JSON: {error}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key {brief(key)} appears twice in one object")
+        found[key] = value
+    return found
+
+
+def check_format(data: Any, what: str, newest: int, origin: str) -> int:
+    """The version of a stored `what`, such as "case", if it is one that can be read."""
+    version = data.get("format") if isinstance(data, dict) else None
+    if type(version) is not int or version < 1:
+        raise BadInput(f'{origin}: not a {what}: it needs a "format" version, such as {newest}')
+    if version > newest:
+        raise BadInput(
+            f"{origin}: this {what} has format {version}, and formats up to {newest} can be read;"
+            " upgrade stridecheck"
+        )
+    return version
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> BadInput:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    from difflib import get_close_matches  # slow to import, and wanted only here
+
+    choices = list(known)
+    message = f"unknown {what} {brief(name)}"
+    if nearest := get_close_matches(name[:100].lower(), choices, n=1):
+        return BadInput(f"{message}; did you mean {nearest[0]!r}?")
+    if 0 < len(choices) <= 24:
+        return BadInput(f"{message}; choose from {', '.join(choices)}")
+    return BadInput(message)
+
+
+def brief(value: Any) -> str:
+    """A user's value, fit to quote in a one-line message."""
+    from reprlib import Repr
+
+    short = Repr()
+    short.maxstring = short.maxother = 80
+    return short.repr(value)
