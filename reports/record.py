@@ -2,13 +2,30 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from enum import StrEnum
+from itertools import pairwise
+from typing import Any, Literal, get_args
 
 # Worst first.
 KINDS = (
     *("crash", "hang", "value", "shape", "aliasing"),
     *("stride", "raises", "error-type", "cosmetic"),
 )
+
+# "new" fails the run. "known" is in the baseline. "tolerated" is of a kind that the target is not
+# held to. "flaky" did not repeat in a fresh process. "reference" means that eager PyTorch
+# disagrees with the reference too, so the target is not to blame.
+Status = Literal["new", "reference", "known", "tolerated", "flaky"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+class Verdict(StrEnum):
+    """Worst first."""
+
+    DIVERGES = "diverges"
+    NOTHING_CHECKED = "nothing checked"
+    PARTIAL = "partial"  # no failure so far, but interrupted or short of a shard
+    CONFORMS = "conforms"
 
 
 @dataclass(frozen=True)
@@ -46,6 +63,15 @@ class TensorState:
 
 
 @dataclass(frozen=True)
+class Variant:
+    """A narrower cause that was folded into a finding. Kept so that folding can be done again."""
+
+    cause: Cause
+    status: Status
+    count: int
+
+
+@dataclass(frozen=True)
 class Finding:
     cause: Cause
     program: dict[str, Any]  # the reduced case, as its JSON file holds it
@@ -59,16 +85,24 @@ class Finding:
     expected_tensors: tuple[TensorState, ...] = ()
     actual_tensors: tuple[TensorState, ...] = ()
     count: int = 1  # failing programs with this cause
-    # "new" fails the run. "known" is in the baseline. "tolerated" is of a kind that the target is
-    # not held to. "flaky" did not repeat in a fresh process. "reference" means that eager
-    # PyTorch disagrees with the reference too, so the target is not to blame.
-    status: Literal["new", "known", "tolerated", "flaky", "reference"] = "new"
+    status: Status = "new"
     note: str = ""  # from the baseline
     link: str = ""
+    variants: tuple[Variant, ...] = ()  # set by folding; `count` includes theirs
 
     @property
     def id(self) -> str:
         return self.cause.id
+
+    @property
+    def fails(self) -> bool:
+        return self.status in ("new", "reference")
+
+    @property
+    def rank(self) -> tuple[bool, int, int, int, str]:
+        """Sorts the worst first: those that fail the run, then by kind."""
+        kind, status = KINDS.index(self.cause.kind), STATUSES.index(self.status)
+        return not self.fails, kind, status, self.steps, self.id
 
 
 @dataclass
@@ -92,6 +126,15 @@ class BaselineEntryStatus:
     note: str = ""
 
 
+@dataclass(frozen=True)
+class Part:
+    """One run that went into a merged one."""
+
+    seeds: tuple[int, ...]
+    shard: tuple[int, int] | None
+    digest: str = ""  # of an unsharded run's tallies: one seed can serve different searches
+
+
 @dataclass
 class TargetRun:
     name: str
@@ -107,11 +150,34 @@ class TargetRun:
     baseline: list[BaselineEntryStatus] = field(default_factory=list)
     seeds: tuple[int, ...] = ()
     shards: tuple[tuple[int, int], ...] = ()  # each (I, N) that ran, I from 1; empty if unsharded
+    parts: tuple[Part, ...] = ()  # set by merging
 
     @property
     def steps(self) -> int:
         """The steps really compared."""
         return sum(tally.compared for tally in self.ops.values())
+
+    @property
+    def missing_shards(self) -> list[str]:
+        """Each search's gaps, such as "2, 5-8 of 8 (seed 1)"."""
+        ran: dict[tuple[tuple[int, ...], int], set[int]] = {}
+        for part in self.parts or [Part(self.seeds, shard) for shard in self.shards]:
+            if part.shard:
+                ran.setdefault((part.seeds, part.shard[1]), set()).add(part.shard[0])
+        return [
+            f"{_gaps(indices, total)} of {total}" + "".join(f" (seed {seed})" for seed in seeds)
+            for (seeds, total), indices in sorted(ran.items())
+            if len(indices) < total
+        ]
+
+    @property
+    def verdict(self) -> Verdict:
+        """`Report.verdict_of` also knows whether the search was interrupted."""
+        if any(finding.fails for finding in self.findings):
+            return Verdict.DIVERGES
+        if not self.steps:
+            return Verdict.NOTHING_CHECKED
+        return Verdict.PARTIAL if self.missing_shards else Verdict.CONFORMS
 
 
 @dataclass
@@ -120,3 +186,19 @@ class Report:
     targets: list[TargetRun]
     commands: tuple[str, ...] = ()  # how the runs were started
     partial: bool = False  # interrupted before the search ended
+
+    def verdict_of(self, run: TargetRun) -> Verdict:
+        verdict = run.verdict
+        return Verdict.PARTIAL if self.partial and verdict is Verdict.CONFORMS else verdict
+
+    @property
+    def verdict(self) -> Verdict:
+        """The worst of the targets' verdicts."""
+        verdicts = map(self.verdict_of, self.targets)
+        return min(verdicts, key=list(Verdict).index, default=Verdict.NOTHING_CHECKED)
+
+
+def _gaps(present: set[int], total: int) -> str:
+    edges = [0, *sorted(present), total + 1]
+    gaps = [(low + 1, high - 1) for low, high in pairwise(edges) if high - low > 1]
+    return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in gaps)

@@ -1,0 +1,36 @@
+"""Writing a file so that a reader sees the old text or the new, never a part."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from reference_impl.errors import BadInput
+
+__all__ = ["holds", "write_atomically"]
+
+
+def write_atomically(path: str | Path, text: str) -> None:
+    """Write UTF-8 text, making the folder if need be. Raises BadInput if that cannot be done."""
+    path = Path(path)
+    draft = path.parent / f".stridecheck-{os.urandom(6).hex()}.tmp"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(_encoded(text))
+        draft.replace(path)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def holds(path: Path, text: str) -> bool:
+    """Whether the file is just what writing `text` would make it."""
+    try:
+        return path.is_file() and path.read_bytes() == _encoded(text)
+    except OSError:
+        return False
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "backslashreplace")  # a target's message may hold lone surrogates

@@ -1,0 +1,179 @@
+"""Adding up findings, runs and reports. No sum depends on the order or grouping of its terms."""
+
+import hashlib
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from reference_impl.errors import BadInput
+from reports.codec import encode
+from reports.record import (
+    STATUSES,
+    Cause,
+    Finding,
+    OpTally,
+    Part,
+    Report,
+    Status,
+    TargetRun,
+    Variant,
+)
+
+__all__ = ["add_run", "fold", "merge"]
+
+_Key = tuple[Cause, Status]
+_VERSION = re.compile(r"v?\d+\.\d+")
+_BASELINE_STATES = ("stands", "fixed", "not checked")  # where runs disagree, the first wins
+
+
+def fold(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each most general cause, with its smallest example. Worst first.
+
+    Statuses stay apart, except that a flaky finding joins a confirmed one that covers it.
+    """
+    counts: Counter[_Key] = Counter()
+    examples: dict[_Key, Finding] = {}
+    for finding in findings:
+        key = finding.cause, finding.status
+        if key not in examples or _smaller(finding, examples[key]):
+            examples[key] = finding
+        counts[key] += finding.count
+        for variant in finding.variants:
+            counts[key] -= variant.count
+            counts[variant.cause, variant.status] += variant.count
+
+    variants: dict[_Key, list[Variant]] = {}
+    roots_by_symptom: defaultdict[tuple[str, str], list[_Key]] = defaultdict(list)
+    for cause, status in sorted(counts, key=_most_general_first):
+        roots = roots_by_symptom[cause.kind, cause.symptom]
+        for root in roots:
+            if status in (root[1], "flaky") and root[0].covers(cause):
+                variants[root].append(Variant(cause, status, counts[cause, status]))
+                break
+        else:
+            if (cause, status) in examples:
+                roots.append((cause, status))
+                variants[cause, status] = []
+    folded = (
+        replace(examples[root], count=counts[root] + sum(v.count for v in own), variants=tuple(own))
+        for root, own in variants.items()
+    )
+    return sorted(folded, key=lambda finding: finding.rank)
+
+
+def _most_general_first(key: _Key) -> tuple[object, ...]:
+    cause, status = key
+    return STATUSES.index(status), len(set(cause.needs)), cause.needs, cause.op
+
+
+def _smaller(one: Finding, other: Finding) -> bool:
+    def size(finding: Finding) -> tuple[int, int, str]:
+        return finding.steps, len(finding.source), finding.source
+
+    def rest(finding: Finding) -> str:
+        return json.dumps(encode(replace(finding, count=0, variants=())))
+
+    return size(one) < size(other) or (size(one) == size(other) and rest(one) < rest(other))
+
+
+def add_run(into: TargetRun, other: TargetRun) -> None:
+    """Add `other` to `into`, which keeps its name. `other` is neither changed nor shared."""
+    into.description = into.description or other.description
+    into.demo |= other.demo
+    into.environment = _join(into.environment, other.environment)
+    into.programs += other.programs
+    into.seconds += other.seconds
+    for op, tally in other.ops.items():
+        _add_tally(into.ops.setdefault(op, OpTally()), tally)
+    into.unobserved = tuple(sorted({*into.unobserved, *other.unobserved}))
+    into.missing_ops = tuple(sorted({*into.missing_ops, *other.missing_ops}))
+    into.seeds = tuple(sorted({*into.seeds, *other.seeds}))
+    into.shards = tuple(sorted({*into.shards, *other.shards}))
+    if other.findings:
+        into.findings = fold([*into.findings, *other.findings])
+    entries = sorted(
+        [*into.baseline, *other.baseline],
+        key=lambda entry: (entry.id, -_BASELINE_STATES.index(entry.state), entry.note),
+    )
+    into.baseline = list({entry.id: entry for entry in entries}.values())
+
+
+def _add_tally(into: OpTally, other: OpTally) -> None:
+    into.compared += other.compared
+    into.raised += other.raised
+    into.unspecified += other.unspecified
+    into.unsupported += other.unsupported
+    into.not_checked += other.not_checked
+    for layout, count in other.layouts.items():
+        into.layouts[layout] = into.layouts.get(layout, 0) + count
+
+
+def _join(one: dict[str, str], other: dict[str, str]) -> dict[str, str]:
+    """Where two environments differ, list both values."""
+    joined = one | other
+    for key in one.keys() & other.keys():
+        if one[key] != other[key]:
+            joined[key] = "; ".join(sorted({*one[key].split("; "), *other[key].split("; ")}))
+    return joined
+
+
+def merge(reports: Iterable[Report]) -> Report:
+    """One report, with a run for each target name and set of library versions."""
+    merged = Report({}, [])
+    columns: dict[tuple[object, ...], list[tuple[TargetRun, bool]]] = {}
+    for report in reports:
+        merged.environment = _join(merged.environment, report.environment)
+        merged.commands = tuple(dict.fromkeys((*merged.commands, *report.commands)))
+        merged.partial |= report.partial and not report.targets
+        for run in report.targets:
+            if "torch" in report.environment and "torch" not in run.environment and not run.parts:
+                torch = {"torch": report.environment["torch"]}
+                run = replace(run, environment=torch | run.environment)
+            versions = sorted(item for item in run.environment.items() if _VERSION.match(item[1]))
+            columns.setdefault((run.name, *versions), []).append((run, report.partial))
+    for runs in columns.values():
+        total, interrupted = _add_once(runs)
+        merged.targets.append(total)
+        merged.partial |= interrupted
+    return merged
+
+
+def _add_once(runs: list[tuple[TargetRun, bool]]) -> tuple[TargetRun, bool]:
+    """Add up runs, each with whether it was interrupted. Of repeats, the fullest one counts."""
+    total, interrupted = TargetRun(runs[0][0].name), False
+    counted: set[Part] = set()
+    repeated: list[Finding] = []
+    for run, partial in sorted(runs, key=lambda r: (-len(_parts(r[0])), r[1], -r[0].programs)):
+        parts = _parts(run)
+        if parts <= counted:
+            repeated += run.findings
+        elif parts & counted:
+            raise BadInput(
+                f"two merged reports of {run.name!r} have some runs in common, which would be "
+                "counted twice; merge the original reports instead"
+            )
+        else:
+            add_run(total, run)
+            counted |= parts
+            interrupted |= partial
+    # A repeat adds no counts, but what only it found is not lost.
+    unseen = [
+        finding
+        for finding in repeated
+        if not any(
+            f.status == finding.status and f.cause.covers(finding.cause) for f in total.findings
+        )
+    ]
+    total.findings = fold([*total.findings, *unseen])
+    total.parts = tuple(sorted(counted, key=repr))
+    return total, interrupted
+
+
+def _parts(run: TargetRun) -> set[Part]:
+    if run.parts or run.shards:
+        return set(run.parts) or {Part(run.seeds, shard) for shard in run.shards}
+    # Without a seed, only its duration tells a run from another with the same tallies.
+    tallies = json.dumps([run.programs, encode(run.ops), run.seeds or run.seconds], sort_keys=True)
+    return {Part(run.seeds, None, hashlib.sha256(tallies.encode()).hexdigest()[:12])}

@@ -1,0 +1,55 @@
+"""A safe, unique name for each finding. It names the finding's two files and its link."""
+
+import json
+import os
+import re
+from itertools import count
+from pathlib import Path
+
+from reports.files import holds
+from reports.record import Finding, Report
+
+Names = list[list[str]]  # by target, then by finding, in the report's order
+
+
+def case_path(name: str) -> str:
+    return f"cases/{name}.json"
+
+
+def repro_path(name: str) -> str:
+    return f"repro/{name}.py"
+
+
+def finding_files(finding: Finding, name: str) -> dict[str, str]:
+    """The text of each of a finding's files, by its path within the report's folder."""
+    return {case_path(name): json.dumps(finding.program) + "\n", repro_path(name): finding.script}
+
+
+def name_findings(report: Report, directory: Path | None = None) -> Names:
+    """Given the report's folder, also keep clear of other people's files in it."""
+    taken: set[str] = set()
+
+    def claim(target: str, finding: Finding) -> str:
+        stem = f"{_slug(target)[-48:].lstrip('-') or 'target'}--{_slug(finding.id)[:80]}"
+        candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        name = next(
+            name
+            for name in candidates
+            if name not in taken and not (directory and _occupied(directory, finding, name))
+        )
+        taken.add(name)
+        return name
+
+    return [[claim(run.name, finding) for finding in run.findings] for run in report.targets]
+
+
+def _slug(text: str) -> str:
+    """Lower case only, since some file systems ignore case."""
+    return re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")
+
+
+def _occupied(directory: Path, finding: Finding, name: str) -> bool:
+    return any(
+        os.path.lexists(directory / path) and not holds(directory / path, text)
+        for path, text in finding_files(finding, name).items()
+    )

@@ -1,0 +1,68 @@
+"""`report.json`: the whole record, plus the derived keys that scripts read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from reference_impl.errors import BadInput
+from reference_impl.text import check_format, read_json
+from reports.codec import decode, encode
+from reports.names import Names, case_path, name_findings, repro_path
+from reports.record import KINDS, Report, TargetRun
+
+__all__ = ["decode", "encode", "from_json", "load", "to_json"]
+
+FORMAT = 1
+FILE_NAME = "report.json"
+MAX_BYTES = 2**30
+
+
+def to_json(report: Report, names: Names | None = None) -> dict[str, Any]:
+    data = {"format": FORMAT, "verdict": report.verdict.value, **encode(report)}
+    for run, stored, run_names in zip(
+        report.targets, data["targets"], names or name_findings(report)
+    ):
+        findings = [
+            {"id": finding.id, "kind": finding.cause.kind, "op": finding.cause.op}
+            | {"case": case_path(name), "repro": repro_path(name), **fields}
+            for finding, fields, name in zip(run.findings, stored.pop("findings"), run_names)
+        ]
+        stored.update(verdict=report.verdict_of(run).value, steps=run.steps, findings=findings)
+    return data
+
+
+def from_json(data: Any, origin: str) -> Report:
+    """Raises BadInput, naming `origin` and the key, if the data is malformed or too new."""
+    check_format(data, "stridecheck report", FORMAT, origin)
+    report = decode(Report, data, origin)
+    for at, run in enumerate(report.targets):
+        for fault in _faults(run):
+            raise BadInput(f"{origin}: targets[{at}].{fault}")
+    return report
+
+
+def load(directory_or_file: str | Path) -> Report:
+    path = Path(directory_or_file)
+    if path.is_dir():
+        path /= FILE_NAME
+    return from_json(read_json(path, MAX_BYTES), str(path))
+
+
+def _faults(run: TargetRun) -> Iterator[str]:
+    """What the types alone do not rule out."""
+    if run.programs < 0:
+        yield "programs is negative"
+    for op, tally in run.ops.items():
+        skipped = (tally.unspecified, tally.unsupported, tally.not_checked)
+        if min(tally.compared, tally.raised, *skipped, *tally.layouts.values()) < 0:
+            yield f"ops[{op!r}] has a negative count"
+    for index, total in (*run.shards, *(part.shard for part in run.parts if part.shard)):
+        if not 1 <= index <= total:
+            yield f"shards: there is no shard {index} of {total}"
+    for at, finding in enumerate(run.findings):
+        if finding.cause.kind not in KINDS:
+            yield f"findings[{at}].cause.kind must be one of {', '.join(KINDS)}"
+        if finding.count <= sum(variant.count for variant in finding.variants):
+            yield f"findings[{at}].count is too small"
+        if not all(finding.cause.covers(variant.cause) for variant in finding.variants):
+            yield f"findings[{at}].variants holds an unrelated cause"

@@ -1,0 +1,143 @@
+"""What every rendering says, as plain text, so that they all say the same."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+
+from reports.record import STATUSES, Finding, Report, TargetRun, Verdict
+
+DEMO = "deliberately wrong"
+
+KIND_MEANINGS = {
+    "crash": "the target's process died",
+    "hang": "the target passed its time limit",
+    "value": "an element differs",
+    "shape": "the shape, dtype or number of results differs",
+    "aliasing": "storage is shared differently",
+    "stride": "a stride that addresses memory, the offset or contiguity differs",
+    "raises": "only one side raised",
+    "error-type": "both sides raised, with different classes",
+    "cosmetic": "strides or an offset that address no memory differ",
+}
+STATUS_MEANINGS = {
+    "new": "not in a baseline, so it fails the run",
+    "reference": "eager PyTorch disagrees with the reference too, so the target is not to blame",
+    "known": "in the baseline, so it does not fail the run",
+    "tolerated": "of a kind that this target is not held to",
+    "flaky": "it did not repeat in a fresh process",
+}
+
+# Controls, line separators, direction overrides, surrogates, and what XML cannot hold.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """The text with its control characters, bar the newline, spelt as Python escapes."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    return clip(printable(text).replace("\n", "\\n"), limit)
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[str], limit: int = 12) -> str:
+    every = list(items)
+    more = f" and {len(every) - limit:,} more" if len(every) > limit else ""
+    return ", ".join(every[:limit]) + more
+
+
+def replay_command(case: str, target_name: str) -> str:
+    return shlex.join(["stridecheck", "replay", case, "--target", target_name])
+
+
+def versions(report: Report, run: TargetRun) -> str:
+    """What tells a run from others of the same name. Empty if there are none."""
+    namesakes = [other for other in report.targets if other.name == run.name]
+    return ", ".join(
+        f"{key} {value}"
+        for key, value in run.environment.items()
+        if any(other.environment.get(key) != value for other in namesakes)
+    )
+
+
+def label(report: Report, run: TargetRun) -> str:
+    remarks = ", ".join(filter(None, (versions(report, run), DEMO * run.demo)))
+    return one_line(run.name) + (f" ({one_line(remarks)})" if remarks else "")
+
+
+def headline(report: Report) -> str:
+    """The verdict in a sentence or two, with the demos set apart from real targets."""
+    real = Counter(report.verdict_of(run) for run in report.targets if not run.demo)
+    demos = [run for run in report.targets if run.demo]
+    phrases = {
+        Verdict.DIVERGES: ("diverges", "diverge"),
+        Verdict.NOTHING_CHECKED: ("had nothing checked", "had nothing checked"),
+        Verdict.PARTIAL: ("was only partly searched", "were only partly searched"),
+        Verdict.CONFORMS: ("conforms", "conform"),
+    }
+    clauses = [
+        f"{counted(real[verdict], 'target')} {phrase[real[verdict] > 1]}"
+        for verdict, phrase in phrases.items()
+        if real[verdict]
+    ]
+    sentences = [", ".join(clauses) + "."] if clauses else []
+    if demos:
+        caught = sum(bool(run.findings) for run in demos)
+        sentences.append(f"Caught {caught} of {counted(len(demos), DEMO + ' demo')}.")
+    return " ".join(sentences) or "No target was run."
+
+
+def warnings(report: Report) -> list[str]:
+    """What a reader must know before trusting the verdict, and what they should act on."""
+    found = ["Partial report: the search was interrupted."] if report.partial else []
+    gaps: dict[str, list[str]] = {}
+    for run in report.targets:
+        for gap in run.missing_shards:
+            gaps.setdefault(gap, []).append(label(report, run))
+    found += [f"Missing shard {gap} for {listed(labels)}." for gap, labels in gaps.items()]
+    for run in report.targets:
+        if not run.steps:
+            found.append(f"No step was compared on {label(report, run)}.")
+        if fixed := [one_line(entry.id) for entry in run.baseline if entry.state == "fixed"]:
+            found.append(
+                f"Fixed on {label(report, run)}, so no longer needed in the baseline: "
+                f"{listed(fixed, 100)}."
+            )
+    return found
+
+
+def finding_counts(run: TargetRun) -> str:
+    counts = Counter(finding.status for finding in run.findings)
+    return ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
+
+
+def not_checked(run: TargetRun) -> list[str]:
+    """Everything that the verdict on this target does not speak for."""
+    tallies = run.ops.values()
+    steps = {
+        "with no defined result": sum(tally.unspecified for tally in tallies),
+        "that the target does not support": sum(tally.unsupported for tally in tallies),
+        "that could not be compared": sum(tally.not_checked for tally in tallies),
+    }
+    found = [f"{counted(number, 'step')} {why}" for why, number in steps.items() if number]
+    names = {
+        "what the target cannot show": run.unobserved,
+        "ops that it does not offer": run.missing_ops,
+        "baseline entries not replayed": [e.id for e in run.baseline if e.state == "not checked"],
+    }
+    return found + [f"{why}: {listed(map(one_line, some))}" for why, some in names.items() if some]
+
+
+def title(finding: Finding) -> str:
+    return one_line(f"{finding.cause.op}: {finding.subject}", 160)
