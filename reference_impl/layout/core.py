@@ -82,3 +82,27 @@ def wrap_dim(dim: int, rank: int) -> int:
     if not -count <= dim < count:
         raise IndexError(f"dimension {dim} is outside the range {-count} to {count - 1}")
     return dim % count
+
+
+def wrap_dims(dims: Sequence[int], rank: int) -> list[int]:
+    """Several dimensions, of which none may be named twice."""
+    wrapped: list[int] = []
+    for dim in dims:
+        if (at := wrap_dim(dim, rank)) in wrapped:
+            raise RuntimeError(f"dimension {at} is named twice in {tuple(dims)}")
+        wrapped.append(at)
+    return wrapped
+
+
+def check_sizes(sizes: Shape) -> Shape:
+    """No size is negative, and the number of elements fits in 64 bits."""
+    if sizes and min(sizes) < 0:
+        raise RuntimeError(f"shape {sizes} has a negative size")
+    if prod(sizes) >> 63:
+        raise RuntimeError(f"shape {sizes} has more elements than 64 bits can count")
+    return sizes
+
+
+def replaced(values: Shape, dim: int, *new: int) -> Shape:
+    """`values` with the one at `dim` replaced by any number of others."""
+    return values[:dim] + new + values[dim + 1 :]

@@ -1,0 +1,100 @@
+"""Rules that change the layout of their receiver. Other views of its storage are not affected."""
+
+from collections.abc import Sequence
+from functools import wraps
+from typing import Any
+
+from reference_impl.errors import Unspecified, Why
+from reference_impl.layout import Layout, contiguous_strides, formats, views
+from reference_impl.layout.core import check_sizes
+from reference_impl.memory import reserve
+from reference_impl.memory_formats import MemoryFormat
+from reference_impl.ops.parsing import Ints, integer, ints, spread, tensor_argument
+from reference_impl.registry import OPS, Family, Form, op
+from reference_impl.storage import Storage
+from reference_impl.strided import Tensor
+
+
+def _in_place(name: str, *forms: Form) -> None:
+    """Declare `name_`, which gives its receiver the layout that the view `name` would have."""
+    view = OPS[name]
+
+    @wraps(view.rule)
+    def rule(x: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
+        x.layout = view.rule(x, *args, **kwargs).layout
+        return x
+
+    rule.__doc__ = f"`{name}`, in place."
+    op(Family.RESTRIDE, *forms, name=f"{name}_", reads_storage=view.reads_storage)(rule)
+
+
+for _name in ("transpose", "unsqueeze", "squeeze", "t", "swapaxes", "swapdims"):
+    _in_place(_name, Form.METHOD)
+for _name in ("detach", "as_strided"):
+    _in_place(_name, Form.METHOD, Form.FUNCTION)
+
+
+@op(Family.RESTRIDE, Form.METHOD, reads_storage=True)
+def resize_(
+    x: Tensor,
+    /,
+    *sizes: Ints,
+    size: Sequence[int] | None = None,
+    memory_format: MemoryFormat | None = None,
+) -> Tensor:
+    """Lay a new shape contiguously over the storage, from the same offset, whatever the strides
+    were. The storage grows if it must. The same shape changes nothing, unless a format is given.
+    """
+    shape = spread(sizes, size)
+    if shape != x.shape:
+        _place(x, x.storage, Layout.contiguous(check_sizes(shape), x.layout.offset))
+    if memory_format is not None:  # a format that is refused leaves the tensor resized
+        layout = formats.fresh(shape, memory_format)._replace(offset=x.layout.offset)
+        if layout.extent * x.dtype.itemsize > x.storage.nbytes():
+            raise Unspecified(Why.MISHANDLED)
+        x.layout = layout
+    return x
+
+
+@op(Family.RESTRIDE, reads_storage=True)
+def resize_as_(
+    x: Tensor, /, the_template: Tensor, *, memory_format: MemoryFormat | None = None
+) -> Tensor:
+    """`resize_`, to the shape of another tensor. To preserve is to take the format it resembles."""
+    layout = tensor_argument(the_template).layout
+    if memory_format is MemoryFormat.preserve_format:
+        memory_format = formats.suggested(layout)
+    return resize_(x, layout.sizes, memory_format=memory_format)
+
+
+@op(Family.RESTRIDE, Form.METHOD, reads_storage=True)
+def set_(
+    x: Tensor,
+    /,
+    source: Tensor | Storage | None = None,
+    storage_offset: int | None = None,
+    size: Sequence[int] | None = None,
+    stride: Sequence[int] | None = None,
+) -> Tensor:
+    """Move to another storage: a new empty one, or that of `source`, with its layout or a given
+    one. A given offset counts from the start of `source`. The storage grows if it must."""
+    if source is None:
+        return _place(x, Storage(0, b""), Layout.contiguous((0,)))
+    if isinstance(source, Storage):
+        whole = Layout.contiguous((source.nbytes() // x.dtype.itemsize,))
+        source = Tensor(source, whole, x.dtype)
+    if storage_offset is None and size is None:
+        if tensor_argument(source).dtype is not x.dtype:
+            raise RuntimeError(f"a tensor of {x.dtype.name} cannot be set to {source.dtype.name}")
+        return _place(x, source.storage, source.layout)
+    shape, offset = ints(size), integer(storage_offset) + tensor_argument(source).layout.offset
+    if not source.layout.is_contiguous():
+        raise RuntimeError("a source that is given a new layout must be contiguous")
+    strides = ints(stride) if stride else contiguous_strides(shape)
+    return _place(x, source.storage, views.strided(shape, strides, offset))
+
+
+def _place(x: Tensor, storage: Storage, layout: Layout) -> Tensor:
+    reserve(storage, layout.extent, x.dtype)
+    x.storage, x.layout = storage, layout
+    return x

@@ -1,0 +1,50 @@
+"""Read arguments in the several ways that torch lets them be written."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from reference_impl.dtypes import DType
+from reference_impl.layout import Shape
+from reference_impl.strided import Tensor
+
+Ints = int | Sequence[int]
+
+
+def integer(value: Any) -> int:
+    """An int, or a 0-d integer tensor that stands for one."""
+    if type(value) is Tensor and not value.shape:
+        value = value.item()
+    if type(value) is not int:
+        raise TypeError(f"expected an int, not {type(value).__name__}")
+    return value
+
+
+def ints(values: Any) -> Shape:
+    """A tuple or list of ints."""
+    if not isinstance(values, tuple | list):
+        raise TypeError(f"expected a tuple of ints, not {type(values).__name__}")
+    return tuple([value if type(value) is int else integer(value) for value in values])
+
+
+def one_or_more(values: Ints) -> Shape:
+    """An int, or a tuple or list of them."""
+    return ints(values) if isinstance(values, tuple | list) else (integer(values),)
+
+
+def spread(args: tuple[Any, ...], keyword: Sequence[int] | None) -> Shape:
+    """Ints given one by one, as one tuple or list, or by keyword."""
+    if bool(args) == (keyword is not None):
+        raise TypeError("expected the sizes exactly once, by position or by keyword")
+    return one_or_more(args[0]) if len(args) == 1 else ints(args or keyword)
+
+
+def tensor_argument(value: Any) -> Tensor:
+    if type(value) is not Tensor:
+        raise TypeError(f"expected a tensor, not {type(value).__name__}")
+    return value
+
+
+def dtype_or(dtype: DType | None, default: DType) -> DType:
+    if dtype is not None and type(dtype) is not DType:
+        raise TypeError(f"expected a dtype, not {type(dtype).__name__}")
+    return dtype or default

@@ -1,0 +1,87 @@
+"""Rules that view a part of one dimension, or cut it into parts."""
+
+from collections.abc import Sequence
+
+from reference_impl.dtypes import int64
+from reference_impl.layout import Layout, Shape, indexing, splits
+from reference_impl.memory import known_elements
+from reference_impl.ops.parsing import Ints, integer, ints
+from reference_impl.registry import Family, op
+from reference_impl.strided import Tensor
+
+Pieces = tuple[Tensor, ...]
+
+
+@op(Family.VIEW)
+def select(x: Tensor, /, dim: int, index: int) -> Tensor:
+    """Index one dimension with an integer."""
+    return x.with_layout(indexing.select(x.layout, dim, integer(index)))
+
+
+@op(Family.VIEW)
+def narrow(x: Tensor, /, dim: int, start: int, length: int) -> Tensor:
+    """`length` elements of one dimension, from `start`."""
+    return x.with_layout(indexing.narrow(x.layout, dim, integer(start), integer(length)))
+
+
+@op(Family.VIEW)
+def unbind(x: Tensor, /, dim: int = 0) -> Pieces:
+    """Every `select` along a dimension."""
+    return _views(x, splits.unbind(x.layout, dim))
+
+
+@op(Family.VIEW)
+def split(x: Tensor, split_size: Ints, /, dim: int = 0) -> Pieces:
+    """Pieces of one length, or of a list of lengths."""
+    if isinstance(split_size, tuple | list):
+        return split_with_sizes(x, split_size, dim)
+    return _views(x, splits.split(x.layout, integer(split_size), dim))
+
+
+@op(Family.VIEW)
+def split_with_sizes(x: Tensor, /, split_sizes: Sequence[int], dim: int = 0) -> Pieces:
+    """Pieces of the given lengths."""
+    return _views(x, splits.split_with_sizes(x.layout, ints(split_sizes), dim))
+
+
+@op(Family.VIEW)
+def chunk(x: Tensor, /, chunks: int, dim: int = 0) -> Pieces:
+    """At most `chunks` pieces, all but the last of one length."""
+    return _views(x, splits.chunk(x.layout, integer(chunks), dim))
+
+
+@op(Family.VIEW)
+def tensor_split(x: Tensor, cuts: Ints | Tensor, /, dim: int = 0) -> Pieces:
+    """Exactly so many pieces, or the pieces between indices. A tensor may hold either."""
+    if isinstance(cuts, Tensor):
+        if cuts.dtype is not int64 or cuts.ndim > 1:
+            raise RuntimeError("a tensor of cuts must be int64, with at most 1 dimension")
+        numbers = known_elements(cuts)
+        cuts = numbers if cuts.ndim else numbers[0]
+    return _views(x, splits.tensor_split(x.layout, _cuts(cuts), dim))
+
+
+@op(Family.VIEW)
+def hsplit(x: Tensor, cuts: Ints, /) -> Pieces:
+    """Split the columns: dimension 1, or the only one."""
+    return _views(x, splits.axis_split(x.layout, _cuts(cuts), min(x.ndim - 1, 1), least_rank=1))
+
+
+@op(Family.VIEW)
+def vsplit(x: Tensor, cuts: Ints, /) -> Pieces:
+    """Split the rows: dimension 0 of at least two."""
+    return _views(x, splits.axis_split(x.layout, _cuts(cuts), 0, least_rank=2))
+
+
+@op(Family.VIEW)
+def dsplit(x: Tensor, cuts: Ints, /) -> Pieces:
+    """Split the depth: dimension 2."""
+    return _views(x, splits.axis_split(x.layout, _cuts(cuts), 2, least_rank=3))
+
+
+def _cuts(cuts: Ints) -> int | Shape:
+    return ints(cuts) if isinstance(cuts, tuple | list) else integer(cuts)
+
+
+def _views(x: Tensor, layouts: list[Layout]) -> Pieces:
+    return tuple(map(x.with_layout, layouts))
