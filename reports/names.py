@@ -5,9 +5,10 @@ import os
 import re
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from reports.files import holds
-from reports.record import Finding, Report
+from reports.record import Finding, Report, TargetRun
 
 Names = list[list[str]]  # by target, then by finding, in the report's order
 
@@ -41,6 +42,23 @@ def name_findings(report: Report, directory: Path | None = None) -> Names:
         return name
 
     return [[claim(run.name, finding) for finding in run.findings] for run in report.targets]
+
+
+class Entry(NamedTuple):
+    column: int  # the run's place in the report
+    run: TargetRun
+    finding: Finding
+    name: str
+
+
+def worst_first(report: Report, names: Names) -> list[Entry]:
+    """Every target's findings in one list. The demos' come last, since they are no news."""
+    entries = [
+        Entry(column, run, finding, name)
+        for column, (run, run_names) in enumerate(zip(report.targets, names))
+        for finding, name in zip(run.findings, run_names)
+    ]
+    return sorted(entries, key=lambda entry: (entry.run.demo, entry.finding.rank))
 
 
 def _slug(text: str) -> str:

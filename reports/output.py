@@ -8,13 +8,16 @@ from pathlib import Path
 
 from reference_impl.errors import BadInput
 from reference_impl.text import read_json
-from reports import stored
+from reports import junit, markdown, page, stored
 from reports.files import holds, write_atomically
 from reports.names import finding_files, name_findings
 from reports.record import Report
+from reports.wording import SIGNATURE
 
 __all__ = ["prepare", "write"]
 
+_RENDERERS = {"junit.xml": junit.render, "report.md": markdown.render, "report.html": page.render}
+_ADVICE = "move it, or choose another folder for the report"
 _CASE = re.compile(r"cases/([a-z0-9_-]+)\.json")
 
 
@@ -36,20 +39,37 @@ def write(report: Report, directory: str | Path) -> None:
         for finding, name in zip(run.findings, run_names):
             for relative, text in finding_files(finding, name).items():
                 write_atomically(directory / relative, text)
+    for file_name, render in _RENDERERS.items():
+        write_atomically(directory / file_name, render(report, names))
 
 
 def _prepare(directory: Path) -> list[Path]:
     """Returns the cases and scripts of the earlier report."""
-    for folder in (directory, directory / "cases", directory / "repro"):
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            why = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-            raise BadInput(f"cannot write the report to {folder}: {why}") from None
-        if folder is directory:
-            earlier = _earlier_files(directory)
+    _make_writable(directory)
+    earlier = _earlier_files(directory)
+    for path in (directory / file_name for file_name in _RENDERERS):
+        if os.path.lexists(path) and not _signed(path):
+            raise BadInput(f"{path} was not written by stridecheck; {_ADVICE}")
+    _make_writable(directory / "cases")
+    _make_writable(directory / "repro")
     return earlier
+
+
+def _make_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        why = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise BadInput(f"cannot write the report to {folder}: {why}") from None
+
+
+def _signed(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return SIGNATURE.encode() in file.read(128)
+    except OSError:
+        return False
 
 
 def _earlier_files(directory: Path) -> list[Path]:
@@ -61,10 +81,7 @@ def _earlier_files(directory: Path) -> list[Path]:
         data = read_json(record, stored.MAX_BYTES)
         report = stored.from_json(data, str(record))
     except BadInput as error:
-        raise BadInput(
-            f"{record} is not a report that this stridecheck wrote, so it will not be replaced; "
-            f"move it or choose another --out ({error})"
-        ) from None
+        raise BadInput(f"{error}. It will not be replaced; {_ADVICE}") from None
     return [
         directory / relative
         for run, stored_run in zip(report.targets, data["targets"])

@@ -6,7 +6,7 @@ from textwrap import indent
 from reports import wording
 from reports.names import case_path, name_findings
 from reports.record import Finding, Report
-from reports.wording import counted, one_line, printable, replay_command
+from reports.wording import one_line, printable, replay_command
 
 __all__ = ["finding_text", "replay_command", "summary"]
 
@@ -42,7 +42,7 @@ def summary(report: Report, directory: str | Path) -> str:
     directory = Path(directory)
     lines = []
     for run, names in zip(report.targets, name_findings(report, directory)):
-        facts = [counted(run.programs, "program"), f"{counted(run.steps, 'step')} compared"]
+        facts = [wording.totals(run)]
         if run.findings:
             facts.append(f"findings: {wording.finding_counts(run)}")
         lines.append(f"{wording.label(report, run)}: {report.verdict_of(run)} ({', '.join(facts)})")

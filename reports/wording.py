@@ -5,8 +5,10 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
+from reference_impl.registry import OPS
 from reports.record import STATUSES, Finding, Report, TargetRun, Verdict
 
+SIGNATURE = "<!-- Written by stridecheck. -->"  # near the top of each rendering
 DEMO = "deliberately wrong"
 
 KIND_MEANINGS = {
@@ -131,13 +133,23 @@ def not_checked(run: TargetRun) -> list[str]:
         "that could not be compared": sum(tally.not_checked for tally in tallies),
     }
     found = [f"{counted(number, 'step')} {why}" for why, number in steps.items() if number]
+    reached = {op for op, tally in run.ops.items() if tally.compared}
     names = {
         "what the target cannot show": run.unobserved,
         "ops that it does not offer": run.missing_ops,
+        "ops with no step compared": sorted({*OPS, *run.ops} - {*reached, *run.missing_ops}),
         "baseline entries not replayed": [e.id for e in run.baseline if e.state == "not checked"],
     }
     return found + [f"{why}: {listed(map(one_line, some))}" for why, some in names.items() if some]
 
 
+def totals(run: TargetRun) -> str:
+    return f"{counted(run.programs, 'program')}, {counted(run.steps, 'step')} compared"
+
+
 def title(finding: Finding) -> str:
     return one_line(f"{finding.cause.op}: {finding.subject}", 160)
+
+
+def environment(facts: dict[str, str]) -> str:
+    return ", ".join(f"{key} {value}" for key, value in facts.items())

@@ -1,0 +1,66 @@
+"""`junit.xml`: a suite for each target, with a test for each finding and for each other op."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from reports import matrix, wording
+from reports.names import Names, case_path
+from reports.record import Report, TargetRun
+from reports.terminal import finding_text
+from reports.wording import one_line, printable
+
+
+def render(report: Report, names: Names) -> str:
+    root = Element("testsuites", name="stridecheck")
+    families = matrix.ops_by_family(report)
+    for run, run_names in zip(report.targets, names):
+        root.append(_suite(report, run, run_names, matrix.column(run, families)))
+    if warnings := wording.warnings(report):
+        # Skips, not failures: one shard of a CI matrix always lacks the others.
+        suite = SubElement(root, "testsuite", name="stridecheck")
+        for warning in warnings:
+            _test(suite, warning, "skipped", warning)
+    if not report.targets:
+        suite = SubElement(root, "testsuite", name="no target")
+        _test(suite, "something was checked", "error", wording.headline(report))
+    for element in (root, *root):
+        element.set("tests", str(len(element.findall(".//testcase"))))
+        for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            element.set(total, str(len(element.findall(f".//{tag}"))))
+    indent(root)
+    declaration = '<?xml version="1.0" encoding="utf-8"?>'
+    return f"{declaration}\n{wording.SIGNATURE}\n{tostring(root, encoding='unicode')}\n"
+
+
+def _suite(
+    report: Report, run: TargetRun, names: list[str], cells: dict[str, matrix.Cell]
+) -> Element:
+    label = wording.label(report, run)
+    suite = Element("testsuite", name=label, time=f"{run.seconds:.3f}")
+    properties = SubElement(suite, "properties")
+    facts = report.environment | run.environment
+    facts |= {"verdict": report.verdict_of(run), "seeds": " ".join(map(str, run.seeds))}
+    for key, value in facts.items():
+        SubElement(properties, "property", name=one_line(key), value=one_line(value))
+    for finding, name in zip(run.findings, names):
+        replay = wording.replay_command(case_path(name), run.name)
+        outcome = _test(
+            suite,
+            finding.id,
+            "failure" if finding.fails else "skipped",
+            f"{finding.status} {finding.cause.kind} finding in {wording.title(finding)}",
+        )
+        outcome.text = f"{finding_text(label, finding)}\n\n{printable(replay)}"
+    for op, cell in cells.items():
+        if cell.state == "conforms":
+            _test(suite, op)
+        elif not cell.findings:
+            _test(suite, op, "skipped", cell.state)
+    if not run.steps:
+        _test(suite, "something was checked", "error", "no step was compared")
+    return suite
+
+
+def _test(suite: Element, name: str, outcome: str = "", message: str = "") -> Element:
+    """Add a test, which passed unless it has an outcome. Returns the innermost element."""
+    test = SubElement(suite, "testcase", classname=suite.attrib["name"], name=one_line(name))
+    return SubElement(test, outcome, message=one_line(message, 10_000)) if outcome else test

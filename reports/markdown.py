@@ -1,0 +1,146 @@
+"""`report.md`, for a CI job summary, and the bug report that a finding's button copies."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from reference_impl.layout.classes import LAYOUT_CLASSES
+from reports import wording
+from reports.names import Entry, Names, case_path, repro_path, worst_first
+from reports.record import Finding, Report, TargetRun
+from reports.wording import clip, counted, one_line, printable
+
+MAX_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
+_FINDINGS_IN_FULL = 25
+_ROWS_IN_TABLE = 1000
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+
+
+def render(report: Report, names: Names) -> str:
+    entries = worst_first(report, names)
+    blocks = chain(_overview(report), _findings(report, entries), _coverage(report))
+    kept, size = [], 0
+    for block in blocks:
+        size += len(block.encode()) + 2
+        if size > MAX_BYTES:
+            kept.append("Cut short to fit a job summary. The rest is in `report.html`.")
+            break
+        kept.append(block)
+    return "\n\n".join(kept) + "\n"
+
+
+def bug_report(report: Report, run: TargetRun, finding: Finding) -> str:
+    """Ready to paste into the target's issue tracker."""
+    kind = finding.cause.kind
+    environment = report.environment | run.environment
+    blocks = [
+        f"### {_text(wording.title(finding))} ({_text(wording.label(report, run))})",
+        f"{wording.KIND_MEANINGS[kind].capitalize()}. The expected result comes from "
+        "stridecheck's reference model of eager CPU PyTorch.",
+        *_remarks(finding),
+        _fenced(finding.script, "python"),
+        _fenced(_comparison(finding)),
+        "### Versions",
+        _fenced("\n".join(one_line(f"{key}: {value}") for key, value in environment.items())),
+        f"Found by stridecheck as {_text(finding.id)}.",
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _overview(report: Report) -> Iterator[str]:
+    yield wording.SIGNATURE
+    yield f"# stridecheck: {wording.headline(report)}"
+    yield from (f"> {_text(warning, 10_000)}" for warning in wording.warnings(report))
+    yield _text(wording.environment(report.environment), 2000)
+    yield _table(
+        ("Target", "Verdict", "Programs", "Steps compared", "Findings", "Seeds"),
+        (
+            (
+                wording.label(report, run),
+                report.verdict_of(run),
+                run.programs,
+                run.steps,
+                wording.finding_counts(run) or "none",
+                wording.listed(map(str, run.seeds)),
+            )
+            for run in report.targets
+        ),
+    )
+
+
+def _findings(report: Report, entries: list[Entry]) -> Iterator[str]:
+    if entries:
+        yield "## Findings"
+    for _, run, finding, name in entries[:_FINDINGS_IN_FULL]:
+        yield f"### {finding.cause.kind}: {_text(wording.title(finding))}"
+        yield (
+            f"On {_text(wording.label(report, run))}, in {counted(finding.count, 'program')}: "
+            f"{_text(finding.id)} ([case]({case_path(name)}), [script]({repro_path(name)}))"
+        )
+        yield from _remarks(finding)
+        yield _fenced(clip(finding.source, 4000), "python")
+        yield _fenced(_comparison(finding))
+        yield _fenced(wording.replay_command(case_path(name), clip(run.name, 4000)), "sh")
+    if rest := entries[_FINDINGS_IN_FULL:]:
+        yield f"### {counted(len(rest), 'more finding')}"
+        yield _table(
+            ("Finding", "Status", "Target", "What differs"),
+            (
+                (f.id, f.status, wording.label(report, run), clip(f.subject, 60))
+                for _, run, f, _ in rest[:_ROWS_IN_TABLE]
+            ),
+        )
+        if len(rest) > _ROWS_IN_TABLE:
+            yield f"The other {len(rest) - _ROWS_IN_TABLE:,} are in `report.html`."
+
+
+def _remarks(finding: Finding) -> Iterator[str]:
+    if finding.status != "new":
+        yield f"**{finding.status.capitalize()}**: {wording.STATUS_MEANINGS[finding.status]}."
+    if finding.note or finding.link:
+        yield f"Note: {_text(f'{finding.note} {finding.link}', 2000)}"
+
+
+def _comparison(finding: Finding) -> str:
+    expected, actual = clip(finding.expected, 2000), clip(finding.actual, 2000)
+    return f"{one_line(finding.subject)}\nexpected: {expected}\nactual:   {actual}"
+
+
+def _coverage(report: Report) -> Iterator[str]:
+    yield "## Coverage"
+    for run in report.targets:
+        yield f"### {_text(wording.label(report, run))}"
+        about = (run.description, wording.environment(run.environment))
+        yield from (_text(text, 2000) for text in about if text)
+        if gaps := wording.not_checked(run):
+            yield "Not checked:\n\n" + "\n".join(f"- {_text(gap, 2000)}" for gap in gaps)
+        table = _table(
+            ("Op", "Compared", "Raised", "Unspecified", "Unsupported", "Not checked", "Layouts"),
+            (
+                (
+                    *(op, t.compared, t.raised, t.unspecified, t.unsupported, t.not_checked),
+                    ", ".join(layout for layout in LAYOUT_CLASSES if t.layouts.get(layout)),
+                )
+                for op, t in sorted(run.ops.items())
+            ),
+        )
+        yield f"<details><summary>Steps by op</summary>\n\n{table}\n\n</details>"
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str | int]]) -> str:
+    lines = [heads, ["---"] * len(heads)]
+    lines += [[f"{c:,}" if isinstance(c, int) else _text(c) for c in row] for row in rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _text(text: str, limit: int = 700) -> str:
+    """One line that Markdown reads as text, wherever it is put."""
+    escaped = _MARKUP.sub(r"\\\g<0>", one_line(text, limit).strip())
+    return _LIST_NUMBER.sub(r"\1\\\2", escaped)
+
+
+def _fenced(code: str, language: str = "") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
+    return f"{fence}{language}\n{printable(code).rstrip()}\n{fence}"

@@ -1,0 +1,42 @@
+"""`report.html`: one offline file."""
+
+from reference_impl.layout.classes import LAYOUT_CLASSES
+from reports import matrix, wording
+from reports.markdown import bug_report
+from reports.names import Names, case_path, repro_path, worst_first
+from reports.picture import memory_svg
+from reports.placement import wrong_cells
+from reports.record import KINDS, STATUSES, Report
+
+
+def render(report: Report, names: Names) -> str:
+    from reports import templating  # Jinja is slow to import, and a run needs it only at its end
+
+    entries = worst_first(report, names)
+    findings = [entry.finding for entry in entries]
+    families = matrix.ops_by_family(report)
+    # Ops with findings lead the matrix, the worst first.
+    troubled = dict.fromkeys(finding.cause.op for finding in findings)
+    groups = {"with findings": list(troubled)}
+    groups |= {name: [op for op in ops if op not in troubled] for name, ops in families.items()}
+    filters = {
+        "target": {at: wording.label(report, run) for at, run in enumerate(report.targets)},
+        "kind": {kind: kind for kind in KINDS if any(f.cause.kind == kind for f in findings)},
+        "op": {op: op for op in sorted(troubled)},
+        "status": {name: name for name in STATUSES if any(f.status == name for f in findings)},
+    }
+    return templating.render(
+        "report.html",
+        report=report,
+        entries=entries,
+        groups=groups,
+        columns=[matrix.column(run, families) for run in report.targets],
+        filters=filters,
+        layout_classes=LAYOUT_CLASSES,
+        wording=wording,
+        bug_report=bug_report,
+        case_path=case_path,
+        repro_path=repro_path,
+        memory_svg=memory_svg,
+        wrong_cells=wrong_cells,
+    )
