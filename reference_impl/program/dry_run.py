@@ -1,0 +1,146 @@
+"""Run a case on layouts alone, to learn its sizes and hold it to the limits before it allocates."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+import reference_impl
+from reference_impl import limits
+from reference_impl.constants import CONSTANTS
+from reference_impl.errors import REFUSALS, BadInput, NoValues, Unspecified, Why
+from reference_impl.program.data import Program, Step
+from reference_impl.program.interpret import Interpreter, Scope, bind
+from reference_impl.registry import OPS, Family
+from reference_impl.strided import Tensor
+from reference_impl.text import unknown
+
+T = TypeVar("T")
+Rules = Mapping[str, Callable[..., Any]]
+
+UNCOMPUTED: Any = object()  # the answer of a check on tensors that are tracked by layout alone
+
+
+def with_few_values(attempt: Callable[[], T], most: int = limits.MAX_ELEMENTS) -> T:
+    """Keep the values of small tensors only, unless a size turns out to depend on larger ones."""
+    try:
+        with limits.layouts_only(256):
+            return attempt()
+    except NoValues:
+        with limits.layouts_only(most):
+            return attempt()
+
+
+class DryRun:
+    """Runs the steps of a case."""
+
+    def __init__(self) -> None:
+        self._interpreter = Interpreter(reference_impl, CONSTANTS)
+        self._elements = 0
+
+    def call(self, step: Step, scope: Scope) -> Any:
+        """The step's result. It may raise a refusal or Unspecified, as the rule does."""
+        result = _call(self._interpreter, step, scope)
+        made = result if type(result) is tuple else (result,)
+        tensors = [x for x in (*made, *map(scope.get, step.operands)) if type(x) is Tensor]
+        for tensor in tensors:
+            limits.check_elements(tensor.numel())
+            limits.check_elements(tensor.storage.nbytes() // max(tensor.dtype.itemsize, 8))
+        self._elements += max((tensor.numel() for tensor in tensors), default=0)
+        if self._elements > limits.MAX_TOTAL_ELEMENTS:
+            most = limits.MAX_TOTAL_ELEMENTS
+            raise BadInput(f"together the steps handle more elements than the limit of {most:,}")
+        return result
+
+
+class Sketch:
+    """Runs steps for their layouts: at any size, and past values that are not exact."""
+
+    def __init__(self, extra_rules: Rules) -> None:
+        self.extra_rules = extra_rules
+        self._interpreter = Interpreter(reference_impl, CONSTANTS, extra_rules)
+
+    def call(self, step: Step, scope: Scope) -> Any:
+        try:
+            return _call(self._interpreter, step, scope)
+        except Unspecified as unspecified:
+            if unspecified.why is Why.MISHANDLED:
+                raise
+        with limits.layouts_only(0):
+            return _call(self._interpreter, step, scope)
+
+
+def _call(interpreter: Interpreter, step: Step, scope: Scope) -> Any:
+    op = OPS.get(step.op)
+    if op and step.kwargs and (known := _keywords(op.rule)) is not None:
+        for key, _ in step.kwargs:
+            if key not in known:  # PyTorch may take it, so a TypeError here could be a false alarm
+                raise unknown(f"keyword of {step.op}:", key, known)
+    try:
+        result = interpreter.call(step, scope)
+    except NoValues:
+        if op and op.family is Family.CHECK:
+            return UNCOMPUTED
+        raise
+    except RecursionError:
+        raise BadInput(f"the arguments of {step.op} are nested too deeply") from None
+    except (*REFUSALS, Unspecified, BadInput):
+        raise
+    except Exception as error:
+        raise BadInput(f"these arguments do not fit {step.op}") from error
+    if type(result) is Tensor and result.ndim > limits.MAX_RANK:
+        raise BadInput(f"{result.ndim:,} dimensions are past the limit of {limits.MAX_RANK}")
+    return result
+
+
+@cache
+def _keywords(rule: Callable[..., Any]) -> list[str] | None:
+    parameters = inspect.signature(rule).parameters.values()
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return None
+    return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+
+
+def check_runnable(program: Program) -> None:
+    """Refuse a well-formed program that is past the limits, or misuses what its steps return."""
+
+    def attempt() -> None:
+        run = DryRun()
+        outer: Scope = {}
+        if not _finishes(run, "setup", program.setup, outer):
+            return
+        for call in program.calls:
+            _check_bound(call, outer)
+            scope = {param: outer[name] for param, name in zip(program.params, call)}
+            if not _finishes(run, "body", program.body, scope):
+                return
+            _check_bound(program.returns, scope)
+
+    with_few_values(attempt)
+
+
+def _finishes(run: DryRun, part: str, steps: Iterable[Step], scope: Scope) -> bool:
+    for number, step in enumerate(steps, 1):
+        try:
+            _check_bound(step.operands, scope)
+            for name in step.operands:
+                if type(scope[name]) is not Tensor:
+                    raise BadInput(f"{name!r} is not a tensor")
+            result = run.call(step, scope)
+            if type(result) is tuple and type(step.result) is str:
+                raise BadInput(f"{step.op} returns {len(result)} tensors; name each in an array")
+            bind(step, result, scope)
+        except BadInput as error:
+            raise BadInput(f"{part} step {number}: {error}") from None
+        except Unspecified:
+            return False
+        except REFUSALS:
+            if not step.guarded:
+                return False
+    return True
+
+
+def _check_bound(names: Iterable[str], scope: Scope) -> None:
+    for name in names:
+        if name not in scope:
+            raise BadInput(f"{name!r} is used, but the step that would bind it raises")

@@ -1,0 +1,218 @@
+"""Read an expression: tensor operations become steps, and everything else is folded."""
+
+import ast
+import operator
+from abc import ABC, abstractmethod
+from collections import ChainMap
+from typing import Any
+
+from reference_impl.errors import BadInput
+from reference_impl.program.parser.library import SHOWING, Library, has_form
+from reference_impl.program.parser.tape import Tape
+from reference_impl.program.parser.values import (
+    ARITHMETIC,
+    FUNCTIONS,
+    NEVER_MADE,
+    Dotted,
+    Function,
+    Method,
+    Names,
+    Unknown,
+    Var,
+    compute,
+    plain,
+)
+from reference_impl.registry import OPERATORS, Form
+from reference_impl.text import brief
+
+
+def _spelt_with(template: str) -> tuple[type[ast.AST], bool] | None:
+    match ast.parse(template.format("a", "b", "c")).body[0]:
+        case ast.AugAssign(op=symbol):
+            return type(symbol), True
+        case ast.Expr(ast.BinOp(op=symbol) | ast.UnaryOp(op=symbol) | ast.Compare(ops=[symbol])):
+            return type(symbol), False
+    return None
+
+
+# The op for each symbol, by whether it is in place.
+_OPS = {_spelt_with(entry.template): op for op, entry in OPERATORS.items()}
+_EXTRA_OPS = {ast.MatMult: "matmul", ast.Div: "div"}
+_PREDEFINED = {
+    **{name: Dotted(name) for name in (*FUNCTIONS, "print", "torch", "math") if "." not in name},
+    "__name__": "__main__",
+}
+
+
+def is_tensor(value: Any) -> bool:
+    return type(value) is Var and value.is_tensor
+
+
+class Expressions(ABC):
+    def __init__(self, tape: Tape) -> None:
+        self.tape = tape
+        self.library = Library(tape)
+        self.names: Names = ChainMap({}, _PREDEFINED)
+
+    @abstractmethod
+    def define(self, node: ast.Lambda) -> Function: ...
+
+    @abstractmethod
+    def invoke(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any: ...
+
+    def value(self, node: ast.expr | None, unpack: int | None = None) -> Any:
+        """`unpack` is how many names the result is about to be unpacked into."""
+        if node is None:
+            return None
+        self.tape.spend()
+        self.tape.line = node.lineno
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name):
+                if name not in self.names:
+                    raise BadInput(f"{name!r} is not defined, or is beyond what a case may hold")
+                return self.names[name]
+            case ast.Call():
+                return self._call(node, unpack)
+            case ast.Attribute(owner, name):
+                found = self.value(owner)
+                self.tape.line = node.end_lineno or node.lineno
+                return self.library.attribute(found, name, unpack)
+            case ast.Tuple(items):
+                return tuple(self._items(items))
+            case ast.List(items):
+                return self._items(items)
+            case ast.Slice(lower, upper, step):
+                return self.library.fold(slice, *map(self.value, (lower, upper, step)))
+            case ast.Subscript(owner, index):
+                return self.item(self.value(owner), self.value(index), unpack)
+            case ast.UnaryOp(ast.Not(), operand):
+                return self.library.fold(operator.not_, self._truth(self.value(operand)))
+            case ast.UnaryOp(symbol, operand):
+                return self.operate(symbol, [self.value(operand)], unpack)
+            case ast.BinOp(left, symbol, right) | ast.Compare(left, [symbol], [right]):
+                return self.operate(symbol, [self.value(left), self.value(right)], unpack)
+            case ast.Compare(left, symbols, others):
+                values = self._items([left, *others])
+                links = [self.operate(s, values[at : at + 2]) for at, s in enumerate(symbols)]
+                return self.library.fold(all, list(map(self._truth, links)))
+            case ast.BoolOp(symbol, operands):
+                for operand in operands:
+                    result = self.value(operand)
+                    if self._truth(result) is isinstance(symbol, ast.Or):
+                        break
+                return result
+            case ast.IfExp(test, chosen, otherwise):
+                truth = self._truth(self.value(test))
+                return (
+                    truth if type(truth) is Unknown else self.value(chosen if truth else otherwise)
+                )
+            case ast.JoinedStr(parts):
+                self._items([part.value for part in parts if isinstance(part, ast.FormattedValue)])
+                return "text"
+            case ast.Lambda():
+                return self.define(node)
+        raise BadInput(f"{brief(ast.unparse(node))} is beyond what a case may hold")
+
+    def item(self, owner: Any, index: Any, unpack: int | None = None) -> Any:
+        if is_tensor(owner):
+            return self.tape.add("getitem", Form.OPERATOR, (owner, index), unpack=unpack)
+        if type(owner) in (tuple, list) and type(index) is int:
+            return compute(operator.getitem, owner, index)
+        return self.library.fold(operator.getitem, owner, index)
+
+    def operate(
+        self,
+        symbol: ast.AST,
+        operands: list[Any],
+        unpack: int | None = None,
+        in_place: bool = False,
+    ) -> Any:
+        kind = type(symbol)
+        if kind in (ast.Is, ast.IsNot):
+            same = operands[0] is operands[1] or (
+                all(map(is_tensor, operands)) and operands[0].value is operands[1].value
+            )
+            return same == (kind is ast.Is)
+        if not any(map(is_tensor, operands)) and kind in ARITHMETIC:
+            return self.library.fold(ARITHMETIC[kind], *operands)
+        op = _OPS.get((kind, in_place), "")
+        if has_form(op, Form.OPERATOR):
+            return self.tape.add(op, Form.OPERATOR, operands, unpack=unpack)
+        if not in_place and _EXTRA_OPS.get(kind) in self.library.extra_rules:
+            return self.tape.add(_EXTRA_OPS[kind], Form.FUNCTION, operands)
+        cause = f"the operator {_written(symbol)}{'=' * in_place} is not modelled"
+        return self.tape.without(Unknown(f"{cause} (`stridecheck ops` lists what is)"), in_place)
+
+    def sequence(self, value: Any) -> list[Any] | Unknown:
+        """The items that Python would get by iterating."""
+        if is_tensor(value):
+            value = self.tape.add("unbind", Form.METHOD, [value])
+        if type(value) is Unknown:
+            return self.tape.without(value)
+        if type(value) is Var and value.value is NEVER_MADE:
+            return Unknown()
+        if type(value) not in (tuple, list):
+            raise BadInput("this cannot be unpacked: it is not a tuple, a list or a tensor")
+        self.tape.spend(len(value))
+        return list(value)
+
+    def _items(self, nodes: list[ast.expr]) -> list[Any]:
+        items = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                inner = self.sequence(self.value(node.value))
+                items += [inner] if isinstance(inner, Unknown) else inner
+            else:
+                items.append(self.value(node))
+        return items
+
+    def _truth(self, value: Any) -> Any:
+        if is_tensor(value):
+            return Unknown() if value.value is NEVER_MADE else compute(bool, value.value)
+        return self.library.fold(bool, plain(value))
+
+    def _call(self, node: ast.Call, unpack: int | None) -> Any:
+        callee = self.value(node.func)
+        shows = type(callee) is Dotted and callee.path in SHOWING
+        self.tape.showing += shows
+        args = self._items(node.args)
+        kwargs = {}
+        for keyword in node.keywords:
+            if keyword.arg is None or keyword.arg in kwargs:
+                raise BadInput("write each keyword argument out, once")
+            ignored = callee == Dotted("torch.compile")
+            kwargs[keyword.arg] = None if ignored else self.value(keyword.value)
+        self.tape.showing -= shows
+        self.tape.line = node.func.end_lineno or node.lineno
+        return self.call(callee, args, kwargs, node, unpack)
+
+    def call(
+        self,
+        callee: Any,
+        args: list[Any],
+        kwargs: dict[str, Any],
+        node: ast.AST,
+        unpack: int | None = None,
+    ) -> Any:
+        match callee:
+            case Method():
+                return self.library.method(callee, args, kwargs, unpack)
+            case Dotted(path):
+                return self.library.function(path, args, kwargs, unpack, node)
+            case Function():
+                return self.invoke(callee, args, kwargs)
+            case Unknown():
+                return callee
+        raise BadInput("this is called, but it is not a function")
+
+
+def _written(symbol: ast.AST) -> str:
+    blank = ast.Name("")
+    match symbol:
+        case ast.operator():
+            return ast.unparse(ast.BinOp(blank, symbol, blank)).strip()
+        case ast.cmpop():
+            return ast.unparse(ast.Compare(blank, [symbol], [blank])).strip()
+    return "~"

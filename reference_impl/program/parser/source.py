@@ -1,0 +1,151 @@
+"""From text as people paste it to a syntax tree that holds only what a case may hold.
+
+Lines that are not code are blanked, never removed, so that line numbers stay true.
+"""
+
+import ast
+import re
+import warnings
+
+from reference_impl.limits import MAX_STEPS
+
+MAX_CHARACTERS = 1_500_000
+MAX_LINES = 5 * MAX_STEPS  # a guarded step takes four
+
+_FENCE = re.compile(r"\s*(?:```+|~~~+)\s*([\w+-]*)[^`]*$")
+_PYTHON = ("python", "py", "python3", "pycon", "ipython")
+_PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:) ?")
+_CONTINUATION = re.compile(r"\s*\.\.\.:?(?: |$)")
+_CODE = re.compile(r"\s*(?:import |from \S+ import |def |[\w, ]+=|[\w.]+[(\[])")
+
+_ALLOWED = (
+    *(ast.Module, ast.Import, ast.ImportFrom, ast.alias, ast.Pass, ast.Expr, ast.Assert),
+    *(ast.Assign, ast.AnnAssign, ast.AugAssign, ast.If, ast.With, ast.withitem),
+    *(ast.Try, ast.ExceptHandler, ast.FunctionDef, ast.Lambda, ast.arguments, ast.arg, ast.Return),
+    *(ast.Constant, ast.Name, ast.Attribute, ast.Call, ast.keyword, ast.Starred, ast.Subscript),
+    *(ast.Slice, ast.Tuple, ast.List, ast.JoinedStr, ast.FormattedValue, ast.IfExp),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare),
+    *(ast.expr_context, ast.operator, ast.unaryop, ast.boolop, ast.cmpop),
+)
+_CALLED = {
+    **dict.fromkeys((ast.For, ast.While), "a loop"),
+    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), "a comprehension"),
+    ast.ClassDef: "a class",
+    ast.Dict: "a dict",
+    ast.Delete: "`del`",
+}
+_OUT_OF_SCOPE = {
+    "autograd is": r"autograd|backward|grad|grad_fn|requires_grad_|retain_grad|enable_grad",
+    "sparse tensors are": r"(to_)?sparse(_\w+)?|to_dense|coalesce",
+    "nested tensors are": r"nested|(as_)?nested_tensor|jagged",
+    "quantised tensors are": r"(de)?quantize\w*|quantization|qu?int\d\w*|int_repr",
+}
+_OUT_OF_SCOPE_NAME = re.compile("|".join(f"(?:{names})" for names in _OUT_OF_SCOPE.values()))
+
+
+class Misread(Exception):
+    """What is wrong with one line."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+def out_of_scope(subject: str) -> str:
+    return f"{subject} out of scope: stridecheck covers the layout of dense tensors"
+
+
+def syntax_tree(text: str) -> tuple[ast.Module, list[ast.AST]]:
+    """The tree, and all its nodes."""
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    lines = text.split("\n")
+    if len(lines) > MAX_LINES:
+        raise Misread(MAX_LINES, f"past the limit of {MAX_LINES:,} lines ({MAX_STEPS:,} steps)")
+    if len(text) > MAX_CHARACTERS:
+        line = text.count("\n", 0, MAX_CHARACTERS) + 1
+        raise Misread(line, f"past the limit of {MAX_CHARACTERS:,} characters")
+    try:
+        tree = _parse(text)
+    except Misread:
+        tidy = _dedented(_without_prompts(_inside_fences(lines)))
+        if tidy == lines:
+            raise
+        tree = _parse("\n".join(tidy))
+    nodes = list(ast.walk(tree))
+    _check_nodes(nodes)
+    return tree, nodes
+
+
+def _parse(text: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except SyntaxError as error:
+        raise Misread(error.lineno or 1, f"not valid Python: {error.msg}") from None
+    except ValueError:
+        raise Misread(1, "not valid Python: it holds characters that are not text") from None
+    except (RecursionError, MemoryError):
+        longest = max(enumerate(text.split("\n"), 1), key=lambda line: len(line[1]))
+        raise Misread(longest[0], "the code is nested too deeply") from None
+
+
+def _inside_fences(lines: list[str]) -> list[str]:
+    """Keep the blocks that are marked as Python or, if none is, the unmarked ones."""
+    languages: list[str | None] = []
+    language = None
+    for line in lines:
+        fence = _FENCE.match(line)
+        languages.append(None if fence else language)
+        if fence:
+            language = fence[1].lower() if language is None else None
+    found = {language for language, line in zip(languages, lines) if line.strip()} - {None}
+    if not found:
+        return ["" if _FENCE.match(line) else line for line in lines]
+    wanted = found.intersection(_PYTHON) or found.intersection([""]) or found
+    return [line if language in wanted else "" for language, line in zip(languages, lines)]
+
+
+def _without_prompts(lines: list[str]) -> list[str]:
+    """In a transcript, a line with no prompt is output, unless it is code before the first."""
+    if not any(map(_PROMPT.match, lines)):
+        return lines
+    kept = []
+    started = typing = False
+    for number, line in enumerate(lines, 1):
+        prompt = _PROMPT.match(line) or (_CONTINUATION.match(line) if typing else None)
+        if prompt:
+            kept.append(line[prompt.end() :])
+        elif not started and _CODE.match(line):
+            kept.append(line.strip())
+        elif re.match(r"\s*[\w, ]+ = \w+[.\[]", line):
+            raise Misread(number, "is this code or output? Other lines have a >>> prompt")
+        else:
+            kept.append("")
+        started = started or bool(prompt)
+        typing = bool(prompt) or (typing and not line.strip())
+    return kept
+
+
+def _dedented(lines: list[str]) -> list[str]:
+    code = (line for line in lines if line.strip() and not line.lstrip().startswith("#"))
+    first = next(code, "")
+    margin = first[: len(first) - len(first.lstrip())]
+    return [line.removeprefix(margin) for line in lines]
+
+
+def _check_nodes(nodes: list[ast.AST]) -> None:
+    """Look at every node, since code that is never reached is never walked."""
+    faults = []
+    for node in nodes:
+        if not isinstance(node, _ALLOWED):
+            what = _CALLED.get(type(node), f"this kind of Python ({type(node).__name__})")
+            faults.append((node, f"{what} is beyond what a case may hold"))
+        elif isinstance(node, ast.Attribute):
+            if node.attr.startswith("__") and node.attr != "__version__":
+                faults.append((node, f".{node.attr} is beyond what a case may hold"))
+            elif _OUT_OF_SCOPE_NAME.fullmatch(node.attr):
+                subject = next(s for s, on in _OUT_OF_SCOPE.items() if re.fullmatch(on, node.attr))
+                faults.append((node, out_of_scope(subject)))
+    placed = [(node.lineno, message) for node, message in faults if hasattr(node, "lineno")]
+    if placed:
+        raise Misread(*min(placed))

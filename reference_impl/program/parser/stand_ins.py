@@ -1,0 +1,85 @@
+"""Exact, distinct values in place of random or uninitialised ones."""
+
+from typing import Any
+
+from reference_impl.dtypes import Kind, float64, int64
+from reference_impl.errors import BadInput
+from reference_impl.program.parser.tape import Tape
+from reference_impl.program.parser.values import Var
+from reference_impl.registry import Form
+from reference_impl.strided import Tensor
+
+RANDOM = tuple(
+    name + like for name in ("randn", "rand", "randint", "empty") for like in ("", "_like")
+)
+
+
+class StandIns:
+    def __init__(self, tape: Tape) -> None:
+        self._tape = tape
+        self.next_value = 1
+
+    def make(self, name: str, args: list[Any], kwargs: dict[str, Any], source: str) -> Any:
+        """A tensor laid out as `torch.<name>` would lay it out."""
+        like = name.endswith("_like")
+        kwargs.pop("generator", None)
+        span = None
+        if name.startswith("randint"):
+            span, args = _span(args, kwargs, like)
+            if not like:
+                kwargs.setdefault("dtype", int64)
+        x = self._tape.add("zeros_like" if like else "zeros", Form.FUNCTION, args, kwargs)
+        if type(x) is Var:
+            self._tape.block.entries[-1].stands_for = source
+        if type(x) is Var and type(x.value) is Tensor and x.value.numel():
+            if self._tape.sketching:
+                x.value.storage.forget()
+            else:
+                self._fill(x, span)
+        return x
+
+    def _fill(self, x: Var, span: range | None) -> None:
+        dtype, shape = x.value.dtype, x.value.shape
+        parts = 2 if dtype.kind is Kind.COMPLEX else 1
+        count = x.value.numel() * parts
+        if span is None:
+            most = _largest_exact(x.value)
+            first = self.next_value if self.next_value + count <= most else 1
+            self.next_value = first + count
+            span = range(2) if dtype.kind is Kind.BOOL else range(first, most + 1)
+        span = span[:count]
+        add = self._tape.add
+        named = {"dtype": float64} if parts == 2 else {}
+        values = add("arange", Form.FUNCTION, (span.start, span.stop), named)
+        if len(span) < count:  # too few to be distinct
+            values = add("repeat", Form.METHOD, (values, -(-count // len(span))))
+            values = add("getitem", Form.OPERATOR, (values, slice(count)))
+        if parts == 2:
+            pairs = add("view", Form.METHOD, (values, (*shape, 2)))
+            values = add("view_as_complex", Form.FUNCTION, (pairs,))
+        elif len(shape) != 1:
+            values = add("view", Form.METHOD, (values, shape))
+        add("copy_", Form.METHOD, (x, values))
+        entry = self._tape.block.entries[-1]
+        entry.step = entry.step._replace(result=None)
+
+
+def _largest_exact(x: Tensor) -> int:
+    """Up to here, the dtype holds every whole number."""
+    if x.dtype.kind is Kind.INT:
+        return int(2 ** (8 * x.dtype.itemsize - 1) - 1)
+    return {"bfloat16": 2**8, "float16": 2**11}.get(x.dtype.name, 2**24)
+
+
+def _span(args: list[Any], kwargs: dict[str, Any], like: bool) -> tuple[range, list[Any]]:
+    """The range of randint's values, and its other arguments."""
+    if like:
+        rest, bounds = args[:1], args[1:]
+    elif "size" in kwargs:
+        rest, bounds = [kwargs.pop("size")], args
+    else:
+        rest, bounds = args[-1:], args[:-1]
+    bounds = [*bounds, *(kwargs.pop(key) for key in ("low", "high") if key in kwargs)]
+    if len(bounds) not in (1, 2) or {*map(type, bounds)} != {int} or not range(*bounds):
+        raise BadInput("randint takes whole numbers low and high, with low below high, and a size")
+    return range(*bounds), rest

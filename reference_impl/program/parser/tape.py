@@ -1,0 +1,189 @@
+"""The steps of a case, written down and run on the reference as the source is read."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from reference_impl.dtypes import DType
+from reference_impl.errors import REFUSALS, BadInput, Unspecified
+from reference_impl.limits import MAX_NESTING, MAX_STEPS
+from reference_impl.memory_formats import MemoryFormat
+from reference_impl.program.data import Const, Ref, Step
+from reference_impl.program.dry_run import DryRun, Sketch
+from reference_impl.program.interpret import Scope
+from reference_impl.program.parser.values import NEVER_MADE, Unknown, Var, plain
+from reference_impl.program.validate import check_step, check_step_count
+from reference_impl.registry import OPS, Form
+from reference_impl.storage import Storage
+from reference_impl.strided import Tensor
+
+_MOST_WORK = 100 * MAX_STEPS  # expressions and items looked at; sharing can make them exponential
+_LITERALS = (int, float, bool, complex, str, slice, type(None), type(...))
+
+
+class Marks(NamedTuple):
+    """What the source says about its boundary."""
+
+    compiles: bool = False  # torch.compile marks it, if at all
+    functions: frozenset[str] = frozenset()  # those compiled or, failing that, the last one called
+
+
+@dataclass(eq=False)
+class Entry:
+    step: Step  # its names are the keys of variables
+    line: int
+    storages: set[Storage]  # of its operands and results
+    calls_before: int
+    only_shown: bool  # it is part of a print or an assert
+    stands_for: str | None = None  # the source of a random tensor
+
+
+@dataclass(eq=False)
+class Block:
+    """The module's steps, or those of one call across the boundary."""
+
+    line: int = 1
+    entries: list[Entry] = field(default_factory=list)
+    inputs: dict[Var, Var] = field(default_factory=dict)  # the argument for each parameter
+    captured: dict[Var, Var] = field(default_factory=dict)  # the parameter for each outer variable
+    returns: list[Var] = field(default_factory=list)
+    function: object = None
+    cut_short: bool = False
+
+
+class Tape:
+    def __init__(self, run: DryRun | Sketch, marks: Marks) -> None:
+        self.run = run
+        self.marks = marks
+        self.outer = self.block = Block()
+        self.calls: list[Block] = []
+        self.variables: dict[str, Var] = {}
+        self.line = 1
+        self.trying = 0  # how many `try` blocks are open
+        self.showing = 0  # how many prints and asserts are open
+        self.unwinding: tuple[Entry, Exception] | None = None  # raised, and not caught yet
+        self.end: Entry | None = None  # later steps are written down, but never run
+        self._scope: Scope = {}
+        self._steps = 0
+        self._work = 0
+
+    @property
+    def sketching(self) -> bool:
+        return isinstance(self.run, Sketch)
+
+    def spend(self, work: int = 1) -> None:
+        self._work += work
+        if self._work > _MOST_WORK:
+            raise BadInput(f"the code works through more values than the limit of {_MOST_WORK:,}")
+
+    def leaves(self, value: Any, depth: int = -1) -> Iterator[Any]:
+        """Everything in a nest of tuples and lists."""
+        if type(value) not in (tuple, list):
+            yield value
+            return
+        if depth >= MAX_NESTING:
+            raise BadInput(f"a value is nested deeper than the limit of {MAX_NESTING}")
+        self.spend(len(value))
+        for item in value:
+            if type(item) in (tuple, list):
+                yield from self.leaves(item, depth + 1)
+            else:
+                yield item
+
+    def variable(self, value: Any, hint: str | None = None) -> Var:
+        var = Var(str(len(self.variables)), self.block, value, hint)
+        self.variables[var.key] = var
+        self._scope[var.key] = value
+        return var
+
+    def parameter(self, argument: Var, hint: str | None) -> Var:
+        if argument.block is not self.outer:
+            raise BadInput("the result of one call cannot be an input of the next")
+        parameter = self.variable(argument.value, hint)
+        self.block.inputs[parameter] = argument
+        return parameter
+
+    def local(self, var: Var) -> Var:
+        """The body sees only its parameters, so an outer tensor that it uses becomes one."""
+        if var.block is self.block or self.block is self.outer:
+            return var
+        if var not in self.block.captured:
+            self.block.captured[var] = self.parameter(var, var.hint)
+        return self.block.captured[var]
+
+    def add(
+        self,
+        op: str,
+        form: Form,
+        args: Iterable[Any],
+        kwargs: dict[str, Any] | None = None,
+        unpack: int | None = None,
+    ) -> Any:
+        """Write a step down. Returns its variable, or a tuple of them."""
+        args, kwargs = tuple(args), kwargs or {}
+        if self.unwinding:
+            return Unknown()
+        for leaf in self.leaves((*args, *kwargs.values())):
+            if type(leaf) is Unknown:
+                writes = op.endswith("_") or op == "setitem" or "out" in kwargs
+                return self.without(leaf, needed=writes)
+        named = tuple((key, self._encode(value)) for key, value in kwargs.items())
+        step = Step(op, form, self._encode(args), named, None, self.trying > 0)
+        if op in OPS:
+            check_step(step)
+        operands = [self._scope[key] for key in step.operands]
+        entry = Entry(step, self.line, _storages(operands), len(self.calls), self.showing > 0)
+        self.block.entries.append(entry)
+        result = self._result(entry, unpack)
+        several = type(result) is tuple
+        values = result if several else (result,)
+        self._steps += 1
+        check_step_count(self._steps)
+        self.spend(len(values))
+        entry.storages |= _storages(values)
+        made = tuple(map(self.variable, values))
+        keys = tuple(var.key for var in made)
+        entry.step = step._replace(result=keys if several else keys[0])
+        return made if several else made[0]
+
+    def without(self, unknown: Unknown, needed: bool = False) -> Unknown:
+        """Go on without a value, if it can only matter to what a bug report prints."""
+        if unknown.cause and (needed or not self.marks.compiles or self.block is not self.outer):
+            raise BadInput(unknown.cause)
+        return unknown
+
+    def _result(self, entry: Entry, unpack: int | None) -> Any:
+        if self.end is None:
+            try:
+                result = self.run.call(entry.step, self._scope)
+                if unpack is None:
+                    return result
+                if len(result) != unpack:
+                    raise ValueError(f"{len(result)} results cannot be given {unpack} names")
+                return tuple(result)
+            except Unspecified:
+                self.end = entry
+            except REFUSALS as refusal:
+                if self.trying:
+                    self.unwinding = (entry, refusal)
+                else:
+                    self.end = entry
+        return NEVER_MADE if unpack is None else (NEVER_MADE,) * unpack
+
+    def _encode(self, value: Any) -> Any:
+        value = plain(value)
+        kind = type(value)
+        if kind in _LITERALS:
+            return value
+        if kind is Var:
+            return Ref(self.local(value).key)
+        if kind is tuple or kind is list:
+            return kind(map(self._encode, value))
+        if kind is DType or kind is MemoryFormat:
+            return Const(value.name)
+        what = getattr(value, "path", None) or f"a {kind.__name__.lower()}"
+        raise BadInput(f"{what} cannot be an argument of a tensor operation here")
+
+
+def _storages(values: Iterable[Any]) -> set[Storage]:
+    return {value.storage for value in values if type(value) is Tensor}
