@@ -9,6 +9,7 @@ from reference_impl.errors import BadInput
 MAX_ELEMENTS = 10_000_000
 MAX_TOTAL_ELEMENTS = 200_000_000
 MAX_STEPS = 10_000
+MAX_TENSORS = 100_000  # a split makes many in one step
 MAX_RANK = 64
 MAX_NESTING = 32  # of tuples and lists in an argument
 MAX_INTEGER_BITS = 128  # past int64, so that a case can show an overflow

@@ -37,15 +37,19 @@ class DryRun:
     def __init__(self) -> None:
         self._interpreter = Interpreter(reference_impl, CONSTANTS)
         self._elements = 0
+        self._tensors = 0
 
     def call(self, step: Step, scope: Scope) -> Any:
         """The step's result. It may raise a refusal or Unspecified, as the rule does."""
         result = _call(self._interpreter, step, scope)
         made = result if type(result) is tuple else (result,)
+        self._tensors += len(made)
+        if self._tensors > limits.MAX_TENSORS:
+            raise BadInput(f"the steps make more tensors than the limit of {limits.MAX_TENSORS:,}")
         tensors = [x for x in (*made, *map(scope.get, step.operands)) if type(x) is Tensor]
         for tensor in tensors:
             limits.check_elements(tensor.numel())
-            limits.check_elements(tensor.storage.nbytes() // max(tensor.dtype.itemsize, 8))
+            limits.check_elements(tensor.storage.nbytes() // tensor.dtype.itemsize)
         self._elements += max((tensor.numel() for tensor in tensors), default=0)
         if self._elements > limits.MAX_TOTAL_ELEMENTS:
             most = limits.MAX_TOTAL_ELEMENTS

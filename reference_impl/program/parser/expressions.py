@@ -37,7 +37,7 @@ def _spelt_with(template: str) -> tuple[type[ast.AST], bool] | None:
 
 # The op for each symbol, by whether it is in place.
 _OPS = {_spelt_with(entry.template): op for op, entry in OPERATORS.items()}
-_EXTRA_OPS = {ast.MatMult: "matmul", ast.Div: "div"}
+_EXTRA_OPS: dict[type[ast.AST], str] = {ast.MatMult: "matmul", ast.Div: "div"}
 _PREDEFINED = {
     **{name: Dotted(name) for name in (*FUNCTIONS, "print", "torch", "math") if "." not in name},
     "__name__": "__main__",
@@ -140,7 +140,7 @@ class Expressions(ABC):
         op = _OPS.get((kind, in_place), "")
         if has_form(op, Form.OPERATOR):
             return self.tape.add(op, Form.OPERATOR, operands, unpack=unpack)
-        if not in_place and _EXTRA_OPS.get(kind) in self.library.extra_rules:
+        if not in_place and _EXTRA_OPS.get(kind, "") in self.tape.extra_rules:
             return self.tape.add(_EXTRA_OPS[kind], Form.FUNCTION, operands)
         cause = f"the operator {_written(symbol)}{'=' * in_place} is not modelled"
         return self.tape.without(Unknown(f"{cause} (`stridecheck ops` lists what is)"), in_place)
@@ -159,7 +159,7 @@ class Expressions(ABC):
         return list(value)
 
     def _items(self, nodes: list[ast.expr]) -> list[Any]:
-        items = []
+        items: list[Any] = []
         for node in nodes:
             if isinstance(node, ast.Starred):
                 inner = self.sequence(self.value(node.value))

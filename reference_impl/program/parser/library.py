@@ -8,7 +8,6 @@ from typing import Any
 from reference_impl.constants import CONSTANTS, SYNONYMS
 from reference_impl.dtypes import DTYPES
 from reference_impl.errors import BadInput
-from reference_impl.program.dry_run import Sketch
 from reference_impl.program.parser.source import out_of_scope
 from reference_impl.program.parser.stand_ins import RANDOM, StandIns
 from reference_impl.program.parser.tape import Tape
@@ -60,7 +59,6 @@ def named(path: str) -> Any:
 class Library:
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
-        self.extra_rules = tape.run.extra_rules if isinstance(tape.run, Sketch) else {}
         self.stand_ins = StandIns(tape)
 
     def attribute(self, owner: Any, name: str, unpack: int | None) -> Any:
@@ -81,7 +79,7 @@ class Library:
             return "cpu"
         if name == "requires_grad":
             raise BadInput(out_of_scope("autograd is"))
-        methods = (*_OBSERVERS, *_CASTS, "cpu", "cuda", *self.extra_rules)
+        methods = (*_OBSERVERS, *_CASTS, "cpu", "cuda", *self._tape.extra_rules)
         if has_form(name, Form.METHOD) or name in methods:
             return Method(owner, name)
         return self._tape.without(self._lacking(name, Form.METHOD), needed=name.endswith("_"))
@@ -102,7 +100,7 @@ class Library:
                 self._check_device(args.pop(0))
             if not self._without_defaults(kwargs) and not args:
                 return x
-        if has_form(name, Form.METHOD) or name in self.extra_rules:
+        if has_form(name, Form.METHOD) or name in self._tape.extra_rules:
             kwargs = self._without_defaults(kwargs)
             return self._tape.add(name, Form.METHOD, [x, *args], kwargs, unpack)
         if name in _CASTS:
@@ -120,7 +118,7 @@ class Library:
                 kwargs = self._without_defaults(kwargs)
                 return self.stand_ins.make(name, args, kwargs, ast.unparse(call))
             extra = name.removeprefix("nn.functional.")
-            if has_form(name, Form.FUNCTION) or extra in self.extra_rules:
+            if has_form(name, Form.FUNCTION) or extra in self._tape.extra_rules:
                 kwargs = self._without_defaults(kwargs)
                 return self._tape.add(extra, Form.FUNCTION, args, kwargs, unpack)
         if path == "torch.compile":
@@ -179,5 +177,5 @@ class Library:
     def _lacking(self, name: str, form: Form) -> Unknown:
         if name in OPS:
             return Unknown(f"{name} has no {form} form, only: {', '.join(OPS[name].forms)}")
-        known = [*OPS, *self.extra_rules, *(_OBSERVERS if form is Form.METHOD else RANDOM)]
+        known = [*OPS, *self._tape.extra_rules, *(_OBSERVERS if form is Form.METHOD else RANDOM)]
         return Unknown(f"{unknown('op', name, known)} (`stridecheck ops` lists those modelled)")

@@ -43,10 +43,10 @@ class Statements(Expressions):
                 self._assign(target, self.value(value, unpack=len(parts)))
             case ast.Assign(targets, value):
                 result = self.value(value)
-                for target in targets:
-                    self._assign(target, result)
-            case ast.AnnAssign(target, _, ast.expr() as value):
-                self._assign(target, self.value(value))
+                for each in targets:
+                    self._assign(each, result)
+            case ast.AnnAssign(annotated, _, ast.expr() as value):
+                self._assign(annotated, self.value(value))
             case ast.AugAssign():
                 self._update(node)
             case ast.Expr(value):

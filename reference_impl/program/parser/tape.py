@@ -13,7 +13,7 @@ from reference_impl.program.dry_run import DryRun, Sketch
 from reference_impl.program.interpret import Scope
 from reference_impl.program.parser.values import NEVER_MADE, Unknown, Var, plain
 from reference_impl.program.validate import check_step, check_step_count
-from reference_impl.registry import OPS, Form
+from reference_impl.registry import Form
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
@@ -54,6 +54,8 @@ class Block:
 class Tape:
     def __init__(self, run: DryRun | Sketch, marks: Marks) -> None:
         self.run = run
+        self.sketching = isinstance(run, Sketch)
+        self.extra_rules = run.extra_rules if isinstance(run, Sketch) else {}
         self.marks = marks
         self.outer = self.block = Block()
         self.calls: list[Block] = []
@@ -66,10 +68,6 @@ class Tape:
         self._scope: Scope = {}
         self._steps = 0
         self._work = 0
-
-    @property
-    def sketching(self) -> bool:
-        return isinstance(self.run, Sketch)
 
     def spend(self, work: int = 1) -> None:
         self._work += work
@@ -129,7 +127,7 @@ class Tape:
                 return self.without(leaf, needed=writes)
         named = tuple((key, self._encode(value)) for key, value in kwargs.items())
         step = Step(op, form, self._encode(args), named, None, self.trying > 0)
-        if op in OPS:
+        if op not in self.extra_rules:
             check_step(step)
         operands = [self._scope[key] for key in step.operands]
         entry = Entry(step, self.line, _storages(operands), len(self.calls), self.showing > 0)
