@@ -1,11 +1,36 @@
-"""Converting values between dtypes, and choosing the dtype in which operands meet."""
+"""Converting values between dtypes."""
 
 from collections.abc import Sequence
-from math import isfinite
+from math import inf, isfinite
+from sys import float_info
 from typing import Any
 
-from reference_impl.dtypes import DType, Kind, uint8
+from reference_impl.dtypes import (
+    DType,
+    Kind,
+    bfloat16,
+    bool_,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int64,
+    uint8,
+)
 from reference_impl.errors import Unspecified, Why
+
+Number = bool | int | float | complex
+
+_HOLDS: dict[type, DType] = {bool: bool_, int: int64, float: float64, complex: complex128}
+LARGEST = {
+    float64: float_info.max,
+    complex128: float_info.max,
+    float16: 65504.0,
+    bfloat16: (2 - 2**-7) * 2**127,
+    float32: (2 - 2**-23) * 2**127,
+    complex64: (2 - 2**-23) * 2**127,
+}
 
 
 def cast(values: Sequence[Any], source_dtype: DType, dtype: DType) -> list[Any]:
@@ -29,11 +54,46 @@ def cast(values: Sequence[Any], source_dtype: DType, dtype: DType) -> list[Any]:
     if dtype.kind is Kind.FLOAT:
         return _exact(values, dtype)
     if source <= Kind.INT:
-        return _wrapped(list(map(int, values)), dtype)
+        return wrapped(list(map(int, values)), dtype)
     low, high = integer_range(dtype)
     if not all(isfinite(value) and low <= int(value) <= high for value in values):
         raise Unspecified(Why.INEXACT)
     return list(map(int, values))
+
+
+def number_dtype(value: Any) -> DType:
+    """The dtype that holds a Python number as it is."""
+    dtype = _HOLDS.get(type(value))
+    if dtype is None:
+        raise TypeError(f"expected a number, not {type(value).__name__}")
+    if dtype is int64 and not -(2**63) <= value < 2**64:
+        raise OverflowError(f"{value} does not fit in 64 bits")
+    return dtype
+
+
+def cast_number(value: Number, dtype: DType) -> Any:
+    """A Python number as `dtype` holds it. An integer wraps."""
+    source = number_dtype(value)
+    if source is int64 and dtype.kind is Kind.INT:
+        return wrapped([int(value.real)], dtype)[0]
+    return cast([value], source, dtype)[0]
+
+
+def fit_number(value: Number, dtype: DType) -> Any:
+    """A Python number as `dtype` holds it, refused if it is out of range or would lose an
+    imaginary part. The one exception is that uint8 takes integers down to -255, and wraps."""
+    source = number_dtype(value)
+    if dtype.kind is Kind.BOOL:
+        return bool(value)
+    if dtype.kind is Kind.INT:
+        low, high = integer_range(dtype)
+        fits = (-high if dtype is uint8 and source is int64 else low) <= value.real <= high
+    else:
+        largest = LARGEST[dtype]
+        fits = not any(largest < abs(part) < inf for part in (value.real, value.imag))
+    if not fits or (value.imag and dtype.kind is not Kind.COMPLEX):
+        raise RuntimeError(f"the number {value} does not fit in {dtype.name}")
+    return cast_number(value, dtype)
 
 
 def integer_range(dtype: DType) -> tuple[int, int]:
@@ -42,7 +102,7 @@ def integer_range(dtype: DType) -> tuple[int, int]:
     return (0, count - 1) if dtype is uint8 else (-count // 2, count // 2 - 1)
 
 
-def _wrapped(values: list[int], dtype: DType) -> list[int]:
+def wrapped(values: list[int], dtype: DType) -> list[int]:
     low, high = integer_range(dtype)
     if not values or (low <= min(values) and max(values) <= high):
         return values

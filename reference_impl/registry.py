@@ -48,6 +48,7 @@ OPERATORS = {
     "add_": Operator("iadd", "{} += {}"),
     "sub_": Operator("isub", "{} -= {}"),
     "mul_": Operator("imul", "{} *= {}"),
+    "floor_divide_": Operator("ifloordiv", "{} //= {}"),
     "neg": Operator("neg", "-{}"),
     "positive": Operator("pos", "+{}"),
     "abs": Operator("abs", "abs({})"),
@@ -97,3 +98,13 @@ def op(
         return rule
 
     return register
+
+
+def method(name: str) -> Callable[[Rule], Rule]:
+    """Give a spelling its own body, where it takes its arguments differently from the rule."""
+
+    def attach(body: Rule) -> Rule:
+        setattr(Tensor, name, body)
+        return body
+
+    return attach

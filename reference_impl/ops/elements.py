@@ -1,1 +1,0 @@
-"""Rules that write or compute elements."""

@@ -1,0 +1,113 @@
+"""Run a kernel over operands: promote, broadcast, lay the result out, and write it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from reference_impl.casting import cast, cast_number
+from reference_impl.dtypes import DType
+from reference_impl.errors import Unspecified, Why
+from reference_impl.layout import Layout, Shape
+from reference_impl.layout.pointwise import broadcast_shape, result_layout, stretched
+from reference_impl.memory import allocate
+from reference_impl.ops.elements.copying import (
+    converted,
+    refuse_broadcast,
+    refuse_overlap,
+    refuse_to_grow,
+    resize,
+    resolved,
+    write_back,
+    write_each,
+)
+from reference_impl.ops.elements.kernels import Compute, Kernel
+from reference_impl.ops.parsing import tensor_argument
+from reference_impl.promotion import Operand, check_can_hold
+from reference_impl.storage import Storage, all_known
+from reference_impl.strided import Tensor
+
+_POINT = Layout((), ())
+
+
+def zero_dim(value: Any, dtype: DType) -> Tensor:
+    """A tensor of one value, which is already of `dtype`."""
+    return Tensor(Storage(dtype.itemsize, dtype.encode([value])), _POINT, dtype)
+
+
+def on_known_values(kernel: Kernel) -> Kernel:
+    def checked(dtype: DType) -> Compute:
+        compute = kernel(dtype)
+
+        def run(*columns: list[Any]) -> list[Any]:
+            if not all(all_known(dtype, column) for column in columns):
+                raise Unspecified(Why.UNKNOWN_VALUE)
+            return compute(*columns)
+
+        return run
+
+    return checked
+
+
+def elementwise(
+    kernel: Kernel,
+    operands: Sequence[Operand],
+    dtype: DType,
+    out: Tensor | None = None,
+    result: DType | None = None,
+) -> Tensor:
+    """Compute in `dtype`. The kernel gives that dtype too, unless `result` names another."""
+    tensors = [
+        resolved(x) if isinstance(x, Tensor) else zero_dim(cast_number(x, dtype), dtype)
+        for x in operands
+    ]
+    return apply(on_known_values(kernel), tensors, [dtype] * len(tensors), out, result or dtype)
+
+
+def in_place(kernel: Kernel, x: Tensor, others: Sequence[Operand], dtype: DType) -> Tensor:
+    refuse_to_grow(x, [other for other in others if isinstance(other, Tensor)])
+    return elementwise(kernel, [x, *others], dtype, x)
+
+
+def apply(
+    kernel: Kernel, tensors: list[Tensor], dtypes: list[DType], out: Tensor | None, result: DType
+) -> Tensor:
+    """Each tensor is first converted to its dtype, so the copy's layout is the one that counts."""
+    shape = broadcast_shape([x.layout.sizes for x in tensors])
+    sources = list(map(converted, tensors, dtypes))
+    if out is None:
+        compute = kernel(dtypes[-1])
+        layout = result_layout(shape, [x.layout for x in sources])
+        return allocate(layout, result, lambda: compute(*[_column(x, shape) for x in sources]))
+    target = resolved(tensor_argument(out))
+    refuse_broadcast(target)
+    refuse_overlap(target, tensors, unless_full=True)
+    check_can_hold(target.dtype, result)
+    if target.layout.sizes != shape:
+        if any(x is target for x in tensors):
+            raise RuntimeError(f"out is also an operand, so it cannot be resized to {shape}")
+        resize(target, result_layout(shape, [x.layout for x in sources]))
+    compute = kernel(dtypes[-1])
+    with stopping_halfway(target):
+        if target.dtype is result or target.dtype is dtypes[-1]:
+            write_each(target, sources, lambda *xs: cast(compute(*xs), result, target.dtype))
+        else:  # the whole result is computed before any of it is converted
+            whole = apply(kernel, sources, dtypes, None, result)
+            write_each(target, [whole], lambda values: cast(values, result, target.dtype))
+    return write_back(out, target)
+
+
+@contextmanager
+def stopping_halfway(x: Tensor) -> Iterator[None]:
+    """An op that fails on one element may have written any of the others."""
+    try:
+        yield
+    except (RuntimeError, IndexError):
+        addresses = x.layout.addresses()
+        x.storage.store(x.dtype, addresses, [None] * len(addresses))
+        raise
+
+
+def _column(x: Tensor, shape: Shape) -> list[Any]:
+    if x.layout.sizes != shape:
+        x = x.with_layout(stretched(x.layout, shape))
+    return x.elements()

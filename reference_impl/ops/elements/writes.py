@@ -1,0 +1,116 @@
+"""Ops that change elements in place, and return their receiver."""
+
+import builtins
+from typing import Any
+
+from reference_impl.casting import Number, cast_number, fit_number
+from reference_impl.dtypes import Kind
+from reference_impl.memory import known_elements, overwrite
+from reference_impl.ops.elements import indexing, kernels
+from reference_impl.ops.elements.copying import copy_into, fill_from, resolved, write_back
+from reference_impl.ops.elements.elementwise import in_place, zero_dim
+from reference_impl.ops.elements.pointwise import sub_type
+from reference_impl.ops.parsing import tensor_argument
+from reference_impl.promotion import Operand, result_type
+from reference_impl.registry import Family, Form, op
+from reference_impl.strided import Tensor
+
+
+@op(Family.WRITE, Form.METHOD, Form.FUNCTION)
+def fill_(x: Tensor, /, value: Operand) -> Tensor:
+    """A number may fill a tensor that overlaps itself. A 0-d tensor is copied, and so may not."""
+    if isinstance(value, Tensor):
+        if value.shape:
+            raise RuntimeError(f"fill_ takes a 0-d tensor, not one of shape {value.shape}")
+        fill_from(x, value)
+        return x
+    number = fit_number(value, tensor_argument(x).dtype)
+    target = resolved(x)
+    overwrite(target, lambda: [number] * x.numel())
+    return write_back(x, target)
+
+
+@op(Family.WRITE, Form.METHOD, Form.OPERATOR)
+def add_(x: Tensor, /, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """As `add`. The result must have x's shape, and a dtype of no higher kind."""
+    return in_place(kernels.add(alpha), x, [other], result_type([x, other]))
+
+
+@op(Family.WRITE, Form.METHOD)
+def copy_(x: Tensor, /, other: Operand, non_blocking: bool = False) -> Tensor:
+    """Broadcast other to x's shape, and convert it to x's dtype, whatever that loses."""
+    if not isinstance(other, Tensor):
+        other = zero_dim(cast_number(other, x.dtype), x.dtype)
+    copy_into(x, other)
+    return x
+
+
+@op(Family.WRITE, Form.OPERATOR)
+def setitem(x: Tensor, index: Any, value: Operand, /) -> None:
+    """Write to the elements that `x[index]` reads. The value sheds its leading dimensions of
+    size 1, and is then broadcast."""
+    indexing.assign(x, index, value)
+
+
+@op(Family.WRITE, Form.METHOD, Form.FUNCTION)
+def zero_(x: Tensor, /) -> Tensor:
+    """As `fill_(0)`."""
+    return fill_(x, 0)
+
+
+@op(Family.WRITE, Form.METHOD, Form.OPERATOR)
+def sub_(x: Tensor, /, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """As `sub`, in place."""
+    return in_place(kernels.add(alpha, subtract=True), x, [other], sub_type(x, other))
+
+
+@op(Family.WRITE, Form.METHOD, Form.OPERATOR)
+def mul_(x: Tensor, /, other: Operand) -> Tensor:
+    """As `mul`, in place."""
+    return in_place(kernels.multiply, x, [other], result_type([x, other]))
+
+
+@op(Family.WRITE, Form.METHOD, Form.OPERATOR)
+def floor_divide_(x: Tensor, /, other: Operand) -> Tensor:
+    """As `floor_divide`, in place."""
+    return in_place(kernels.floor_divide, x, [other], result_type([x, other]))
+
+
+@op(Family.WRITE, Form.METHOD, Form.FUNCTION)
+def abs_(x: Tensor, /) -> Tensor:
+    """As `abs`, in place. A complex tensor is refused, since its result is real."""
+    if tensor_argument(x).dtype.is_complex:
+        raise RuntimeError("abs_ of a complex tensor would change its dtype")
+    return in_place(kernels.absolute, x, [], x.dtype)
+
+
+@op(Family.WRITE, Form.METHOD, Form.FUNCTION)
+def clamp_(x: Tensor, /, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """Raise to `min`, then lower to `max`. The bounds are all tensors or all numbers."""
+    given = [
+        (bound, limit)
+        for bound, limit in ((min, builtins.max), (max, builtins.min))
+        if bound is not None
+    ]
+    if not given:
+        raise RuntimeError("clamp_ needs a lower or an upper bound")
+    bounds = [bound for bound, _ in given]
+    if all(isinstance(bound, Tensor) for bound in bounds):
+        dtype = result_type([tensor_argument(x), *bounds])
+        kernels.refuse_kinds("clamp_", x.dtype, Kind.COMPLEX)
+        return in_place(kernels.clamp_to_tensors(*[limit for _, limit in given]), x, bounds, dtype)
+    low, high = _number(min), _number(max)
+    dtype = result_type(
+        [tensor_argument(x), *[bound for bound in (low, high) if bound is not None]]
+    )
+    kernels.refuse_kinds("clamp_", dtype, Kind.COMPLEX)
+    return in_place(kernels.clamp_to_numbers(low, high), x, [], dtype)
+
+
+def _number(bound: Operand | None) -> Any:
+    """Beside a number, a 0-d tensor stands for its value."""
+    if not isinstance(bound, Tensor):
+        return bound
+    if bound.shape:
+        raise TypeError("the bounds must be both tensors or both numbers")
+    return known_elements(bound)[0]

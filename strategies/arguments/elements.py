@@ -1,1 +1,0 @@
-"""Arguments for the ops that write or compute elements."""

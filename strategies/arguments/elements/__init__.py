@@ -1,0 +1,5 @@
+"""Arguments for the ops that write or compute elements."""
+
+from strategies.arguments.elements import indexing, pointwise, writes
+
+__all__ = ["indexing", "pointwise", "writes"]
