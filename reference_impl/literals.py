@@ -49,7 +49,8 @@ def stored(numbers: Sequence[Any], dtype: DType) -> list[Any]:
     for number in numbers:
         # An unsigned dtype takes a negative int, and wraps it.
         if not (low or -high * (type(number) is int)) <= number <= high:
-            raise RuntimeError(f"{number} is outside the range of {dtype.name}")
+            refusal = ValueError if type(number) is int and abs(number) >> 63 else RuntimeError
+            raise refusal(f"{number} is outside the range of {dtype.name}")
     return cast(list(map(int, numbers)), int64, dtype)
 
 

@@ -14,7 +14,7 @@ from reference_impl.storage import Storage
 class Tensor:
     """A way to read a storage: a layout, a dtype, and bits that conjugate or negate on reading."""
 
-    __slots__ = ("conj_bit", "dtype", "layout", "neg_bit", "storage")
+    __slots__ = ("conj_bit", "dtype", "is_view", "layout", "neg_bit", "storage")
 
     def __init__(
         self,
@@ -23,16 +23,18 @@ class Tensor:
         dtype: DType,
         conj_bit: bool = False,
         neg_bit: bool = False,
+        is_view: bool = False,
     ) -> None:
         self.storage = storage
         self.layout = layout
         self.dtype = dtype
         self.conj_bit = conj_bit
         self.neg_bit = neg_bit
+        self.is_view = is_view  # whether it remembers a base tensor, which only `detach_` minds
 
     def with_layout(self, layout: Layout) -> "Tensor":
         """Another view of the same storage."""
-        return Tensor(self.storage, layout, self.dtype, self.conj_bit, self.neg_bit)
+        return Tensor(self.storage, layout, self.dtype, self.conj_bit, self.neg_bit, True)
 
     def elements(self) -> list[Any]:
         """The values in row-major order, with None for any that is unknown."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from reference_impl.errors import Unspecified, Why
 from reference_impl.layout.core import Layout, replaced, wrap_dim
 from reference_impl.layout.views import unsqueeze
 
@@ -28,6 +29,8 @@ def slice_dim(layout: Layout, dim: int, part: slice) -> Layout:
         raise IndexError("a 0-d tensor has no dimension to slice")
     dim = wrap_dim(dim, len(sizes))
     kept = range(sizes[dim])[part]
+    if (strides[dim] * kept.step | sizes[dim] + kept.step) >> 63:
+        raise Unspecified(Why.MISHANDLED)  # PyTorch's arithmetic overflows
     return Layout(
         replaced(sizes, dim, len(kept)),
         replaced(strides, dim, strides[dim] * kept.step),

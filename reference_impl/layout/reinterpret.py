@@ -41,6 +41,6 @@ def from_pairs(layout: Layout) -> Layout:
         raise RuntimeError(
             f"shape {sizes} with strides {strides} does not end in size 2 with stride 1"
         )
-    if offset % 2 or any(stride % 2 for stride in strides[:-1]):
+    if offset % 2 or any(stride % 2 and size != 1 for size, stride in zip(sizes, strides[:-1])):
         raise RuntimeError(f"strides {strides} from offset {offset} reach an odd address")
     return Layout(sizes[:-1], tuple([stride // 2 for stride in strides[:-1]]), offset // 2)

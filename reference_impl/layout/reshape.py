@@ -49,14 +49,14 @@ def view(layout: Layout, shape: Shape) -> Layout:
     shape = infer_shape(shape, prod(layout.sizes))
     if 0 in shape:
         return layout if shape == layout.sizes else Layout.contiguous(shape, layout.offset)
-    runs = _runs(layout)
-    first, length, step = runs.pop()
+    left = runs(layout)
+    first, length, step = left.pop()
     strides = []
     covered = 1
     for size in shape[::-1]:
         # A new dimension of size 1 stays with the run on its right.
         while size != 1 and covered == length:
-            first, length, step = runs.pop()
+            first, length, step = left.pop()
             covered = 1
         strides.append(covered * step)
         covered *= size
@@ -66,21 +66,21 @@ def view(layout: Layout, shape: Shape) -> Layout:
     return Layout(shape, tuple(strides[::-1]), layout.offset)
 
 
-def _runs(layout: Layout) -> list[tuple[int, int, int]]:
+def runs(layout: Layout) -> list[tuple[int, int, int]]:
     """The first dimension, number of elements and spacing of each run, outermost first.
 
     A dimension joins the run on its right if it has size 1, or if its stride spans that run.
     """
     sizes, strides, _ = layout
-    runs = []
+    found = []
     length, step = 1, strides[-1] if strides else 1
     for dim in range(len(sizes) - 1, -1, -1):
         if sizes[dim] != 1 and strides[dim] != length * step:
-            runs.append((dim + 1, length, step))
+            found.append((dim + 1, length, step))
             length, step = 1, strides[dim]
         length *= sizes[dim]
-    runs.append((0, length, step))
-    return runs[::-1]
+    found.append((0, length, step))
+    return found[::-1]
 
 
 def flattened(sizes: Shape, start_dim: int, end_dim: int) -> Shape:
@@ -93,9 +93,9 @@ def flattened(sizes: Shape, start_dim: int, end_dim: int) -> Shape:
 
 def unflattened(sizes: Shape, dim: int, parts: Shape) -> Shape:
     """The shape with one dimension divided into `parts`, of which one may be -1."""
-    dim = wrap_dim(dim, len(sizes))
     if not parts:
         raise RuntimeError("a dimension cannot be unflattened into no dimensions")
+    dim = wrap_dim(dim, len(sizes))
     if not sizes:
         raise RuntimeError("a 0-d tensor has no dimension to unflatten")
     return replaced(sizes, dim, *infer_shape(parts, sizes[dim]))

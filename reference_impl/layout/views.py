@@ -110,6 +110,23 @@ def strided(sizes: Shape, strides: Shape, offset: int) -> Layout:
     return Layout(check_sizes(sizes), strides, offset)
 
 
+def with_default_strides(sizes: Shape, strides: Shape, offset: int) -> Layout:
+    """To `empty_strided` and `set_`, a negative stride means one that spans the next dimension."""
+    if len(sizes) == len(strides):
+        span = 1
+        for dim in range(len(sizes) - 1, -1, -1):
+            if strides[dim] < 0:
+                strides = replaced(strides, dim, span)
+            span = strides[dim] * max(sizes[dim], 1)
+    return strided(sizes, strides, offset)
+
+
+def check_forward(sizes: Shape, strides: Shape) -> None:
+    """They then size the storage by the strides as given, so only an unused one may be negative."""
+    if 0 not in sizes and any(stride < 0 < size - 1 for size, stride in zip(sizes, strides)):
+        raise RuntimeError(f"strides {strides} step backwards through shape {sizes}")
+
+
 def diagonal(layout: Layout, offset: int, dim1: int, dim2: int) -> Layout:
     """Replace two dimensions by a last one that steps along both, so its stride is their sum.
 

@@ -16,7 +16,7 @@ def conj(x: Tensor, /) -> Tensor:
     """Flip the conjugate bit. A real tensor is its own conjugate."""
     if not x.dtype.is_complex:
         return x
-    return Tensor(x.storage, x.layout, x.dtype, not x.conj_bit, x.neg_bit)
+    return Tensor(x.storage, x.layout, x.dtype, not x.conj_bit, x.neg_bit, is_view=True)
 
 
 @op(Family.VIEW, Form.ATTRIBUTE, Form.FUNCTION)
@@ -36,7 +36,9 @@ def view_as_real(x: Tensor, /) -> Tensor:
     """Both parts, as a last dimension of size 2."""
     if _complex(x).conj_bit:
         raise RuntimeError("one view cannot negate only the imaginary parts; resolve_conj first")
-    return Tensor(x.storage, reinterpret.as_pairs(x.layout), _PART[x.dtype], neg_bit=x.neg_bit)
+    return Tensor(
+        x.storage, reinterpret.as_pairs(x.layout), _PART[x.dtype], neg_bit=x.neg_bit, is_view=True
+    )
 
 
 @op(Family.VIEW, Form.FUNCTION)
@@ -47,7 +49,7 @@ def view_as_complex(x: Tensor, /) -> Tensor:
     layout = reinterpret.from_pairs(x.layout)
     if x.dtype is float16:
         raise BadInput("view_as_complex of float16 gives complex32, which is not modelled")
-    return Tensor(x.storage, layout, _WHOLE[x.dtype], neg_bit=x.neg_bit)
+    return Tensor(x.storage, layout, _WHOLE[x.dtype], neg_bit=x.neg_bit, is_view=True)
 
 
 @op(Family.VIEW)
@@ -75,4 +77,4 @@ def _complex(x: Tensor) -> Tensor:
 
 def _part(x: Tensor, index: int, neg_bit: bool) -> Tensor:
     layout = indexing.select(reinterpret.as_pairs(x.layout), -1, index)
-    return Tensor(x.storage, layout, _PART[x.dtype], neg_bit=neg_bit)
+    return Tensor(x.storage, layout, _PART[x.dtype], neg_bit=neg_bit, is_view=True)

@@ -49,8 +49,8 @@ def to(
 
 @op(Family.VIEW)
 def detach(x: Tensor, /) -> Tensor:
-    """Another tensor with the same layout."""
-    return x.with_layout(x.layout)
+    """Another tensor with the same layout, which does not remember `x` as its base."""
+    return Tensor(x.storage, x.layout, x.dtype, x.conj_bit, x.neg_bit)
 
 
 @op(Family.VIEW, Form.METHOD, Form.FUNCTION, Form.OPERATOR)

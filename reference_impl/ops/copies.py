@@ -21,7 +21,7 @@ from reference_impl.strided import Tensor
 @op(Family.COPY, Form.METHOD)
 def repeat(x: Tensor, /, *counts: Ints, repeats: Sequence[int] | None = None) -> Tensor:
     """Tile `x` so many times along each dimension. Extra counts add dimensions in front."""
-    times = check_sizes(spread(counts, repeats))
+    times = spread(counts, repeats)
     added = len(times) - x.ndim
     if added < 0:
         raise RuntimeError(f"{len(times)} counts are too few to repeat {x.ndim} dimensions")
@@ -32,7 +32,7 @@ def repeat(x: Tensor, /, *counts: Ints, repeats: Sequence[int] | None = None) ->
         tuple([step for stride in strides for step in (0, stride)]),
         x.layout.offset,
     )
-    shape = tuple([count * size for count, size in zip(times, sizes)])
+    shape = check_sizes(tuple([count * size for count, size in zip(times, sizes)]))
     return allocate(Layout.contiguous(shape), x.dtype, x.with_layout(tiles).elements)
 
 
@@ -77,11 +77,12 @@ def _packed(x: Tensor) -> Tensor:
 
 
 def _view_or_reshape(
-    x: Tensor, to: Sequence[int] | DType | None = None, /, **keyword: Any
+    x: Tensor, /, *sizes: Any, size: Sequence[int] | None = None, dtype: DType | None = None
 ) -> Tensor:
-    """`reshape`, since a copy need not be a view first; or `view`, for a dtype."""
-    to = keyword.pop("size", keyword.pop("dtype", None)) if to is None else to
-    return view(x, to, **keyword) if isinstance(to, DType) else reshape(x, to, **keyword)
+    """`view` for a dtype, but `reshape` for a shape: strides never make it refuse."""
+    if dtype is not None or any(type(given) is DType for given in sizes):
+        return view(x, *sizes, dtype=dtype)
+    return reshape(x, *sizes, shape=size)
 
 
 def _slice(

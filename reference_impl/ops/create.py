@@ -6,7 +6,7 @@ from typing import Any
 
 from reference_impl.casting import cast
 from reference_impl.dtypes import DType, Kind, float32, float64, int64
-from reference_impl.layout import Layout, formats, views
+from reference_impl.layout import Layout, Shape, formats, views
 from reference_impl.layout.core import check_sizes
 from reference_impl.literals import Number, flatten_nested, natural_dtype, stored
 from reference_impl.memory import allocate
@@ -26,24 +26,33 @@ def arange(
     start: float = 0,
     dtype: DType | None = None,
 ) -> Tensor:
-    """start, start + step, ... short of `end`. One bound alone is the end."""
+    """start, start + step, ... short of `end`. One bound alone is the end.
+
+    An integer dtype truncates the start and the step. Only int64 does so before it counts.
+    """
     if first is not None:
         start, end = (start, first) if end is None else (first, end)
     if end is None:
         raise TypeError("arange needs an end")
     whole = all(isinstance(bound, int) for bound in (start, end, step))
-    source = int64 if whole else float64
     result = dtype_or(dtype, int64 if whole else float32)
     if result.kind in (Kind.BOOL, Kind.COMPLEX):
         raise NotImplementedError(f"arange cannot count in {result.name}")
     if not (isfinite(start) and isfinite(end) and abs(step) > 0) or (end - start) * step < 0:
         raise RuntimeError(f"steps of {step} do not lead from {start} to {end}")
-    count = int(-((start - end) // step)) if whole else ceil((end - start) / step)
-    return allocate(
-        Layout.contiguous((count,)),
-        result,
-        lambda: cast([start + at * step for at in range(count)], source, result),
-    )
+    if result is not int64:
+        count = ceil((end - start) / step)
+    elif int(step):
+        count = -((int(start) - int(end)) // int(step))
+    else:
+        raise ValueError(f"a step of {step} is 0 as an int64")
+
+    def values() -> list[Any]:
+        if result.kind is Kind.INT:
+            return cast([int(start) + at * int(step) for at in range(count)], int64, result)
+        return cast([float(start) + at * step for at in range(count)], float64, result)
+
+    return allocate(Layout.contiguous((count,)), result, values)
 
 
 @op(Family.CREATE, Form.FUNCTION)
@@ -57,20 +66,21 @@ def tensor(data: Any, *, dtype: DType | None = None) -> Tensor:
 @op(Family.CREATE, Form.FUNCTION)
 def zeros(*sizes: Ints, size: Sequence[int] | None = None, dtype: DType | None = None) -> Tensor:
     """Contiguous, and float32 by default."""
-    return full(spread(sizes, size), 0, dtype=dtype_or(dtype, float32))
+    return filled(_contiguous(spread(sizes, size)), dtype_or(dtype, float32), 0)
 
 
 @op(Family.CREATE, Form.FUNCTION)
 def ones(*sizes: Ints, size: Sequence[int] | None = None, dtype: DType | None = None) -> Tensor:
     """Contiguous, and float32 by default."""
-    return full(spread(sizes, size), 1, dtype=dtype_or(dtype, float32))
+    return filled(_contiguous(spread(sizes, size)), dtype_or(dtype, float32), 1)
 
 
 @op(Family.CREATE, Form.FUNCTION)
 def full(size: Sequence[int], fill_value: Number, *, dtype: DType | None = None) -> Tensor:
     """Contiguous, and by default of the dtype that `tensor` would give the value."""
-    layout = Layout.contiguous(check_sizes(ints(size)))
-    return filled(layout, dtype_or(dtype, natural_dtype([fill_value])), fill_value)
+    result = allocate(_contiguous(ints(size)), dtype_or(dtype, natural_dtype([fill_value])), None)
+    result.fill_(fill_value)
+    return result
 
 
 @op(Family.CREATE, Form.FUNCTION)
@@ -90,8 +100,14 @@ def empty_strided(
     size: Sequence[int], stride: Sequence[int], *, dtype: DType | None = None
 ) -> Tensor:
     """Uninitialised, in a storage just large enough for these strides."""
-    layout = views.strided(check_sizes(ints(size)), ints(stride), 0)
+    sizes, strides = check_sizes(ints(size)), ints(stride)
+    views.check_forward(sizes, strides)
+    layout = views.with_default_strides(sizes, strides, 0)
     return allocate(layout, dtype_or(dtype, float32), None)
+
+
+def _contiguous(sizes: Shape) -> Layout:
+    return Layout.contiguous(check_sizes(sizes))
 
 
 def filled(layout: Layout, dtype: DType, value: Number) -> Tensor:

@@ -5,33 +5,49 @@ from functools import wraps
 from typing import Any
 
 from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, contiguous_strides, formats, views
+from reference_impl.layout import Layout, Shape, contiguous_strides, formats, views
 from reference_impl.layout.core import check_sizes
 from reference_impl.memory import reserve
 from reference_impl.memory_formats import MemoryFormat
 from reference_impl.ops.parsing import Ints, integer, ints, spread, tensor_argument
+from reference_impl.ops.windows import as_strided
 from reference_impl.registry import OPS, Family, Form, op
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
 
-def _in_place(name: str, *forms: Form) -> None:
+def _in_place(name: str) -> None:
     """Declare `name_`, which gives its receiver the layout that the view `name` would have."""
-    view = OPS[name]
+    view = OPS[name].rule
 
-    @wraps(view.rule)
+    @wraps(view)
     def rule(x: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
-        x.layout = view.rule(x, *args, **kwargs).layout
+        x.layout = view(x, *args, **kwargs).layout
         return x
 
     rule.__doc__ = f"`{name}`, in place."
-    op(Family.RESTRIDE, *forms, name=f"{name}_", reads_storage=view.reads_storage)(rule)
+    op(Family.RESTRIDE, Form.METHOD, name=f"{name}_")(rule)
 
 
 for _name in ("transpose", "unsqueeze", "squeeze", "t", "swapaxes", "swapdims"):
-    _in_place(_name, Form.METHOD)
-for _name in ("detach", "as_strided"):
-    _in_place(_name, Form.METHOD, Form.FUNCTION)
+    _in_place(_name)
+
+
+@op(Family.RESTRIDE)
+def detach_(x: Tensor, /) -> Tensor:
+    """No change to the layout, but a view refuses to forget its base."""
+    if x.is_view:
+        raise RuntimeError("a view cannot be detached in place")
+    return x
+
+
+@op(Family.RESTRIDE, reads_storage=True)
+def as_strided_(
+    x: Tensor, /, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
+) -> Tensor:
+    """`as_strided`, in place. The storage does not grow."""
+    x.layout = as_strided(x, _new_shape(ints(size)), stride, storage_offset).layout
+    return x
 
 
 @op(Family.RESTRIDE, Form.METHOD, reads_storage=True)
@@ -45,14 +61,11 @@ def resize_(
     """Lay a new shape contiguously over the storage, from the same offset, whatever the strides
     were. The storage grows if it must. The same shape changes nothing, unless a format is given.
     """
-    shape = spread(sizes, size)
+    shape = _new_shape(spread(sizes, size))
     if shape != x.shape:
-        _place(x, x.storage, Layout.contiguous(check_sizes(shape), x.layout.offset))
+        _place(x, x.storage, Layout.contiguous(shape, x.layout.offset))
     if memory_format is not None:  # a format that is refused leaves the tensor resized
-        layout = formats.fresh(shape, memory_format)._replace(offset=x.layout.offset)
-        if layout.extent * x.dtype.itemsize > x.storage.nbytes():
-            raise Unspecified(Why.MISHANDLED)
-        x.layout = layout
+        _restride(x, formats.fresh(shape, memory_format)._replace(offset=x.layout.offset))
     return x
 
 
@@ -77,7 +90,8 @@ def set_(
     stride: Sequence[int] | None = None,
 ) -> Tensor:
     """Move to another storage: a new empty one, or that of `source`, with its layout or a given
-    one. A given offset counts from the start of `source`. The storage grows if it must."""
+    one. A given offset counts from the start of `source`. The storage grows if it must,
+    unless the sizes and strides are those that `x` has already."""
     if source is None:
         return _place(x, Storage(0, b""), Layout.contiguous((0,)))
     if isinstance(source, Storage):
@@ -87,11 +101,35 @@ def set_(
         if tensor_argument(source).dtype is not x.dtype:
             raise RuntimeError(f"a tensor of {x.dtype.name} cannot be set to {source.dtype.name}")
         return _place(x, source.storage, source.layout)
-    shape, offset = ints(size), integer(storage_offset) + tensor_argument(source).layout.offset
-    if not source.layout.is_contiguous():
+    if not tensor_argument(source).layout.is_contiguous():
         raise RuntimeError("a source that is given a new layout must be contiguous")
-    strides = ints(stride) if stride else contiguous_strides(shape)
-    return _place(x, source.storage, views.strided(shape, strides, offset))
+    shape, offset = _new_shape(ints(size)), source.layout.offset + integer(storage_offset)
+    usual = x.layout.strides if shape == x.shape else contiguous_strides(shape)
+    strides = ints(stride) if stride else usual
+    layout = views.with_default_strides(shape, strides, offset)
+    if (shape, strides) == x.layout[:2]:
+        as_strided(Tensor(source.storage, layout, x.dtype), shape, strides)  # it must fit
+    try:
+        views.check_forward(shape, strides)
+    except RuntimeError:  # too late: the tensor has moved
+        x.storage = source.storage
+        _restride(x, layout)
+        raise
+    return _place(x, source.storage, layout)
+
+
+def _new_shape(shape: Shape) -> Shape:
+    """PyTorch stores a negative size in the receiver before it notices, if it notices at all."""
+    if shape and min(shape) < 0:
+        raise Unspecified(Why.MISHANDLED)
+    return check_sizes(shape)
+
+
+def _restride(x: Tensor, layout: Layout) -> None:
+    """Where PyTorch neither checks nor grows the storage."""
+    if layout.extent * x.dtype.itemsize > x.storage.nbytes():
+        raise Unspecified(Why.MISHANDLED)
+    x.layout = layout
 
 
 def _place(x: Tensor, storage: Storage, layout: Layout) -> Tensor:

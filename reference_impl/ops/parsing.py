@@ -38,6 +38,14 @@ def spread(args: tuple[Any, ...], keyword: Sequence[int] | None) -> Shape:
     return one_or_more(args[0]) if len(args) == 1 else ints(args or keyword)
 
 
+def either(positional: Any, named: dict[str, Any], *keywords: str) -> Any:
+    """An argument whose keyword differs between the forms or overloads of its op."""
+    given = [*([] if positional is None else [positional]), *named.values()]
+    if len(given) != 1 or not named.keys() <= set(keywords):
+        raise TypeError(f"expected one argument, by position or as {' or '.join(keywords)}")
+    return given[0]
+
+
 def tensor_argument(value: Any) -> Tensor:
     if type(value) is not Tensor:
         raise TypeError(f"expected a tensor, not {type(value).__name__}")

@@ -1,11 +1,12 @@
 """Rules that view a part of one dimension, or cut it into parts."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from reference_impl.dtypes import int64
 from reference_impl.layout import Layout, Shape, indexing, splits
 from reference_impl.memory import known_elements
-from reference_impl.ops.parsing import Ints, integer, ints
+from reference_impl.ops.parsing import Ints, either, integer, ints
 from reference_impl.registry import Family, op
 from reference_impl.strided import Tensor
 
@@ -31,8 +32,9 @@ def unbind(x: Tensor, /, dim: int = 0) -> Pieces:
 
 
 @op(Family.VIEW)
-def split(x: Tensor, split_size: Ints, /, dim: int = 0) -> Pieces:
+def split(x: Tensor, split_size: Any = None, /, dim: int = 0, **named: Ints) -> Pieces:
     """Pieces of one length, or of a list of lengths."""
+    split_size = either(split_size, named, "split_size", "split_size_or_sections")
     if isinstance(split_size, tuple | list):
         return split_with_sizes(x, split_size, dim)
     return _views(x, splits.split(x.layout, integer(split_size), dim))
@@ -51,8 +53,9 @@ def chunk(x: Tensor, /, chunks: int, dim: int = 0) -> Pieces:
 
 
 @op(Family.VIEW)
-def tensor_split(x: Tensor, cuts: Ints | Tensor, /, dim: int = 0) -> Pieces:
+def tensor_split(x: Tensor, cuts: Any = None, /, dim: int = 0, **named: Ints | Tensor) -> Pieces:
     """Exactly so many pieces, or the pieces between indices. A tensor may hold either."""
+    cuts = either(cuts, named, "sections", "indices", "tensor_indices_or_sections")
     if isinstance(cuts, Tensor):
         if cuts.dtype is not int64 or cuts.ndim > 1:
             raise RuntimeError("a tensor of cuts must be int64, with at most 1 dimension")
@@ -62,21 +65,26 @@ def tensor_split(x: Tensor, cuts: Ints | Tensor, /, dim: int = 0) -> Pieces:
 
 
 @op(Family.VIEW)
-def hsplit(x: Tensor, cuts: Ints, /) -> Pieces:
+def hsplit(x: Tensor, cuts: Ints | None = None, /, **named: Ints) -> Pieces:
     """Split the columns: dimension 1, or the only one."""
-    return _views(x, splits.axis_split(x.layout, _cuts(cuts), min(x.ndim - 1, 1), least_rank=1))
+    return _axis_split(x, cuts, named, dim=min(x.ndim - 1, 1), least_rank=1)
 
 
 @op(Family.VIEW)
-def vsplit(x: Tensor, cuts: Ints, /) -> Pieces:
+def vsplit(x: Tensor, cuts: Ints | None = None, /, **named: Ints) -> Pieces:
     """Split the rows: dimension 0 of at least two."""
-    return _views(x, splits.axis_split(x.layout, _cuts(cuts), 0, least_rank=2))
+    return _axis_split(x, cuts, named, dim=0, least_rank=2)
 
 
 @op(Family.VIEW)
-def dsplit(x: Tensor, cuts: Ints, /) -> Pieces:
+def dsplit(x: Tensor, cuts: Ints | None = None, /, **named: Ints) -> Pieces:
     """Split the depth: dimension 2."""
-    return _views(x, splits.axis_split(x.layout, _cuts(cuts), 2, least_rank=3))
+    return _axis_split(x, cuts, named, dim=2, least_rank=3)
+
+
+def _axis_split(x: Tensor, cuts: Any, named: dict[str, Ints], dim: int, least_rank: int) -> Pieces:
+    cuts = _cuts(either(cuts, named, "sections", "indices"))
+    return _views(x, splits.axis_split(x.layout, cuts, dim, least_rank))
 
 
 def _cuts(cuts: Ints) -> int | Shape:

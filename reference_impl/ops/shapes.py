@@ -49,9 +49,7 @@ def unflatten(x: Tensor, /, dim: int, sizes: Sequence[int]) -> Tensor:
 @op(Family.VIEW)
 def ravel(x: Tensor, /) -> Tensor:
     """One contiguous dimension. Unlike `flatten`, it copies whatever is not contiguous."""
-    if x.layout.is_contiguous():
-        return reshape(x, -1)
-    return allocate(Layout.contiguous((x.numel(),)), x.dtype, x.elements)
+    return reshape(x.contiguous(), -1)
 
 
 @op(Family.VIEW, Form.METHOD)

@@ -1,0 +1,36 @@
+"""Arguments for `repeat`, and for the `*_copy` family, which takes those of its views."""
+
+from reference_impl.ops.copies import COPIED_VIEWS
+from reference_impl.registry import Form
+from strategies.arguments.common import changed, with_sizes
+from strategies.arguments.pieces import split_evenly
+from strategies.arguments.table import GENERATORS, Call, Generator, arguments, call
+from strategies.arguments.windows import added_dims, stretch
+from strategies.draft import Draft
+
+
+@arguments("repeat", weight=3)
+def repeat(d: Draft) -> Call:
+    x = d.tensor()
+    counts = stretch(d, x.numel(), x.ndim + added_dims(d, x))
+    if d.invalid:
+        too_few = x.ndim and d.one_in(2)
+        return with_sizes(
+            d, x, counts[: x.ndim - 1] if too_few else changed(d, counts, -1), "repeats"
+        )
+    return with_sizes(d, x, counts, "repeats")
+
+
+def _as_function(view: Generator) -> Generator:
+    def generate(d: Draft) -> Call:
+        args, kwargs, forms = view(d)
+        if forms == (Form.METHOD,) and not kwargs:  # sizes one by one
+            return call(args[0], args[1:])
+        return call(*args, **kwargs)
+
+    return generate
+
+
+_VIEWS = {name: GENERATORS[name] for name in ("view", "narrow", *COPIED_VIEWS)}
+for _name, _view in (_VIEWS | {"split": split_evenly, "alias": GENERATORS["detach"]}).items():
+    arguments(f"{_name}_copy")(_as_function(_view))
