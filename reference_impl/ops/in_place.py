@@ -9,7 +9,9 @@ from reference_impl.layout import Layout, Shape, contiguous_strides, formats, vi
 from reference_impl.layout.core import check_sizes
 from reference_impl.memory import reserve
 from reference_impl.memory_formats import MemoryFormat
+from reference_impl.ops.basics import clone
 from reference_impl.ops.parsing import Ints, integer, ints, spread, tensor_argument
+from reference_impl.ops.shapes import squeeze
 from reference_impl.ops.windows import as_strided
 from reference_impl.registry import OPS, Family, Form, op
 from reference_impl.storage import Storage
@@ -29,8 +31,18 @@ def _in_place(name: str) -> None:
     op(Family.RESTRIDE, Form.METHOD, name=f"{name}_")(rule)
 
 
-for _name in ("transpose", "unsqueeze", "squeeze", "t", "swapaxes", "swapdims"):
+for _name in ("transpose", "unsqueeze", "t", "swapaxes", "swapdims"):
     _in_place(_name)
+
+
+@op(Family.RESTRIDE, Form.METHOD)
+def squeeze_(x: Tensor, /, *dims: Ints, dim: Ints | None = None) -> Tensor:
+    """`squeeze`, in place. With a list of dimensions and a lazy bit, it goes through a copy."""
+    listed = [type(given) is not int for given in (*dims, dim) if given is not None]
+    if (x.conj_bit or x.neg_bit) and (len(listed) > 1 or any(listed)):
+        return _write_back(x, squeeze(clone(x), *dims, dim=dim))
+    x.layout = squeeze(x, *dims, dim=dim).layout
+    return x
 
 
 @op(Family.RESTRIDE)
@@ -74,7 +86,10 @@ def resize_as_(
     x: Tensor, /, the_template: Tensor, *, memory_format: MemoryFormat | None = None
 ) -> Tensor:
     """`resize_`, to the shape of another tensor. To preserve is to take the format it resembles."""
-    layout = tensor_argument(the_template).layout
+    lazy = tensor_argument(the_template).conj_bit or the_template.neg_bit
+    layout = formats.like(the_template.layout) if lazy else the_template.layout
+    if x.conj_bit or x.neg_bit:
+        return _write_back(x, resize_as_(clone(x), the_template, memory_format=memory_format))
     if memory_format is MemoryFormat.preserve_format:
         memory_format = formats.suggested(layout)
     return resize_(x, layout.sizes, memory_format=memory_format)
@@ -116,6 +131,13 @@ def set_(
         _restride(x, layout)
         raise
     return _place(x, source.storage, layout)
+
+
+def _write_back(x: Tensor, changed: Tensor) -> Tensor:
+    """How PyTorch runs an in-place op that knows nothing of the lazy bits: on a resolved copy,
+    which is then written to `x`, resized. That can overwrite elements that `x` did not show."""
+    resize_(x, changed.shape).copy_(changed)
+    return x
 
 
 def _new_shape(shape: Shape) -> Shape:
