@@ -68,7 +68,7 @@ class Sketch:
         try:
             return _call(self._interpreter, step, scope)
         except Unspecified as unspecified:
-            if unspecified.why is Why.MISHANDLED:
+            if unspecified.why not in (Why.INEXACT, Why.UNKNOWN_VALUE):
                 raise
         with limits.layouts_only(0):
             return _call(self._interpreter, step, scope)

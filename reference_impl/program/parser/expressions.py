@@ -39,7 +39,7 @@ def _spelt_with(template: str) -> tuple[type[ast.AST], bool] | None:
 _OPS = {_spelt_with(entry.template): op for op, entry in OPERATORS.items()}
 _EXTRA_OPS: dict[type[ast.AST], str] = {ast.MatMult: "matmul", ast.Div: "div"}
 _PREDEFINED = {
-    **{name: Dotted(name) for name in (*FUNCTIONS, "print", "torch", "math") if "." not in name},
+    **{name: Dotted(name) for name in (*FUNCTIONS, *SHOWING, "torch", "math") if "." not in name},
     "__name__": "__main__",
 }
 

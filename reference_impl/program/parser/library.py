@@ -7,7 +7,7 @@ from typing import Any
 
 from reference_impl.constants import CONSTANTS, SYNONYMS
 from reference_impl.dtypes import DTYPES
-from reference_impl.errors import BadInput
+from reference_impl.errors import BadInput, NoValues
 from reference_impl.program.parser.source import out_of_scope
 from reference_impl.program.parser.stand_ins import RANDOM, StandIns
 from reference_impl.program.parser.tape import Tape
@@ -28,7 +28,7 @@ from reference_impl.storage import Storage
 from reference_impl.text import unknown
 
 # Calls that only look at their arguments, or set up what stridecheck sets up itself.
-SHOWING = ("print", "torch.allclose", "torch.testing.assert_close")
+SHOWING = ("print", "str", "repr", "torch.allclose", "torch.testing.assert_close")
 _IGNORED = (
     *("torch.manual_seed", "torch.random.manual_seed", "torch.set_printoptions"),
     *("torch._dynamo.reset", "torch.compiler.reset", "torch.no_grad", "torch.inference_mode"),
@@ -107,7 +107,12 @@ class Library:
             return self._tape.add("to", Form.METHOD, [x, DTYPES[_CASTS[name]], *args], kwargs)
         if x.value is NEVER_MADE:
             return Unknown()
-        return self.fold(getattr(x.value, name), *args, *kwargs.values())
+        try:
+            return self.fold(getattr(x.value, name), *args, *kwargs.values())
+        except NoValues:
+            if not self._tape.showing:
+                raise
+            return Unknown()
 
     def function(
         self, path: str, args: list[Any], kwargs: dict[str, Any], unpack: int | None, call: ast.AST
@@ -124,7 +129,7 @@ class Library:
         if path == "torch.compile":
             return self._compile(args)
         if path in SHOWING or path in _IGNORED:
-            return None
+            return "text"
         if path in FUNCTIONS and not kwargs:
             return self._builtin(path, args, unpack)
         if module != "torch":

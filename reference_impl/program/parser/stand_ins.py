@@ -1,4 +1,4 @@
-"""Exact, distinct values in place of random or uninitialised ones."""
+"""Exact, distinct values in place of random ones."""
 
 from typing import Any
 
@@ -9,9 +9,7 @@ from reference_impl.program.parser.values import Var
 from reference_impl.registry import Form
 from reference_impl.strided import Tensor
 
-RANDOM = tuple(
-    name + like for name in ("randn", "rand", "randint", "empty") for like in ("", "_like")
-)
+RANDOM = ("randn", "rand", "randint", "randn_like", "rand_like", "randint_like")
 
 
 class StandIns:

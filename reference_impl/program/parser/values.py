@@ -37,7 +37,7 @@ class Var:
 class Unknown:
     """A value that the case can do without. `cause` is the complaint to make if it cannot."""
 
-    cause: str | None = None  # None: it is computed after the case has ended
+    cause: str | None = None  # None: it is only printed, or comes after the case has ended
 
 
 @dataclass(frozen=True)
