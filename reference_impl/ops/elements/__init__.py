@@ -1,6 +1,5 @@
 """Rules that write or compute elements."""
 
-# The order of these imports is the order of the ops within each family.
-from reference_impl.ops.elements import pointwise, writes  # isort: skip
-
-__all__ = ["pointwise", "writes"]
+# ruff: noqa: F401, I001  (importing a module declares its rules, in this order)
+from reference_impl.ops.elements import pointwise, writes, joining, gathering, scattering
+from reference_impl.ops.elements import reductions

@@ -1,6 +1,7 @@
 """The steps that every write is built from: refusing overlap, copying, and resolving bits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from reference_impl.casting import cast
@@ -11,6 +12,7 @@ from reference_impl.layout.pointwise import broadcast_shape, stretched
 from reference_impl.memory import allocate, overwrite, reserve
 from reference_impl.ops.elements import kernels
 from reference_impl.ops.elements.races import check_any_order
+from reference_impl.ops.parsing import tensor_argument
 from reference_impl.strided import Tensor
 
 
@@ -38,6 +40,22 @@ def refuse_to_grow(x: Tensor, sources: Sequence[Tensor]) -> None:
     shape = broadcast_shape([x.shape, *[source.shape for source in sources]])
     if shape != x.shape:
         raise RuntimeError(f"a result of shape {shape} does not fit in place in shape {x.shape}")
+
+
+def refuse_other_dtype(out: Tensor | None, dtype: DType) -> None:
+    if out is not None and tensor_argument(out).dtype is not dtype:
+        raise RuntimeError(f"out must be {dtype.name}, not {out.dtype.name}")
+
+
+@contextmanager
+def stopping_halfway(x: Tensor) -> Iterator[None]:
+    """An op that fails on one element may have written any of the others."""
+    try:
+        yield
+    except (RuntimeError, IndexError):
+        addresses = x.layout.addresses()
+        x.storage.store(x.dtype, addresses, [None] * len(addresses))
+        raise
 
 
 def write_each(x: Tensor, sources: Sequence[Tensor], compute: Callable[..., list[Any]]) -> None:

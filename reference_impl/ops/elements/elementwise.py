@@ -1,7 +1,6 @@
 """Run a kernel over operands: promote, broadcast, lay the result out, and write it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from reference_impl.casting import cast, cast_number
@@ -17,6 +16,7 @@ from reference_impl.ops.elements.copying import (
     refuse_to_grow,
     resize,
     resolved,
+    stopping_halfway,
     write_back,
     write_each,
 )
@@ -94,17 +94,6 @@ def apply(
             whole = apply(kernel, sources, dtypes, None, result)
             write_each(target, [whole], lambda values: cast(values, result, target.dtype))
     return write_back(out, target)
-
-
-@contextmanager
-def stopping_halfway(x: Tensor) -> Iterator[None]:
-    """An op that fails on one element may have written any of the others."""
-    try:
-        yield
-    except (RuntimeError, IndexError):
-        addresses = x.layout.addresses()
-        x.storage.store(x.dtype, addresses, [None] * len(addresses))
-        raise
 
 
 def _column(x: Tensor, shape: Shape) -> list[Any]:

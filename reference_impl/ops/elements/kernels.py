@@ -119,7 +119,7 @@ def clamp_to_numbers(low: Number | None, high: Number | None) -> Kernel:
 
 
 def clamp_to_tensors(*limits: Callable[[Any, Any], Any]) -> Kernel:
-    """Apply `max` or `min` with each bound. Of two zeros either may win, which leaves it unknown."""
+    """Apply `max` or `min` with each bound. Either of two zeros may win, so that is unknown."""
 
     def clamp(x: Any, *bounds: Any) -> Any:
         other = x

@@ -10,7 +10,14 @@ from reference_impl.errors import Unspecified, Why
 from reference_impl.layout import Layout, formats
 from reference_impl.memory import allocate
 from reference_impl.ops.elements import kernels
-from reference_impl.ops.elements.copying import converted, copy_into, resize, resolved, write_back
+from reference_impl.ops.elements.copying import (
+    converted,
+    copy_into,
+    refuse_other_dtype,
+    resize,
+    resolved,
+    write_back,
+)
 from reference_impl.ops.elements.elementwise import apply, elementwise, zero_dim
 from reference_impl.ops.elements.exact import part_dtype
 from reference_impl.ops.parsing import tensor_argument
@@ -132,11 +139,6 @@ def equal(x: Tensor, /, other: Tensor) -> bool:
     if tensor_argument(x).shape != tensor_argument(other).shape:
         return False
     return all(eq(x, other).elements())
-
-
-def refuse_other_dtype(out: Tensor | None, dtype: DType) -> None:
-    if out is not None and tensor_argument(out).dtype is not dtype:
-        raise RuntimeError(f"out must be {dtype.name}, not {out.dtype.name}")
 
 
 method("where")(lambda x, condition, other: where(condition, x, other))

@@ -1,5 +1,12 @@
 """Arguments for the ops that write or compute elements."""
 
-from strategies.arguments.elements import indexing, pointwise, writes
-
-__all__ = ["indexing", "pointwise", "writes"]
+# ruff: noqa: F401  (importing a module declares its generators)
+from strategies.arguments.elements import (
+    gathering,
+    indexing,
+    joining,
+    pointwise,
+    reductions,
+    scattering,
+    writes,
+)

@@ -168,6 +168,14 @@ def companion(d: Draft, x: Tensor, among: Sequence[DType] | None = None) -> DTyp
     return dtype if promote(dtype, x.dtype) in d.vocabulary.dtypes else x.dtype
 
 
+def broadcasting(d: Draft, x: Tensor, dtype: DType) -> Tensor:
+    """A tensor to compute with beside x. Either or both may have to broadcast."""
+    grow = x.numel() <= 32 and d.one_in(6)
+    shape = narrower(d, wider(d, x.shape) if grow else x.shape)
+    other = d.operand(shape, dtype)
+    return other if is_known(other) else fresh(d, shape, dtype)
+
+
 def beside(d: Draft, x: Tensor, shape: Shape, dtype: DType) -> Tensor:
     """An operand that is safe to read while x is written: x itself, or in another storage."""
     other = d.operand(shape, dtype)

@@ -24,10 +24,7 @@ def _other(d: Draft, x: Tensor, dtypes: Sequence[DType] | None = None) -> Any:
         if d.one_in(6) and (dtypes is None or x.dtype.kind < Kind.FLOAT):
             return operands.number_of_higher_kind(d, x.dtype)
         return operands.number(d, x.dtype)
-    grow = x.numel() <= 32 and d.one_in(6)
-    shape = operands.narrower(d, operands.wider(d, x.shape) if grow else x.shape)
-    other = d.operand(shape, operands.companion(d, x, dtypes))
-    return other if operands.is_known(other) else operands.fresh(d, shape, other.dtype)
+    return operands.broadcasting(d, x, operands.companion(d, x, dtypes))
 
 
 def _pair(d: Draft, dtypes: Sequence[DType] | None = None) -> tuple[Any, Any]:

@@ -1,0 +1,54 @@
+"""The result of an op that is not pointwise: a new tensor, or the caller's `out`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from reference_impl.dtypes import DType
+from reference_impl.errors import Unspecified, Why
+from reference_impl.layout import Layout
+from reference_impl.memory import Values, allocate, overwrite
+from reference_impl.ops.elements import copying
+from reference_impl.ops.elements.races import Race
+from reference_impl.strided import Tensor
+
+
+class Result:
+    """The ops take these steps in different orders, which shows in `out` after a refusal."""
+
+    def __init__(self, out: Tensor | None, dtype: DType, sources: Sequence[Tensor]) -> None:
+        copying.refuse_other_dtype(out, dtype)
+        self._out = out
+        self._target = None if out is None else copying.resolved(out)
+        self._dtype = dtype
+        self._sources = sources
+
+    def refuse_overlap(self, except_full: Tensor | None = None) -> None:
+        if self._target is not None:
+            copying.refuse_broadcast(self._target)
+            for source in self._sources:
+                copying.refuse_overlap(self._target, [source], unless_full=source is except_full)
+
+    def lay_out(self, layout: Layout) -> None:
+        self._layout = layout
+        if self._target is not None:
+            if layout.sizes != self._target.shape and any(x is self._target for x in self._sources):
+                raise Unspecified(Why.MISHANDLED)
+            copying.resize(self._target, layout)
+
+    def fill(self, compute: Values, accumulates: bool = False) -> Tensor:
+        """An op that `accumulates` writes other values first, so any overlap at all would show."""
+        out, target = self._out, self._target
+        if out is None or target is None:
+            return allocate(self._layout, self._dtype, compute)
+
+        def values() -> Sequence[Any]:
+            result = compute()
+            written = [object() for _ in result] if accumulates else result
+            race = Race(target, target.layout.addresses(), written)
+            for source in self._sources:
+                race.check_untouched(source)
+            return result
+
+        with copying.stopping_halfway(target):
+            overwrite(target, values)
+        return copying.write_back(out, target)

@@ -1,0 +1,57 @@
+"""Arguments for the reductions."""
+
+from typing import Any
+
+from reference_impl.dtypes import Kind, float32, float64, int64
+from reference_impl.layout import Shape
+from reference_impl.ops.elements.reductions import reduced_shape
+from reference_impl.strided import Tensor
+from strategies.arguments.elements import operands
+from strategies.arguments.elements.joining import some_dims
+from strategies.arguments.table import Call, arguments, call
+from strategies.draft import Abandon, Draft
+
+
+def _shape(x: Tensor, dims: tuple[int, ...], keepdim: bool) -> Shape:
+    return reduced_shape(x.shape, [dim % (x.ndim or 1) for dim in dims] or range(x.ndim), keepdim)
+
+
+@arguments("sum", weight=3)
+def sum_(d: Draft) -> Call:
+    x = operands.computable(d)
+    kwargs: dict[str, Any] = {}
+    dtype = int64 if x.dtype.kind <= Kind.INT else x.dtype
+    is_narrow = dtype.itemsize == 2  # such a float holds only small sums exactly
+    if (is_narrow and sum(map(abs, x.elements())) > 128) or d.one_in(8):
+        wide = (
+            [float32, float64]
+            if x.dtype.kind >= Kind.FLOAT
+            else [*operands.of_kinds(Kind.BOOL, Kind.INT), float64]
+        )
+        dtype = kwargs["dtype"] = d.dtype(wide)
+    if dtype not in d.vocabulary.dtypes:
+        raise Abandon
+    if not d.invalid and d.one_in(4):
+        return call(x, **kwargs)
+    dims = some_dims(d, x.ndim)
+    keepdim = d.one_in(3)
+    kwargs |= operands.with_out(d, _shape(x, dims, keepdim), dtype)
+    dim = dims[0] if len(dims) == 1 else dims
+    return call(x, dim, True, **kwargs) if keepdim else call(x, dim, **kwargs)
+
+
+@arguments("argmax", "argmin")
+def position(d: Draft) -> Call:
+    if d.invalid and d.one_in(2):
+        return call(d.tensor(dtypes=operands.of_kinds(Kind.BOOL, Kind.COMPLEX)))
+    x = operands.computable(d, operands.REAL_NUMBERS)
+    if d.invalid:
+        return call(x, d.outside(x.ndim or 1))
+    if d.one_in(4):
+        x = operands.holding(d, x.shape, x.dtype, (1, 2, 3))  # ties
+    if int64 not in d.vocabulary.dtypes:
+        raise Abandon
+    dims = () if d.one_in(3) else (d.dim(x.ndim),)
+    keepdim = d.one_in(3)
+    kwargs: dict[str, Any] = operands.with_out(d, _shape(x, dims, keepdim), int64)
+    return call(x, *dims, **kwargs | {"keepdim": True}) if keepdim else call(x, *dims, **kwargs)
