@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,7 +23,6 @@ from reports.record import (
 __all__ = ["add_run", "fold", "merge"]
 
 _Key = tuple[Cause, Status]
-_VERSION = re.compile(r"v?\d+\.\d+")
 _BASELINE_STATES = ("stands", "fixed", "not checked")  # where runs disagree, the first wins
 
 
@@ -122,7 +120,8 @@ def _join(one: dict[str, str], other: dict[str, str]) -> dict[str, str]:
 def merge(reports: Iterable[Report]) -> Report:
     """One report, with a run for each target name and set of library versions."""
     merged = Report({}, [])
-    columns: dict[tuple[object, ...], list[tuple[TargetRun, bool]]] = {}
+    # By name and then by versions, so that a target's columns lie side by side.
+    columns: dict[str, dict[object, list[tuple[TargetRun, bool]]]] = {}
     for report in reports:
         merged.environment = _join(merged.environment, report.environment)
         merged.commands = tuple(dict.fromkeys((*merged.commands, *report.commands)))
@@ -131,9 +130,9 @@ def merge(reports: Iterable[Report]) -> Report:
             if "torch" in report.environment and "torch" not in run.environment and not run.parts:
                 torch = {"torch": report.environment["torch"]}
                 run = replace(run, environment=torch | run.environment)
-            versions = sorted(item for item in run.environment.items() if _VERSION.match(item[1]))
-            columns.setdefault((run.name, *versions), []).append((run, report.partial))
-    for runs in columns.values():
+            versions = frozenset(run.versions.items())
+            columns.setdefault(run.name, {}).setdefault(versions, []).append((run, report.partial))
+    for runs in (runs for namesakes in columns.values() for runs in namesakes.values()):
         total, interrupted = _add_once(runs)
         merged.targets.append(total)
         merged.partial |= interrupted

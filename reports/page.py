@@ -15,10 +15,14 @@ def render(report: Report, names: Names) -> str:
     entries = worst_first(report, names)
     findings = [entry.finding for entry in entries]
     families = matrix.ops_by_family(report)
-    # Ops with findings lead the matrix, the worst first.
+    # Ops with findings lead the matrix, the worst first, and those that no target ran end it.
     troubled = dict.fromkeys(finding.cause.op for finding in findings)
     groups = {"with findings": list(troubled)}
-    groups |= {name: [op for op in ops if op not in troubled] for name, ops in families.items()}
+    quiet = {op for run in report.targets for op in run.ops} - troubled.keys()
+    groups |= {name: [op for op in ops if op in quiet] for name, ops in families.items()}
+    groups["not run"] = [
+        op for ops in families.values() for op in ops if op not in quiet and op not in troubled
+    ]
     filters = {
         "target": {at: wording.label(report, run) for at, run in enumerate(report.targets)},
         "kind": {kind: kind for kind in KINDS if any(f.cause.kind == kind for f in findings)},

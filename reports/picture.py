@@ -51,9 +51,11 @@ def memory_svg(
             (tensor, placement)
         )
 
+    # By place in the list, so that a tensor has one colour on both sides of a finding.
+    styles = {tensor.name: f"t{at % _COLOURS}" for at, tensor in enumerate(tensors)}
     canvas = _Canvas(max(len(_name(tensors[at])) for at in kept), marked)
     for block in blocks.values():
-        canvas.draw(_heading(*block[0]), *_rows(block, wrong))
+        canvas.draw(_heading(*block[0]), *_rows(block, wrong, styles))
     if len(tensors) > len(kept):
         canvas.line(f"and {counted(len(tensors) - len(kept), 'more tensor')}", "note")
     description = "Memory. " + "; ".join(_caption(tensors[at]) for at in sorted(kept))
@@ -79,7 +81,7 @@ def _heading(tensor: TensorState, placement: Placement) -> str:
 
 
 def _rows(
-    block: list[tuple[TensorState, Placement]], wrong: Collection[Wrong]
+    block: list[tuple[TensorState, Placement]], wrong: Collection[Wrong], styles: dict[str, str]
 ) -> tuple[list[int], list[_Row]]:
     """The addresses to draw, and the storage's row followed by each tensor's."""
     placements = {tensor.name: placement for tensor, placement in block}
@@ -110,11 +112,11 @@ def _rows(
         for at in addresses
         if at in contents or not memory
     }
-    rows = [_Row("", "storage", cells, wrong_cells)]
-    for at, (tensor, placement) in enumerate(block):
+    rows = [_Row("value" if contents else "", "storage", cells, wrong_cells)]
+    for tensor, placement in block:
         labels = {address: label for address in addresses if (label := _label(placement, address))}
         caption = _caption(tensor) + ("  (no elements)" if placement.empty else "")
-        rows.append(_Row(_name(tensor), f"t{at % _COLOURS}", labels, marks[tensor.name], caption))
+        rows.append(_Row(_name(tensor), styles[tensor.name], labels, marks[tensor.name], caption))
     return addresses, rows
 
 
@@ -159,7 +161,7 @@ class _Canvas:
     def __init__(self, name_length: int, marked: bool) -> None:
         self.marked = marked
         self.parts: list[str] = []
-        self.left = round(name_length * _CHARACTER) + 10
+        self.left = round(max(name_length, len("address")) * _CHARACTER) + 10
         self.width, self.y = 0, 0
 
     def line(self, text: str, style: str) -> None:
@@ -207,16 +209,18 @@ class _Canvas:
             )
 
         dots = "".join(f'<text x="{middle}" y="36">…</text>' for middle in elided)
-        self._group("addresses", texts(numbers) + dots, _LINE + 2)
+        self._group("addresses", self._margin("address") + texts(numbers) + dots, _LINE + 2)
         for row in rows:
-            drawn = f'<text class="name" x="{self.left - 7}" y="15">{escape(row.name)}</text>'
-            drawn += f'<path d="{boxes(row.labels)}"/>'
+            drawn = self._margin(row.name) + f'<path d="{boxes(row.labels)}"/>'
             if self.marked and (wrong := sorted(row.wrong & row.labels.keys())):
                 corners = "".join(f"M{lefts[at]} 0h8l-8 8z" for at in wrong)
                 drawn += (
                     f'<path class="wrong" d="{boxes(wrong)}"/><path class="flag" d="{corners}"/>'
                 )
             self._group(row.style, drawn + texts(row.labels), _CELL_HEIGHT + 4)
+
+    def _margin(self, name: str) -> str:
+        return f'<text class="name" x="{self.left - 7}" y="15">{escape(name)}</text>'
 
     def _group(self, style: str, content: str, height: int) -> None:
         self.parts.append(f'<g class="{style}" transform="translate(0 {self.y})">{content}</g>')

@@ -1,6 +1,7 @@
 """The record of a run: what `report.json` holds, and all that any renderer is given."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
@@ -156,6 +157,11 @@ class TargetRun:
     def steps(self) -> int:
         """The steps really compared."""
         return sum(tally.compared for tally in self.ops.values())
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The part of the environment that is libraries' versions, as opposed to hardware."""
+        return {key: text for key, text in self.environment.items() if re.match(r"v?\d+\.\d", text)}
 
     @property
     def missing_shards(self) -> list[str]:

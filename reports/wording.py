@@ -68,7 +68,7 @@ def versions(report: Report, run: TargetRun) -> str:
     namesakes = [other for other in report.targets if other.name == run.name]
     return ", ".join(
         f"{key} {value}"
-        for key, value in run.environment.items()
+        for key, value in run.versions.items()
         if any(other.environment.get(key) != value for other in namesakes)
     )
 
@@ -94,6 +94,9 @@ def headline(report: Report) -> str:
         if real[verdict]
     ]
     sentences = [", ".join(clauses) + "."] if clauses else []
+    excused = sum(not f.fails for run in report.targets if not run.demo for f in run.findings)
+    if excused:
+        sentences.append(f"{counted(excused, 'finding')} did not fail the run.")
     if demos:
         caught = sum(bool(run.findings) for run in demos)
         sentences.append(f"Caught {caught} of {counted(len(demos), DEMO + ' demo')}.")

@@ -1,0 +1,147 @@
+import re
+import shlex
+from collections import Counter
+from dataclasses import replace
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from reports import markdown, matrix, terminal
+from reports.names import name_findings
+from reports.record import TargetRun
+from reports.wording import one_line, printable
+
+RENDERINGS = ("report.html", "report.md", "junit.xml", "terminal")
+
+
+class Parsed(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = Counter(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags[tag] += 1
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def parse_markdown(text):
+    return Parsed(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text))
+
+
+@pytest.fixture(params=RENDERINGS)
+def rendering(request, rendered, tmp_path):
+    if request.param == "terminal":
+        return lambda report: terminal.summary(report, tmp_path)
+    return lambda report: rendered(report, request.param)
+
+
+def test_every_rendering_gives_the_warnings(sample, rendering):
+    sample.partial = True
+    sample.targets[0].shards = ((1, 3), (3, 3))
+    sample.targets.append(TargetRun("idle"))
+    text = rendering(sample)
+    for words in ("deliberately wrong", "interrupted", "Missing shard 2 of 3", "Fixed on compiler"):
+        assert words in text
+    assert "No step was compared on idle" in text
+
+
+def test_a_clean_report_says_what_was_not_checked(sample, rendering):
+    text = rendering(replace(sample, targets=sample.targets[:1]))
+    assert "conforms" in text
+    assert "not checked" in text.lower()
+    assert "deliberately wrong" not in text
+
+
+def test_no_rendering_holds_a_control_character(hostile, rendering):
+    assert not re.search("[\x00\x1b\r\u202e\ud800\uffff]", rendering(hostile))
+
+
+def test_hostile_text_stays_text_in_html(hostile, hostile_text, rendered):
+    html = rendered(hostile, "report.html")
+    page = Parsed(html)
+    assert (page.tags["script"], page.tags["img"], html.count("</noscript>")) == (2, 0, 1)
+    assert html.count("<svg") == html.count("</svg>") == 2
+    assert not any(name.startswith("on") for name, _ in page.attributes)
+    assert not any("javascript" in value for name, value in page.attributes if name == "href")
+    assert printable(hostile_text) in page.text
+
+
+def test_hostile_text_stays_text_in_markdown(hostile, hostile_text, rendered):
+    page = parse_markdown(rendered(hostile, "report.md"))
+    assert not page.tags.keys() & {"script", "img", "em", "s"}
+    assert [page.tags[tag] for tag in ("h1", "a", "pre", "code", "td")] == [1, 2, 3, 3, 6 + 7]
+    assert one_line(hostile_text) in page.text
+    assert printable(hostile_text) in page.text
+
+
+@pytest.mark.parametrize("text", ["1. a", "- a", "+ a", "---", "# a", "_a_ fill_ __b__", "~~a~~"])
+def test_a_description_cannot_start_a_block(sample, rendered, text):
+    plain = parse_markdown(rendered(sample, "report.md"))
+    sample.targets[0].description = text
+    page = parse_markdown(rendered(sample, "report.md"))
+    assert (page.tags, text in page.text) == (plain.tags, True)
+
+
+def test_hostile_text_stays_text_in_a_bug_report(hostile):
+    run = hostile.targets[0]
+    page = parse_markdown(markdown.bug_report(hostile, run, run.findings[0]))
+    assert page.tags.keys() == {"h3", "p", "pre", "code"}
+    assert page.tags["pre"] == 3
+
+
+def test_hostile_text_stays_text_in_xml(hostile, hostile_text, rendered):
+    suite = ElementTree.fromstring(rendered(hostile, "junit.xml"))[0]
+    assert suite.get("name").startswith(one_line(hostile_text))
+    assert one_line(hostile_text) in suite.find("testcase/failure").text
+
+
+def test_junit_fails_only_what_fails_the_run(sample, rendered):
+    sample.targets.append(TargetRun("idle"))
+    root = ElementTree.fromstring(rendered(sample, "junit.xml"))
+    totals = [(suite.get("failures"), suite.get("errors")) for suite in root[:4]]
+    assert totals == [("0", "0"), ("2", "0"), ("1", "0"), ("0", "1")]
+    passed = {test.get("name") for test in root[0].iter("testcase") if not len(test)}
+    assert passed == sample.targets[0].ops.keys()
+
+
+def test_the_matrix_tells_the_states_apart(sample):
+    cells = matrix.column(sample.targets[1], matrix.ops_by_family(sample))
+    states = {
+        "fill_": "diverges",
+        "expand": "known",
+        "squeeze": "tolerated",
+        "clone": "flaky",
+        "view": "conforms",
+        "as_strided": "unsupported",
+        "repeat": "not checked",
+    }
+    assert {op: cells[op].state for op in states} == states
+
+
+@pytest.mark.parametrize("filler", ["x", "\N{SNOWMAN}|" * 600])
+def test_markdown_fits_a_job_summary(sample, make_finding, filler):
+    findings = [make_finding(f"op{at}{filler}") for at in range(1000)]
+    sample.targets[1].findings = findings
+    text = markdown.render(sample, name_findings(sample))
+    assert len(text.encode()) < 2**20
+    assert "976 more findings" in text
+
+
+def test_the_replay_command_survives_a_shell(sample, tmp_path):
+    name = sample.targets[1].name = "my lib's.py:$(target)"
+    command = re.search("stridecheck replay .*", terminal.summary(sample, tmp_path / "a b"))[0]
+    _, _, case, *rest = shlex.split(command)
+    assert (case.startswith(str(tmp_path / "a b")), rest) == (True, ["--target", name])
+
+
+def test_a_finding_reads_as_program_then_expected_then_actual(sample):
+    finding = sample.targets[1].findings[0]
+    text = terminal.finding_text("compiler", finding)
+    parts = [finding.id, "v0.fill_(9)", f"expected: {finding.expected}", finding.actual]
+    assert sorted(parts, key=text.index) == parts
