@@ -70,6 +70,9 @@ class Sketch:
         except Unspecified as unspecified:
             if unspecified.why not in (Why.INEXACT, Why.UNKNOWN_VALUE):
                 raise
+        if OPS[step.op].family is not Family.CREATE:  # there, a number may decide a size
+            args = tuple(1.0 if type(arg) is float else arg for arg in step.args)
+            step = step._replace(args=args)
         with limits.layouts_only(0):
             return _call(self._interpreter, step, scope)
 

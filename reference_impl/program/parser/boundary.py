@@ -105,16 +105,15 @@ def _setup(tape: Tape, calls: list[Block]) -> list[Entry]:
     for entry in entries:
         for earlier in (e for call in calls[passed : entry.calls_before] for e in call.entries):
             touched |= earlier.storages
-            if earlier.step.mutates:
-                in_place = OPS[earlier.step.op].family is Family.RESTRIDE
-                (restrided if in_place else written).update(earlier.storages)
+            in_place = OPS[earlier.step.op].family is Family.RESTRIDE
+            (restrided if in_place else written).update(earlier.changes)
         passed = entry.calls_before
         only_views = OPS[entry.step.op].family is Family.VIEW and len(entry.storages) == 1
         if (
             any(tape.variables[key].block is not tape.outer for key in entry.step.operands)
             or entry.storages & restrided
             or (entry.storages & written and not only_views)
-            or (entry.storages & touched and entry.step.mutates)
+            or entry.changes & touched
         ):
             message = "this step must follow an earlier call; a case builds all its inputs first"
             raise Misread(entry.line, message)
@@ -129,8 +128,7 @@ def _needed(tape: Tape, entries: list[Entry], calls: list[Block]) -> list[Entry]
     kept = []
     for entry in reversed(entries):
         step = entry.step
-        writes = step.mutates and entry.storages & storages
-        if writes or entry is tape.end or keys.intersection(step.results):
+        if entry.changes & storages or entry is tape.end or keys.intersection(step.results):
             kept.append(entry)
             keys.update(step.operands)
             storages |= entry.storages

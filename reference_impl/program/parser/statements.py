@@ -208,10 +208,12 @@ class Statements(Expressions):
 
     def _eager_twin(self, function: Function, arguments: dict[str, Any]) -> Any:
         """A bug report's eager run of what it compiles. If that fails, the other still matters."""
-        tape, end = self.tape, self.tape.end
+        tape, end, first = self.tape, self.tape.end, len(self.tape.outer.entries)
         tape.trying += 1
         result = self._inline(function, arguments)
         tape.trying -= 1
+        for entry in tape.outer.entries[first:]:
+            entry.step = entry.step._replace(guarded=entry.raised)
         tape.unwinding, tape.end = None, end
         return result
 

@@ -35,6 +35,8 @@ class Entry:
     storages: set[Storage]  # of its operands and results
     calls_before: int
     only_shown: bool  # it is part of a print or an assert
+    changes: set[Storage] = field(default_factory=set)  # of the tensor that it writes or restrides
+    raised: bool = False
     stands_for: str | None = None  # the source of a random tensor
 
 
@@ -132,7 +134,10 @@ class Tape:
         operands = [self._scope[key] for key in step.operands]
         entry = Entry(step, self.line, _storages(operands), len(self.calls), self.showing > 0)
         self.block.entries.append(entry)
+        changed = self._changed(step)
+        entry.changes = _storages(changed)
         result = self._result(entry, unpack)
+        entry.changes |= _storages(changed)  # it may have moved to another storage
         several = type(result) is tuple
         values = result if several else (result,)
         self._steps += 1
@@ -150,6 +155,12 @@ class Tape:
             raise BadInput(unknown.cause)
         return unknown
 
+    def _changed(self, step: Step) -> list[Any]:
+        if step.op in self.extra_rules or not step.mutates:
+            return []
+        target = dict(step.kwargs).get("out", step.args[:1])
+        return [self._scope[ref.name] for ref in self.leaves(target) if type(ref) is Ref]
+
     def _result(self, entry: Entry, unpack: int | None) -> Any:
         if self.end is None:
             try:
@@ -162,6 +173,7 @@ class Tape:
             except Unspecified:
                 self.end = entry
             except REFUSALS as refusal:
+                entry.raised = True
                 if self.trying:
                     self.unwinding = (entry, refusal)
                 else:

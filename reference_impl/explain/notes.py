@@ -1,0 +1,65 @@
+"""What there is to say about each step. The terminal and the HTML page both show these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reference_impl.dtypes import DType
+from reference_impl.layout import Layout
+from reference_impl.layout.classes import classify
+
+MOST_SHOWN = 32  # elements or cells
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A tensor, as one step leaves it."""
+
+    name: str
+    layout: Layout
+    dtype: DType
+    storage: int  # numbered from 1, in order of appearance
+    cells: int  # the length of the storage
+    relation: str  # to the step's operand: a view of it, a copy of it, ...
+    shares: tuple[str, ...] = ()  # some of the other names that read this storage
+    values: list[Any] | None = None  # row-major, if few and known
+
+    @property
+    def facts(self) -> str:
+        sizes, strides, offset = self.layout
+        kinds = [kind for kind in classify(self.layout) if kind != "offset"]
+        packing = "contiguous"
+        if not self.layout.is_contiguous():
+            packing = f"not contiguous ({', '.join(kinds)})"
+        return f"shape {sizes}, strides {strides}, offset {offset}, {self.dtype.name}, {packing}"
+
+    @property
+    def sharing(self) -> str:
+        others = f", shared with {', '.join(self.shares)}" if self.shares else ""
+        return f"{self.relation}; storage {self.storage}{others}"
+
+
+@dataclass(frozen=True)
+class Fix:
+    code: str
+    cost: str
+
+
+@dataclass(frozen=True)
+class Note:
+    line: int | None
+    code: str
+    tensors: Sequence[Shown] = ()
+    refusal: str | None = None
+    remarks: Sequence[str] = ()
+    fixes: Sequence[Fix] = ()
+    operand: str = ""  # the name of the step's first tensor
+
+
+def amount(elements: int, dtype: DType) -> str:
+    size = elements * dtype.itemsize
+    counted = f"{elements:,} element{'s' * (elements != 1)}"
+    for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if size >> power:
+            return f"{counted} ({round(size / 2**power, 1):,g} {unit})"
+    return f"{counted} ({size} byte{'s' * (size != 1)})"
