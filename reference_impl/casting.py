@@ -1,5 +1,6 @@
 """Converting values between dtypes."""
 
+import struct
 from collections.abc import Sequence
 from math import inf, isfinite
 from sys import float_info
@@ -96,6 +97,13 @@ def fit_number(value: Number, dtype: DType) -> Any:
     return cast_number(value, dtype)
 
 
+def fit_lone_number(value: Number, dtype: DType) -> Any:
+    """As `fit_number`, for a tensor of one element. A two-byte float then has no range check."""
+    if dtype is float16 or dtype is bfloat16:
+        return cast_number(fit_number(value, float64), dtype)
+    return fit_number(value, dtype)
+
+
 def integer_range(dtype: DType) -> tuple[int, int]:
     """The least and the greatest value of an integer dtype."""
     count = 1 << 8 * dtype.itemsize
@@ -112,7 +120,7 @@ def wrapped(values: list[int], dtype: DType) -> list[int]:
 def _exact(values: Sequence[Any], dtype: DType) -> list[Any]:
     try:
         held = list(dtype.decode(dtype.encode(values)))
-    except OverflowError:
+    except (OverflowError, struct.error):
         raise Unspecified(Why.INEXACT) from None
     if held != values and any(kept != value == value for kept, value in zip(held, values)):
         raise Unspecified(Why.INEXACT)

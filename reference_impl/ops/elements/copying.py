@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from reference_impl.casting import cast
-from reference_impl.dtypes import DType
+from reference_impl.dtypes import DType, float16, float32
+from reference_impl.errors import Unspecified, Why
 from reference_impl.layout import Layout, formats, overlap
 from reference_impl.layout.overlap import Overlap
 from reference_impl.layout.pointwise import broadcast_shape, stretched
@@ -26,14 +27,17 @@ def refuse_broadcast(x: Tensor) -> None:
 
 def refuse_overlap(x: Tensor, sources: Sequence[Tensor], *, unless_full: bool) -> None:
     for source in sources:
-        if source.storage is x.storage:
-            found = overlap.between(
-                x.layout, x.dtype.itemsize, source.layout, source.dtype.itemsize
-            )
-            if found is Overlap.PARTIAL or (
-                not unless_full and (source is x or found is Overlap.FULL)
-            ):
-                raise RuntimeError("cannot write to a tensor that overlaps one that is being read")
+        found = _overlap(x, source)
+        if found is Overlap.PARTIAL or (found is Overlap.FULL and not unless_full):
+            raise RuntimeError("cannot write to a tensor that overlaps one that is being read")
+
+
+def _overlap(x: Tensor, source: Tensor) -> Overlap:
+    if source is x:
+        return Overlap.FULL
+    if source.storage is not x.storage:
+        return Overlap.UNPROVEN
+    return overlap.between(x.layout, x.dtype.itemsize, source.layout, source.dtype.itemsize)
 
 
 def refuse_to_grow(x: Tensor, sources: Sequence[Tensor]) -> None:
@@ -76,6 +80,8 @@ def copy_into(x: Tensor, source: Tensor) -> None:
     same_dtype = x.dtype is source.dtype
     if x.storage is source.storage and x.layout == source.layout and same_dtype and same_bits:
         return
+    if not same_dtype and _is_careless_conversion(x, source):
+        raise Unspecified(Why.MISHANDLED)
     refuse_broadcast(x)
     refuse_overlap(x, [source], unless_full=True)
     refuse_to_grow(x, [source])
@@ -83,6 +89,20 @@ def copy_into(x: Tensor, source: Tensor) -> None:
         write_each(x, [source], lambda values: cast(values, source.dtype, x.dtype))
     else:
         _convert_then_apply_bits(x, source)
+
+
+def _is_careless_conversion(x: Tensor, source: Tensor) -> bool:
+    """Some builds convert between packed float32 and float16 with a routine that ignores the
+    negative bit and does not look for overlap."""
+    if {x.dtype, source.dtype} != {float32, float16} or x.shape != source.shape:
+        return False
+    one, other = x.layout, source.layout
+    is_packed = one.is_dense() and (
+        one.strides == other.strides or (one.is_contiguous() and other.is_contiguous())
+    )
+    return is_packed and (
+        x.neg_bit != source.neg_bit or _overlap(x, source) is not Overlap.UNPROVEN
+    )
 
 
 def _convert_then_apply_bits(x: Tensor, source: Tensor) -> None:

@@ -54,13 +54,15 @@ def elementwise(
     dtype: DType,
     out: Tensor | None = None,
     result: DType | None = None,
+    resizes_last: bool = False,
 ) -> Tensor:
     """Compute in `dtype`. The kernel gives that dtype too, unless `result` names another."""
     tensors = [
         resolved(x) if isinstance(x, Tensor) else zero_dim(cast_number(x, dtype), dtype)
         for x in operands
     ]
-    return apply(on_known_values(kernel), tensors, [dtype] * len(tensors), out, result or dtype)
+    dtypes = [dtype] * len(tensors)
+    return apply(on_known_values(kernel), tensors, dtypes, out, result or dtype, resizes_last)
 
 
 def in_place(kernel: Kernel, x: Tensor, others: Sequence[Operand], dtype: DType) -> Tensor:
@@ -69,30 +71,45 @@ def in_place(kernel: Kernel, x: Tensor, others: Sequence[Operand], dtype: DType)
 
 
 def apply(
-    kernel: Kernel, tensors: list[Tensor], dtypes: list[DType], out: Tensor | None, result: DType
+    kernel: Kernel,
+    tensors: list[Tensor],
+    dtypes: list[DType],
+    out: Tensor | None,
+    result: DType,
+    resizes_last: bool = False,
 ) -> Tensor:
-    """Each tensor is first converted to its dtype, so the copy's layout is the one that counts."""
+    """Each tensor is first converted to its dtype, so the copy's layout is the one that counts.
+
+    For an `out` of another dtype, the whole result is computed before any of it is written. If
+    the op `resizes_last`, a kernel that refuses then leaves even the shape of `out` as it was.
+    """
     shape = broadcast_shape([x.layout.sizes for x in tensors])
     sources = list(map(converted, tensors, dtypes))
-    if out is None:
+
+    def computed() -> Tensor:
         compute = kernel(dtypes[-1])
         layout = result_layout(shape, [x.layout for x in sources])
         return allocate(layout, result, lambda: compute(*[_column(x, shape) for x in sources]))
+
+    if out is None:
+        return computed()
     target = resolved(tensor_argument(out))
     refuse_broadcast(target)
     refuse_overlap(target, tensors, unless_full=True)
     check_can_hold(target.dtype, result)
+    is_direct = target.dtype is result or target.dtype is dtypes[-1]
     if target.layout.sizes != shape:
         if any(x is target for x in tensors):
             raise RuntimeError(f"out is also an operand, so it cannot be resized to {shape}")
+        if resizes_last and not is_direct:
+            computed()
         resize(target, result_layout(shape, [x.layout for x in sources]))
-    compute = kernel(dtypes[-1])
-    with stopping_halfway(target):
-        if target.dtype is result or target.dtype is dtypes[-1]:
+    if is_direct:
+        compute = kernel(dtypes[-1])
+        with stopping_halfway(target):
             write_each(target, sources, lambda *xs: cast(compute(*xs), result, target.dtype))
-        else:  # the whole result is computed before any of it is converted
-            whole = apply(kernel, sources, dtypes, None, result)
-            write_each(target, [whole], lambda values: cast(values, result, target.dtype))
+    else:
+        write_each(target, [computed()], lambda values: cast(values, result, target.dtype))
     return write_back(out, target)
 
 

@@ -30,7 +30,7 @@ def index_select(x: Tensor, /, dim: int, index: Tensor, *, out: Tensor | None = 
     shape = x.shape and replaced(x.shape, dim, index.numel())
     result.lay_out(Layout.contiguous(shape))
     # PyTorch has separate code for these cases, and it raises another class.
-    packed = out is None or out.layout.is_contiguous() or out.conj_bit or out.neg_bit
+    packed = result.target is None or result.target.layout.is_contiguous()
     is_special = x.ndim > 1 and (not x.numel() or (dim == 1 and packed))
 
     def values() -> list[Any]:

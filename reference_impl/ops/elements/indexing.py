@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reference_impl.casting import Number, fit_number
+from reference_impl.casting import Number, fit_lone_number, fit_number
 from reference_impl.dtypes import DType, bool_
 from reference_impl.errors import NoValues
 from reference_impl.layout import reshape, views
@@ -51,7 +51,7 @@ def assign(x: Tensor, index: Any, value: Operand) -> None:
     if index is False:
         return
     layout, indices = split(x.layout, None if index is True else index)
-    view = x.with_layout(layout)
+    view = x if layout == x.layout else x.with_layout(layout)
     if indices:
         target = resolved(view)
         _put(target, indices, resolved(_without_leading_ones(source)))
@@ -68,7 +68,7 @@ def assign(x: Tensor, index: Any, value: Operand) -> None:
 def _assigned_number(value: Number, dtype: DType) -> Tensor:
     if type(value) is int and not -(2**63) <= value < 2**63:
         raise ValueError(f"{value} does not fit in int64")
-    return zero_dim(fit_number(value, dtype), dtype)
+    return zero_dim(fit_lone_number(value, dtype), dtype)
 
 
 def _without_leading_ones(x: Tensor) -> Tensor:
@@ -117,8 +117,8 @@ def _fill_masked(x: Tensor, dim: int, mask: Tensor, source: Tensor) -> None:
     layout = mask.layout
     for _ in range(dim + mask.ndim, x.ndim):
         layout = views.unsqueeze(layout, -1)
-    mask = mask.with_layout(views.expand(layout, x.shape))
-    refuse_overlap(x, [mask], unless_full=True)
+    refuse_overlap(x, [mask.with_layout(layout)], unless_full=True)
+    mask = mask.with_layout(stretched(layout, x.shape))
     try:
         value = fit_number(known_elements(source)[0], x.dtype)
         chosen = known_elements(mask)

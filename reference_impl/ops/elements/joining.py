@@ -13,7 +13,7 @@ from reference_impl.layout.indexing import narrow
 from reference_impl.memory import allocate
 from reference_impl.memory_formats import MemoryFormat
 from reference_impl.ops.elements.copying import copy_of, resize, resolved, write_back
-from reference_impl.ops.elements.result import Result
+from reference_impl.ops.elements.result import Result, check_keeps_operands
 from reference_impl.ops.parsing import Ints, one_or_more, spread, tensor_argument
 from reference_impl.promotion import check_can_hold, promote
 from reference_impl.registry import Family, Form, op
@@ -55,10 +55,9 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -
 
     result = Result(out, dtype, every)
     result.lay_out(formats.fresh(shape, memory_format))
-    if prod(shape):
-        result.refuse_overlap()
-        if out is not None and _loses_count(out, parts, dim, memory_format):
-            raise Unspecified(Why.MISHANDLED)
+    result.refuse_overlap()
+    if result.target is not None and _loses_count(result.target, parts, dim, memory_format):
+        raise Unspecified(Why.MISHANDLED)
     return result.fill(values)
 
 
@@ -66,7 +65,8 @@ def _loses_count(out: Tensor, parts: list[Tensor], dim: int, memory_format: Memo
     """For packed floats, eager PyTorch divides by the stride of `dim` to count the rows. If that
     dimension has size 1, the stride may be anything: elements are dropped, or the process dies."""
     stride = out.layout.strides[dim]
-    if not out.dtype.is_floating_point or (stride and out.numel() % stride == 0):
+    count = out.numel()
+    if not out.dtype.is_floating_point or not count or (stride and count % stride == 0):
         return False
     if dim == 0 and memory_format is MemoryFormat.contiguous_format:
         return False
@@ -97,6 +97,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
         return joined.with_layout(reshape.view(joined.layout, shape))
     target = resolved(tensor_argument(out))
     if dim < len(first):
+        check_keeps_operands(out, shape, parts)
         resize(target, Layout.contiguous(shape))
     cat(raised, dim, out=target)
     return write_back(out, target)

@@ -118,8 +118,9 @@ def clamp_to_numbers(low: Number | None, high: Number | None) -> Kernel:
     return kernel
 
 
-def clamp_to_tensors(*limits: Callable[[Any, Any], Any]) -> Kernel:
-    """Apply `max` or `min` with each bound. Either of two zeros may win, so that is unknown."""
+def clamp_to_tensors(has_low: bool, has_high: bool) -> Kernel:
+    """Where zeros of different signs meet, either may win, so that element is left unknown."""
+    limits = [max] * has_low + [min] * has_high
 
     def clamp(x: Any, *bounds: Any) -> Any:
         other = x
@@ -128,7 +129,7 @@ def clamp_to_tensors(*limits: Callable[[Any, Any], Any]) -> Kernel:
         return x if x or repr(x) == repr(other) else None
 
     def kernel(dtype: DType) -> Compute:
-        if len(limits) == 2:
+        if has_low and has_high:
             refuse_kinds("clamp_ between two tensors", dtype, Kind.BOOL)
         return lambda *columns: list(map(clamp, *columns))
 

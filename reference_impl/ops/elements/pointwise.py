@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from reference_impl.casting import Number, fit_number
+from reference_impl.casting import Number, fit_lone_number
 from reference_impl.dtypes import DType, Kind, bool_, float32, uint8
 from reference_impl.errors import Unspecified, Why
 from reference_impl.layout import Layout, formats
@@ -83,7 +83,8 @@ def absolute(x: Tensor, /, *, out: Tensor | None = None) -> Tensor:
 @op(Family.COMPUTE, *EVERY_FORM)
 def floor_divide(x: Operand, /, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The quotient, rounded down. Dividing an integer by zero is refused."""
-    return elementwise(kernels.floor_divide, [x, other], result_type([x, other]), out)
+    dtype = result_type([x, other])
+    return elementwise(kernels.floor_divide, [x, other], dtype, out, resizes_last=True)
 
 
 @op(Family.COMPUTE)
@@ -117,7 +118,7 @@ def where(condition: Tensor, x: Operand, /, other: Operand, *, out: Tensor | Non
     choices = [
         converted(resolved(choice), dtype)
         if isinstance(choice, Tensor)
-        else zero_dim(fit_number(choice, dtype), dtype)
+        else zero_dim(fit_lone_number(choice, dtype), dtype)
         for choice in (x, other)
     ]
     refuse_other_dtype(out, dtype)

@@ -10,7 +10,7 @@ from reference_impl.layout import Layout, Shape, views, wrap_dim, wrap_dims
 from reference_impl.memory import known_elements
 from reference_impl.ops.elements.copying import resolved
 from reference_impl.ops.elements.exact import total
-from reference_impl.ops.elements.result import Result
+from reference_impl.ops.elements.result import Result, check_keeps_operands
 from reference_impl.ops.parsing import Ints, dtype_or, one_or_more, tensor_argument
 from reference_impl.registry import Family, op
 from reference_impl.strided import Tensor
@@ -32,8 +32,7 @@ def sum_(
     usual = int64 if x.dtype.kind <= Kind.INT else x.dtype
     summed = dtype_or(dtype, usual if out is None else tensor_argument(out).dtype)
     dims = wrap_dims(() if dim is None else one_or_more(dim), x.ndim) or range(x.ndim)
-    result = Result(out, summed, [x])
-    result.lay_out(Layout.contiguous(reduced_shape(x.shape, dims, keepdim)))
+    result = _result(x, dims, keepdim, summed, out)
     return result.fill(
         lambda: [total(cast(group, x.dtype, summed), summed) for group in _groups(x, dims)],
         accumulates=True,
@@ -65,9 +64,18 @@ def _position_of(
     dims = range(x.ndim) if dim is None else [wrap_dim(dim, x.ndim)]
     if any(size == 0 for at, size in enumerate(x.shape) if at in dims):
         raise IndexError(f"arg{best.__name__} has no elements to choose from")
-    result = Result(out, int64, [x])
-    result.lay_out(Layout.contiguous(reduced_shape(x.shape, dims, keepdim)))
+    result = _result(x, dims, keepdim, int64, out)
     return result.fill(lambda: [group.index(best(group)) for group in _groups(x, dims)])
+
+
+def _result(
+    x: Tensor, dims: Sequence[int], keepdim: bool, dtype: DType, out: Tensor | None
+) -> Result:
+    result = Result(out, dtype, [x])
+    shape = reduced_shape(x.shape, dims, keepdim)
+    check_keeps_operands(out, shape, [x])
+    result.lay_out(Layout.contiguous(shape))
+    return result
 
 
 def reduced_shape(shape: Shape, dims: Sequence[int], keepdim: bool) -> Shape:

@@ -5,7 +5,7 @@ from typing import Any
 
 from reference_impl.dtypes import DType
 from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout
+from reference_impl.layout import Layout, Shape
 from reference_impl.memory import Values, allocate, overwrite
 from reference_impl.ops.elements import copying
 from reference_impl.ops.elements.races import Race
@@ -18,26 +18,24 @@ class Result:
     def __init__(self, out: Tensor | None, dtype: DType, sources: Sequence[Tensor]) -> None:
         copying.refuse_other_dtype(out, dtype)
         self._out = out
-        self._target = None if out is None else copying.resolved(out)
+        self.target = None if out is None else copying.resolved(out)
         self._dtype = dtype
         self._sources = sources
 
     def refuse_overlap(self, except_full: Tensor | None = None) -> None:
-        if self._target is not None:
-            copying.refuse_broadcast(self._target)
+        if self.target is not None:
+            copying.refuse_broadcast(self.target)
             for source in self._sources:
-                copying.refuse_overlap(self._target, [source], unless_full=source is except_full)
+                copying.refuse_overlap(self.target, [source], unless_full=source is except_full)
 
     def lay_out(self, layout: Layout) -> None:
         self._layout = layout
-        if self._target is not None:
-            if layout.sizes != self._target.shape and any(x is self._target for x in self._sources):
-                raise Unspecified(Why.MISHANDLED)
-            copying.resize(self._target, layout)
+        if self.target is not None:
+            copying.resize(self.target, layout)
 
     def fill(self, compute: Values, accumulates: bool = False) -> Tensor:
         """An op that `accumulates` writes other values first, so any overlap at all would show."""
-        out, target = self._out, self._target
+        out, target = self._out, self.target
         if out is None or target is None:
             return allocate(self._layout, self._dtype, compute)
 
@@ -52,3 +50,9 @@ class Result:
         with copying.stopping_halfway(target):
             overwrite(target, values)
         return copying.write_back(out, target)
+
+
+def check_keeps_operands(out: Tensor | None, shape: Shape, operands: Sequence[Tensor]) -> None:
+    """Some ops resize an `out` that is also their operand, and go on to read what is left."""
+    if out is not None and out.shape != shape and any(x is out for x in operands):
+        raise Unspecified(Why.MISHANDLED)

@@ -1,9 +1,8 @@
 """Ops that change elements in place, and return their receiver."""
 
-import builtins
 from typing import Any
 
-from reference_impl.casting import Number, cast_number, fit_number
+from reference_impl.casting import Number, cast_number, fit_lone_number, fit_number, number_dtype
 from reference_impl.dtypes import Kind
 from reference_impl.memory import known_elements, overwrite
 from reference_impl.ops.elements import indexing, kernels
@@ -24,7 +23,8 @@ def fill_(x: Tensor, /, value: Operand) -> Tensor:
             raise RuntimeError(f"fill_ takes a 0-d tensor, not one of shape {value.shape}")
         fill_from(x, value)
         return x
-    number = fit_number(value, tensor_argument(x).dtype)
+    fit = fit_lone_number if tensor_argument(x).numel() == 1 else fit_number
+    number = fit(value, x.dtype)
     target = resolved(x)
     overwrite(target, lambda: [number] * x.numel())
     return write_back(x, target)
@@ -40,7 +40,8 @@ def add_(x: Tensor, /, other: Operand, *, alpha: Number = 1) -> Tensor:
 def copy_(x: Tensor, /, other: Operand, non_blocking: bool = False) -> Tensor:
     """Broadcast other to x's shape, and convert it to x's dtype, whatever that loses."""
     if not isinstance(other, Tensor):
-        other = zero_dim(cast_number(other, x.dtype), x.dtype)
+        dtype = number_dtype(other)
+        other = zero_dim(cast_number(other, dtype), dtype)
     copy_into(x, other)
     return x
 
@@ -87,24 +88,19 @@ def abs_(x: Tensor, /) -> Tensor:
 @op(Family.WRITE, Form.METHOD, Form.FUNCTION)
 def clamp_(x: Tensor, /, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """Raise to `min`, then lower to `max`. The bounds are all tensors or all numbers."""
-    given = [
-        (bound, limit)
-        for bound, limit in ((min, builtins.max), (max, builtins.min))
-        if bound is not None
-    ]
-    if not given:
+    tensor_argument(x)
+    bounds = [bound for bound in (min, max) if bound is not None]
+    if not bounds:
         raise RuntimeError("clamp_ needs a lower or an upper bound")
-    bounds = [bound for bound, _ in given]
     if all(isinstance(bound, Tensor) for bound in bounds):
-        dtype = result_type([tensor_argument(x), *bounds])
-        kernels.refuse_kinds("clamp_", x.dtype, Kind.COMPLEX)
-        return in_place(kernels.clamp_to_tensors(*[limit for _, limit in given]), x, bounds, dtype)
-    low, high = _number(min), _number(max)
-    dtype = result_type(
-        [tensor_argument(x), *[bound for bound in (low, high) if bound is not None]]
-    )
-    kernels.refuse_kinds("clamp_", dtype, Kind.COMPLEX)
-    return in_place(kernels.clamp_to_numbers(low, high), x, [], dtype)
+        kernel = kernels.clamp_to_tensors(min is not None, max is not None)
+        dtype = result_type([x, *bounds])
+    else:
+        kernel = kernels.clamp_to_numbers(_number(min), _number(max))
+        dtype = x.dtype if x.dtype.is_floating_point else result_type([x, *map(_number, bounds)])
+        bounds = []
+    kernels.refuse_kinds("clamp_", x.dtype, Kind.COMPLEX)
+    return in_place(kernel, x, bounds, dtype)
 
 
 def _number(bound: Operand | None) -> Any:

@@ -104,11 +104,10 @@ def _advanced(d: Draft, shape: Shape, distinct: bool = False) -> Any:
     elif distinct:
         items[dim] = _distinct(d, shape[dim])
     else:
-        common = d.pick(_INDEX_SHAPES)
+        common = d.pick(_INDEX_SHAPES) if shape[dim] else (0,)
         for at, size in enumerate(shape):
             if at == dim or (size and d.one_in(3)):
                 items[at] = _positions(d, size, operands.narrower(d, common) if size else (0,))
-                common = common if size else (1,)
     return _spelled(d, items)
 
 
