@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any
 
 from reference_impl.dtypes import DType
-from reference_impl.layout import Layout, formats, indexing, wrap_dim
+from reference_impl.layout import Layout, formats, indexing
 from reference_impl.layout.core import check_sizes
 from reference_impl.memory import allocate
 from reference_impl.memory_formats import MemoryFormat
@@ -13,6 +13,7 @@ from reference_impl.ops.basics import clone, view
 from reference_impl.ops.conversions import detach
 from reference_impl.ops.create import filled
 from reference_impl.ops.parsing import Ints, dtype_or, integer, spread
+from reference_impl.ops.pieces import narrow
 from reference_impl.ops.shapes import reshape
 from reference_impl.registry import OPS, Family, Form, op
 from reference_impl.strided import Tensor
@@ -89,10 +90,18 @@ def _slice(
     x: Tensor, /, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Tensor:
     """Slice one dimension."""
-    if x.ndim and integer(step) <= 0:
-        wrap_dim(dim, x.ndim)
+    whole = indexing.slice_dim(x.layout, dim, slice(None))  # the dimension is checked first
+    if integer(step) <= 0:
         raise RuntimeError(f"the step of a slice must be positive, not {step}")
-    return x.with_layout(indexing.slice_dim(x.layout, dim, slice(start, end, step)))
+    return x.with_layout(indexing.slice_dim(whole, dim, slice(start, end, step)))
+
+
+def _narrow(x: Tensor, /, dim: int, start: int, length: int) -> Tensor:
+    """`narrow`, with checks of its own that come in another order and raise other classes."""
+    if dim >= x.ndim:
+        raise RuntimeError(f"dimension {dim} is past the last of {x.ndim}")
+    narrow(x, dim, start, 0)  # the start is checked before the length
+    return narrow(x, dim, start, length)
 
 
 COPIED_VIEWS = (
@@ -103,7 +112,7 @@ COPIED_VIEWS = (
 
 op(Family.COPY, Form.FUNCTION, name="view_copy")(_copying(_view_or_reshape))
 op(Family.COPY, Form.FUNCTION, name="slice_copy")(_copying(_slice))
-op(Family.COPY, name="narrow_copy")(_copying(OPS["narrow"].rule))
+op(Family.COPY, name="narrow_copy")(_copying(_narrow))
 for _name in COPIED_VIEWS:
     _view = OPS[_name]
     op(Family.COPY, Form.FUNCTION, name=f"{_name}_copy", reads_storage=_view.reads_storage)(

@@ -37,9 +37,8 @@ for _name in ("transpose", "unsqueeze", "t", "swapaxes", "swapdims"):
 
 @op(Family.RESTRIDE, Form.METHOD)
 def squeeze_(x: Tensor, /, *dims: Ints, dim: Ints | None = None) -> Tensor:
-    """`squeeze`, in place. With a list of dimensions and a lazy bit, it goes through a copy."""
-    listed = [type(given) is not int for given in (*dims, dim) if given is not None]
-    if (x.conj_bit or x.neg_bit) and (len(listed) > 1 or any(listed)):
+    """`squeeze`, in place. With a lazy bit and named dimensions, it goes through a copy."""
+    if (x.conj_bit or x.neg_bit) and (dims or dim is not None):
         return _write_back(x, squeeze(clone(x), *dims, dim=dim))
     x.layout = squeeze(x, *dims, dim=dim).layout
     return x
@@ -108,7 +107,7 @@ def set_(
     one. A given offset counts from the start of `source`. The storage grows if it must,
     unless the sizes and strides are those that `x` has already."""
     if source is None:
-        return _place(x, Storage(0, b""), Layout.contiguous((0,)))
+        return _place(x, Storage(0, b""), Layout((0,), _usual_strides(x, (0,))))
     if isinstance(source, Storage):
         whole = Layout.contiguous((source.nbytes() // x.dtype.itemsize,))
         source = Tensor(source, whole, x.dtype)
@@ -119,8 +118,7 @@ def set_(
     if not tensor_argument(source).layout.is_contiguous():
         raise RuntimeError("a source that is given a new layout must be contiguous")
     shape, offset = _new_shape(ints(size)), source.layout.offset + integer(storage_offset)
-    usual = x.layout.strides if shape == x.shape else contiguous_strides(shape)
-    strides = ints(stride) if stride else usual
+    strides = ints(stride) if stride else _usual_strides(x, shape)
     layout = views.with_default_strides(shape, strides, offset)
     if (shape, strides) == x.layout[:2]:
         as_strided(Tensor(source.storage, layout, x.dtype), shape, strides)  # it must fit
@@ -131,6 +129,10 @@ def set_(
         _restride(x, layout)
         raise
     return _place(x, source.storage, layout)
+
+
+def _usual_strides(x: Tensor, shape: Shape) -> Shape:
+    return x.layout.strides if shape == x.shape else contiguous_strides(shape)
 
 
 def _write_back(x: Tensor, changed: Tensor) -> Tensor:

@@ -1,0 +1,34 @@
+from collections import Counter
+
+import pytest
+import torch
+
+from conformance import schemas
+from reference_impl.aten import MODELLED_BY, NOT_MODELLED
+from reference_impl.registry import OPS
+
+pinned = pytest.mark.skipif(
+    not torch.__version__.startswith("2.13."), reason="another torch has other ops"
+)
+
+
+@pinned
+def test_the_table_lists_exactly_the_ops_that_torch_has():
+    rows = schemas.aliasing_ops()
+    assert {row.aten for row in rows} == MODELLED_BY.keys() | NOT_MODELLED.keys()
+    assert Counter(row.effect for row in rows) == {"alias": 76, "inplace_view": 11}
+
+
+def test_each_op_is_modelled_by_a_real_rule_or_excused_but_not_both():
+    assert set(MODELLED_BY.values()) <= OPS.keys()
+    assert not MODELLED_BY.keys() & NOT_MODELLED.keys()
+
+
+def test_an_op_that_the_table_lacks_is_marked_new(monkeypatch):
+    monkeypatch.delitem(MODELLED_BY, "unfold")
+    status = {row.aten: row.status for row in schemas.aliasing_ops()}
+    assert (status["unfold"], status["view"], status["values"]) == (
+        "new",
+        "modelled",
+        "not modelled",
+    )

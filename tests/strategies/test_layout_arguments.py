@@ -1,0 +1,23 @@
+from collections import Counter
+
+from reference_impl.layout.reshape import CannotMerge
+from reference_impl.registry import OPS
+from strategies.arguments import GENERATORS
+from strategies.choices import seeded
+from strategies.draft import Vocabulary
+from strategies.generate import generate
+
+
+def test_every_op_has_a_generator_and_every_generator_an_op():
+    assert GENERATORS.keys() == OPS.keys()
+
+
+def test_both_outcomes_of_viewing_a_non_contiguous_tensor_are_common():
+    outcomes = Counter()
+    for seed in range(400):
+        _, trace = generate(seeded(str(seed)), Vocabulary(("view",)))
+        for moment in trace.calls[0]:
+            if moment.step and not moment.layout.is_contiguous():
+                outcomes[type(moment.error)] += 1
+    assert outcomes[CannotMerge] > outcomes.total() / 10
+    assert outcomes[type(None)] > outcomes.total() / 3
