@@ -8,7 +8,7 @@ from reference_impl.layout import Layout, wrap_dim
 from reference_impl.layout.core import replaced
 from reference_impl.layout.pointwise import broadcast_shape, stretched
 from reference_impl.memory import known_elements
-from reference_impl.ops.elements.copying import resolved
+from reference_impl.ops.elements.copying import refuse_overlap, resolved
 from reference_impl.ops.elements.result import Result
 from reference_impl.ops.parsing import tensor_argument
 from reference_impl.registry import Family, op
@@ -32,6 +32,10 @@ def index_select(x: Tensor, /, dim: int, index: Tensor, *, out: Tensor | None = 
     # PyTorch has separate code for these cases, and it raises another class.
     packed = result.target is None or result.target.layout.is_contiguous()
     is_special = x.ndim > 1 and (not x.numel() or (dim == 1 and packed))
+    if result.target is not None and x.ndim > 1 and not is_special and index.numel():
+        # Resizing may have moved `out` onto x, and the first pair of slices is checked again.
+        first, source = result.target.select(dim, 0), x.select(dim, 0)
+        refuse_overlap(first, [source], unless_full=True)
 
     def values() -> list[Any]:
         _check_positions(x, dim, index, RuntimeError if is_special else IndexError)

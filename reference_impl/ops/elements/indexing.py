@@ -37,9 +37,10 @@ def getitem(x: Tensor, index: Any, /) -> Tensor:
     selection = Selection.of(view.layout, indices)
 
     def values() -> list[Any]:
-        cells, addresses = view.storage.cells(x.dtype), selection.addresses()
+        addresses = selection.addresses()
         if None in addresses:
             raise IndexError(_OUT_OF_RANGE)
+        cells = view.storage.cells(x.dtype)
         return [cells[at] for at in addresses if at is not None]
 
     operands = [selection.rest, *[index.layout for index in selection.indices.values()]]

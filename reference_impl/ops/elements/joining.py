@@ -7,7 +7,7 @@ from typing import Any
 
 from reference_impl.casting import cast
 from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, formats, reshape, views, wrap_dim, wrap_dims
+from reference_impl.layout import Layout, Shape, formats, reshape, views, wrap_dim, wrap_dims
 from reference_impl.layout.core import replaced
 from reference_impl.layout.indexing import narrow
 from reference_impl.memory import allocate
@@ -55,7 +55,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -
 
     result = Result(out, dtype, every)
     result.lay_out(formats.fresh(shape, memory_format))
-    result.refuse_overlap()
+    if parts:
+        result.refuse_overlap()
     if result.target is not None and _loses_count(result.target, parts, dim, memory_format):
         raise Unspecified(Why.MISHANDLED)
     return result.fill(values)
@@ -93,14 +94,18 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
     if out is None:
         if dim == len(first):
             return cat(raised, dim)
-        joined = cat(parts, dim)
-        return joined.with_layout(reshape.view(joined.layout, shape))
+        return _reshaped(cat(parts, dim), shape)
     target = resolved(tensor_argument(out))
     if dim < len(first):
         check_keeps_operands(out, shape, parts)
         resize(target, Layout.contiguous(shape))
     cat(raised, dim, out=target)
     return write_back(out, target)
+
+
+def _reshaped(new: Tensor, shape: Shape) -> Tensor:
+    new.layout = reshape.view(new.layout, shape)
+    return new
 
 
 def _parts(tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -129,8 +134,7 @@ def roll(x: Tensor, /, shifts: Ints, dims: Ints = ()) -> Tensor:
     x = resolved(tensor_argument(x))
     steps, along = one_or_more(shifts), one_or_more(dims)
     if len(steps) == 1 and not along:
-        flat = roll(x.contiguous().view(x.numel()), steps, 0)
-        return flat.with_layout(reshape.view(flat.layout, x.shape))
+        return _reshaped(roll(x.contiguous().view(x.numel()), steps, 0), x.shape)
     if not steps or len(steps) != len(along):
         raise RuntimeError(f"shifts {steps} and dimensions {along} do not pair up")
     if not x.numel():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from reference_impl.layout import Layout, overlap, wrap_dim
+from reference_impl.layout import Layout, overlap
 from reference_impl.layout.indexing import slice_dim
 from reference_impl.ops.elements.copying import copy_into, copy_of, resolved
 from reference_impl.ops.parsing import integer, tensor_argument
@@ -21,12 +21,14 @@ def slice_scatter(
     step: int = 1,
 ) -> Tensor:
     """A copy of x with `src` in place of a slice."""
-    if tensor_argument(x).shape:
-        wrap_dim(dim, x.ndim)
+
+    def sliced(copy: Tensor) -> Tensor:
+        copy.size(dim)  # a bad dimension is refused before a bad step
         if integer(step) <= 0:
             raise RuntimeError(f"cannot scatter to a slice with a step of {step}")
-    part = slice(start, end, max(step, 1))
-    return _scatter(x, src, lambda copy: copy.with_layout(slice_dim(copy.layout, dim, part)))
+        return copy.with_layout(slice_dim(copy.layout, dim, slice(start, end, step)))
+
+    return _scatter(x, src, sliced)
 
 
 @op(Family.COPY)
@@ -73,4 +75,5 @@ def _copy_with_storage(x: Tensor) -> Tensor:
     count, spare = divmod(x.storage.nbytes(), x.dtype.itemsize)
     if spare:
         raise RuntimeError(f"the storage does not hold a whole number of {x.dtype.name} elements")
-    return copy_of(x.with_layout(Layout.contiguous((count,))), x.dtype).with_layout(x.layout)
+    whole = copy_of(x.with_layout(Layout.contiguous((count,))), x.dtype)
+    return Tensor(whole.storage, x.layout, x.dtype)

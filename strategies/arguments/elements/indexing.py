@@ -45,12 +45,9 @@ def _basic_item(d: Draft, size: int) -> Any:
 
 def _spelled(d: Draft, items: list[Any]) -> Any:
     """One item for each dimension, with whole dimensions left out or written as `...`."""
-    if _ALL in [item for item in items if type(item) is slice] and d.one_in(3):
-        start = stop = next(
-            at
-            for at, item in enumerate(items)
-            if item is _ALL or (type(item) is slice and item == _ALL)
-        )
+    whole = [at for at, item in enumerate(items) if item is _ALL]
+    if whole and d.one_in(3):
+        start = stop = d.pick(whole)
         while stop < len(items) and items[stop] is _ALL:
             stop += 1
         items[start:stop] = [...]
@@ -79,7 +76,7 @@ def _distinct(d: Draft, size: int) -> Any:
         return positions
     count = len(positions)
     shape = d.pick(((count,), (count,), (count, 1), (1, count), *([(2, 2)] if count == 4 else [])))
-    return d.literal(positions, Layout.contiguous(shape), int64)
+    return d.literal(positions, Layout.contiguous(shape), operands.allowed(d, int64))
 
 
 def _advanced(d: Draft, shape: Shape, distinct: bool = False) -> Any:

@@ -9,7 +9,7 @@ from reference_impl.registry import Form
 from reference_impl.strided import Tensor
 from strategies.arguments.elements import operands
 from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Abandon, Draft
+from strategies.draft import Draft
 
 
 def _small(d: Draft, ranks: range) -> Tensor:
@@ -17,9 +17,7 @@ def _small(d: Draft, ranks: range) -> Tensor:
 
 
 def _joined(d: Draft, parts: list[Tensor], dim: int, shape: Shape) -> Call:
-    dtype = reduce(promote, [x.dtype for x in parts])
-    if dtype not in d.vocabulary.dtypes:
-        raise Abandon
+    dtype = operands.allowed(d, reduce(promote, [x.dtype for x in parts]))
     out = operands.with_out(d, shape, dtype)
     if d.invalid:
         out = {"out": operands.bad_out(d, shape, dtype)}

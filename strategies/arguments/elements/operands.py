@@ -45,6 +45,13 @@ def number_of_higher_kind(d: Draft, dtype: DType) -> Any:
     return d.pick(_NUMBERS[kind])
 
 
+def allowed(d: Draft, dtype: DType) -> DType:
+    """A dtype that an op forces on an operand or its result."""
+    if dtype not in d.vocabulary.dtypes:
+        raise Abandon
+    return dtype
+
+
 def fresh(d: Draft, shape: Shape, dtype: DType) -> Tensor:
     """A new input in which no two elements share an address."""
     return d.input(draw_layout(d, shape, _DISJOINT), dtype)
@@ -56,7 +63,7 @@ def holding(d: Draft, shape: Shape, dtype: DType, values: Sequence[Any]) -> Tens
     if layout.extent > 2 * layout.numel + 8:
         layout = Layout.contiguous(shape)
     count = layout.extent or layout.offset
-    return d.literal([d.pick(values) for _ in range(count)], layout, dtype)
+    return d.literal([d.pick(values) for _ in range(count)], layout, allowed(d, dtype))
 
 
 def is_known(x: Tensor) -> bool:
@@ -74,11 +81,19 @@ def writable(d: Draft, dtypes: Sequence[DType] | None = None) -> Tensor:
     """A destination. One that overlaps itself seldom gives a defined result, and so is rare."""
     if d.one_in(25):
         return d.tensor(dtypes=dtypes, where=lambda x: not is_broadcast(x.layout))
+    if d.one_in(25):  # its rows interleave, yet no two elements meet
+        rows, columns = d.pick(((2, 3), (3, 2), (3, 4)))
+        return d.input(Layout((rows, columns), (columns, rows)), d.dtype(dtypes))
     return d.tensor(
         dtypes=dtypes,
         where=lambda x: not may_repeat(x.layout) and is_known(x),
         otherwise=lambda: fresh(d, draw_shape(d), d.dtype(dtypes)),
     )
+
+
+def overlapping(d: Draft, dtype: DType) -> Tensor:
+    """A new input in which elements share addresses, though no stride is 0."""
+    return d.input(draw_layout(d, draw_shape(d, range(2, 4)), ("overlapping",)), dtype)
 
 
 def broadcast(d: Draft, shape: Shape, dtype: DType) -> Tensor:

@@ -15,7 +15,7 @@ from strategies.arguments.elements import operands
 from strategies.arguments.elements.operands import NOT_BOOL, NOT_COMPLEX, REAL_NUMBERS, of_kinds
 from strategies.arguments.elements.writes import divisor, factor, with_alpha
 from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Abandon, Draft
+from strategies.draft import Draft
 
 
 def _other(d: Draft, x: Tensor, dtypes: Sequence[DType] | None = None) -> Any:
@@ -55,9 +55,7 @@ def _shape(args: Sequence[Any]) -> Shape:
 
 
 def _finish(d: Draft, args: Sequence[Any], dtype: DType, casts: bool = True, **kwargs: Any) -> Call:
-    if dtype not in d.vocabulary.dtypes:
-        raise Abandon
-    return call(*args, **kwargs, **_out(d, args, dtype, casts))
+    return call(*args, **kwargs, **_out(d, args, operands.allowed(d, dtype), casts))
 
 
 def _refused(d: Draft, lacks: Sequence[DType] = (), result: DType | None = None) -> Call:
@@ -128,6 +126,7 @@ def copysign(d: Draft) -> Call:
 
 
 def _comparison(d: Draft, dtypes: Sequence[DType] | None) -> Call:
+    operands.allowed(d, bool_)
     x, other = _pair(d, dtypes)
     if type(x) is not Tensor:
         return call(x, other).only(Form.OPERATOR)
@@ -172,10 +171,11 @@ def absolute(d: Draft) -> Call:
     x = operands.computable(d, NOT_BOOL)
     if not x.dtype.is_complex:
         return _finish(d, (x,), x.dtype, casts=False)
+    real = operands.allowed(d, part_dtype(x.dtype))
     x = operands.holding(d, x.shape, x.dtype, (3 + 4j, -2, 1j, 12 - 5j, 0))  # whole magnitudes
     if d.one_in(4):
         x = d.derive("conj", x)
-    return _finish(d, (x,), d.pick((part_dtype(x.dtype), x.dtype)), casts=False)
+    return _finish(d, (x,), d.pick((real, x.dtype)), casts=False)
 
 
 @arguments("where", weight=3)

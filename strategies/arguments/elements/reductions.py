@@ -9,7 +9,7 @@ from reference_impl.strided import Tensor
 from strategies.arguments.elements import operands
 from strategies.arguments.elements.joining import some_dims
 from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Abandon, Draft
+from strategies.draft import Draft
 
 
 def _shape(x: Tensor, dims: tuple[int, ...], keepdim: bool) -> Shape:
@@ -29,8 +29,7 @@ def sum_(d: Draft) -> Call:
             else [*operands.of_kinds(Kind.BOOL, Kind.INT), float64]
         )
         dtype = kwargs["dtype"] = d.dtype(wide)
-    if dtype not in d.vocabulary.dtypes:
-        raise Abandon
+    operands.allowed(d, dtype)
     if not d.invalid and d.one_in(4):
         return call(x, **kwargs)
     dims = some_dims(d, x.ndim)
@@ -49,8 +48,7 @@ def position(d: Draft) -> Call:
         return call(x, d.outside(x.ndim or 1))
     if d.one_in(4):
         x = operands.holding(d, x.shape, x.dtype, (1, 2, 3))  # ties
-    if int64 not in d.vocabulary.dtypes:
-        raise Abandon
+    operands.allowed(d, int64)
     dims = () if d.one_in(3) else (d.dim(x.ndim),)
     keepdim = d.one_in(3)
     kwargs: dict[str, Any] = operands.with_out(d, _shape(x, dims, keepdim), int64)

@@ -73,6 +73,9 @@ def fill_(d: Draft) -> Call:
 
 @arguments("zero_")
 def zero_(d: Draft) -> Call:
+    if d.invalid:  # a conjugate view is written through a copy, which minds a stride of 0
+        x = operands.broadcast(d, (2, *draw_shape(d, range(3))), d.dtype(of_kinds(Kind.COMPLEX)))
+        return call(d.derive("conj", x))
     return call(d.tensor())
 
 
@@ -80,6 +83,9 @@ def zero_(d: Draft) -> Call:
 def copy_(d: Draft) -> Call:
     if d.invalid:
         return call(*refused_pair(d))
+    if d.one_in(15):  # the elements that share an address are given one value
+        x = operands.overlapping(d, d.dtype())
+        return call(x, d.input(x.layout, x.dtype))
     x, source = receiver_and_source(d, any_kind=True)
     if d.one_in(20):
         return call(x, operands.number(d, x.dtype))
@@ -141,6 +147,8 @@ def floor_divide_(d: Draft) -> Call:
 
 def _idempotent_receiver(d: Draft) -> Tensor:
     """Doing these ops twice changes nothing, so a tensor that overlaps itself is welcome."""
+    if d.one_in(6):
+        return operands.overlapping(d, d.dtype(REAL_NUMBERS))
     return d.tensor(
         dtypes=REAL_NUMBERS,
         where=lambda x: not is_broadcast(x.layout) and operands.is_known(x),
