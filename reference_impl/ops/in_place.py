@@ -76,7 +76,8 @@ def resize_(
     if shape != x.shape:
         _place(x, x.storage, Layout.contiguous(shape, x.layout.offset))
     if memory_format is not None:  # a format that is refused leaves the tensor resized
-        _restride(x, formats.fresh(shape, memory_format)._replace(offset=x.layout.offset))
+        strides = formats.fresh(shape, memory_format).strides
+        _place_as_is(x, x.storage, Layout(shape, strides, x.layout.offset))
     return x
 
 
@@ -121,12 +122,14 @@ def set_(
     strides = ints(stride) if stride else _usual_strides(x, shape)
     layout = views.with_default_strides(shape, strides, offset)
     if (shape, strides) == x.layout[:2]:
-        as_strided(Tensor(source.storage, layout, x.dtype), shape, strides)  # it must fit
+        # With no strides given, it keeps its own but is measured as if it were contiguous.
+        measured = strides if stride else contiguous_strides(shape)
+        as_strided(Tensor(source.storage, layout, x.dtype), shape, measured)
+        return _place_as_is(x, source.storage, layout)
     try:
         views.check_forward(shape, strides)
-    except RuntimeError:  # too late: the tensor has moved
-        x.storage = source.storage
-        _restride(x, layout)
+    except RuntimeError:
+        _place_as_is(x, source.storage, layout)  # PyTorch refuses only after it has moved
         raise
     return _place(x, source.storage, layout)
 
@@ -149,14 +152,14 @@ def _new_shape(shape: Shape) -> Shape:
     return check_sizes(shape)
 
 
-def _restride(x: Tensor, layout: Layout) -> None:
-    """Where PyTorch neither checks nor grows the storage."""
-    if layout.extent * x.dtype.itemsize > x.storage.nbytes():
-        raise Unspecified(Why.MISHANDLED)
-    x.layout = layout
-
-
 def _place(x: Tensor, storage: Storage, layout: Layout) -> Tensor:
     reserve(storage, layout.extent, x.dtype)
+    return _place_as_is(x, storage, layout)
+
+
+def _place_as_is(x: Tensor, storage: Storage, layout: Layout) -> Tensor:
+    """Where PyTorch neither checks nor grows the storage."""
+    if layout.extent * x.dtype.itemsize > storage.nbytes():
+        raise Unspecified(Why.MISHANDLED)
     x.storage, x.layout = storage, layout
     return x

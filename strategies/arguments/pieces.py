@@ -121,10 +121,11 @@ def _cut(d: Draft, x: Tensor, cuts: int | list[int], dim: int = 0) -> Call:
 def tensor_split(d: Draft) -> Call:
     x, dim, size, wrong = _along(d)
     if wrong and d.one_in(3):
-        shape, dtype = d.pick((((1,), int32), ((1, 1), int64)))
+        dtype = d.dtype((int64, int32))
+        shape = (1, 1) if dtype is int64 else (1,)
         return _then_dim(x, dim, d.literal([1], Layout.contiguous(shape), dtype))
     cuts = -d.below(2) if wrong else _indices(d, size) if d.one_in(2) else d.pick((2, 3, 1, 5))
-    if not d.one_in(8):
+    if not d.one_in(8) or int64 not in d.vocabulary.dtypes:
         return _cut(d, x, cuts, dim)
     values, shape = (cuts, (len(cuts),)) if isinstance(cuts, list) else ([cuts], ())
     return _then_dim(x, dim, d.literal(values, Layout.contiguous(shape), int64))

@@ -7,6 +7,7 @@ import torch
 
 import reference_impl
 from reference_impl.errors import BadInput, Unspecified, Why
+from reference_impl.layout import Layout
 from reference_impl.limits import layouts_only
 
 # Source, then the shape, strides and offset of its last expression.
@@ -75,6 +76,7 @@ REFUSED = [
     ("a(1).expand(2**62, 4)", RuntimeError),
     ("a(2)[:].detach_()", RuntimeError),
     ("a(4).set_(a(3), 0, (4,), (1,))", RuntimeError),
+    ("a(1).expand(4).set_(a(3), 0, (4,))", RuntimeError),
     ("z(2).conj().view(torch.complex64)", RuntimeError),
     ("torch.arange(0, 3, 0.5, dtype=torch.int64)", ValueError),
     ("torch.tensor([128], dtype=torch.int8)", RuntimeError),
@@ -99,6 +101,7 @@ MISHANDLED = [
     "a(0).expand(-2, 0)",
     "a(4).as_strided((-1, 0), (1, 1))",
     "a(4).resize_(-1, 0)",
+    "a(9)[::8].set_(a(2), 0, (2,))",
     "a(1).expand(3).resize_(3, memory_format=torch.contiguous_format)",
 ]
 
@@ -158,7 +161,8 @@ def test_unspecified_where_pytorch_builds_an_invalid_tensor(source):
         evaluate(reference_impl, source)
     assert caught.value.why is Why.MISHANDLED
     x = evaluate(torch, source)
-    assert min(x.shape) < 0 or x.untyped_storage().nbytes() < x.numel() * x.element_size()
+    needed = Layout(tuple(x.shape), x.stride()).extent * x.element_size()
+    assert min(x.shape) < 0 or x.untyped_storage().nbytes() < needed
 
 
 @pytest.mark.parametrize(
