@@ -68,7 +68,10 @@ def parse_json(text: str, origin: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise BadInput(f"{origin}:{error.lineno}: not valid JSON: {error.msg}") from None
+        before, rest = text[: error.pos].rstrip(), text[error.pos :]
+        trailing = before.endswith(",") and rest.startswith(("]", "}"))
+        cause = "no comma may follow the last item" if trailing else error.msg
+        raise BadInput(f"{origin}:{error.lineno}: not valid JSON: {cause}") from None
     except RecursionError:
         raise BadInput(f"{origin}: the JSON is nested too deeply") from None
     except ValueError as error:

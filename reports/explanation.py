@@ -31,7 +31,6 @@ def _picture(note: Note, latest: dict[str, Shown]) -> str:
 
 def _state(shown: Shown) -> TensorState:
     sizes, strides, offset = shown.layout
-    values = None if shown.values is None else tuple(map(str, shown.values))
     return TensorState(
-        shown.name, sizes, shown.dtype.name, strides, offset, shown.storage, values, None
+        shown.name, sizes, shown.dtype.name, strides, offset, shown.storage, shown.values, None
     )

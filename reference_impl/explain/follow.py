@@ -37,7 +37,7 @@ def follow_source(source: str, origin: str) -> list[Note]:
         follower = _Follower()
         return [follower.note(entry.step, entry.line, entry.stands_for) for entry in entries]
 
-    return with_few_values(attempt, _MOST_VALUES)
+    return with_few_values(attempt, source.count("\n"), _MOST_VALUES)
 
 
 def follow_tensor(x: Any, shape: Sequence[int] | int | None) -> list[Note]:
@@ -173,14 +173,14 @@ class _Follower:
             return []
         storage = self._scope[name].storage
         return [
-            f"{other} now holds {' '.join(map(str, values))}"
+            f"{other} now holds {' '.join(values)}"
             for other, x in islice(self._readers[storage].items(), _MOST_NAMES)
             if other != name and x.storage is storage and (values := _values(x))
         ]
 
 
-def _values(x: Tensor) -> list[Any] | None:
+def _values(x: Tensor) -> tuple[str, ...] | None:
     with suppress(NoValues):
         if x.numel() <= MOST_SHOWN and None not in (values := x.elements()):
-            return values
+            return tuple(f"{v:.7g}" if type(v) is float else str(v) for v in values)
     return None

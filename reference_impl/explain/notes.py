@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from reference_impl.dtypes import DType
 from reference_impl.layout import Layout
@@ -22,7 +21,7 @@ class Shown:
     cells: int  # the length of the storage
     relation: str  # to the step's operand: a view of it, a copy of it, ...
     shares: tuple[str, ...] = ()  # some of the other names that read this storage
-    values: list[Any] | None = None  # row-major, if few and known
+    values: tuple[str, ...] | None = None  # row-major, if few and known
 
     @property
     def facts(self) -> str:

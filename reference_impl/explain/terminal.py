@@ -24,7 +24,7 @@ def _lines(note: Note) -> list[str]:
     for shown in note.tensors:
         lines = [shown.facts, shown.sharing, f"memory  {_memory(shown)}"]
         if shown.values:
-            lines.append(f"values  {' '.join(map(str, shown.values))}")
+            lines.append(f"values  {' '.join(shown.values)}")
         if len(note.tensors) > 1:
             lines = [f"{shown.name}:", *(f"  {line}" for line in lines)]
         details += lines

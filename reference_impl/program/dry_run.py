@@ -21,10 +21,13 @@ Rules = Mapping[str, Callable[..., Any]]
 UNCOMPUTED: Any = object()  # the answer of a check on tensors that are tracked by layout alone
 
 
-def with_few_values(attempt: Callable[[], T], most: int = limits.MAX_ELEMENTS) -> T:
-    """Keep the values of small tensors only, unless a size turns out to depend on larger ones."""
+def with_few_values(attempt: Callable[[], T], steps: int, most: int = limits.MAX_ELEMENTS) -> T:
+    """Keep the values of small tensors only, unless a size turns out to depend on larger ones.
+
+    The more `steps` there are, roughly, the smaller those tensors.
+    """
     try:
-        with limits.layouts_only(256):
+        with limits.layouts_only(max(4, min(4096, 50_000 // (steps + 1)))):
             return attempt()
     except NoValues:
         with limits.layouts_only(most):
@@ -70,11 +73,15 @@ class Sketch:
         except Unspecified as unspecified:
             if unspecified.why not in (Why.INEXACT, Why.UNKNOWN_VALUE):
                 raise
-        if OPS[step.op].family is not Family.CREATE:  # there, a number may decide a size
-            args = tuple(1.0 if type(arg) is float else arg for arg in step.args)
-            step = step._replace(args=args)
+        if step.op != "arange":  # only there can a float decide a size
+            kwargs = tuple((key, _exact(value)) for key, value in step.kwargs)
+            step = step._replace(args=tuple(map(_exact, step.args)), kwargs=kwargs)
         with limits.layouts_only(0):
             return _call(self._interpreter, step, scope)
+
+
+def _exact(argument: Any) -> Any:
+    return 1.0 if type(argument) is float else argument
 
 
 def _call(interpreter: Interpreter, step: Step, scope: Scope) -> Any:
@@ -123,7 +130,7 @@ def check_runnable(program: Program) -> None:
                 return
             _check_bound(program.returns, scope)
 
-    with_few_values(attempt)
+    with_few_values(attempt, len(program.setup) + len(program.calls) * len(program.body))
 
 
 def _finishes(run: DryRun, part: str, steps: Iterable[Step], scope: Scope) -> bool:

@@ -84,12 +84,19 @@ def assert_agrees_with_torch(before, expression, values=True):
     shared = y.untyped_storage().data_ptr() == names["x"].untyped_storage().data_ptr()
     assert (shown["y"].storage == shown["x"].storage) == shared == ("x" in shown["y"].shares)
     if values and y.numel() <= 32:
-        assert shown["y"].values == y.flatten().tolist()
+        assert list(map(eval, shown["y"].values)) == y.flatten().tolist()
 
 
 @pytest.mark.parametrize(("before", "expression"), EVERYDAY)
 def test_everyday_cases(before, expression):
     assert_agrees_with_torch(before, expression)
+
+
+@pytest.mark.parametrize(
+    "expression", ["torch.full((2,), 0.1)", "x * 0.1", "x.add(x, alpha=0.1)", "torch.empty(3) + x"]
+)
+def test_inexact_or_unknown_values_do_not_hide_a_layout(expression):
+    assert_agrees_with_torch("x = torch.ones(3, 2).t()", expression, values=False)
 
 
 def test_a_check_shows_its_answer():

@@ -56,6 +56,7 @@ PYTHON_FORMS = {
     "transcript": TRANSCRIPT,
     "fenced transcript": indent(f"```pycon\n{TRANSCRIPT}```", "    "),
     "report": f"It fails:\n```python\n{PYTHON}```\nwith\n```\nRuntimeError: no\n```\n",
+    "colours": PYTHON.replace("import", "\x1b[1;34mimport\x1b[0m"),
     "alias": PYTHON.replace("torch", "th").replace("import th", "import torch as th"),
 }
 
@@ -99,6 +100,7 @@ def test_json(tmp_path, form, name):
         ("case.json", b"\n", "empty"),
         ("case.json", b'// note\n{"format": 1,\n"body": [}', ":3: not valid JSON"),
         ("case.json", b'{"format": 1, "format": 1}', "appears twice"),
+        ("case.json", b'{"format": 1,}', "no comma may follow"),
         ("case.json", b"[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

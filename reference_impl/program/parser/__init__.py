@@ -5,6 +5,9 @@ and handing calls to `library`, which writes steps on a `tape`. `boundary` makes
 """
 
 import ast
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from reference_impl.errors import BadInput, NoValues
 from reference_impl.program.data import Program
@@ -27,9 +30,10 @@ def parse(source: str, origin: str = "<case>") -> Program:
         return boundary.assemble(tape)
 
     try:
-        tree, nodes = syntax_tree(source)
-        marks = boundary.find_marks(nodes)
-        return with_few_values(attempt)
+        with _collector_paused():
+            tree, nodes = syntax_tree(source)
+            marks = boundary.find_marks(nodes)
+            return with_few_values(attempt, source.count("\n"))
     except Misread as error:
         raise BadInput(f"{origin}:{error.line}: {error}") from None
 
@@ -44,7 +48,7 @@ def parse_steps(source: str, origin: str, extra_rules: Rules, most_values: int) 
     tapes: list[Tape] = []
     try:
         tree, _ = syntax_tree(source)
-        return with_few_values(attempt, most_values)
+        return with_few_values(attempt, source.count("\n"), most_values)
     except Misread as error:
         raise BadInput(f"{origin}:{error.line}: {error}") from None
     except NoValues:
@@ -52,6 +56,18 @@ def parse_steps(source: str, origin: str, extra_rules: Rules, most_values: int) 
             f"{origin}:{tapes[-1].line}: this depends on values, and those of random or very large"
             " tensors are not tracked"
         ) from None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """All that is built here stays alive, so looking for garbage only slows a long case down."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _read(tree: ast.Module, tape: Tape) -> Tape:

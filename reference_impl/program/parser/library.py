@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 from reference_impl.constants import CONSTANTS, SYNONYMS
@@ -107,6 +108,8 @@ class Library:
             return self._tape.add("to", Form.METHOD, [x, DTYPES[_CASTS[name]], *args], kwargs)
         if x.value is NEVER_MADE:
             return Unknown()
+        if name == "tolist" and not x.value.numel():  # no elements, but perhaps many empty rows
+            self._tape.spend(prod(size or 1 for size in x.value.shape))
         try:
             return self.fold(getattr(x.value, name), *args, *kwargs.values())
         except NoValues:

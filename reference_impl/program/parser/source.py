@@ -6,12 +6,17 @@ Lines that are not code are blanked, never removed, so that line numbers stay tr
 import ast
 import re
 import warnings
+from itertools import islice
 
 from reference_impl.limits import MAX_STEPS
 
 MAX_CHARACTERS = 1_500_000
 MAX_LINES = 5 * MAX_STEPS  # a guarded step takes four
+MAX_STATEMENTS = MAX_STEPS + 2000
+MAX_COMMAS = 10 * MAX_STEPS
 
+_STATEMENT = re.compile(r"^[ \t]*+(?!try:|except\b|pass\b|#|$)|;(?=.)", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # copied from a terminal
 _FENCE = re.compile(r"\s*(?:```+|~~~+)\s*([\w+-]*)[^`]*$")
 _PYTHON = ("python", "py", "python3", "pycon", "ipython")
 _PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:) ?")
@@ -58,12 +63,9 @@ def out_of_scope(subject: str) -> str:
 def syntax_tree(text: str) -> tuple[ast.Module, list[ast.AST]]:
     """The tree, and all its nodes."""
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    text = _COLOUR.sub("", text)
+    _check_size(text)
     lines = text.split("\n")
-    if len(lines) > MAX_LINES:
-        raise Misread(MAX_LINES, f"past the limit of {MAX_LINES:,} lines ({MAX_STEPS:,} steps)")
-    if len(text) > MAX_CHARACTERS:
-        line = text.count("\n", 0, MAX_CHARACTERS) + 1
-        raise Misread(line, f"past the limit of {MAX_CHARACTERS:,} characters")
     try:
         tree = _parse(text)
     except Misread:
@@ -74,6 +76,23 @@ def syntax_tree(text: str) -> tuple[ast.Module, list[ast.AST]]:
     nodes = list(ast.walk(tree))
     _check_nodes(nodes)
     return tree, nodes
+
+
+def _check_size(text: str) -> None:
+    """Python's own parser takes seconds over a large file, so measure it first."""
+
+    def refuse(at: int, limit: str) -> Misread:
+        return Misread(text.count("\n", 0, at) + 1, f"the source is past the limit of {limit}")
+
+    for pattern, most, what in (
+        (_STATEMENT, MAX_STATEMENTS, f"lines of code (a case has up to {MAX_STEPS:,} steps)"),
+        (re.compile("\n"), MAX_LINES, "lines"),
+        (re.compile(","), MAX_COMMAS, "commas"),
+    ):
+        if excess := next(islice(pattern.finditer(text), most, None), None):
+            raise refuse(excess.start(), f"{most:,} {what}")
+    if len(text) > MAX_CHARACTERS:
+        raise refuse(MAX_CHARACTERS, f"{MAX_CHARACTERS:,} characters")
 
 
 def _parse(text: str) -> ast.Module:

@@ -17,7 +17,7 @@ from reference_impl.registry import Form
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
-_MOST_WORK = 100 * MAX_STEPS  # expressions and items looked at; sharing can make them exponential
+_MOST_WORK = 50 * MAX_STEPS  # expressions and items looked at; sharing can make them exponential
 _LITERALS = (int, float, bool, complex, str, slice, type(None), type(...))
 
 
