@@ -2,10 +2,9 @@
 built for the tensors at hand."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from reference_impl.dtypes import DTYPES, DType
+from reference_impl.dtypes import DType
 from reference_impl.errors import Unspecified
 from reference_impl.layout import Layout, Shape
 from reference_impl.memory_formats import MemoryFormat
@@ -17,18 +16,9 @@ from reference_impl.strided import Tensor
 from strategies.choices import Choices
 from strategies.inputs import literal_step, storage_step, view_steps
 from strategies.layouts import ANY_RANK, draw_layout, draw_shape
+from strategies.vocabulary import Vocabulary
 
 MOST_ELEMENTS = 256  # a larger result is compared, but not used again
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    """What programs may be made of."""
-
-    ops: tuple[str, ...]  # the ops to search
-    dtypes: tuple[DType, ...] = tuple(DTYPES.values())
-    offered: frozenset[str] = frozenset(OPS)  # the ops that may build inputs and operands
-    lacking: frozenset[tuple[str, Form]] = frozenset()  # spellings that the target does not have
 
 
 class Abandon(Exception):
@@ -43,14 +33,15 @@ class Draft(Choices):
         self.setup: list[Moment] = []
         self.body: list[Moment] = []
         self.inputs: list[str] = []
+        self.literals: set[str] = set()  # the inputs whose values matter
         self.outer: Scope = {}
         self.scope: Scope = {}
         self.live: list[Tensor] = []
-        self.recorder = Recorder(stepwise)
+        self.recorder = Recorder(stepwise, lambda: self.fresh("v"))
         self._names: dict[int, str] = {}
         self._count = 0
         self._next_value = 1
-        self._usual_dtype = self.dtype()
+        self.usual_dtype = self.dtype()
 
     # What argument generators use.
 
@@ -74,7 +65,7 @@ class Draft(Choices):
             return self.pick(fitting) if self.one_in(2) else fitting[-1]
         if otherwise is not None:
             return otherwise()
-        dtype = self._usual_dtype
+        dtype = self.usual_dtype
         if dtypes is not None and dtype not in dtypes:
             dtype = self.dtype(dtypes)
         return self.input(draw_layout(self, draw_shape(self, ranks)), dtype)
@@ -88,19 +79,14 @@ class Draft(Choices):
 
     def input(self, layout: Layout, dtype: DType) -> Tensor:
         """A new input with a storage of its own."""
-        if dtype not in self.vocabulary.dtypes:
-            raise Abandon
-        count = layout.extent or layout.offset
-        if not layout.is_contiguous() or layout.offset or not count:
-            count += self.pick((0, 0, 1, 3))  # room behind it, for a stray write to land in
-        step = storage_step(self.fresh("s"), dtype, count, self._next_value)
-        self._next_value += count
-        return self.input_over(step.results[0], layout, [step])
+        return self.input_over(self.storage_for([layout], dtype), layout)
 
     def literal(self, values: list[Any], layout: Layout, dtype: DType) -> Tensor:
         """A new input whose storage holds `values`, such as indices or a mask."""
         step = literal_step(self.fresh("s"), dtype, values)
-        return self.input_over(step.results[0], layout, [step])
+        tensor = self.input_over(self.prepare(step), layout)
+        self.literals.add(self.inputs[-1])
+        return tensor
 
     def derive(self, op: str, *args: Any, **kwargs: Any) -> Tensor:
         """Add a step to the body that makes an operand, such as an overlapping view."""
@@ -139,28 +125,44 @@ class Draft(Choices):
         self._count += 1
         return f"{prefix}{self._count}"
 
-    def input_over(self, base: str, layout: Layout, first: Sequence[Step] = ()) -> Tensor:
-        """A new input that views the setup variable `base`, after the steps in `first`."""
-        name = self.build(base, layout, first)
-        if name not in self.inputs:
-            self.inputs.append(name)
-            self.adopt(name, self.outer[name])
-        tensor: Tensor = self.outer[name]
-        return tensor
-
-    def build(self, base: str, layout: Layout, first: Sequence[Step] = ()) -> str:
-        """Add the setup steps for a view of `base`, or the nearest that the vocabulary allows."""
-        offered = self.vocabulary.offered
-        if any(step.op not in offered for step in first):
+    def prepare(self, step: Step) -> str:
+        """Add a step to the setup."""
+        if step.op not in self.vocabulary.offered:
             raise Abandon
-        self.setup += [self.recorder.run(step, self.outer) for step in first]
-        count = self.outer[base].numel()
-        for wanted in (layout, Layout.contiguous(layout.sizes)):
-            steps = view_steps(base, count, wanted, offered, lambda: self.fresh("x"))
-            if steps is not None and wanted.extent <= count:
-                self.setup += [self.recorder.run(step, self.outer) for step in steps]
-                return steps[-1].results[0] if steps else base
-        raise Abandon
+        self.setup.append(self.recorder.run(step, self.outer))
+        return step.results[0]
+
+    def storage_for(self, layouts: Sequence[Layout], dtype: DType) -> str:
+        """A new setup variable whose storage has room for each of the layouts."""
+        if dtype not in self.vocabulary.dtypes:
+            raise Abandon
+        count = max([layout.extent or layout.offset for layout in layouts])
+        if not count or layouts[0].offset or not layouts[0].is_contiguous():
+            count += self.pick((0, 0, 1, 3))  # room behind it, for a stray write to land in
+        first, self._next_value = self._next_value, self._next_value + count
+        offered = self.vocabulary.offered
+        return self.prepare(storage_step(self.fresh("s"), dtype, count, first, offered))
+
+    def view_of(self, base: str, layout: Layout) -> str:
+        """A setup variable that views `base`, as nearly in `layout` as the vocabulary allows."""
+        count, offered = self.outer[base].numel(), self.vocabulary.offered
+        steps = view_steps(base, count, layout, offered, lambda: self.fresh("x"))
+        if steps is None and layout.numel <= count:
+            layout = Layout.contiguous(layout.sizes)
+            steps = view_steps(base, count, layout, offered, lambda: self.fresh("x"))
+        if steps is None:
+            raise Abandon
+        for step in steps:
+            base = self.prepare(step)
+        return base
+
+    def input_over(self, base: str, layout: Layout) -> Tensor:
+        name = self.view_of(base, layout)
+        tensor: Tensor = self.outer[name]
+        if name not in self.scope:
+            self.inputs.append(name)
+            self.adopt(name, tensor)
+        return tensor
 
     def adopt(self, name: str, value: Any) -> None:
         self.scope[name] = value
@@ -178,7 +180,7 @@ class Draft(Choices):
     def add(self, step: Step) -> Moment:
         """Run a step and append it to the body."""
         try:
-            moment = self.recorder.run(step, self.scope, self._name_each)
+            moment = self.recorder.run(step, self.scope)
         except Unspecified as unspecified:
             raise Undefined(step, unspecified) from None
         assert moment.step is not None
@@ -190,9 +192,6 @@ class Draft(Choices):
                 self.adopt(name, self.scope[name])
         self.body.append(moment)
         return moment
-
-    def _name_each(self, results: Sequence[Any]) -> tuple[str, ...]:
-        return tuple([self.fresh("v") for _ in results])
 
     def _encode(self, values: Sequence[Any]) -> list[Any]:
         encoded = []

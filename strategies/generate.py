@@ -1,32 +1,169 @@
-"""Generate whole programs."""
+"""Generate whole programs: inputs, a body, and for a compiler, what is returned and called."""
 
 from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
-from reference_impl.program import Program
-from reference_impl.program.trace import Moment, Trace
+from reference_impl.program import Program, Step
+from reference_impl.program.trace import Moment, Trace, record, run_steps
+from reference_impl.registry import OPS, Family
 from strategies.arguments import GENERATORS, WEIGHTS
 from strategies.choices import Choices
-from strategies.draft import Abandon, Draft, Undefined, Vocabulary
+from strategies.draft import Abandon, Draft, Undefined
+from strategies.layouts import draw_layout, draw_shape
 from strategies.spelling import spell
+from strategies.vocabulary import Vocabulary
+
+MAX_STEPS = 12
+_MAX_COMPILED_STEPS = 6
 
 
-def generate(choose: Choices, vocabulary: Vocabulary) -> tuple[Program, Trace]:
-    draft = Draft(choose, vocabulary)
-    ops = [op for op in vocabulary.ops for _ in range(WEIGHTS[op])]
-    trace = Trace(draft.setup, [draft.body])
+class Generated(NamedTuple):
+    program: Program
+    trace: Trace
+
+
+def generate(choose: Choices, vocabulary: Vocabulary, whole: bool = False) -> Generated:
+    """A program, with its trace on the reference. `whole` is for a target that compiles it."""
+    draft = Draft(choose, vocabulary, stepwise=not whole)
+    with suppress(Abandon):
+        if draft.one_in(4):
+            _aliased_inputs(draft)
+    return _whole(draft) if whole else _stepwise(draft)
+
+
+def draw_step(draft: Draft, op: str, invalid: bool) -> Moment | None:
+    """Add a step of `op`, after any that make its operands. None if it cannot be built."""
+    draft.invalid = invalid
     try:
-        for _ in range(draft.between(1, 10)):
-            op = draft.pick(ops)
-            draft.invalid = draft.one_in(10)
-            with suppress(Abandon):
-                draft.add(spell(draft, op, GENERATORS[op](draft)))
+        return draft.add(spell(draft, op, GENERATORS[op](draft)))
+    except Abandon:
+        return None
+
+
+def _stepwise(draft: Draft) -> Generated:
+    trace = Trace(draft.setup, [draft.body])
+    ops = _swarm(draft)
+    try:
+        length = draft.between(1, MAX_STEPS)
+        for _ in range(length):
+            draw_step(draft, draft.pick(ops), draft.one_in(8))
+            if len(draft.body) >= length:
+                break
     except Undefined as undefined:
         trace.unspecified = (undefined.step, undefined.unspecified)
-    body = [moment.step for moment in draft.body if moment.step]
-    if trace.unspecified:
-        body.append(trace.unspecified[0])
-    else:
-        draft.body.append(Moment(None, None, None, draft.recorder.see_all(draft.scope)))
+    body = _steps(draft.body) + ([trace.unspecified[0]] if trace.unspecified else [])
+    if len(body) > MAX_STEPS:
+        program = assemble(draft, body[:MAX_STEPS])
+        return Generated(program, record(program))
+    if not trace.unspecified:
+        draft.body.append(Moment(None, None, [], draft.recorder.see_all(draft.scope)))
+    return Generated(assemble(draft, body), trace)
+
+
+def _whole(draft: Draft) -> Generated:
+    """A compiled function cannot go on after an error, so only a last step may raise."""
+    ops = _swarm(draft)
+    last: list[Step] = []
+    try:
+        for _ in range(draft.between(1, _MAX_COMPILED_STEPS)):
+            moment = draw_step(draft, draft.pick(ops), invalid=False)
+            if moment and moment.error:
+                draft.body.pop()
+                if moment.step and moment.step.mutates:  # it may have changed something first
+                    break
+        else:
+            if draft.one_in(12):
+                moment = draw_step(draft, draft.pick(ops), invalid=True)
+                if moment and moment.error and moment.step:
+                    last = [moment.step._replace(guarded=False)]
+    except Undefined as undefined:
+        last = [undefined.step]
+    body = _steps([moment for moment in draft.body if not moment.error]) + last
+    program = assemble(draft, body[:MAX_STEPS])
+    if not last:
+        program = replace(program, returns=_returns(draft, program))
+        if program.params and draft.one_in(5) and (twice := _called_twice(draft, program)):
+            return twice
+    return Generated(program, record(program, stepwise=False))
+
+
+def assemble(draft: Draft, body: list[Step]) -> Program:
     inputs = tuple(draft.inputs)
-    setup = tuple(moment.step for moment in draft.setup if moment.step)
-    return Program(setup, inputs, tuple(body), (), (inputs,)), trace
+    return Program(tuple(_steps(draft.setup)), inputs, tuple(body), (), (inputs,))
+
+
+def _steps(moments: list[Moment]) -> list[Step]:
+    return [moment.step for moment in moments if moment.step]
+
+
+def _swarm(draft: Draft) -> tuple[str, ...]:
+    """The ops of one program. Most use only a few, so that those few meet each other often."""
+    weighted, writes, views = _weighted(draft.vocabulary.ops)
+    if draft.one_in(4):
+        return weighted
+    ops = [draft.pick(weighted) for _ in range(draft.between(2, 6))]
+    if draft.one_in(2):  # a write, and an alias to see it through
+        ops += [draft.pick(family) for family in (writes, views) if family]
+    return tuple(ops)
+
+
+@lru_cache(maxsize=8)
+def _weighted(ops: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+    weighted = tuple(op for op in ops for _ in range(WEIGHTS[op]))
+    return weighted, *(
+        tuple(op for op in weighted if OPS[op].family is family)
+        for family in (Family.WRITE, Family.VIEW)
+    )
+
+
+def _aliased_inputs(draft: Draft) -> None:
+    first = draw_shape(draft)
+    second = draft.pick((first, first[::-1], draw_shape(draft)))
+    layouts = [draw_layout(draft, first), draw_layout(draft, second)]
+    base = draft.storage_for(layouts, draft.usual_dtype)
+    for layout in layouts:
+        draft.input_over(base, layout)
+
+
+def _returns(draft: Draft, program: Program) -> tuple[str, ...]:
+    """Returning everything would stop a compiler from optimising, and hide its bugs."""
+    made = [name for step in program.body for name in step.results]
+    names = [*program.params, *made]
+    if not names:
+        return ()
+    if draft.one_in(6):
+        return tuple(made or names)
+    used = {name for step in program.body for name in step.operands}
+    chosen = [name for name in made if name not in used and not draft.one_in(3)]
+    if not chosen or draft.one_in(3):
+        chosen.append(draft.pick(names))
+    return tuple(dict.fromkeys(chosen))
+
+
+def _called_twice(draft: Draft, program: Program) -> Generated | None:
+    """Add a call on inputs of the same shapes, with other layouts, and perhaps one storage."""
+    before = run_steps(program.setup)
+    layouts = {
+        name: draw_layout(draft, before[name].shape)
+        for name in program.params
+        if name not in draft.literals
+    }
+    shared = draft.one_in(2)
+    bases: dict[object, str] = {}
+    again = {}
+    try:
+        for name, layout in layouts.items():
+            dtype = draft.outer[name].dtype
+            key = dtype if shared else name
+            if key not in bases:
+                bases[key] = draft.storage_for([*layouts.values()] if shared else [layout], dtype)
+            again[name] = draft.view_of(bases[key], layout)
+    except Abandon:
+        return None
+    calls = (*program.calls, tuple(again.get(name, name) for name in program.params))
+    program = replace(program, setup=tuple(_steps(draft.setup)), calls=calls)
+    trace = record(program, stepwise=False)
+    finished = len(trace.calls) == 2 and trace.calls[1] and trace.calls[1][-1].step is None
+    return Generated(program, trace) if finished else None

@@ -12,7 +12,7 @@ from reference_impl.registry import OPS, Form
 _EXACT_UP_TO = {"int8": 127, "uint8": 255, "bfloat16": 256, "float16": 2048}
 
 
-def storage_step(name: str, dtype: DType, count: int, first: int = 1) -> Step:
+def storage_step(name: str, dtype: DType, count: int, first: int, ops: Container[str]) -> Step:
     """A 1-d tensor of `count` values from `first`, all distinct as far as the dtype allows."""
     most = _EXACT_UP_TO.get(dtype.name, 32767)
     if first + count > most:
@@ -21,16 +21,19 @@ def storage_step(name: str, dtype: DType, count: int, first: int = 1) -> Step:
         values: list[Any] = [at.bit_count() % 2 == 1 for at in range(first, first + count)]
     elif dtype.kind is Kind.COMPLEX:
         values = [complex(at, at + 1) for at in range(first, first + 2 * count, 2)]
-    elif count >= most:
-        values = [1 + at % most for at in range(count)]
+    elif count >= most or "arange" not in ops:
+        values = [1 + (first + at - 1) % most for at in range(count)]
     else:
-        kwargs = () if dtype is int64 else (("dtype", Const(dtype.name)),)
-        return Step("arange", Form.FUNCTION, (first, first + count), kwargs, name)
+        return Step("arange", Form.FUNCTION, (first, first + count), _keywords(dtype), name)
     return literal_step(name, dtype, values)
 
 
 def literal_step(name: str, dtype: DType, values: Any) -> Step:
-    return Step("tensor", Form.FUNCTION, (values,), (("dtype", Const(dtype.name)),), name)
+    return Step("tensor", Form.FUNCTION, (values,), _keywords(dtype, not values), name)
+
+
+def _keywords(dtype: DType, always: bool = False) -> tuple[tuple[str, Any], ...]:
+    return () if dtype is int64 and not always else (("dtype", Const(dtype.name)),)
 
 
 def view_steps(

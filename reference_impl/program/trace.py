@@ -1,21 +1,21 @@
 """Run a program on the reference, and record what any target should show along the way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
 
 import reference_impl
 from reference_impl.constants import CONSTANTS
 from reference_impl.errors import REFUSALS, Unspecified
-from reference_impl.layout import Layout, Shape
+from reference_impl.layout import Shape
 from reference_impl.program.data import Program, Step
 from reference_impl.program.interpret import Interpreter, Scope, bind
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
 REFERENCE = Interpreter(reference_impl, CONSTANTS)
-
-Namer = Callable[[Sequence[Any]], tuple[str, ...]]
 
 
 class Snapshot(NamedTuple):
@@ -44,7 +44,7 @@ class Moment(NamedTuple):
 
     step: Step | None
     error: Exception | None
-    layout: Layout | None  # of the step's first operand, before the step
+    operands: list[Tensor]  # as they were before the step
     sights: list[Sight]
 
 
@@ -58,32 +58,36 @@ class Trace:
 class Recorder:
     """Runs steps one at a time, so that a generator can look at the tensors in between."""
 
-    def __init__(self, stepwise: bool = True) -> None:
-        """Unless `stepwise`, only the ends of calls are observed."""
+    def __init__(self, stepwise: bool = True, fresh: Callable[[], str] | None = None) -> None:
+        """Unless `stepwise`, only the ends of calls are observed. `fresh` makes up a name."""
+        self._fresh = fresh or map("unnamed_{}".format, count(1)).__next__
         self._stepwise = stepwise
         # A snapshot holds until the next mutation, and most steps mutate nothing.
         self._snapshots: dict[int, tuple[Tensor, Snapshot]] = {}
 
-    def run(self, step: Step, scope: Scope, name_each: Namer | None = None) -> Moment:
-        """`name_each` names the results of a step that turns out to return several."""
+    def run(self, step: Step, scope: Scope) -> Moment:
+        """The moment's step gives a name to each result that has none, so that all are seen."""
         operands = step.operands
-        layout = getattr(scope[operands[0]], "layout", None) if operands else None
+        before = [x.with_layout(x.layout) for x in map(scope.get, operands) if type(x) is Tensor]
+        mutates = step.mutates
         error = None
         try:
             result = REFERENCE.call(step, scope)
-            if name_each and type(result) is tuple:
-                step = step._replace(result=name_each(result))
+            if type(result) is tuple and type(step.result) is not tuple:
+                step = step._replace(result=tuple([self._fresh() for _ in result]))
+            elif step.result is None and not mutates:
+                step = step._replace(result=self._fresh())
             bind(step, result, scope)
         except REFUSALS as refusal:
             error = refusal.with_traceback(None)
-        if mutates := step.mutates:
+        if mutates:
             self._snapshots = {}
         if not self._stepwise:
-            return Moment(step, error, layout, [])
+            return Moment(step, error, before, [])
         if mutates:
-            return Moment(step, error, layout, self.see_all(scope))
+            return Moment(step, error, before, self.see_all(scope))
         names = operands if error else [*step.results, *operands]
-        return Moment(step, error, layout, [self._see(name, scope[name]) for name in names])
+        return Moment(step, error, before, [self._see(name, scope[name]) for name in names])
 
     def see_all(self, scope: Scope) -> list[Sight]:
         """Every variable, and the whole of each storage: a write may have spilled into gaps."""
@@ -153,5 +157,14 @@ def record(program: Program, stepwise: bool = True) -> Trace:
             break
         if not stepwise:
             scope = boundary(outer, [scope[name] for name in program.returns])
-        trace.calls[-1].append(Moment(None, None, None, recorder.see_all(scope)))
+        trace.calls[-1].append(Moment(None, None, [], recorder.see_all(scope)))
     return trace
+
+
+def run_steps(steps: Iterable[Step], scope: Scope | None = None) -> Scope:
+    """The variables after some steps, of which any may be refused."""
+    scope = {} if scope is None else scope
+    for step in steps:
+        with suppress(*REFUSALS):
+            bind(step, REFERENCE.call(step, scope), scope)
+    return scope

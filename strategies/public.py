@@ -1,0 +1,51 @@
+"""The generators as Hypothesis strategies."""
+
+from collections.abc import Collection, Sequence
+
+from hypothesis import strategies as st
+
+from reference_impl.layout import Layout, Shape
+from reference_impl.program import Program
+from strategies.choices import Choices
+from strategies.generate import generate
+from strategies.layouts import ANY_PATTERN, MAX_RANK, PATTERNS, draw_layout, draw_shape
+from strategies.vocabulary import Vocabulary, choose_vocabulary
+
+
+def _choices(draw: st.DrawFn) -> Choices:
+    return Choices(lambda n: draw(st.integers(0, n - 1)) if n > 1 else 0)
+
+
+def shapes(*, min_rank: int = 0, max_rank: int = MAX_RANK) -> st.SearchStrategy[Shape]:
+    """Small shapes, with sizes of 0 and 1 among them, and now and then one from 17 to 70."""
+    if not 0 <= min_rank <= max_rank:
+        raise ValueError(f"no rank is from {min_rank} to {max_rank}")
+    return st.composite(lambda draw: draw_shape(_choices(draw), range(min_rank, max_rank + 1)))()
+
+
+def layouts(
+    shape: Sequence[int] | st.SearchStrategy[Shape] | None = None,
+    *,
+    patterns: Collection[str] = ANY_PATTERN,
+) -> st.SearchStrategy[Layout]:
+    """Sizes, strides and an offset: `torch.arange(layout.extent).as_strided(*layout)`."""
+    if not patterns or not set(patterns) <= set(PATTERNS):
+        raise ValueError(f"patterns must be some of {', '.join(PATTERNS)}")
+    if shape is None:
+        shape = shapes()
+    sizes = shape if isinstance(shape, st.SearchStrategy) else st.just(tuple(shape))
+    return st.composite(lambda draw: draw_layout(_choices(draw), draw(sizes), tuple(patterns)))()
+
+
+def programs(
+    *,
+    ops: Collection[str] | None = None,
+    dtypes: Collection[str] | None = None,
+    whole: bool = False,
+) -> st.SearchStrategy[Program]:
+    """Programs of up to 12 steps. With `whole`, they suit a compiler: only a last step raises."""
+    return programs_from(choose_vocabulary(ops, (), dtypes), whole)
+
+
+def programs_from(vocabulary: Vocabulary, whole: bool) -> st.SearchStrategy[Program]:
+    return st.composite(lambda draw: generate(_choices(draw), vocabulary, whole).program)()

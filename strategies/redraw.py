@@ -1,0 +1,43 @@
+"""Draw one step of an existing program afresh. Reduction uses it to refit a step to new inputs."""
+
+from dataclasses import replace
+
+from reference_impl.program import Program, Step
+from strategies.choices import Choices
+from strategies.draft import Abandon, Draft, Undefined
+from strategies.generate import assemble, draw_step
+from strategies.vocabulary import Vocabulary
+
+
+def redraw(
+    program: Program, at: int, op: str, refused: bool, choose: Choices, vocabulary: Vocabulary
+) -> Program | None:
+    """The program with body step `at` replaced by a step of `op` on the same first operand."""
+    program = program.renamed("old_{}".format)  # clear of the names that a draft makes up
+    old = program.body[at]
+    draft = Draft(choose, vocabulary, stepwise=False)
+    try:
+        for step in program.setup:
+            draft.prepare(step)
+        for param, name in zip(program.params, program.calls[0]):
+            draft.adopt(param, draft.outer[name])
+        for step in program.body[:at]:
+            draft.add(step)
+        draft.live = [draft.scope[name] for name in old.operands[:1]]
+        moment = draw_step(draft, op, refused)
+    except (Abandon, Undefined):
+        return None
+    if moment is None or moment.step is None or len(draft.body) != at + 1:
+        return None
+    if bool(moment.error) != refused:
+        return None
+    new: Step = moment.step._replace(guarded=old.guarded)
+    drawn = assemble(draft, [*program.body[:at], new, *program.body[at + 1 :]])
+    # Later steps go on with the new results, or with the receiver if there are none.
+    heirs = dict(zip(old.results, new.results or new.operands))
+    return replace(
+        drawn,
+        params=program.params + drawn.params,
+        returns=program.returns,
+        calls=tuple(call + drawn.params for call in program.calls),
+    ).renamed(lambda name: heirs.get(name, name))
