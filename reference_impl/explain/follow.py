@@ -106,7 +106,9 @@ class _Follower:
             return Note(line, code, refusal=f"no defined result: {unspecified}")
         if stands_for:
             result.storage.forget()
-        if step.op in OPS and OPS[step.op].family is Family.WRITE:
+        if isinstance(step.result, tuple):  # it may be one tensor, unpacked into its rows
+            result = tuple(self._scope[piece] for piece in step.result)
+        elif step.op in OPS and OPS[step.op].family is Family.WRITE:
             result = operand
         made = result if type(result) is tuple else (result,)
         if not all(type(x) is Tensor for x in made):

@@ -99,6 +99,10 @@ def test_inexact_or_unknown_values_do_not_hide_a_layout(expression):
     assert_agrees_with_torch("x = torch.ones(3, 2).t()", expression, values=False)
 
 
+def test_a_tensor_unpacked_into_its_rows():
+    assert_agrees_with_torch(f"x = {A(3, 2)}; a, b = x.t()", "b[1:]")
+
+
 def test_a_check_shows_its_answer():
     assert explain(f"torch.equal({HEADS}, {A(1, 3, 2, 4)})").notes[-1].remarks == ["False"]
 
