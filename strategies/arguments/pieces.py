@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from reference_impl.dtypes import int32, int64
-from reference_impl.layout import Layout
+from reference_impl.layout import Layout, Shape
 from reference_impl.registry import Form
 from reference_impl.strided import Tensor
 from strategies.arguments.common import WITH_DIMS, bad_dim
@@ -122,7 +122,7 @@ def tensor_split(d: Draft) -> Call:
     x, dim, size, wrong = _along(d)
     if wrong and d.one_in(3):
         dtype = d.dtype((int64, int32))
-        shape = (1, 1) if dtype is int64 else (1,)
+        shape: Shape = (1, 1) if dtype is int64 else (1,)
         return _then_dim(x, dim, d.literal([1], Layout.contiguous(shape), dtype))
     cuts = -d.below(2) if wrong else _indices(d, size) if d.one_in(2) else d.pick((2, 3, 1, 5))
     if not d.one_in(8) or int64 not in d.vocabulary.dtypes:
