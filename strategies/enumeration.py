@@ -72,7 +72,8 @@ class Sweep:
             yield _program(setup, shared[start : start + _STEPS_IN_A_PROGRAM])
 
     def _setup(self, layout: Layout) -> tuple[Step, ...]:
-        steps = [storage_step("s0", self.dtype, max(layout.extent, layout.offset) + 1)]
+        held = max(layout.extent, layout.offset) + 1
+        steps = [storage_step("s0", self.dtype, held, first=1, ops=OPS)]
         for op in ("as_strided", *self.through):
             args = (Ref(steps[-1].results[0]), *(layout if op == "as_strided" else ()))
             steps.append(Step(op, OPS[op].forms[0], args, (), f"s{len(steps)}"))

@@ -4,8 +4,8 @@ from reference_impl.layout.reshape import CannotMerge
 from reference_impl.registry import OPS
 from strategies.arguments import GENERATORS
 from strategies.choices import seeded
-from strategies.draft import Vocabulary
 from strategies.generate import generate
+from strategies.vocabulary import Vocabulary
 
 
 def test_every_op_has_a_generator_and_every_generator_an_op():
@@ -17,7 +17,8 @@ def test_both_outcomes_of_viewing_a_non_contiguous_tensor_are_common():
     for seed in range(400):
         _, trace = generate(seeded(str(seed)), Vocabulary(("view",)))
         for moment in trace.calls[0]:
-            if moment.step and not moment.layout.is_contiguous():
+            shown = {sight.name: sight.shown for sight in moment.sights}
+            if moment.step and not shown[moment.step.operands[0]].contiguous:
                 outcomes[type(moment.error)] += 1
     assert outcomes[CannotMerge] > outcomes.total() / 10
     assert outcomes[type(None)] > outcomes.total() / 3
