@@ -6,15 +6,11 @@ A scope is cut into parts that can be checked apart, each a few seconds' work at
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, product
+from itertools import product
 
 from reference_impl.dtypes import DTYPES, DType, Kind, complex64, float32
-from reference_impl.errors import REFUSALS
 from reference_impl.layout import Layout, Shape
 from reference_impl.program import Const, Program, Ref, Step
-from reference_impl.program.interpret import Scope as Variables
-from reference_impl.program.interpret import bind
-from reference_impl.program.trace import REFERENCE
 from reference_impl.registry import OPS, Family
 from strategies.every_argument import BOUND, EVERY_ARGUMENT, Arguments, shapes_holding
 from strategies.inputs import storage_step
@@ -55,19 +51,14 @@ class Sweep:
     def programs(self, layout: Layout, ops: Iterable[str]) -> Iterator[Program]:
         """Steps that leave the input alone share a program. Any other has one to itself."""
         setup = self._setup(layout)
-        variables: Variables = {}
-        names = (f"v{number}" for number in count())
         shared: list[Step] = []
         for op in ops:
             for arguments in self.ops[op](layout):
                 step = _step(op, arguments)
                 if OPS[op].family is Family.RESTRIDE:
                     yield _program(setup, [step])
-                elif "split" in op or op.startswith(("chunk", "unbind")):
-                    pieces = range(_count_results(step, setup, variables))
-                    shared.append(step._replace(result=tuple(next(names) for _ in pieces)))
                 else:
-                    shared.append(step._replace(result=next(names)))
+                    shared.append(step)
         for start in range(0, len(shared), _STEPS_IN_A_PROGRAM):
             yield _program(setup, shared[start : start + _STEPS_IN_A_PROGRAM])
 
@@ -92,15 +83,6 @@ def _step(op: str, arguments: tuple[object, ...]) -> Step:
     if isinstance(keywords, dict):
         return Step(op, form, (Ref(_INPUT), *arguments[:-1]), tuple(keywords.items()), None, True)
     return Step(op, form, (Ref(_INPUT), *arguments), (), None, True)
-
-
-def _count_results(step: Step, setup: Sequence[Step], variables: Variables) -> int:
-    for building in () if variables else setup:
-        bind(building, REFERENCE.call(building, variables), variables)
-    try:
-        return len(REFERENCE.call(step, variables))
-    except REFUSALS:
-        return 0
 
 
 def _program(setup: tuple[Step, ...], body: list[Step]) -> Program:
