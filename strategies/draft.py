@@ -15,7 +15,7 @@ from reference_impl.registry import OPS, Family, Form
 from reference_impl.strided import Tensor
 from strategies.choices import Choices
 from strategies.inputs import literal_step, storage_step, view_steps
-from strategies.layouts import ANY_RANK, draw_layout, draw_shape
+from strategies.patterns import ANY_RANK, draw_layout, draw_shape
 from strategies.vocabulary import Vocabulary
 
 MOST_ELEMENTS = 256  # a larger result is compared, but not used again

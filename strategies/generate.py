@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from reference_impl.program import Program, Step
-from reference_impl.program.trace import Moment, Trace, record, run_steps
+from reference_impl.program.trace import Moment, Trace, record, run_steps, storages
 from reference_impl.registry import OPS, Family
 from strategies.arguments import GENERATORS, WEIGHTS
 from strategies.choices import Choices
 from strategies.draft import Abandon, Draft, Undefined
-from strategies.layouts import draw_layout, draw_shape
+from strategies.patterns import draw_layout, draw_shape
 from strategies.spelling import spell
 from strategies.vocabulary import Vocabulary
 
@@ -57,6 +57,7 @@ def _stepwise(draft: Draft) -> Generated:
     if len(body) > MAX_STEPS:
         program = assemble(draft, body[:MAX_STEPS])
         return Generated(program, record(program))
+    trace.inputs = storages(draft.outer)
     if not trace.unspecified:
         draft.body.append(Moment(None, None, [], draft.recorder.see_all(draft.scope)))
     return Generated(assemble(draft, body), trace)

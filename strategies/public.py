@@ -8,7 +8,7 @@ from reference_impl.layout import Layout, Shape
 from reference_impl.program import Program
 from strategies.choices import Choices
 from strategies.generate import generate
-from strategies.layouts import ANY_PATTERN, MAX_RANK, PATTERNS, draw_layout, draw_shape
+from strategies.patterns import ANY_PATTERN, MAX_RANK, PATTERNS, draw_layout, draw_shape
 from strategies.vocabulary import Vocabulary, choose_vocabulary
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import reference_impl
 from reference_impl.constants import CONSTANTS
 from reference_impl.errors import REFUSALS, Unspecified
-from reference_impl.layout import Shape
+from reference_impl.layout import Layout, Shape
 from reference_impl.program.data import Program, Step
 from reference_impl.program.interpret import Interpreter, Scope, bind
 from reference_impl.storage import Storage
@@ -28,6 +28,10 @@ class Snapshot(NamedTuple):
     contiguous: bool
     bits: tuple[bool, bool]  # conjugate, negative
     values: list[Any]  # row-major; the reference gives None for an unknown element
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.shape, self.strides, self.offset)
 
 
 class Sight(NamedTuple):
@@ -53,6 +57,7 @@ class Trace:
     setup: list[Moment] = field(default_factory=list)
     calls: list[list[Moment]] = field(default_factory=list)
     unspecified: tuple[Step, Unspecified] | None = None  # the trace stops before this step
+    inputs: set[Storage] = field(default_factory=set)  # the storages that the setup made
 
 
 class Recorder:
@@ -150,6 +155,7 @@ def record(program: Program, stepwise: bool = True) -> Trace:
     outer: Scope = {}
     if not finishes(program.setup, outer, trace.setup):
         return trace
+    trace.inputs = storages(outer)
     for call in program.calls:
         scope = {param: outer[name] for param, name in zip(program.params, call)}
         trace.calls.append([])
@@ -168,3 +174,7 @@ def run_steps(steps: Iterable[Step], scope: Scope | None = None) -> Scope:
         with suppress(*REFUSALS):
             bind(step, REFERENCE.call(step, scope), scope)
     return scope
+
+
+def storages(scope: Scope) -> set[Storage]:
+    return {value.storage for value in scope.values() if type(value) is Tensor}

@@ -9,7 +9,7 @@ from reference_impl.registry import Form
 from reference_impl.strided import Tensor
 from strategies.arguments.table import Call, call
 from strategies.draft import Draft
-from strategies.layouts import ANY_RANK
+from strategies.patterns import ANY_RANK
 
 WITH_DIMS = ANY_RANK[1:]
 CHANNELS_LAST = {4: MemoryFormat.channels_last, 5: MemoryFormat.channels_last_3d}

@@ -8,7 +8,7 @@ from reference_impl.layout.reinterpret import as_pairs, from_pairs
 from reference_impl.strided import Tensor
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
-from strategies.layouts import ANY_RANK, MAX_RANK, draw_layout, draw_shape
+from strategies.patterns import ANY_RANK, MAX_RANK, draw_layout, draw_shape
 
 _PARTS = {complex64: float32, complex128: float64}
 _REAL = [dtype for dtype in DTYPES.values() if not dtype.is_complex]

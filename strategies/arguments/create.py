@@ -10,7 +10,7 @@ from strategies.arguments.common import changed, memory_format
 from strategies.arguments.table import Call, arguments, call
 from strategies.arguments.windows import spoil_layout
 from strategies.draft import Draft
-from strategies.layouts import draw_layout, draw_shape
+from strategies.patterns import draw_layout, draw_shape
 
 _COUNTING = [dtype for dtype in DTYPES.values() if dtype.kind in (Kind.INT, Kind.FLOAT)]
 

@@ -7,7 +7,7 @@ from strategies.arguments.common import formattable, memory_format, with_sizes
 from strategies.arguments.table import Call, arguments, call
 from strategies.arguments.windows import layout_within, spoil_layout
 from strategies.draft import Draft
-from strategies.layouts import draw_layout, draw_shape
+from strategies.patterns import draw_layout, draw_shape
 
 
 @arguments("detach_")

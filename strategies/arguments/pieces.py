@@ -10,7 +10,7 @@ from reference_impl.strided import Tensor
 from strategies.arguments.common import WITH_DIMS, bad_dim
 from strategies.arguments.table import Call, Generator, arguments, call
 from strategies.draft import Draft
-from strategies.layouts import MAX_RANK
+from strategies.patterns import MAX_RANK
 
 _MOST_PIECES = 6
 

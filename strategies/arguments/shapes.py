@@ -13,7 +13,7 @@ from strategies.arguments.common import (
 )
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
-from strategies.layouts import MAX_RANK, draw_shape
+from strategies.patterns import MAX_RANK, draw_shape
 
 
 def _factors(d: Draft, numel: int, count: int) -> list[int]:

@@ -5,7 +5,7 @@ from reference_impl.strided import Tensor
 from strategies.arguments.common import bad_dim, changed, some_dims, spoil_dims, with_sizes
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
-from strategies.layouts import MAX_RANK, draw_layout, draw_shape
+from strategies.patterns import MAX_RANK, draw_layout, draw_shape
 
 _ROOM = 96  # elements
 

@@ -12,7 +12,7 @@ from strategies.arguments.elements.operands import of_kinds
 from strategies.arguments.elements.writes import receiver_and_source, refused_pair
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Abandon, Draft
-from strategies.layouts import draw_layout
+from strategies.patterns import draw_layout
 
 _ALL = slice(None)
 _INDEX_SHAPES = ((2,), (1,), (3,), (2,), (2, 2), (1, 2), (2, 1), (3, 2), (0,), (2, 1, 2))

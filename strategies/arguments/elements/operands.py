@@ -11,7 +11,7 @@ from reference_impl.promotion import promote
 from reference_impl.storage import all_known
 from reference_impl.strided import Tensor
 from strategies.draft import Abandon, Draft
-from strategies.layouts import ANY_RANK, draw_layout, draw_shape
+from strategies.patterns import ANY_RANK, draw_layout, draw_shape
 
 _NUMBERS: dict[Kind, tuple[Any, ...]] = {
     Kind.BOOL: (True, False),

@@ -7,7 +7,7 @@ from strategies.arguments.elements import operands
 from strategies.arguments.elements.indexing import draw_slice
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
-from strategies.layouts import ANY_RANK, draw_layout, draw_shape
+from strategies.patterns import ANY_RANK, draw_layout, draw_shape
 
 
 def _base(d: Draft, least_rank: int) -> Tensor:

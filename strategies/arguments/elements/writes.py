@@ -10,7 +10,7 @@ from strategies.arguments.elements import operands
 from strategies.arguments.elements.operands import NOT_BOOL, NOT_COMPLEX, REAL_NUMBERS, of_kinds
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
-from strategies.layouts import draw_shape
+from strategies.patterns import draw_shape
 
 
 def receiver_and_source(

@@ -1,0 +1,122 @@
+"""Say why a program diverges, in terms that do not depend on how the program was found."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from conformance.checking.compare import Divergence
+from conformance.checking.pulse import SETUP
+from reference_impl.dtypes import DTYPES, Kind
+from reference_impl.layout.classes import classify
+from reference_impl.program import Step
+from reference_impl.program.trace import Moment, Trace
+from reference_impl.registry import OPS, Family
+from reference_impl.strided import Tensor
+from reports.record import Cause
+from strategies.generate import Generated
+
+_PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
+_VECTOR_WIDTH = 16
+_PARTICULARS = re.compile(
+    rf"\[.*\]|\(.*\)|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
+    r"|\b(?:Long|Int|Short|Char|Byte|Half|Float|Double|Bool|Complex\w+)\b"
+)
+_GIST_WORDS = 7
+
+# The later an op comes, the more particular it is, and the likelier to be the one at fault.
+RANK = {
+    op.name: rank
+    for rank, op in enumerate(sorted(OPS.values(), key=lambda op: list(Family).index(op.family)))
+}
+
+
+def cause_of(case: Generated, divergence: Divergence, whole: bool, coarse: bool) -> Cause:
+    """A `coarse` cause has no conditions. It is for findings that do not fail a run."""
+    moments = moments_until(case.trace, divergence)
+    steps = [moment.step for moment in moments if moment.step]
+    if whole:
+        op = max((step.op for step in steps), key=RANK.__getitem__, default="program")
+        needs = set() if coarse else {step.op for step in steps} | _input_traits(case, moments)
+    else:
+        last = next(moment for moment in reversed(case.trace.setup + moments) if moment.step)
+        assert last.step is not None
+        op = last.step.op
+        needs = {f"at {op}"}
+        if not coarse:
+            needs |= {*tensor_traits(last.operands), *argument_traits(last.step)}
+            earlier = steps[:-1] if divergence.call != SETUP else []
+            needs |= {f"after a {OPS[step.op].family} op" for step in earlier}
+    return Cause(divergence.kind, op, symptom_of(divergence), tuple(sorted(needs)))
+
+
+def moments_until(trace: Trace, divergence: Divergence) -> list[Moment]:
+    """The moments of the call that diverged, up to the one that did."""
+    moments = trace.setup if divergence.call == SETUP else trace.calls[divergence.call]
+    return moments[: divergence.at + 1]
+
+
+def symptom_of(divergence: Divergence) -> str:
+    kind, aspect, expected, actual = divergence[:4]
+    if kind == "error-type":
+        return f"{actual.partition(':')[0]} for {expected.partition(':')[0]}"
+    if kind == "raises":
+        return f"raises {_gist(actual)}" if actual else f"accepts {_gist(expected)}"
+    if kind == "aliasing":
+        return "copies" if expected else "shares"
+    return "values" if aspect == "memory" else aspect
+
+
+def _gist(message: str) -> str:
+    """An error's first words, without the sizes and dtypes that vary from case to case."""
+    return " ".join(_PARTICULARS.sub(" ", message.partition("\n")[0]).split()[:_GIST_WORDS])
+
+
+def _input_traits(case: Generated, moments: list[Moment]) -> set[str]:
+    traits = {"second call"} if len(case.program.calls) > 1 else set()
+    inputs: dict[str, Tensor] = {}
+    for moment in moments:
+        for name, x in zip(moment.step.operands if moment.step else (), moment.operands):
+            if name in case.program.params:
+                inputs.setdefault(name, x)
+    return traits | set(tensor_traits(list(inputs.values())))
+
+
+def tensor_traits(tensors: list[Tensor]) -> Iterator[str]:
+    """How tensors differ from the plainest: short, 1-d, contiguous int64, each by itself.
+
+    Where one trait implies another, both are given, so that a special case has a superset.
+    """
+    for x in tensors:
+        classes = classify(x.layout)
+        yield from (name for name in classes if name != "contiguous")
+        yield from (f"rank {rank} or more" for rank in range(2, x.ndim + 1))
+        if max(x.shape, default=0) > _VECTOR_WIDTH:
+            yield "long dimension"
+        if x.dtype.kind is not Kind.INT:
+            yield x.dtype.kind.name.lower()
+        if x.dtype.name not in _PLAINEST_OF_KIND:
+            yield x.dtype.name
+        if x.conj_bit:
+            yield "conjugate bit"
+        if x.neg_bit:
+            yield "negative bit"
+    if len({x.storage for x in tensors}) < len(tensors):
+        yield "shared storage"
+
+
+def argument_traits(step: Step) -> Iterator[str]:
+    if step.form is not OPS[step.op].forms[0]:
+        yield f"as {step.form}"
+    yield from (f"keyword {key}" for key, _ in step.kwargs)
+    if any(type(leaf) is int and leaf < 0 for leaf in leaves((step.args, step.kwargs))):
+        yield "negative argument"
+
+
+def leaves(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, tuple | list):
+            yield from leaves(value)
+        elif isinstance(value, slice):
+            yield from (part for part in (value.start, value.stop, value.step) if part is not None)
+        else:
+            yield value

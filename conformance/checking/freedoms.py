@@ -1,0 +1,46 @@
+"""Steps whose result PyTorch's documentation leaves open, though eager's is predictable.
+
+A target that names one of these is not checked on such steps. docs/targets.md cites the sources.
+"""
+
+from collections.abc import Callable, Collection
+
+from reference_impl.program.trace import Moment, Trace
+from reference_impl.registry import OPS, Family
+from reference_impl.storage import Storage
+from reference_impl.strided import Tensor
+
+
+def _overlaps(x: Tensor) -> bool:
+    return not x.layout.is_dense() and len(set(x.layout.addresses())) < x.numel()
+
+
+def _overlapping_write(moment: Moment, inputs: set[Storage]) -> bool:
+    """A write to a tensor in which two elements share an address."""
+    step = moment.step
+    assert step is not None
+    if OPS[step.op].family is Family.WRITE:
+        return _overlaps(moment.operands[0])
+    out = dict(step.kwargs).get("out")
+    return out is not None and _overlaps(moment.operands[step.operands.index(out.name)])
+
+
+def _inner_layout(moment: Moment, inputs: set[Storage]) -> bool:
+    """An op that addresses the raw storage of a tensor that was made inside the function."""
+    assert moment.step is not None
+    made_inside = any(x.storage not in inputs for x in moment.operands)
+    return OPS[moment.step.op].reads_storage and made_inside
+
+
+FREEDOMS: dict[str, Callable[[Moment, set[Storage]], bool]] = {
+    "overlapping-write": _overlapping_write,
+    "inner-layout": _inner_layout,
+}
+
+
+def first_free(freedoms: Collection[str], trace: Trace, moments: list[Moment]) -> int:
+    """The index of the first moment that uses a freedom, or their number if none does."""
+    for at, moment in enumerate(moments if freedoms else ()):
+        if moment.step and any(FREEDOMS[name](moment, trace.inputs) for name in freedoms):
+            return at
+    return len(moments)

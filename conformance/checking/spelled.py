@@ -1,0 +1,44 @@
+"""Print steps as one target takes them. Compiled functions and repro scripts both use this."""
+
+from collections.abc import Callable
+from typing import Any
+
+from conformance.checking.subject import Subject
+from reference_impl.program import Const, Step
+from reference_impl.program.printer import Printer
+from reference_impl.registry import Form
+
+Refer = Callable[[Any, str], str]  # an expression for an object, given a name that would suit it
+
+
+class SpelledPrinter(Printer):
+    def __init__(self, subject: Subject, refer: Refer) -> None:
+        super().__init__()
+        self._subject = subject
+        self._refer = refer
+
+    def expression(self, step: Step) -> str:
+        subject = self._subject
+        spelled = subject.spell(step)
+        if step.op in subject.replaced or spelled.form is Form.FUNCTION:
+            arguments = super().expression(spelled._replace(op="", form=Form.FUNCTION))
+            if step.op in subject.replaced:
+                function = self._refer(subject.replaced[step.op], step.op.replace(".", "_"))
+            else:
+                function = f"{self._library()}.{spelled.op}"
+            text = function + arguments.removeprefix("torch.")
+        else:
+            text = super().expression(spelled)
+        if subject.target.adopt and subject.creates(step):
+            return f"{self._refer(subject.target.adopt, 'adopt')}({text})"
+        return text
+
+    def value(self, value: Any) -> str:
+        if not isinstance(value, Const):
+            return super().value(value)
+        if value.name in self._subject.target.constants:
+            return self._refer(self._subject.constants[value.name], f"{value.name}_dtype")
+        return f"{self._library()}.{value.name}"
+
+    def _library(self) -> str:
+        return self._refer(self._subject.target.library, "library")

@@ -1,0 +1,166 @@
+"""A target made ready to run: what it offers has been found out, and its calls are spelled."""
+
+import inspect
+import operator
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+from conformance.checking.detect import find_constants, find_observers, find_vocabulary, validate
+from conformance.checking.pulse import Pulse
+from conformance.loading import Loaded, adapter_fault, blaming
+from reference_impl.dtypes import DTYPES
+from reference_impl.program import Const, Step
+from reference_impl.program.interpret import Interpreter, Scope
+from reference_impl.registry import OPS, Family, Form
+from reports.record import KINDS
+
+_SIZE_LIKE = ("size", "sizes", "shape", "dims", "repeats")
+_TORCH_ERRORS = (
+    NotImplementedError,
+    IndexError,
+    ValueError,
+    TypeError,
+    OverflowError,
+    RuntimeError,
+)
+
+
+class Subject:
+    def __init__(self, loaded: Loaded, pulse: Pulse | None = None) -> None:
+        self.loaded = loaded
+        self.target = target = loaded.target
+        self.pulse = pulse or Pulse()
+        self.timeout = target.timeout or (120.0 if target.compile else 10.0)
+        self.held_to = frozenset(KINDS) - set(target.not_promised)
+        self.replaced = {op: how for op, how in target.ops.items() if callable(how)}
+        self.write: Callable[..., Any] = self.replaced.get("setitem", operator.setitem)
+        with blaming(loaded.name):
+            validate(loaded)
+            self.constants = find_constants(target)
+            self._interpreter = Interpreter(target.library, self.constants, self.replaced)
+            with self.context():
+                self.vocabulary, sample = find_vocabulary(loaded, self.constants, self.call)
+                self.observers = find_observers(target, sample)
+        quicker = target.stand_in
+        self.stand_in = Subject(loaded._replace(target=quicker), pulse) if quicker else None
+
+    def context(self) -> AbstractContextManager[Any]:
+        return self.target.context() if self.target.context else nullcontext()
+
+    def call(self, step: Step, scope: Scope) -> Any:
+        target = self.target
+        result = self._interpreter.call(self.spell(step) if step.op in target.ops else step, scope)
+        return target.adopt(result) if target.adopt and self.creates(step) else result
+
+    def creates(self, step: Step) -> bool:
+        return OPS[step.op].family is Family.CREATE and not step.operands
+
+    def spell(self, step: Step) -> Step:
+        """The step as this target takes it."""
+        how = self.target.ops.get(step.op)
+        if how is None:
+            return step
+        step = _by_position(step)
+        if callable(how):
+            return step
+        in_library = hasattr(self.target.library, how)
+        return step._replace(op=how, form=Form.FUNCTION if in_library else Form.METHOD)
+
+    def error_class(self, error: BaseException) -> str:
+        for own, meant in self.target.errors.items():
+            if isinstance(error, own):
+                return meant.__name__
+        return torch_class(error)
+
+    def is_unsupported(self, step: Step | None, error: Exception) -> bool:
+        """Whether the target lacks what a step asks for. A bug in its adapter ends the run."""
+        if step and not self.offers(step):
+            return True
+        if self.target.unsupported(error):
+            return True
+        if isinstance(error, NameError | ImportError | AttributeError) and self.raised_at_home(
+            error
+        ):
+            raise adapter_fault(self.loaded.name, error)
+        return False
+
+    def offers(self, step: Step) -> bool:
+        vocabulary = self.vocabulary
+        if step.op not in vocabulary.offered or (step.op, step.form) in vocabulary.lacking:
+            return False
+        named = [*step.args, *(value for _, value in step.kwargs)]
+        if any(type(v) is Const and v.name not in self.constants for v in named):
+            return False
+        if step.op in self.replaced:
+            spelled = self.spell(step)
+            return _accepts(self.replaced[step.op], len(spelled.args), dict(spelled.kwargs))
+        return True
+
+    def raised_at_home(self, error: Exception) -> bool:
+        """Whether the error arose in the user's own file, not in a library that it calls."""
+        trace = error.__traceback__
+        while trace and trace.tb_next:
+            trace = trace.tb_next
+        home = self.loaded.home
+        users = not home.__name__.startswith("conformance.")
+        return users and trace is not None and trace.tb_frame.f_globals is vars(home)
+
+    def in_elements(self, value: Any, dtype: str) -> Any:
+        """Strides or an offset, from the target's unit."""
+        if not self.target.strides_in_bytes or value is None:
+            return value
+        size = DTYPES[dtype].itemsize
+        return tuple(v // size for v in value) if isinstance(value, tuple) else value // size
+
+    def environment(self) -> dict[str, str]:
+        library = self.target.library
+        name = getattr(library, "__name__", "").partition(".")[0]
+        versions = {
+            module: str(vars(sys.modules[module])["__version__"])
+            for module in (name, "torch")
+            if module in sys.modules and "__version__" in vars(sys.modules[module])
+        }
+        return versions | dict(self.target.environment)
+
+
+def torch_class(error: BaseException) -> str:
+    """The name of the error's class, or of the base class that torch would raise."""
+    return next((c for c in _TORCH_ERRORS if isinstance(error, c)), type(error)).__name__
+
+
+@cache
+def _signature(op: str) -> inspect.Signature:
+    return inspect.signature(OPS[op].rule)
+
+
+def _by_position(step: Step) -> Step:
+    """One spelling of a call, so that an adapter need not know all of torch's."""
+    signature = _signature(step.op)
+    try:
+        bound = signature.bind(*step.args, **dict(step.kwargs))
+    except TypeError:
+        return step
+    args = bound.args
+    for name, parameter in signature.parameters.items():
+        rest = bound.arguments.get(name, ())
+        if (
+            parameter.kind is parameter.VAR_POSITIONAL
+            and name in _SIZE_LIKE
+            and rest
+            and all(type(item) is int for item in rest)
+        ):
+            args = (*args[: -len(rest)], rest)
+    return step._replace(args=args, kwargs=tuple(bound.kwargs.items()))
+
+
+def _accepts(function: Callable[..., Any], count: int, keywords: dict[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * count, **keywords)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in function may not tell its signature
+        pass
+    return True

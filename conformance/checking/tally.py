@@ -1,0 +1,43 @@
+"""Counts of what became of each step."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+from reference_impl.layout.classes import classify
+from reference_impl.program import Step
+from reference_impl.program.trace import Moment
+from reports.record import OpTally
+
+Passed = Literal["unspecified", "unsupported", "not_checked"]
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._compared: Counter[tuple[str, bool, tuple[str, ...]]] = Counter()
+        self._passed: Counter[tuple[str, Passed]] = Counter()
+
+    def compared(self, moments: Iterable[Moment]) -> None:
+        self._compared.update(
+            [
+                (step.op, error is not None, classify(operands[0].layout) if operands else ())
+                for step, error, operands, _ in moments
+                if step
+            ]
+        )
+
+    def count(self, outcome: Passed, steps: Iterable[Step | None]) -> None:
+        """Steps that were passed over."""
+        self._passed.update([(step.op, outcome) for step in steps if step])
+
+    def by_op(self) -> dict[str, OpTally]:
+        ops: dict[str, OpTally] = {}
+        for (op, raised, classes), count in self._compared.items():
+            tally = ops.setdefault(op, OpTally())
+            tally.compared += count
+            tally.raised += count * raised
+            for name in classes:
+                tally.layouts[name] = tally.layouts.get(name, 0) + count
+        for (op, outcome), count in self._passed.items():
+            setattr(ops.setdefault(op, OpTally()), outcome, count)
+        return ops

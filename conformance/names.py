@@ -1,0 +1,66 @@
+"""Our packages have common names. This keeps them apart from a user's modules of the same name."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SIBLINGS = ("reference_impl", "strategies", "reports")  # in import order
+
+
+def is_foreign(name: str, spec: ModuleSpec | None) -> bool:
+    if spec is None:
+        return False
+    return spec.origin is None or Path(spec.origin).resolve().parent != ROOT / name
+
+
+def claim_packages() -> None:
+    """Load ours by location wherever a user's module would be found first."""
+    for name in SIBLINGS:
+        if not is_foreign(name, find_spec(name)):
+            continue
+        if name in sys.modules:
+            raise ImportError(
+                f"your module {name!r} has the name of one of stridecheck's packages and is "
+                "already imported. Use the `stridecheck` command, or give pytest --noconftest"
+            )
+        spec = PathFinder.find_spec(name, [str(ROOT)])
+        assert spec is not None
+        assert spec.loader is not None
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+
+
+def shadowed(path: list[str]) -> list[str]:
+    """Those of our packages whose names a user has modules for. A bare folder is not one."""
+    specs = {name: PathFinder.find_spec(name, path) for name in SIBLINGS}
+    return [
+        name
+        for name, spec in specs.items()
+        if spec
+        and is_foreign(name, spec)
+        and (
+            spec.origin
+            or any(any(Path(d).glob("*.py")) for d in spec.submodule_search_locations or ())
+        )
+    ]
+
+
+@contextmanager
+def users_modules_first() -> Iterator[None]:
+    """While a user's code is being imported, let it find its own modules by those names."""
+    names = shadowed([entry for entry in sys.path if Path(entry).resolve() != ROOT])
+
+    def remove() -> dict[str, object]:
+        keys = [key for key in sys.modules if key.partition(".")[0] in names]
+        return {key: sys.modules.pop(key) for key in keys}
+
+    ours = remove()
+    try:
+        yield
+    finally:
+        remove()
+        sys.modules.update(ours)  # type: ignore[arg-type]

@@ -1,0 +1,118 @@
+"""Moves that make one step simpler: a plainer op, or plainer arguments."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from conformance.causes import RANK
+from reference_impl.dtypes import DTYPES
+from reference_impl.program import Const, Program, Ref, Step
+from reference_impl.registry import OPS, Family, Form
+from strategies.choices import Choices, seeded
+from strategies.redraw import redraw
+from strategies.spelling import keywords
+from strategies.vocabulary import Vocabulary
+
+_PLAIN_PER_FAMILY = 3
+
+
+def small_choices(seed: int) -> Choices:
+    """Choices that lean to the plain, and for seed 0 are the plainest."""
+    below = seeded(str(seed)).below
+    return Choices(lambda n: min(below(n), below(n)) if seed else 0)
+
+
+def _with_step(program: Program, at: int, step: Step) -> Program:
+    return replace(program, body=(*program.body[:at], step, *program.body[at + 1 :]))
+
+
+@cache
+def _plain_ops(family: Family) -> list[str]:
+    return [op.name for op in OPS.values() if op.family is family][:_PLAIN_PER_FAMILY]
+
+
+def plainer_ops(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    """Many ops can play a part in one bug. Whichever can be the plainest of its family, is."""
+    for at, step in enumerate(program.body):
+        family = OPS[step.op].family
+        families = [Family.WRITE] * step.mutates + [Family.COPY] * (family is Family.COMPUTE)
+        for op in (op for each in dict.fromkeys([*families, family]) for op in _plain_ops(each)):
+            if RANK[op] < RANK[step.op] and op in vocabulary.offered:
+                for seed in range(3):
+                    if drawn := redraw(program, at, op, False, small_choices(seed), vocabulary):
+                        yield drawn
+
+
+def synonyms(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    """The same arguments, given to an earlier op of the family."""
+    for at, step in enumerate(program.body):
+        for op in OPS.values():
+            earlier = op.family is OPS[step.op].family and RANK[op.name] < RANK[step.op]
+            if earlier and op.name in vocabulary.offered and op.forms[0] is not Form.OPERATOR:
+                yield _with_step(program, at, step._replace(op=op.name, form=op.forms[0]))
+
+
+def fresh_arguments(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    for at, step in enumerate(program.body):
+        for seed in range(6):
+            if drawn := redraw(
+                program, at, step.op, seed % 2 == 1, small_choices(seed // 2), vocabulary
+            ):
+                yield drawn
+
+
+def plainer_arguments(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    for at, step in enumerate(program.body):
+        yield from (_with_step(program, at, plainer) for plainer in _plainer_steps(step))
+
+
+def _plainer_steps(step: Step) -> Iterator[Step]:
+    args, kwargs = step.args, step.kwargs
+    if step.form is not OPS[step.op].forms[0] and "out" not in dict(kwargs):
+        usual = OPS[step.op].forms[0]
+        if usual is Form.FUNCTION or (usual is Form.METHOD and isinstance(args[0], Ref)):
+            yield step._replace(form=usual)
+    for at, (key, value) in enumerate(kwargs):
+        others = kwargs[:at] + kwargs[at + 1 :]
+        yield step._replace(kwargs=others)
+        if keywords(step.op)[len(args) : len(args) + 1] == (key,):
+            yield step._replace(args=(*args, value), kwargs=others)
+        for plainer in _plainer(value):
+            yield step._replace(kwargs=(*kwargs[:at], (key, plainer), *kwargs[at + 1 :]))
+    lengths = {len(arg) for arg in args if isinstance(arg, tuple)}
+    for at in range(max(lengths, default=0)):  # sizes and strides lose a dimension together
+        yield step._replace(
+            args=tuple(_without(a, at) if isinstance(a, tuple) else a for a in args)
+        )
+    fixed = int(bool(args) and isinstance(args[0], Ref))
+    for rest in _plainer(args[fixed:]):
+        if step.form is not Form.OPERATOR or len(rest) == len(args) - fixed:
+            yield step._replace(args=(*args[:fixed], *rest))
+
+
+def _without(items: Any, at: int) -> Any:
+    return items[:at] + items[at + 1 :]
+
+
+def _plainer(value: Any) -> Iterator[Any]:
+    match value:
+        case tuple() | list():
+            yield from (_without(value, at) for at in range(len(value)))
+            for at, item in enumerate(value):
+                for plainer in _plainer(item):
+                    yield type(value)([*value[:at], plainer, *value[at + 1 :]])
+        case slice():
+            parts = (value.start, value.stop, value.step)
+            for at, part in enumerate(parts):
+                for plainer in () if part is None else (None, *_plainer(part)):
+                    yield slice(*[*parts[:at], plainer, *parts[at + 1 :]])
+        case bool():
+            yield False
+        case int():
+            from_the_front = range(2, 5) if value < 0 else ()
+            yield from dict.fromkeys((0, 1, *from_the_front, -1, int(value / 2), abs(value) - 1))
+        case float() | complex():
+            yield 1
+        case Const(name) if name in DTYPES:
+            yield from map(Const, list(DTYPES)[:6])

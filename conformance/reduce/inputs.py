@@ -1,0 +1,166 @@
+"""Moves that simplify a program's inputs. The setup is always rebuilt in its usual short form."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, cycle, islice
+from typing import Any, NamedTuple
+
+from reference_impl.dtypes import DType, Kind
+from reference_impl.layout import Layout
+from reference_impl.program import Program, Step
+from reference_impl.program.interpret import Scope
+from reference_impl.program.trace import run_steps
+from reference_impl.strided import Tensor
+from strategies.inputs import literal_step, storage_step, view_steps
+from strategies.vocabulary import Vocabulary
+
+# The smallest layout of each class, so that one bug ends in one place from wherever it started.
+_LANDMARKS = (
+    Layout((1,), (1,)),
+    Layout((2,), (1,)),
+    Layout((1,), (1,), 1),
+    Layout((2,), (2,)),
+    Layout((2,), (0,)),
+    Layout((0,), (1,)),
+    Layout((), ()),
+    Layout((2, 2), (2, 1)),
+    Layout((2, 2), (1, 2)),
+)
+
+
+class Input(NamedTuple):
+    storage: object  # inputs with the same one share it
+    layout: Layout
+    dtype: DType
+    spare: int  # elements behind the last one that any input uses
+    cells: tuple[Any, ...] | None  # the storage's values, if any distinct ones will not do
+
+
+Inputs = dict[str, Input]
+
+
+def describe(scope: Scope, names: list[str], literal: bool) -> Inputs:
+    """With `literal`, whole numbers and truth values stay as they are: they may be indices."""
+    inputs = {}
+    for name in names:
+        x: Tensor = scope[name]
+        cells = tuple(cell or 0 for cell in x.storage.cells(x.dtype))
+        reach = max(scope[n].layout.extent for n in names if scope[n].storage is x.storage)
+        kept = cells if literal and x.dtype.kind <= Kind.INT else None
+        spare = max(len(cells) - reach, 0)
+        inputs[name] = Input((x.storage, x.dtype), x.layout, x.dtype, spare, kept)
+    return inputs
+
+
+def inputs_of(program: Program) -> Inputs:
+    scope = run_steps(program.setup)
+    names = list(dict.fromkeys(name for call in program.calls for name in call))
+    literals = {scope[step.results[0]].storage for step in program.setup if step.op == "tensor"}
+    plain, exact = describe(scope, names, False), describe(scope, names, True)
+    return {name: (exact if scope[name].storage in literals else plain)[name] for name in names}
+
+
+def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Iterator[Program]:
+    """The program with a setup that builds these inputs, if the vocabulary can."""
+    fresh = map("new_{}".format, count()).__next__
+    setup: list[Step] = []
+    bases: dict[object, tuple[str, int]] = {}
+    built = {}
+    first = 1
+    for name, (storage, layout, dtype, spare, cells) in inputs.items():
+        if storage not in bases:
+            size = spare + max(x.layout.extent for x in inputs.values() if x.storage == storage)
+            bases[storage] = fresh(), size
+            if cells:
+                kind = bool if dtype.kind is Kind.BOOL else int
+                values = [kind(cell) for cell in islice(cycle(cells), size)]
+                setup.append(literal_step(bases[storage][0], dtype, values))
+            else:
+                setup.append(
+                    storage_step(bases[storage][0], dtype, size, first, vocabulary.offered)
+                )
+                first += size
+        steps = view_steps(*bases[storage], layout, vocabulary.offered, fresh)
+        if steps is None or dtype not in vocabulary.dtypes:
+            return
+        setup += steps
+        built[name] = steps[-1].results[0] if steps else bases[storage][0]
+    calls = tuple(tuple(built[name] for name in call) for call in program.calls)
+    yield replace(program, setup=tuple(setup), calls=calls)
+
+
+def simpler_inputs(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    inputs = inputs_of(program)
+    for changes in _changes(inputs, vocabulary):
+        yield from with_inputs(program, inputs | changes, vocabulary)
+
+
+def _changes(inputs: Inputs, vocabulary: Vocabulary) -> Iterator[Inputs]:
+    yield {
+        name: x._replace(storage=name, layout=Layout.contiguous(x.layout.sizes), spare=0)
+        for name, x in inputs.items()
+    }
+    for old in dict.fromkeys(x.dtype for x in inputs.values()):
+        for dtype in vocabulary.dtypes[: vocabulary.dtypes.index(old)][:6]:
+            alike = {name: x for name, x in inputs.items() if x.dtype is old}
+            yield {name: x._replace(dtype=dtype) for name, x in alike.items()}
+            if len(alike) > 1:
+                yield from ({n: x._replace(dtype=dtype, storage=n)} for n, x in alike.items())
+    for name, x in inputs.items():
+        twins = {n: y for n, y in inputs.items() if y.layout.sizes == x.layout.sizes and n != name}
+        for layout in _LANDMARKS:
+            changed = {name: x._replace(layout=layout, spare=0)}
+            if twins:
+                plain = Layout.contiguous(layout.sizes)
+                yield changed | {n: y._replace(layout=plain, spare=0) for n, y in twins.items()}
+            yield changed
+        for dim, size in _smaller_sizes(x.layout):
+            for pack in (True, False):
+                changed = {name: _resized(x, dim, size, pack)}
+                if twins:
+                    yield changed | {n: _resized(y, dim, size, pack) for n, y in twins.items()}
+                yield changed
+        yield from ({name: x._replace(layout=layout)} for layout in _plainer(x.layout))
+        yield {name: x._replace(storage=name)}
+        yield {name: x._replace(cells=None)}
+        yield {name: x._replace(cells=x.cells and (0,))}
+    for spare in (0, 1):
+        yield {name: x._replace(spare=min(x.spare, spare)) for name, x in inputs.items()}
+        yield from ({name: x._replace(spare=spare)} for name, x in inputs.items())
+
+
+def _smaller_sizes(layout: Layout) -> Iterator[tuple[int, int | None]]:
+    """A size of None drops the dimension. A size of 0 is a special case, so it tries to grow."""
+    yield from ((dim, None) for dim in range(layout.rank))
+    for dim, size in enumerate(layout.sizes):
+        options = {1, 2, size // 2, size - 1}
+        yield from ((dim, new) for new in sorted(options) if 0 < new < (size or 3))
+
+
+def _resized(x: Input, dim: int, size: int | None, pack: bool) -> Input:
+    dims = list(zip(x.layout.sizes, x.layout.strides))
+    dims[dim : dim + 1] = [] if size is None else [(size, dims[dim][1])]
+    layout = Layout(tuple(d[0] for d in dims), tuple(d[1] for d in dims), x.layout.offset)
+    return x._replace(layout=_packed(layout) if pack else layout)
+
+
+def _packed(layout: Layout) -> Layout:
+    """The same order of dimensions, with no gaps."""
+    strides = [0] * layout.rank
+    reach = 1
+    for dim in sorted(range(layout.rank), key=lambda dim: (layout.strides[dim], -dim)):
+        strides[dim] = reach
+        reach *= layout.sizes[dim] or 1
+    return layout._replace(strides=tuple(strides))
+
+
+def _plainer(layout: Layout) -> Iterator[Layout]:
+    sizes, strides, offset = layout
+    yield Layout.contiguous(sizes)
+    yield Layout.contiguous(sizes, offset)
+    yield _packed(layout)
+    yield from (layout._replace(offset=new) for new in (0, 1, offset - 1) if 0 <= new < offset)
+    for dim, stride in enumerate(strides):
+        for new in sorted({1, 2, stride // 2, stride - 1}):
+            if 0 < new < stride:
+                yield layout._replace(strides=(*strides[:dim], new, *strides[dim + 1 :]))

@@ -1,0 +1,184 @@
+"""Try the moves, keep whichever gives a simpler program that diverges in the same way."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple
+
+from conformance.causes import cause_of
+from conformance.checking.compare import Divergence
+from conformance.checking.pulse import SETUP
+from conformance.reduce import calls, structure
+from conformance.reduce.inputs import simpler_inputs
+from conformance.reduce.tidy import complexity, tidy, unguard_last
+from reference_impl.program import Program
+from reference_impl.program.trace import record
+from reference_impl.program.validate import check_program
+from reports.record import Cause
+from strategies.generate import Generated
+from strategies.redraw import redraw
+from strategies.vocabulary import Vocabulary
+
+Check = Callable[[Sequence[Generated]], list[Divergence | None]]
+Move = Callable[[Program, Vocabulary], Iterator[Program]]
+
+_STRUCTURE: tuple[Move, ...] = (
+    *(structure.fewer_calls, structure.fewer_steps),
+    *(structure.fewer_returns, structure.later_start),
+)
+_DETAIL: tuple[Move, ...] = (
+    *(calls.plainer_ops, simpler_inputs, calls.synonyms),
+    *(calls.plainer_arguments, calls.fresh_arguments),
+)
+
+
+class Failure(NamedTuple):
+    program: Program
+    divergence: Divergence
+
+
+class _Best(NamedTuple):
+    case: Generated
+    divergence: Divergence
+    cause: Cause
+    complexity: tuple[int, ...]
+
+
+@dataclass
+class Reducer:
+    check: Check
+    vocabulary: Vocabulary
+    whole: bool
+    coarse: bool
+    known: Sequence[Cause] = ()  # reduction stops early at one of these
+    width: int = 1  # candidates checked at once
+    budget: int = 2000  # calls of `check`
+    _tried: set[str] = field(default_factory=set)
+
+    def reduce(self, failure: Failure) -> tuple[Failure, Cause]:
+        """The reduced failure and its cause, or the known cause that it comes down to."""
+        best = self._judged(self._traced(failure.program), failure.divergence)
+        best = self._first_improvement(best, self._cuts(failure), tied=True) or best
+        best = self._exhaust(best, _STRUCTURE, early=False)
+        best = self._exhaust(best, _DETAIL + _STRUCTURE, early=True)
+        return Failure(best.case.program, best.divergence), self._known(best) or best.cause
+
+    def _cuts(self, failure: Failure) -> Iterator[Program]:
+        """An op-by-op target says which step diverged, and nothing after it matters."""
+        program, divergence = failure
+        if divergence.call == SETUP:
+            yield structure.setup_step_alone(program, divergence.at)
+        elif not self.whole:
+            yield replace(program, body=program.body[: divergence.at + 1])
+        else:
+            yield program
+
+    def _exhaust(self, best: _Best, moves: Sequence[Move], early: bool) -> _Best:
+        idle = 0
+        while True:
+            for move in moves:
+                while not (early and self._known(best)):
+                    candidates = move(best.case.program, self.vocabulary)
+                    if move is simpler_inputs:
+                        candidates = self._refitted(candidates, best.case)
+                    better = self._first_improvement(best, candidates, move is calls.synonyms)
+                    if better is None:
+                        break
+                    best, idle = better, 0
+                idle += 1
+                if idle >= len(moves):
+                    return best
+
+    def _known(self, best: _Best) -> Cause | None:
+        return next((cause for cause in self.known if cause.covers(best.cause)), None)
+
+    def _first_improvement(
+        self,
+        best: _Best,
+        programs: Iterator[Program],
+        same_result: bool = False,
+        tied: bool = False,
+    ) -> _Best | None:
+        cases = self._worth_checking(best, programs, tied)
+        if same_result:
+            cases = (case for case in cases if _outcome(case) == _outcome(best.case))
+        while self.budget > 0 and (group := list(islice(cases, self.width))):
+            self.budget -= 1
+            for case, divergence in zip(group, self.check(group)):
+                if divergence is None or (divergence.call == SETUP and not self.whole):
+                    self._tried.add(repr(case.program))
+                    continue
+                new, old = self._judged(case, divergence), best.cause
+                same_op = self.whole or same_result or new.cause.op == old.op
+                if same_op and (new.cause.kind, new.cause.symptom) == (old.kind, old.symptom):
+                    return new
+                self._tried.add(repr(case.program))
+        return None
+
+    def _worth_checking(
+        self, best: _Best, programs: Iterator[Program], tied: bool
+    ) -> Iterator[Generated]:
+        offered: set[str] = set()
+        for program in programs:
+            program = unguard_last(tidy(program))
+            text = repr(program)
+            if text in self._tried or text in offered or not program.body:
+                continue
+            offered.add(text)
+            case = self._sound(program)
+            if case and (tied or complexity(case) < best.complexity):
+                yield case
+
+    def _refitted(self, programs: Iterator[Program], old: Generated) -> Iterator[Program]:
+        """Each program, and if its new inputs no longer suit a step, with that step drawn again."""
+        wanted = _refusals(old)
+        for program in programs:
+            if not (case := self._sound(program)):
+                continue
+            if _refusals(case) == wanted:
+                yield program
+                continue
+            for seed in range(3):
+                if fitted := self._refit(case, wanted, seed):
+                    yield fitted
+
+    def _refit(self, case: Generated, wanted: list[bool], seed: int) -> Program | None:
+        for at, refused in enumerate(wanted):
+            if _refusals(case)[at : at + 1] != [refused]:
+                op, choose = case.program.body[at].op, calls.small_choices(seed)
+                drawn = redraw(case.program, at, op, refused, choose, self.vocabulary)
+                fitted = drawn and self._sound(drawn)
+                if not fitted or len(fitted.program.body) != len(wanted):
+                    return None
+                case = fitted
+        return case.program
+
+    def _traced(self, program: Program) -> Generated:
+        return Generated(program, record(program, stepwise=not self.whole))
+
+    def _sound(self, program: Program) -> Generated | None:
+        """Moves are blind, so a candidate may be nonsense that the reference cannot run."""
+        try:
+            check_program(program)
+            case = self._traced(program)
+        except Exception:
+            return None
+        errors = [moment.error for call in case.trace.calls for moment in call]
+        misuse = any(isinstance(error, TypeError) and "argument" in str(error) for error in errors)
+        return case if case.trace.calls and not case.trace.unspecified and not misuse else None
+
+    def _judged(self, case: Generated, divergence: Divergence) -> _Best:
+        cause = cause_of(case, divergence, self.whole, self.coarse)
+        return _Best(case, divergence, cause, complexity(case))
+
+
+def _refusals(case: Generated) -> list[bool]:
+    return [moment.error is not None for moment in case.trace.calls[0] if moment.step]
+
+
+def _outcome(case: Generated) -> object:
+    """All that the reference shows of a program's first call."""
+    return [
+        (str(moment.error), [sight.shown for sight in moment.sights])
+        for moment in case.trace.calls[0]
+    ]

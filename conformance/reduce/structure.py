@@ -1,0 +1,58 @@
+"""Moves that take steps, calls and returned tensors out of a program."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from conformance.reduce.inputs import describe, with_inputs
+from conformance.reduce.tidy import needed
+from reference_impl.program import Program, Step
+from reference_impl.program.trace import run_steps
+from strategies.vocabulary import Vocabulary
+
+
+def setup_step_alone(program: Program, at: int) -> Program:
+    """A setup step that diverges is the subject, and so belongs in the body."""
+    step = program.setup[at]
+    inputs = tuple(step.operands)
+    return Program(program.setup[:at], inputs, (step,), (), (inputs,))
+
+
+def fewer_calls(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    if len(program.calls) > 1:
+        yield from (replace(program, calls=(call,)) for call in program.calls)
+
+
+def fewer_steps(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    body = program.body
+    # Boldest first: only what one tensor, or the last step, depends on.
+    ends: list[tuple[set[str], tuple[str, ...], tuple[Step, ...], tuple[Step, ...]]]
+    ends = [({name}, (name,), body, ()) for name in program.returns]
+    ends += [(set(step.operands), (), body[:-1], (step,)) for step in body[-1:]]
+    for mutations in (False, True):
+        for names, returns, steps, last in ends:
+            yield replace(program, body=needed(steps, names, mutations) + last, returns=returns)
+    for at in reversed(range(len(body))):
+        without = replace(program, body=body[:at] + body[at + 1 :])
+        yield without
+        for operand in dict.fromkeys(body[at].operands[:2]) if body[at].results else ():
+            heirs = dict.fromkeys(body[at].results, operand)
+            yield without.renamed(lambda name: heirs.get(name, name))  # noqa: B023
+
+
+def fewer_returns(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    for name in program.returns:
+        yield replace(program, returns=tuple(n for n in program.returns if n != name))
+
+
+def later_start(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    """Drop the first steps, and take fresh inputs with the layouts that those steps had made."""
+    for start in range(len(program.body) - 1, 0, -1) if len(program.calls) == 1 else ():
+        outer = run_steps(program.setup)
+        scope = {param: outer[name] for param, name in zip(program.params, program.calls[0])}
+        run_steps(program.body[:start], scope)
+        rest = program.body[start:]
+        used = [*(name for step in rest for name in step.operands), *program.returns]
+        names = [name for name in dict.fromkeys(used) if name in scope]
+        shorter = Program((), tuple(names), rest, program.returns, (tuple(names),))
+        for literal in (False, True):
+            yield from with_inputs(shorter, describe(scope, names, literal), vocabulary)

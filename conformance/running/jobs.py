@@ -1,0 +1,130 @@
+"""What a worker can be asked to do. Each job takes the worker's Subject first."""
+
+from collections.abc import Sequence
+from itertools import islice
+from time import monotonic
+from typing import NamedTuple
+
+from conformance.causes import cause_of, symptom_of
+from conformance.checking import Divergence, Subject, Tally, check
+from conformance.reduce import Failure, Reducer
+from conformance.running.sources import Source, traced
+from conformance.writeup.finding import write_up
+from reference_impl.program import Program
+from reference_impl.registry import OPS
+from reports.record import Cause, Finding, OpTally, TargetRun
+from strategies.vocabulary import Vocabulary
+
+_SLICE = 0.5  # seconds of screening between reports to the search
+_FAILURES_PER_SLICE = 8
+
+
+class Profile(NamedTuple):
+    """What the search needs to know of a target, whose library it never imports."""
+
+    blank: TargetRun
+    vocabulary: Vocabulary
+    whole: bool
+    batch: int
+    timeout: float
+    held_to: frozenset[str]
+
+
+class Screened(NamedTuple):
+    programs: int
+    ops: dict[str, OpTally]
+    failures: list[Failure]
+
+
+def profile(subject: Subject) -> Profile:
+    target = subject.target
+    unobserved = [name for name, observer in subject.observers.items() if observer is None]
+    blank = TargetRun(
+        subject.loaded.name,
+        target.description,
+        target.demo,
+        subject.environment(),
+        unobserved=tuple(unobserved),
+        missing_ops=tuple(op for op in OPS if op not in subject.vocabulary.offered),
+    )
+    whole = target.compile is not None
+    return Profile(blank, subject.vocabulary, whole, target.batch, subject.timeout, subject.held_to)
+
+
+def screen(subject: Subject, source: Source, indexes: range, hanging: frozenset[str]) -> Screened:
+    """Check the first programs of `indexes`. Those with an op known to hang are passed over."""
+    cases = source.cases(indexes, subject.target.compile is not None)
+    tally, failures, done = Tally(), list[Failure](), 0
+    until = monotonic() + _SLICE
+    while batch := list(islice(cases, subject.target.batch)):
+        subject.pulse.begin(indexes.start + done)
+        done += len(batch)
+        for case in list(batch) if hanging else ():
+            steps = case.program.setup + case.program.body
+            if any(step.op in hanging for step in steps):
+                batch.remove(case)
+                tally.count("not_checked", steps)
+        for case, divergence in zip(batch, check(subject, batch, tally)):
+            if divergence:
+                failures.append(Failure(case.program, divergence))
+        if len(failures) >= _FAILURES_PER_SLICE or monotonic() > until:
+            break
+    return Screened(done, tally.by_op(), failures)
+
+
+def diverges(subject: Subject, program: Program) -> Divergence | None:
+    subject.pulse.begin(0)
+    return check(subject, [traced(program, subject.target.compile is not None)], Tally())[0]
+
+
+def examine(subject: Subject, program: Program) -> tuple[dict[str, OpTally], Finding | None]:
+    """Check one program as it stands."""
+    subject.pulse.begin(0)
+    tally, case = Tally(), traced(program, subject.target.compile is not None)
+    [divergence] = check(subject, [case], tally)
+    return tally.by_op(), divergence and describe(subject, Failure(case.program, divergence))
+
+
+def describe(subject: Subject, failure: Failure) -> Finding:
+    """The finding for a failure. Nothing is run on the target."""
+    program, divergence = failure
+    whole = subject.target.compile is not None
+    case = traced(program, whole)
+    cause = cause_of(case, divergence, whole, coarse=divergence.kind not in subject.held_to)
+    return write_up(subject, case, divergence, cause)
+
+
+def reduce(
+    subject: Subject, failure: Failure, vocabulary: Vocabulary, known: Sequence[Cause]
+) -> Finding | Cause:
+    """The reduced finding, or the known cause that it comes down to."""
+    if subject.stand_in and _repeats(subject.stand_in, failure):
+        reduced, cause = _reduce_on(subject.stand_in, failure, vocabulary, known)
+        if cause in known:
+            return cause
+        if divergence := _repeats(subject, reduced):
+            return describe(subject, Failure(reduced.program, divergence))
+    reduced, cause = _reduce_on(subject, failure, vocabulary, known)
+    return cause if cause in known else describe(subject, reduced)
+
+
+def _repeats(subject: Subject, failure: Failure) -> Divergence | None:
+    again, first = diverges(subject, failure.program), failure.divergence
+    return (
+        again
+        if again and (again.kind, symptom_of(again)) == (first.kind, symptom_of(first))
+        else None
+    )
+
+
+def _reduce_on(
+    subject: Subject, failure: Failure, vocabulary: Vocabulary, known: Sequence[Cause]
+) -> tuple[Failure, Cause]:
+    return Reducer(
+        lambda cases: check(subject, cases, Tally()),
+        vocabulary,
+        whole=subject.target.compile is not None,
+        coarse=failure.divergence.kind not in subject.held_to,
+        known=known,
+        width=min(subject.target.batch, 8),
+    ).reduce(failure)

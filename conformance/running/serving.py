@@ -1,0 +1,104 @@
+"""The inside of a worker process: load the target, then do jobs until the pipe closes."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+import warnings
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from conformance.checking import Subject
+from conformance.checking.pulse import Pulse
+from conformance.loading import load
+from reference_impl.errors import BadInput
+from reports.record import KINDS
+
+_MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
+
+
+class Spec(NamedTuple):
+    """How to load a target."""
+
+    name: str
+    imports: tuple[str, ...] = ()
+    fail_on: str | None = None
+    timeout: float | None = None
+
+
+class InternalError(Exception):
+    """Our own code failed in a worker. The message is its traceback."""
+
+
+def environment(scratch: str) -> dict[str, str]:
+    """One thread each, and every cache in a folder that goes when we do."""
+    caches = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
+    threads = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS")
+    return dict.fromkeys(caches, scratch) | dict.fromkeys(threads, "1")
+
+
+def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str) -> None:
+    _isolate(scratch)
+    subject: Subject | None = None
+    limit = None
+    while True:
+        result = None
+        error: Exception | None = None
+        try:
+            if subject is None:
+                subject = _subject(spec, Pulse(cells))
+            else:
+                job, args, kwargs = pipe.recv()
+                result = job(subject, *args, **kwargs)
+        except EOFError:
+            return
+        except BadInput as bad:
+            error = BadInput(str(bad))
+        except Exception:
+            error = InternalError(traceback.format_exc())
+        limit = limit or _peak_memory() + _MOST_GROWTH
+        pipe.send((result, error, _peak_memory() > limit))
+
+
+def _subject(spec: Spec, pulse: Pulse) -> Subject:
+    loaded = load(spec.name, spec.imports)
+    target = replace(loaded.target, timeout=spec.timeout or loaded.target.timeout)
+    if spec.fail_on in KINDS:
+        target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
+    return Subject(loaded._replace(target=target), pulse)
+
+
+def _isolate(scratch: str) -> None:
+    """Out of reach of Ctrl-C, silent, leaving no core file, and gone when the parent is."""
+    os.environ.update(environment(scratch))
+    warnings.simplefilter("ignore")
+    if not os.environ.get("STRIDECHECK_SHOW_OUTPUT"):
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    if sys.platform != "win32":
+        import resource
+
+        os.setsid()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+def _peak_memory() -> int:
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

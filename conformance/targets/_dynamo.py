@@ -1,0 +1,24 @@
+"""What the `torch.compile` targets have in common."""
+
+import torch
+import torch._dynamo
+from torch._dynamo.utils import counters
+
+from conformance.target import Function, Target
+from conformance.targets._tracing import declines
+
+
+def compiled_with(backend: str | Function, dynamic: bool, description: str) -> Target:
+    def compiled(program: Function) -> Function:
+        # Without these two, Dynamo runs eager after some recompiles or at a graph break.
+        torch._dynamo.reset()
+        return torch.compile(program, backend=backend, dynamic=dynamic or None, fullgraph=True)
+
+    return Target(
+        library=torch,
+        description=description,
+        compile=compiled,
+        proof=lambda: counters["stats"]["unique_graphs"],
+        unsupported=declines,
+        freedoms=("overlapping-write",),
+    )

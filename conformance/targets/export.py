@@ -1,0 +1,29 @@
+from copy import deepcopy
+
+import torch
+import torch._dynamo  # export imports it on first use, which is slow
+
+from conformance.target import Function, Target
+from conformance.targets._tracing import declines
+
+
+def exported(program: Function) -> Function:
+    class Module(torch.nn.Module):
+        def forward(self, *inputs: torch.Tensor) -> object:
+            return program(*inputs)
+
+    def call(*inputs: torch.Tensor) -> object:
+        # An exported program is promised only for its examples' layouts, so export each time.
+        graph = torch.export.export(Module(), deepcopy(inputs)).run_decompositions()
+        return graph.module()(*inputs)
+
+    return call
+
+
+target = Target(
+    library=torch,
+    description="torch.export, run after decomposition",
+    compile=exported,
+    unsupported=declines,
+    freedoms=("overlapping-write",),
+)

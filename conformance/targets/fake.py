@@ -1,0 +1,21 @@
+import torch
+import torch._dynamo  # fake tensors import it on first use, which is slow
+from torch._subclasses import fake_tensor
+
+from conformance.target import Target, says_unsupported
+
+_NEEDS_VALUES = (
+    fake_tensor.DataDependentOutputException,
+    fake_tensor.DynamicOutputShapeException,
+    fake_tensor.UnsupportedFakeTensorException,
+    fake_tensor.UnsupportedOperatorException,
+)
+
+target = Target(
+    library=torch,
+    description="FakeTensor, which torch.compile and export use to work out layouts",
+    context=fake_tensor.FakeTensorMode,
+    observers={"values": None},
+    unsupported=lambda error: says_unsupported(error) or isinstance(error, _NEEDS_VALUES),
+    freedoms=("overlapping-write",),
+)

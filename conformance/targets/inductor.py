@@ -1,0 +1,20 @@
+import os
+import shutil
+import sys
+from dataclasses import replace
+
+from conformance.target import Unavailable
+from conformance.targets import aot_eager
+from conformance.targets._dynamo import compiled_with
+
+_COMPILER = os.environ.get("CXX", {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++"))
+if not shutil.which(_COMPILER):
+    raise Unavailable(f"inductor needs a C++ compiler, and {_COMPILER} was not found")
+
+target = replace(
+    compiled_with("inductor", False, "torch.compile with its default back end, on the CPU"),
+    freedoms=("overlapping-write", "inner-layout"),
+    batch=32,
+    stand_in=aot_eager.target,
+    timeout=300,
+)

@@ -1,0 +1,18 @@
+import torch
+import torch._dynamo  # meta kernels import it on first use, which is slow
+
+from conformance.target import Target, says_unsupported
+
+
+def needs_values(error: Exception) -> bool:
+    return says_unsupported(error) or "cannot be called on meta tensors" in str(error)
+
+
+target = Target(
+    library=torch,
+    description="Meta tensors, which have layouts and no values",
+    context=lambda: torch.device("meta"),
+    observers={"values": None},
+    unsupported=needs_values,
+    freedoms=("overlapping-write",),
+)

@@ -1,0 +1,1 @@
+"""Turn a reduced divergence into a finding, with a script that shows it."""
