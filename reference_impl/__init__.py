@@ -6,6 +6,7 @@ from typing import Any
 import reference_impl.ops  # noqa: F401  (declares the rules)
 from reference_impl.constants import CONSTANTS, SYNONYMS
 from reference_impl.errors import Unspecified
+from reference_impl.ops.keywords import with_shared_keywords
 from reference_impl.registry import OPS, Form
 from reference_impl.strided import Tensor
 
@@ -17,7 +18,7 @@ def _torch_names() -> dict[str, Any]:
         if Form.FUNCTION in op.forms:
             namespace, _, name = op.name.rpartition(".")
             home = vars(names.setdefault(namespace, SimpleNamespace())) if namespace else names
-            home[name] = op.rule
+            home[name] = with_shared_keywords(op)
     return names
 
 

@@ -15,3 +15,11 @@ SYNONYMS = {
     "cfloat": "complex64",
     "cdouble": "complex128",
 }
+
+# The dtype that each method such as `x.float()` converts to.
+CAST_METHODS = {
+    method: DTYPES[name]
+    for method, name in (
+        SYNONYMS | {"bool": "bool", "bfloat16": "bfloat16", "byte": "uint8", "char": "int8"}
+    ).items()
+}

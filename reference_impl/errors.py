@@ -11,7 +11,7 @@ class Why(Enum):
     WRITE_ORDER = "the result of the write depends on the order of its elements"
     UNKNOWN_VALUE = "it computes with uninitialised memory, a NaN or a non-canonical bool"
     INEXACT = "the result is not exactly representable, so it depends on rounding"
-    MISHANDLED = "eager PyTorch accepts these arguments and builds an invalid tensor"
+    MISHANDLED = "eager PyTorch builds an invalid tensor here, or uses the wrong memory"
 
 
 class Unspecified(Exception):

@@ -1,10 +1,10 @@
 """Rules that change the layout of their receiver. Other views of its storage are not affected."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
-from reference_impl.errors import Unspecified, Why
+from reference_impl.errors import NoValues, Unspecified, Why
 from reference_impl.layout import Layout, Shape, contiguous_strides, formats, views
 from reference_impl.layout.core import check_sizes
 from reference_impl.memory import reserve
@@ -39,7 +39,7 @@ for _name in ("transpose", "unsqueeze", "t", "swapaxes", "swapdims"):
 def squeeze_(x: Tensor, /, *dims: Ints, dim: Ints | None = None) -> Tensor:
     """`squeeze`, in place. With a lazy bit and named dimensions, it goes through a copy."""
     if (x.conj_bit or x.neg_bit) and (dims or dim is not None):
-        return _write_back(x, squeeze(clone(x), *dims, dim=dim))
+        return _through_a_copy(x, lambda y: squeeze_(y, *dims, dim=dim))
     x.layout = squeeze(x, *dims, dim=dim).layout
     return x
 
@@ -89,7 +89,9 @@ def resize_as_(
     lazy = tensor_argument(the_template).conj_bit or the_template.neg_bit
     layout = formats.like(the_template.layout) if lazy else the_template.layout
     if x.conj_bit or x.neg_bit:
-        return _write_back(x, resize_as_(clone(x), the_template, memory_format=memory_format))
+        return _through_a_copy(
+            x, lambda y: resize_as_(y, the_template, memory_format=memory_format)
+        )
     if memory_format is MemoryFormat.preserve_format:
         memory_format = formats.suggested(layout)
     return resize_(x, layout.sizes, memory_format=memory_format)
@@ -138,11 +140,26 @@ def _usual_strides(x: Tensor, shape: Shape) -> Shape:
     return x.layout.strides if shape == x.shape else contiguous_strides(shape)
 
 
-def _write_back(x: Tensor, changed: Tensor) -> Tensor:
+def _through_a_copy(x: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
     """How PyTorch runs an in-place op that knows nothing of the lazy bits: on a resolved copy,
-    which is then written to `x`, resized. That can overwrite elements that `x` did not show."""
+    which is then written to `x`, resized. That is a fault if it moves or overwrites elements."""
+    changed = change(clone(x))
+    meant = change(Tensor(x.storage, x.layout, x.dtype))
+    before = _contents(meant)
     resize_(x, changed.shape).copy_(changed)
+    steps = zip(x.shape, x.layout.strides, meant.layout.strides)
+    moved = x.numel() and any(size > 1 and one != other for size, one, other in steps)
+    if moved or _contents(meant) != before:
+        raise Unspecified(Why.MISHANDLED)
     return x
+
+
+def _contents(x: Tensor) -> str | None:
+    """As text, which tells the two zeros apart."""
+    try:
+        return repr(x.elements())
+    except NoValues:
+        return None
 
 
 def _new_shape(shape: Shape) -> Shape:

@@ -1,7 +1,6 @@
 """Rules of writes, indexing and arithmetic, each checked on the reference and on PyTorch."""
 
 import doctest
-from math import prod
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,6 @@ from reference_impl.errors import BadInput, Unspecified, Why
 from reference_impl.limits import layouts_only
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-on_both = pytest.mark.parametrize("library", [reference_impl, torch], ids=["reference", "torch"])
 
 # Source, then the shape, strides and offset of its last expression.
 LAYOUTS = [
@@ -62,6 +60,9 @@ VALUES = [
     ("a(2, 2, 2)[a(2, 2) > 1, 1]", [5, 7]),
     ("x = torch.tensor([1 + 2j, 3 + 4j, 5 + 6j]); x[1:].add_(x.conj()[:2])", [4 + 2j, 8 + 2j]),
     ("x = torch.tensor([1 + 2j]); x.conj().imag.add_(5); x", [1 - 3j]),
+    ("z(1).conj().imag.half()", [-1.0]),
+    ("torch.ones(2).half().copy_(z(2).conj().imag)", [-1.0, -2.0]),
+    ("torch.ones(0).half().copy_(z(0).cfloat().conj().imag)", []),
     ("torch.tensor([1], dtype=torch.uint8) == 257", [True]),
     ("torch.tensor([1], dtype=torch.uint8).fill_(-255)", [1]),
     ("torch.tensor([-128], dtype=torch.int8).abs()", [-128]),
@@ -132,45 +133,35 @@ UNSPECIFIED = [
         Why.MISHANDLED,
     ),
     ("torch.ones(1, dtype=torch.float16).copy_(torch.tensor([1j]).conj().imag)", Why.MISHANDLED),
+    ("z(1).conj().imag.copy_(torch.ones(1, dtype=torch.float16))", Why.MISHANDLED),
+    ("x = torch.ones(4); x.copy_(x.view(torch.float16)[1:5])", Why.MISHANDLED),
     ("x = a(2); torch.stack([x, x], out=x)", Why.MISHANDLED),
+    ("a(2, 3)[..., ..., :1]", Why.MISHANDLED),
 ]
 
 
-def evaluate(source, library):
-    def a(*shape):
-        return library.arange(prod(shape)).view(shape).clone()
-
-    statements, _, last = source.rpartition("; ")
-    scope = {"torch": library, "a": a}
-    exec(statements, scope)
-    return eval(last, scope)
-
-
-@on_both
 @pytest.mark.parametrize(("source", "shape", "strides", "offset"), LAYOUTS)
-def test_layout(library, source, shape, strides, offset):
-    x = evaluate(source, library)
+def test_layout(evaluate, library, source, shape, strides, offset):
+    x = evaluate(library, source)
     assert (x.shape, x.stride(), x.storage_offset()) == (shape, strides, offset)
 
 
-@on_both
 @pytest.mark.parametrize(("source", "values"), VALUES)
-def test_values(library, source, values):
-    assert repr(evaluate(source, library).tolist()) == repr(values)
+def test_values(evaluate, library, source, values):
+    assert repr(evaluate(library, source).tolist()) == repr(values)
 
 
-@on_both
 @pytest.mark.parametrize(("source", "refusal"), REFUSED)
-def test_refused(library, source, refusal):
+def test_refused(evaluate, library, source, refusal):
     with pytest.raises(refusal) as raised:
-        evaluate(source, library)
+        evaluate(library, source)
     assert raised.type is refusal
 
 
 @pytest.mark.parametrize(("source", "why"), UNSPECIFIED)
-def test_unspecified(source, why):
+def test_unspecified(evaluate, source, why):
     with pytest.raises(Unspecified) as raised:
-        evaluate(source, reference_impl)
+        evaluate(reference_impl, source)
     assert raised.value.why is why
 
 
@@ -214,9 +205,9 @@ LARGE = [
 
 
 @pytest.mark.parametrize(("source", "shape", "strides"), LARGE)
-def test_layouts_alone(source, shape, strides):
+def test_layouts_alone(evaluate, source, shape, strides):
     with layouts_only():
-        x = evaluate(f"x = torch.zeros(32, 12, 2048, 64); {source}", reference_impl)
+        x = evaluate(reference_impl, f"x = torch.zeros(32, 12, 2048, 64); {source}")
     assert (x.shape, x.stride()) == (shape, strides)
 
 
@@ -224,9 +215,9 @@ def test_layouts_alone(source, shape, strides):
     "source",
     ["x + 1", "x.fill_(0)", "x.sum()", "x.roll(1)", "x[[0]]", "x[[0]] = 1; x", "torch.stack([x])"],
 )
-def test_a_huge_broadcast_is_refused(source):
+def test_a_huge_broadcast_is_refused(evaluate, source):
     with pytest.raises(BadInput, match="past the limit"):
-        evaluate(f"x = a(1).expand(2, 10**12); {source}", reference_impl)
+        evaluate(reference_impl, f"x = a(1).expand(2, 10**12); {source}")
 
 
 def test_the_page_on_elements():

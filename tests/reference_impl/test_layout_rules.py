@@ -1,7 +1,5 @@
 """Rules that are easy to get wrong, each checked on the reference and on PyTorch."""
 
-from math import prod
-
 import pytest
 import torch
 
@@ -43,7 +41,11 @@ LAYOUTS = [
     ("a(2, 2).t().set_(a(9)[1:], 2, (2, 2))", (2, 2), (1, 2), 3),
     ("a(9)[:0:3].set_()", (0,), (3,), 0),
     ("z(6)[::2, None].conj().squeeze_()", (3,), (2,), 0),
-    ("z(6)[::2, None].conj().squeeze_(1)", (3,), (1,), 0),
+    ("z(6)[::2].conj().squeeze_(0)", (3,), (2,), 0),
+    ("z(6)[2::9].conj()[None].squeeze_(0)", (1,), (1,), 2),
+    ("z(6).view(2, 3).mH.resize_as_(a(4))", (4,), (1,), 0),
+    ("a(2, 3, 2)[[0], ..., ..., :]", (1, 3, 2), (6, 2, 1), 0),
+    ("a(2, 3)[..., ..., 0:]", (2, 3), (3, 1), 0),
 ]
 
 VALUES = [
@@ -56,8 +58,8 @@ VALUES = [
     ("torch.tensor([1 / 3], dtype=torch.bfloat16)", [0.333984375]),
     ("z(2).conj().imag", [-1, -2]),
     ("torch.as_strided_copy(z(4)[::2].conj(), (2,), (1,))", [-1j, -3j]),
-    ("x = z(4); x[::2, None].conj().squeeze_(1); x", [1j, 3j, 3j, 4j]),
-    ("x = z(4); x[::2].conj().resize_as_(a(1, 2)); x", [1j, 3j, 3j, 4j]),
+    ("x = z(4); x[1:, None].conj().squeeze_(1); x", [1j, 2j, 3j, 4j]),
+    ("x = z(4); x[::2].conj().resize_as_(a(1, 1)); x", [1j, 2j, 3j, 4j]),
     ("x = a(2); x.view(torch.uint8)[1] = 1; x", [256, 1]),
 ]
 
@@ -69,6 +71,7 @@ REFUSED = [
     ("a(2).narrow(0, 3, -1)", RuntimeError),
     ("a(2).narrow_copy(0, 3, -1)", IndexError),
     ("a(2)[::-1]", ValueError),
+    ("a(2, 3)[..., ..., 1:]", IndexError),
     ("torch.slice_copy(a(2), 0, 0, 1, -1)", RuntimeError),
     ("a().unbind()", IndexError),
     ("a().split(1)", RuntimeError),
@@ -105,49 +108,31 @@ MISHANDLED = [
     "a(1).expand(3).resize_(3, memory_format=torch.contiguous_format)",
 ]
 
-on_both = pytest.mark.parametrize("library", [reference_impl, torch], ids=["reference", "torch"])
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def evaluate(library, source):
-    names = {
-        "torch": library,
-        "last": library.channels_last,
-        "a": lambda *shape: library.arange(prod(shape)).view(shape),
-        "z": lambda count: library.tensor([complex(0, at + 1) for at in range(count)]),
-    }
-    statements, _, expression = source.rpartition("; ")
-    exec(statements, names)
-    return eval(expression, names)
-
-
-@on_both
 @pytest.mark.parametrize(("source", "shape", "strides", "offset"), LAYOUTS)
-def test_layout(library, source, shape, strides, offset):
+def test_layout(evaluate, library, source, shape, strides, offset):
     x = evaluate(library, source)
     assert (x.shape, x.stride(), x.storage_offset()) == (shape, strides, offset)
 
 
-@on_both
 @pytest.mark.parametrize(("source", "values"), VALUES)
-def test_values(library, source, values):
+def test_values(evaluate, library, source, values):
     assert evaluate(library, source).tolist() == values
 
 
-@on_both
 @pytest.mark.parametrize(("source", "error"), REFUSED)
-def test_refused(library, source, error):
+def test_refused(evaluate, library, source, error):
     with pytest.raises(error):
         evaluate(library, source)
 
 
-@on_both
 @pytest.mark.parametrize(("source", "same"), ITSELF.items())
-def test_returns_its_operand_itself(library, source, same):
+def test_returns_its_operand_itself(evaluate, library, source, same):
     assert evaluate(library, f"x = a(2, 3); ({source}) is x") is same
 
 
-@on_both
 def test_a_refused_format_leaves_the_tensor_resized(library):
     x = library.arange(4)
     with pytest.raises(RuntimeError):
@@ -156,13 +141,31 @@ def test_a_refused_format_leaves_the_tensor_resized(library):
 
 
 @pytest.mark.parametrize("source", MISHANDLED)
-def test_unspecified_where_pytorch_builds_an_invalid_tensor(source):
+def test_unspecified_where_pytorch_builds_an_invalid_tensor(evaluate, source):
     with pytest.raises(Unspecified) as caught:
         evaluate(reference_impl, source)
     assert caught.value.why is Why.MISHANDLED
     x = evaluate(torch, source)
     needed = Layout(tuple(x.shape), x.stride()).extent * x.element_size()
     assert min(x.shape) < 0 or x.untyped_storage().nbytes() < needed
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "x[::2, None].conj().squeeze_(1)",
+        "x.view(1, 2, 4).mH.squeeze_(0)",
+        "x.conj().imag[None].squeeze_(0)",
+        "x[::2].conj().resize_as_(a(1, 2))",
+        "x.conj().resize_as_(a(1, 2, 2, 2), memory_format=last)",
+    ],
+)
+def test_unspecified_where_pytorch_overwrites_elements_to_change_a_layout(evaluate, change):
+    source = f"x = z(8); {change}; x"
+    with pytest.raises(Unspecified) as caught:
+        evaluate(reference_impl, source)
+    assert caught.value.why is Why.MISHANDLED
+    assert evaluate(torch, source).tolist() != evaluate(torch, "z(8)").tolist()
 
 
 @pytest.mark.parametrize(
@@ -178,13 +181,13 @@ def test_unspecified_where_pytorch_builds_an_invalid_tensor(source):
         "a(1).resize_(10**12)",
     ],
 )
-def test_a_huge_tensor_is_refused_but_its_layout_can_be_followed(source):
+def test_a_huge_tensor_is_refused_but_its_layout_can_be_followed(evaluate, source):
     with pytest.raises(BadInput, match="past the limit"):
         evaluate(reference_impl, source)
     with layouts_only():
         assert evaluate(reference_impl, source).numel() >= 10**12
 
 
-def test_too_many_pieces_are_refused():
+def test_too_many_pieces_are_refused(evaluate):
     with pytest.raises(BadInput, match="pieces is past the limit"):
         evaluate(reference_impl, "a(1).expand(10**12).unbind()")

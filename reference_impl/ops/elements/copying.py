@@ -94,7 +94,7 @@ def copy_into(x: Tensor, source: Tensor) -> None:
 def _is_careless_conversion(x: Tensor, source: Tensor) -> bool:
     """Some builds convert between packed float32 and float16 with a routine that ignores the
     negative bit and does not look for overlap."""
-    if {x.dtype, source.dtype} != {float32, float16} or x.shape != source.shape:
+    if {x.dtype, source.dtype} != {float32, float16} or x.shape != source.shape or 0 in x.shape:
         return False
     one, other = x.layout, source.layout
     is_packed = one.is_dense() and (

@@ -20,6 +20,7 @@ from reference_impl.ops.elements.copying import (
 )
 from reference_impl.ops.elements.elementwise import apply, elementwise, zero_dim
 from reference_impl.ops.elements.exact import part_dtype
+from reference_impl.ops.elements.subscripts import coordinates
 from reference_impl.ops.parsing import tensor_argument
 from reference_impl.promotion import Operand, check_can_hold, result_type
 from reference_impl.registry import Family, Form, method, op
@@ -110,8 +111,20 @@ eq, ne, lt, le, gt, ge = map(_comparison, ("eq", "ne", "lt", "le", "gt", "ge"))
 
 
 @op(Family.COMPUTE, Form.FUNCTION, Form.METHOD)
-def where(condition: Tensor, x: Operand, /, other: Operand, *, out: Tensor | None = None) -> Tensor:
-    """x where the condition holds, and other elsewhere. The condition's layout counts first."""
+def where(
+    condition: Tensor,
+    x: Operand | None = None,
+    /,
+    other: Operand | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor | tuple[Tensor, ...]:
+    """x where the condition holds, and other elsewhere. The condition's layout counts first.
+    With no choices, it gives the coordinates at which the condition holds."""
+    if x is None and other is None and out is None:
+        return coordinates(tensor_argument(condition))
+    if x is None or other is None:
+        raise TypeError("where takes both choices or neither")
     if out is not None and not (isinstance(x, Tensor) and isinstance(other, Tensor)):
         raise TypeError("where takes an out only if both choices are tensors")
     dtype = result_type([x, other])

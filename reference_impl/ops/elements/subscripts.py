@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from reference_impl.dtypes import Kind, bool_, int32, int64, uint8
+from reference_impl.errors import Unspecified, Why
 from reference_impl.layout import Layout, Shape, indexing, reshape, views
 from reference_impl.layout.pointwise import broadcast_shape, stretched
 from reference_impl.memory import allocate, known_elements
@@ -23,7 +24,7 @@ def split(layout: Layout, index: Any) -> tuple[Layout, Indices]:
     """Apply the basic items. A 0-d integer tensor counts as an integer. True or False adds a
     dimension of size 1, and picks its one element or none."""
     items = index if _is_several(index) else (index,)
-    if _BASIC.issuperset(map(type, items)):
+    if _BASIC.issuperset(map(type, items)) and items.count(...) < 2:
         return indexing.basic_index(layout, tuple(index) if type(index) is list else index), {}
     items = [_as_item(item) for item in items]
     spare = layout.rank - sum(map(_dims_taken, items))
@@ -40,10 +41,22 @@ def split(layout: Layout, index: Any) -> tuple[Layout, Indices]:
             dim += _dims_taken(item)
         elif item is ...:
             dim += spare
+        elif dim >= layout.rank and _is_passed_over(item):
+            dim += 1
         else:
             layout = indexing.basic_index(layout, (*[slice(None)] * dim, item))
             dim += type(item) is not int
     return layout, indices
+
+
+def _is_passed_over(item: Any) -> bool:
+    """Each `...` skips all the spare dimensions, so a second can lead past the last. A slice that
+    keeps everything is then not applied, and so not refused."""
+    if type(item) is not slice or item.start or item.step not in (None, 1):
+        return False
+    if item.stop is not None:  # it is compared with a size that is read from past the end
+        raise Unspecified(Why.MISHANDLED)
+    return True
 
 
 def _is_several(index: Any) -> bool:
@@ -71,6 +84,15 @@ def _dims_taken(item: Any) -> int:
 
 def _vector(values: list[int]) -> Tensor:
     return allocate(Layout.contiguous((len(values),)), int64, lambda: values)
+
+
+def coordinates(mask: Tensor) -> tuple[Tensor, ...]:
+    """A vector for each dimension, of where the elements are not zero. They share one storage."""
+    sizes, steps, _ = Layout.contiguous(mask.shape or (1,))
+    found = [at for at, value in enumerate(known_elements(mask)) if value]
+    table = _vector([at // step % size for size, step in zip(sizes, steps) for at in found])
+    count = len(found)
+    return tuple([table.with_layout(Layout((count,), (1,), d * count)) for d in range(len(sizes))])
 
 
 def check_mask(mask: Tensor, sizes: Shape, dim: int) -> None:
@@ -126,13 +148,11 @@ class Selection(NamedTuple):
 
 def _one_per_dim(sizes: Shape, given: Indices) -> Indices:
     """A mask stands for the coordinates of its true elements."""
-    indices = {}
+    indices: Indices = {}
     for dim, index in given.items():
         if is_mask(index):
             check_mask(index, sizes, dim)
-            found = [at for at, value in enumerate(known_elements(index)) if value]
-            for axis, step in enumerate(Layout.contiguous(index.shape).strides):
-                indices[dim + axis] = _vector([at // step % index.shape[axis] for at in found])
+            indices.update(enumerate(coordinates(index), dim))
         elif index.dtype in (int64, int32):
             indices[dim] = index
         else:
