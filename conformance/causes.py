@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from conformance.checking.compare import Divergence
 from conformance.checking.pulse import SETUP
 from reference_impl.dtypes import DTYPES, Kind
 from reference_impl.layout.classes import classify
-from reference_impl.program import Step
+from reference_impl.program import Program, Step
 from reference_impl.program.trace import Moment, Trace
 from reference_impl.registry import OPS, Family
 from reference_impl.strided import Tensor
@@ -18,7 +19,7 @@ from strategies.generate import Generated
 _PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
 _VECTOR_WIDTH = 16
 _PARTICULARS = re.compile(
-    rf"\[.*\]|\(.*\)|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
+    rf"\[[^]]*\]+|\([^)]*\)+|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
     r"|\b(?:Long|Int|Short|Char|Byte|Half|Float|Double|Bool|Complex\w+)\b"
 )
 _GIST_WORDS = 7
@@ -32,27 +33,58 @@ RANK = {
 
 def cause_of(case: Generated, divergence: Divergence, whole: bool, coarse: bool) -> Cause:
     """A `coarse` cause has no conditions. It is for findings that do not fail a run."""
-    moments = moments_until(case.trace, divergence)
-    steps = [moment.step for moment in moments if moment.step]
+    moments = [moment for moment in moments_until(case.trace, divergence) if moment.step]
     if whole:
-        op = max((step.op for step in steps), key=RANK.__getitem__, default="program")
-        needs = set() if coarse else {step.op for step in steps} | _input_traits(case, moments)
-    else:
-        last = next(moment for moment in reversed(case.trace.setup + moments) if moment.step)
-        assert last.step is not None
-        op = last.step.op
-        needs = {f"at {op}"}
-        if not coarse:
-            needs |= {*tensor_traits(last.operands), *argument_traits(last.step)}
-            earlier = steps[:-1] if divergence.call != SETUP else []
-            needs |= {f"after a {OPS[step.op].family} op" for step in earlier}
-    return Cause(divergence.kind, op, symptom_of(divergence), tuple(sorted(needs)))
+        cause = _whole_cause(case.program, moments, divergence)
+        return replace(cause, needs=()) if coarse else cause
+    last = (moments or case.trace.setup)[-1]
+    assert last.step is not None
+    needs = {f"at {last.step.op}"}
+    if not coarse:
+        needs |= {*tensor_traits(last.operands), *argument_traits(last.step)}
+        earlier = moments[:-1] if divergence.call != SETUP else []
+        needs |= {f"after a {OPS[m.step.op].family} op" for m in earlier if m.step}
+    return Cause(divergence.kind, last.step.op, symptom_of(divergence), tuple(sorted(needs)))
+
+
+def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence) -> Cause:
+    """No step can be pointed at, so the blame goes to the most particular one that is left."""
+    kind, symptom = divergence.kind, symptom_of(divergence)
+    steps = [moment.step for moment in moments if moment.step]
+    if not steps:
+        return Cause(kind, "program", symptom, ())
+    if divergence.aspect == "error" and divergence.expected:
+        return Cause(
+            kind, steps[-1].op, symptom, ("a write" if steps[-1].mutates else steps[-1].op,)
+        )
+    if restrides := [step for step in steps if _may_restride(step)]:
+        # Once a tracer has lost track of a layout, any later op can show it, in any way.
+        step = max(restrides, key=lambda step: RANK[step.op])
+        return Cause(kind, step.op, kind, (_role(step),))
+    op = max((step.op for step in steps), key=RANK.__getitem__)
+    if divergence.aspect == "error":
+        telling = len(symptom.split()) > _GIST_WORDS
+        return Cause(kind, op, symptom, () if telling else (op,))
+    needs = {*map(_role, steps), *_input_traits(program, moments)}
+    return Cause(kind, op, symptom, tuple(sorted(needs)))
+
+
+def _may_restride(step: Step) -> bool:
+    return step.mutates and OPS[step.op].family is not Family.WRITE
+
+
+def _role(step: Step) -> str:
+    return "out=" if "out" in dict(step.kwargs) else step.op
 
 
 def moments_until(trace: Trace, divergence: Divergence) -> list[Moment]:
     """The moments of the call that diverged, up to the one that did."""
     moments = trace.setup if divergence.call == SETUP else trace.calls[divergence.call]
     return moments[: divergence.at + 1]
+
+
+def alike(one: Divergence, other: Divergence) -> bool:
+    return one.kind == other.kind and symptom_of(one) == symptom_of(other)
 
 
 def symptom_of(divergence: Divergence) -> str:
@@ -71,14 +103,14 @@ def _gist(message: str) -> str:
     return " ".join(_PARTICULARS.sub(" ", message.partition("\n")[0]).split()[:_GIST_WORDS])
 
 
-def _input_traits(case: Generated, moments: list[Moment]) -> set[str]:
-    traits = {"second call"} if len(case.program.calls) > 1 else set()
+def _input_traits(program: Program, moments: list[Moment]) -> set[str]:
+    traits = {"second call"} if len(program.calls) > 1 else set()
     inputs: dict[str, Tensor] = {}
     for moment in moments:
         for name, x in zip(moment.step.operands if moment.step else (), moment.operands):
-            if name in case.program.params:
+            if name in program.params:
                 inputs.setdefault(name, x)
-    return traits | set(tensor_traits(list(inputs.values())))
+    return traits | {t for t in tensor_traits(list(inputs.values())) if not t.startswith("rank")}
 
 
 def tensor_traits(tensors: list[Tensor]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -98,7 +98,10 @@ class Settings:
     def targets(self) -> list[str]:
         return expand(self.values.get("target") or ["eager"])
 
-    def options(self, updating: bool = False, examples: int = DEFAULT_EXAMPLES) -> Options:
+    def only(self, names: Collection[str]) -> "Settings":
+        return Settings({key: value for key, value in self.values.items() if key in names})
+
+    def options(self, updating: bool = False) -> Options:
         """When `updating` a baseline, its file need not be there yet."""
         get = self.values.get
         if get("shard") and get("seed") is None:
@@ -110,7 +113,7 @@ class Settings:
             raise BadInput(f"cannot write {place}: its folder does not exist")
         absent = place is None or (updating and not Path(place).exists())
         return Options(
-            examples=get("examples", examples),
+            examples=get("examples", DEFAULT_EXAMPLES),
             time=get("time"),
             seed=get("seed", fresh_seed()),
             vocabulary=choose_vocabulary(get("ops"), get("skip-ops", ()), get("dtypes")),

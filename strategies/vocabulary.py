@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 from reference_impl.dtypes import DTYPES, DType
 from reference_impl.errors import BadInput
+from reference_impl.program import Program
+from reference_impl.program.trace import run_steps
 from reference_impl.registry import OPS, Form
+from reference_impl.strided import Tensor
 from reference_impl.text import unknown
 
 
@@ -22,6 +25,17 @@ class Vocabulary:
             tuple(dtype for dtype in self.dtypes if dtype in other.dtypes),
             self.offered & other.offered,
             self.lacking | other.lacking,
+        )
+
+    def allows(self, program: Program) -> bool:
+        """Whether a program made elsewhere keeps to these ops and dtypes."""
+        outer = run_steps(program.setup)
+        inputs = {param: outer[name] for param, name in zip(program.params, program.calls[0])}
+        scope = run_steps(program.body, inputs)
+        return (
+            all(step.op in self.offered for step in program.setup + program.body)
+            and any(step.op in self.ops for step in program.body)
+            and all(x.dtype in self.dtypes for x in scope.values() if isinstance(x, Tensor))
         )
 
 

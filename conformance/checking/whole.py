@@ -98,13 +98,16 @@ def _run(subject: Subject, cases: list[Generated]) -> list[Outcome]:
             scope = boundary(outer, [next(returned, None) for _ in program.returns])
             earlier = outcomes[index]
             if not isinstance(earlier, Divergence) or earlier.kind not in subject.held_to:
-                outcomes[index] = _judge_end(subject, trace.calls[call], call, scope) or earlier
+                outcomes[index] = _judge_end(subject, trace, call, scope) or earlier
     return outcomes
 
 
-def _judge_end(subject: Subject, moments: list[Moment], call: int, scope: Scope) -> Outcome:
+def _judge_end(subject: Subject, trace: Trace, call: int, scope: Scope) -> Outcome:
+    moments = trace.calls[call]
     end, comparison = moments[-1], Comparison(subject)
-    found = compare_errors(subject, end.error, []) or comparison.compare(end.sights, scope)
+    # How much storage lies behind a new result is the compiler's business.
+    sights = [s if s.storage in trace.inputs else s._replace(memory=None) for s in end.sights]
+    found = compare_errors(subject, end.error, []) or comparison.compare(sights, scope)
     seen = comparison.keep(end.sights, scope) if found else ()
     return found and found._replace(call=call, at=len(moments) - 1, seen=seen)
 
@@ -143,7 +146,7 @@ def _join(programs: list[Program]) -> Program:
 
 def _define(subject: Subject, program: Program) -> Function:
     """Compilers read bytecode, so the program is printed from its data and defined."""
-    namespace: dict[str, Any] = {}
+    namespace: dict[str, Any] = {"__name__": "program"}
 
     def refer(value: Any, name: str) -> str:
         namespace[f"the_{name}"] = value

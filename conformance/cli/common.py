@@ -31,7 +31,5 @@ def exit_status(report: Report, findings_fail: bool = True) -> int:
     verdicts = {report.verdict_of(run) for run in report.targets}
     if findings_fail and Verdict.DIVERGES in verdicts:
         return 1
-    unfinished = (
-        report.partial or not verdicts or verdicts & {Verdict.NOTHING_CHECKED, Verdict.PARTIAL}
-    )
+    unfinished = report.partial or not verdicts or Verdict.NOTHING_CHECKED in verdicts
     return 2 if unfinished else 0

@@ -5,7 +5,7 @@ import argparse
 from conformance.cli.common import add_settings
 from conformance.running.bench import Bench
 from conformance.running.worker import preload
-from conformance.settings import Settings, read_settings
+from conformance.settings import read_settings
 from reference_impl.program import Program
 from reference_impl.program.load import load_case
 from reference_impl.program.printer import Printer
@@ -22,8 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    values = read_settings(vars(args)).values
-    settings = Settings({key: values[key] for key in _SETTINGS if key in values})
+    settings = read_settings(vars(args)).only(_SETTINGS)
     programs = {path: load_case(path) for path in args.cases}
     preload(settings.targets)
     statuses = set()
@@ -34,7 +33,7 @@ def execute(args: argparse.Namespace) -> int:
                 print(f"{one_line(path, 4096)}: {text}", flush=True)
                 statuses.add(status)
                 bench.rest()  # each case gets a process of its own
-    if values.get("fail-on") == "never":
+    if settings.values.get("fail-on") == "never":
         statuses.discard(1)
     return 1 if 1 in statuses else max(statuses, default=0)
 

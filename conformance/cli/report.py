@@ -16,4 +16,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     report = merge(stored.load(folder) for folder in args.reports)
     finish(report, read_settings(vars(args)).values.get("out", DEFAULT_OUT), args)
-    return exit_status(report)
+    return exit_status(report) or 2 * any(run.missing_shards for run in report.targets)

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from conformance.causes import RANK
+from conformance.reduce.tidy import substituted
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Program, Ref, Step
 from reference_impl.registry import OPS, Family, Form
@@ -44,13 +45,33 @@ def plainer_ops(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
                         yield drawn
 
 
+def plainer_writes(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    """An op with `out=` may matter only as a write, or only as something that resizes `out`."""
+    for at, step in enumerate(program.body):
+        if (out := dict(step.kwargs).get("out")) is None:
+            continue
+        sources = [Ref(name) for name in step.operands if name != out.name]
+        plainer = [Step("fill_", Form.METHOD, (out, 0))]
+        plainer += [Step("copy_", Form.METHOD, (out, source)) for source in sources]
+        plainer += [Step("add", Form.FUNCTION, (source, 0), (("out", out),)) for source in sources]
+        heirs = dict.fromkeys(step.results, out.name)
+        for new in plainer:
+            if new.op in vocabulary.offered:
+                yield substituted(_with_step(program, at, new), heirs)
+
+
 def synonyms(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     """The same arguments, given to an earlier op of the family."""
     for at, step in enumerate(program.body):
         for op in OPS.values():
             earlier = op.family is OPS[step.op].family and RANK[op.name] < RANK[step.op]
             if earlier and op.name in vocabulary.offered and op.forms[0] is not Form.OPERATOR:
-                yield _with_step(program, at, step._replace(op=op.name, form=op.forms[0]))
+                form = (
+                    step.form
+                    if step.form in op.forms and "out" in dict(step.kwargs)
+                    else op.forms[0]
+                )
+                yield _with_step(program, at, step._replace(op=op.name, form=form))
 
 
 def fresh_arguments(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
-from conformance.causes import cause_of
+from conformance.causes import alike, cause_of
+from conformance.checking.cases import traced
 from conformance.checking.compare import Divergence
 from conformance.checking.pulse import SETUP
 from conformance.reduce import calls, structure
 from conformance.reduce.inputs import simpler_inputs
 from conformance.reduce.tidy import complexity, tidy, unguard_last
 from reference_impl.program import Program
-from reference_impl.program.trace import record
 from reference_impl.program.validate import check_program
 from reports.record import Cause
 from strategies.generate import Generated
@@ -27,7 +27,13 @@ _STRUCTURE: tuple[Move, ...] = (
     *(structure.fewer_returns, structure.later_start),
 )
 _DETAIL: tuple[Move, ...] = (
-    *(calls.plainer_ops, simpler_inputs, calls.synonyms),
+    *(
+        calls.plainer_writes,
+        calls.plainer_ops,
+        simpler_inputs,
+        structure.separate_operands,
+        calls.synonyms,
+    ),
     *(calls.plainer_arguments, calls.fresh_arguments),
 )
 
@@ -57,7 +63,9 @@ class Reducer:
 
     def reduce(self, failure: Failure) -> tuple[Failure, Cause]:
         """The reduced failure and its cause, or the known cause that it comes down to."""
-        best = self._judged(self._traced(failure.program), failure.divergence)
+        best = self._judged(traced(failure.program, self.whole), failure.divergence)
+        if not self.whole and (known := self._known(best)):  # the step at fault is not in doubt
+            return failure, known
         best = self._first_improvement(best, self._cuts(failure), tied=True) or best
         best = self._exhaust(best, _STRUCTURE, early=False)
         best = self._exhaust(best, _DETAIL + _STRUCTURE, early=True)
@@ -105,15 +113,20 @@ class Reducer:
         while self.budget > 0 and (group := list(islice(cases, self.width))):
             self.budget -= 1
             for case, divergence in zip(group, self.check(group)):
-                if divergence is None or (divergence.call == SETUP and not self.whole):
-                    self._tried.add(repr(case.program))
-                    continue
-                new, old = self._judged(case, divergence), best.cause
-                same_op = self.whole or same_result or new.cause.op == old.op
-                if same_op and (new.cause.kind, new.cause.symptom) == (old.kind, old.symptom):
-                    return new
+                if divergence and self._same_fault(best, case, divergence, same_result):
+                    return self._judged(case, divergence)
                 self._tried.add(repr(case.program))
         return None
+
+    def _same_fault(
+        self, best: _Best, case: Generated, divergence: Divergence, any_op: bool
+    ) -> bool:
+        if not alike(divergence, best.divergence):
+            return False
+        if self.whole:
+            return True
+        in_body = divergence.call != SETUP
+        return in_body and (any_op or cause_of(case, divergence, False, True).op == best.cause.op)
 
     def _worth_checking(
         self, best: _Best, programs: Iterator[Program], tied: bool
@@ -153,14 +166,11 @@ class Reducer:
                 case = fitted
         return case.program
 
-    def _traced(self, program: Program) -> Generated:
-        return Generated(program, record(program, stepwise=not self.whole))
-
     def _sound(self, program: Program) -> Generated | None:
         """Moves are blind, so a candidate may be nonsense that the reference cannot run."""
         try:
             check_program(program)
-            case = self._traced(program)
+            case = traced(program, self.whole)
         except Exception:
             return None
         errors = [moment.error for call in case.trace.calls for moment in call]

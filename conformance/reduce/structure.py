@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from conformance.reduce.inputs import describe, with_inputs
-from conformance.reduce.tidy import needed
+from conformance.reduce.inputs import describe, inputs_of, with_inputs
+from conformance.reduce.tidy import needed, substituted
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import run_steps
 from strategies.vocabulary import Vocabulary
@@ -36,7 +36,7 @@ def fewer_steps(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
         yield without
         for operand in dict.fromkeys(body[at].operands[:2]) if body[at].results else ():
             heirs = dict.fromkeys(body[at].results, operand)
-            yield without.renamed(lambda name: heirs.get(name, name))  # noqa: B023
+            yield substituted(without, heirs)
 
 
 def fewer_returns(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
@@ -56,3 +56,18 @@ def later_start(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
         shorter = Program((), tuple(names), rest, program.returns, (tuple(names),))
         for literal in (False, True):
             yield from with_inputs(shorter, describe(scope, names, literal), vocabulary)
+
+
+def separate_operands(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    """Where a step takes one input twice, the first use gets a copy of its own."""
+    for at, step in enumerate(program.body) if len(program.calls) == 1 else ():
+        for param, name in zip(program.params, program.calls[0]):
+            if step.operands.count(param) > 1:
+                uses = iter(["copy"])
+                apart = step.renamed(lambda n: next(uses, n) if n == param else n)  # noqa: B023
+                body = (*program.body[:at], apart, *program.body[at + 1 :])
+                params, call = (*program.params, "copy"), (*program.calls[0], "copy")
+                inputs = inputs_of(program)
+                inputs["copy"] = inputs[name]._replace(storage="copy")
+                twin = Program((), params, body, program.returns, (call,))
+                yield from with_inputs(twin, inputs, vocabulary)

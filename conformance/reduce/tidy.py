@@ -48,6 +48,10 @@ def needed(steps: tuple[Step, ...], names: set[str], mutations: bool = False) ->
     return tuple(reversed(kept))
 
 
+def substituted(program: Program, heirs: dict[str, str]) -> Program:
+    return program.renamed(lambda name: heirs.get(name, name))
+
+
 def unguard_last(program: Program) -> Program:
     """A last step that raises needs no `try`."""
     last = [step._replace(guarded=False) for step in program.body[-1:]]

@@ -7,6 +7,7 @@ from functools import cached_property
 from types import TracebackType
 from typing import NamedTuple
 
+from conformance.baseline import Entry
 from conformance.checking import Divergence
 from conformance.reduce import Failure, Reducer
 from conformance.running import jobs
@@ -23,8 +24,8 @@ _CHECKS_FOR = {"hang": 40, "crash": 300}  # each may cost a timeout or a process
 
 
 class Replayed(NamedTuple):
-    findings: list[Finding]
-    statuses: list[BaselineEntryStatus]
+    status: BaselineEntryStatus
+    finding: Finding | None  # if it still stands
 
 
 class Bench:
@@ -149,26 +150,19 @@ class Bench:
         return replace(self._verdicts[finding.source], cause=finding.cause, count=finding.count)
 
     @cached_property
-    def baseline(self) -> Replayed:
+    def baseline(self) -> dict[str, Replayed]:
         """Each entry's case is run again. Only one that still fails as it did excuses anything."""
-        replayed = Replayed([], [])
-        for entry in self.options.baseline.entries_for(self.name):
-            ops, finding = self.examine(entry.program())
-            status = BaselineEntryStatus(entry.id, "fixed", entry.note)
-            if finding and (finding.cause.kind, finding.cause.symptom) == (
-                entry.kind,
-                entry.symptom,
-            ):
-                status = replace(status, state="stands")
-                finding = replace(finding, status="known", note=entry.note, link=entry.link)
-                replayed.findings.append(finding)
-            elif any(
-                tally.unsupported or tally.not_checked or tally.unspecified
-                for tally in ops.values()
-            ):
-                status = replace(status, state="not checked")
-            replayed.statuses.append(status)
-        return replayed
+        return {e.id: self._replay(e) for e in self.options.baseline.entries_for(self.name)}
+
+    def _replay(self, entry: Entry) -> Replayed:
+        ops, finding = self.examine(entry.program())
+        if finding and (finding.cause.kind, finding.cause.symptom) == (entry.kind, entry.symptom):
+            known = replace(finding, status="known", note=entry.note, link=entry.link)
+            return Replayed(BaselineEntryStatus(entry.id, "stands", entry.note), known)
+        skipped = any(t.unsupported or t.not_checked or t.unspecified for t in ops.values())
+        return Replayed(
+            BaselineEntryStatus(entry.id, "not checked" if skipped else "fixed", entry.note), None
+        )
 
 
 def _divergence(died: Died) -> Divergence:

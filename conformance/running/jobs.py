@@ -1,18 +1,22 @@
 """What a worker can be asked to do. Each job takes the worker's Subject first."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import islice
 from time import monotonic
 from typing import NamedTuple
 
-from conformance.causes import cause_of, symptom_of
+from conformance.causes import alike, cause_of
 from conformance.checking import Divergence, Subject, Tally, check
+from conformance.checking.cases import traced
+from conformance.loading import load
 from conformance.reduce import Failure, Reducer
-from conformance.running.sources import Source, traced
+from conformance.running.sources import Source
 from conformance.writeup.finding import write_up
 from reference_impl.program import Program
 from reference_impl.registry import OPS
 from reports.record import Cause, Finding, OpTally, TargetRun
+from strategies.generate import Generated
 from strategies.vocabulary import Vocabulary
 
 _SLICE = 0.5  # seconds of screening between reports to the search
@@ -109,19 +113,29 @@ def reduce(
 
 
 def _repeats(subject: Subject, failure: Failure) -> Divergence | None:
-    again, first = diverges(subject, failure.program), failure.divergence
-    return (
-        again
-        if again and (again.kind, symptom_of(again)) == (first.kind, symptom_of(first))
-        else None
-    )
+    again = diverges(subject, failure.program)
+    return again if again and alike(again, failure.divergence) else None
+
+
+@cache
+def _eager() -> Subject:
+    return Subject(load("eager"))
 
 
 def _reduce_on(
     subject: Subject, failure: Failure, vocabulary: Vocabulary, known: Sequence[Cause]
 ) -> tuple[Failure, Cause]:
+    # Moves are blind, and may lead to a call that the reference takes and PyTorch does not.
+    unguarded = subject.loaded.name == "eager" or diverges(_eager(), failure.program)
+
+    def confirmed(cases: Sequence[Generated]) -> list[Divergence | None]:
+        found = zip(cases, check(subject, cases, Tally()))
+        return [
+            None if d and not unguarded and diverges(_eager(), c.program) else d for c, d in found
+        ]
+
     return Reducer(
-        lambda cases: check(subject, cases, Tally()),
+        confirmed,
         vocabulary,
         whole=subject.target.compile is not None,
         coarse=failure.divergence.kind not in subject.held_to,

@@ -43,7 +43,7 @@ class Search:
         self._lock = threading.Lock()
         self._started = monotonic()
         self._deadline: float | None = None
-        self._excused = {finding.cause: finding for finding in bench.baseline.findings}
+        self._excused = {known.cause: known for _, known in bench.baseline.values() if known}
 
     def seeded(self) -> None:
         """The search that the options ask for."""
@@ -51,7 +51,7 @@ class Search:
         index, total = options.shard or (1, 1)
         self._run.seeds = (options.seed,)
         self._run.shards = (options.shard,) if options.shard else ()
-        self.include_baseline()
+        self._include_baseline()
         if not self.bench.vocabulary.ops or not self.bench.vocabulary.dtypes:
             return
         if options.time is not None:
@@ -64,9 +64,9 @@ class Search:
         starts = everything[::size][index - 1 :: total]
         self.through(Block(source, everything[start : start + size]) for start in starts)
 
-    def include_baseline(self) -> None:
+    def _include_baseline(self) -> None:
         """List every entry in the result, whether or not the search meets it again."""
-        self._run.baseline = list(self.bench.baseline.statuses)
+        self._run.baseline = [status for status, _ in self.bench.baseline.values()]
         for finding in self._excused.values():
             self._record(finding)
 
@@ -140,7 +140,7 @@ class Search:
         with self._lock:
             self._counts[cause] += 1
             earlier = self._found.setdefault(cause, finding)
-            if earlier is not finding:
+            if earlier is not finding and earlier.status == finding.status:
                 self._found[cause] = fold([earlier, finding])[0]
             if cause.kind == "hang":
                 self._hanging |= {cause.op}

@@ -1,12 +1,14 @@
 """Where programs come from. A source is sent to a worker, which makes the programs itself."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol
 
+from conformance.checking.cases import traced, with_refusal_used
 from reference_impl.program import Program
-from reference_impl.program.trace import record
 from strategies.choices import seeded
+from strategies.enumeration import SCOPES
 from strategies.generate import Generated, generate
 from strategies.vocabulary import Vocabulary
 
@@ -23,7 +25,9 @@ class Seeded:
     vocabulary: Vocabulary
 
     def cases(self, indexes: range, whole: bool) -> Iterator[Generated]:
-        return (generate(seeded(f"{self.seed}/{at}"), self.vocabulary, whole) for at in indexes)
+        for at in indexes:
+            case = generate(seeded(f"{self.seed}/{at}"), self.vocabulary, whole)
+            yield with_refusal_used(case) if whole else case
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,14 @@ class Listed:
         return (traced(self.programs[at], whole) for at in indexes)
 
 
-def traced(program: Program, whole: bool) -> Generated:
-    if whole and program == Program(body=program.body):
-        # Plain statements mark no boundary, so a compiler is asked for all that they make.
-        steps = [m.step for m in record(program, False).calls[0] if m.step and not m.error]
-        rest = program.body[len(steps) :] if not any(s.guarded for s in program.body) else ()
-        body = (*steps, *rest)
-        program = replace(program, body=body, returns=tuple(n for s in steps for n in s.results))
-    return Generated(program, record(program, stepwise=not whole))
+@dataclass(frozen=True)
+class Enumerated:
+    """One part of a scope. It ends by itself, so ask for every index."""
+
+    scope: str
+    part: int
+    ops: tuple[str, ...]
+
+    def cases(self, indexes: range, whole: bool) -> Iterator[Generated]:
+        programs = SCOPES[self.scope].programs(self.part, self.ops)
+        return (traced(p, whole) for p in islice(programs, indexes.start, indexes.stop))

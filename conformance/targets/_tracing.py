@@ -6,7 +6,7 @@ from conformance.target import says_unsupported
 
 _REFUSALS = re.compile(
     r"not (yet |currently |)(supported|implemented)|unsupported|(not|n't) (yet |currently |)support"
-    r"|is banned|NYI",
+    r"|is banned|is not allowed|NYI|data-dependent",
     re.IGNORECASE,
 )
 _REFUSING_CLASSES = re.compile(r"Unsupported|DataDependent|DynamicOutputShape")

@@ -1,11 +1,12 @@
 from operator import attrgetter
+from typing import Any
 
 import torch
 import torch._dynamo  # the references import it on first use, which is slow
 from torch import _refs
 from torch._decomp import decompositions
 
-from conformance.target import Function, Target
+from conformance.target import Function, Target, says_unsupported
 from reference_impl.registry import OPS
 
 
@@ -21,12 +22,36 @@ def _in_python(op: str) -> Function | None:
     return None
 
 
+# Where torch's one name has several overloads, the reference of that name stands for just one.
+
+
+def view(x: torch.Tensor, size: Any) -> Any:
+    if isinstance(size, torch.dtype):
+        raise NotImplementedError("view(dtype) has no reference")
+    return _refs.view(x, size)
+
+
+def split(x: torch.Tensor, sizes: Any, dim: int = 0) -> Any:
+    function = decompositions.split if isinstance(sizes, int) else _refs.split_with_sizes
+    return function(x, sizes, dim)
+
+
+def flip(x: torch.Tensor, dims: Any) -> Any:
+    return _refs.flip(x, (dims,) if isinstance(dims, int) else dims)
+
+
+def declines(error: Exception) -> bool:
+    refusals = ("not supported", "is unsupported", "does not accept")
+    return says_unsupported(error) or any(words in str(error) for words in refusals)
+
+
+# Storages are made by eager, so that one bug in making them does not hide all the others.
+_OPS = {op: _in_python(op) for op in OPS if op not in ("arange", "tensor")}
+
 target = Target(
     library=torch,
     description="The Python references and decompositions that compilers trace through",
-    # Inputs are made by eager, so that one bug in making them does not hide all the others.
-    ops={
-        op.name: _in_python(op.name) for op in OPS.values() if op.name not in ("arange", "tensor")
-    },
+    ops=_OPS | {"view": view, "split": split, "flip": flip},
+    unsupported=declines,
     freedoms=("overlapping-write",),
 )
