@@ -27,7 +27,14 @@ class Loaded(NamedTuple):
     target: Target
     home: ModuleType  # the module that defines the target
     imports: tuple[str, ...]  # imported first, for their effects
-    folders: tuple[str, ...]  # added to sys.path
+    folders: tuple[str, ...]  # added to sys.path, in its order
+
+    @property
+    def adapter(self) -> ModuleType | None:
+        """The home, where it needs stridecheck and is not the library itself."""
+        owners = (getattr(value, "__module__", None) for value in vars(self.home).values())
+        needs_us = "conformance.target" in owners or "conformance" in vars(self.home)
+        return self.home if needs_us and self.home is not self.target.library else None
 
 
 def listed_names() -> list[str]:
@@ -108,12 +115,12 @@ def _import_file(path: Path, folders: list[str]) -> ModuleType:
     if not path.is_file():
         raise BadInput(f"{path}: no such file")
     path = path.resolve()
-    folders.append(str(path.parent))
+    folders.insert(0, str(path.parent))
     sys.path.insert(0, str(path.parent))
     taken = sys.modules.get(path.stem)
     if taken is not None and getattr(taken, "__file__", None) == str(path):
         return taken
-    spec = spec_from_file_location(f"_{path.stem}_target" if taken else path.stem, path)
+    spec = spec_from_file_location(f"{path.stem}-target" if taken else path.stem, path)
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[spec.name] = module_from_spec(spec)

@@ -18,7 +18,7 @@ from reference_impl.registry import OPS, Family, Form
 from reports.record import KINDS
 
 _SIZE_LIKE = ("size", "sizes", "shape", "dims", "repeats")
-_TORCH_ERRORS = (
+TORCH_ERRORS: tuple[type[Exception], ...] = (
     NotImplementedError,
     IndexError,
     ValueError,
@@ -128,7 +128,7 @@ class Subject:
 
 def torch_class(error: BaseException) -> str:
     """The name of the error's class, or of the base class that torch would raise."""
-    return next((c for c in _TORCH_ERRORS if isinstance(error, c)), type(error)).__name__
+    return next((c for c in TORCH_ERRORS if isinstance(error, c)), type(error)).__name__
 
 
 @cache

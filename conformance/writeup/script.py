@@ -1,13 +1,19 @@
 """The repro script: the program in the target's own terms, and one check."""
 
+import faulthandler
+import sys
+from math import prod
+from pathlib import Path
 from textwrap import indent
+from types import ModuleType
 from typing import Any
 
+from conformance import observers
 from conformance.causes import moments_until
 from conformance.checking import Divergence, Subject
 from conformance.checking.pulse import SETUP
 from conformance.checking.spelled import SpelledPrinter
-from conformance.observers import write_shows
+from conformance.checking.subject import TORCH_ERRORS
 from conformance.writeup.standalone import Standalone
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Step
@@ -15,27 +21,35 @@ from reference_impl.program.printer import INDENT
 from reference_impl.program.trace import Moment
 from strategies.generate import Generated
 
+_OWN_NAMES = ("sys", "spec", "program", "function", "result", "error", "expected", "actual")
+_DESCRIBED = 'f"{type(error).__name__}: {error}"'
+
 
 def repro_script(subject: Subject, case: Generated, divergence: Divergence, about: str) -> str:
-    loaded, target = subject.loaded, subject.target
-    standalone = Standalone(None if target.library is loaded.home else loaded.home)
+    loaded, target, program = subject.loaded, subject.target, case.program
+    variables = [name for step in program.setup + program.body for name in step.results]
+    standalone = Standalone(loaded.adapter, {*_OWN_NAMES, *variables, *program.params})
+    for module in loaded.imports:
+        standalone.import_for_effect(module)
     expected, lines = _Script(subject, case, divergence, standalone).write()
     if target.context:
-        lines = [f"with {standalone.refer(target.context, 'context')}():", *_indented(lines)]
+        lines = [f"with {standalone.call(target.context, 'context')}:", *_indented(lines)]
     label = " (deliberately wrong)" if target.demo else ""
-    imports = [f"import {module}" for module in loaded.imports] + standalone.imports
-    own_code = loaded.imports or not loaded.home.__name__.startswith("conformance.")
-    sections = [
-        f"# {divergence.kind} on {loaded.name!a}{label}: {about!a}\n"
-        "# Exits with status 0 once the target gives what eager PyTorch gives.\nimport sys",
-        f"sys.path[:0] = {list(dict.fromkeys(loaded.folders))!a}" if own_code else "",
-        "\n".join(dict.fromkeys(imports)),
-        *standalone.definitions,
-        f'expected = {expected}\nprint("expected", expected, flush=True)',
-        "\n".join(lines),
-        'print("actual  ", actual)\nsys.exit(0 if actual == expected else 1)',
+    imports = sorted(dict.fromkeys(standalone.imports), key=lambda line: line.startswith("from"))
+    folders = _folders_of(standalone.imported, loaded.folders)
+    head = [
+        # A comment on the first two lines could name an encoding, so no user's text goes there.
+        "# Found by stridecheck. Exits with status 0 once the result is what eager PyTorch gives.",
+        "#",
+        _comment(f"{divergence.kind} on {loaded.name}{label}: {about}"),
+        "import sys",
+        *(["", f"sys.path[:0] = {folders!a}"] if folders else []),
+        *imports,
     ]
-    return "\n\n".join(filter(None, sections)) + "\n"
+    check = ['print("actual  ", actual)', "sys.exit(0 if actual == expected else 1)"]
+    body = [f"expected = {expected}", 'print("expected", expected, flush=True)', "", *lines, ""]
+    gap = "\n\n\n" if standalone.definitions else "\n\n"
+    return gap.join(["\n".join(head), *standalone.definitions, "\n".join(body + check)]) + "\n"
 
 
 class _Script:
@@ -45,33 +59,31 @@ class _Script:
         self._subject = subject
         self._case = case
         self._divergence = divergence
+        self._is_torch = subject.target.library is sys.modules.get("torch")
         self._refer = standalone.refer
+        self._call = standalone.call
         self._printer = SpelledPrinter(subject, standalone.refer)
         self._moment = moments_until(case.trace, divergence)[-1]
 
     def write(self) -> tuple[str, list[str]]:
         """The expected value, and the lines that compute `actual`."""
         before, last = self._compiled() if self._subject.target.compile else self._op_by_op()
-        kind, aspect, expected = self._divergence[:3]
-        if aspect == "process":
-            return '"runs to the end"', self._survives(before, last)
+        kind, aspect, expected, actual = self._divergence[:4]
         if aspect == "error":
-            wanted = expected.partition(":")[0] if kind == "error-type" else "an error"
-            return repr(wanted if expected else "no error"), [
-                *before,
-                *self._catching(last, wanted),
-            ]
+            wanted, handlers = self._handlers()
+            return wanted, [*before, *_trying([*last, 'actual = "no error"'], handlers)]
         if aspect == "results" and kind == "shape":
             assert self._moment.step is not None
-            return repr(expected), [
-                *before,
-                f"actual = len({self._printer.expression(self._moment.step)})",
-            ]
+            count = f"len({self._printer.expression(self._moment.step)})"
+            return repr(expected), [*before, *_describing_errors([f"actual = {count}"])]
         if self._moment.error:
-            last = ["try:", *_indented(last), "except Exception:", INDENT + "pass"]
-        if aspect in ("values", "memory"):
-            expected = [value if value == value else None for value in expected]
-        return self._printer.value(expected), [*before, *last, *self._observation(expected)]
+            last = _trying(last, [("Exception", "pass  # eager PyTorch raises here too")])
+        if aspect == "process":
+            return '"runs to the end"', self._survives([*before, *last])
+        expected, look = self._observation()
+        if isinstance(actual, str) and aspect not in ("dtype", "results"):  # looking raised
+            look = _describing_errors(look)
+        return self._printer.value(expected), [*before, *last, *look]
 
     def _op_by_op(self) -> tuple[list[str], list[str]]:
         """The lines before the step that diverges, and that step's."""
@@ -79,10 +91,15 @@ class _Script:
         call = self._divergence.call
         stages = [trace.setup, *trace.calls[: call + 1]]
         stages[-1] = stages[-1][: self._divergence.at]
-        lines = self._printer.steps(_steps(stages[0]))
+        # The script has one scope, so the body must not overwrite what a later call is given.
+        inner = {*program.params, *(name for step in program.body for name in step.results)}
+        apart = {name: f"{name}_" for name in inner if call > 0}
+        setup = [step.renamed(lambda name: apart.get(name, name)) for step in _steps(stages[0])]
+        lines = self._printer.steps(setup)
         for names, moments in zip(program.calls, stages[1:] if call != SETUP else ()):
-            if names != program.params:
-                lines.append(f"{', '.join(program.params)} = {', '.join(names)}")
+            given = tuple(apart.get(name, name) for name in names)
+            if given != program.params:
+                lines.append(f"{', '.join(program.params)} = {', '.join(given)}")
             lines += self._printer.steps(_steps(moments))
         step = self._moment.step
         return lines, [self._printer.statement(step)] if step else []
@@ -91,67 +108,127 @@ class _Script:
         program = self._case.program
         calls = [f"function({', '.join(call)})" for call in program.calls]
         calls = calls[: self._divergence.call + 1]
-        result = f"[{calls[-1]}]" if len(program.returns) == 1 else calls[-1]
-        return [*self._printer.steps(program.setup), "", *self._printer.function(program), ""], [
-            f"function = {self._refer(self._subject.target.compile, 'compiled')}(program)",
-            *calls[:-1],
-            f"result = {result}",
-        ]
+        function = self._call(self._subject.target.compile, "compiled", "program")
+        before = [*self._printer.function(program), "", *self._printer.steps(program.setup)]
+        result = "result = " * bool(program.returns)
+        return before, [f"function = {function}", *calls[:-1], result + calls[-1]]
 
-    def _survives(self, before: list[str], last: list[str]) -> list[str]:
-        import faulthandler
+    def _variable(self, name: str) -> str:
+        """A function's only result is not in a tuple."""
+        return "result" if name == "result[0]" and len(self._case.program.returns) == 1 else name
 
+    def _survives(self, lines: list[str]) -> list[str]:
         handler = self._refer(faulthandler, "faulthandler")
-        lines = [f"{handler}.enable()"]
+        watch = f"{handler}.enable()"
         if self._divergence.kind == "hang":
-            lines.append(f"{handler}.dump_traceback_later({self._subject.timeout}, exit=True)")
-        if read := self._subject.observers["values"]:
-            names = [sight.name for sight in self._moment.sights if sight.storage]
-            last = last + [f"{self._refer(read, 'values')}({n})" for n in dict.fromkeys(names)]
-        guarded = ["try:", *_indented(last or ["pass"]), "except Exception as error:"]
-        return [
-            *lines,
-            *before,
-            *guarded,
-            INDENT + "print(repr(error))",
-            'actual = "runs to the end"',
-        ]
+            watch = f"{handler}.dump_traceback_later({self._subject.timeout}, exit=True)"
+        if self._subject.observers["values"]:  # it may be reading that does it
+            names = (self._variable(sight.name) for sight in self._moment.sights if sight.storage)
+            lines = lines + [self._read(name) for name in dict.fromkeys(names)]
+        return [watch, *lines, 'actual = "runs to the end"']
 
-    def _catching(self, last: list[str], wanted: str) -> list[str]:
-        name = '"an error"'
-        if self._divergence.kind == "error-type":
-            own = [
-                c for c, meant in self._subject.target.errors.items() if meant.__name__ == wanted
-            ]
-            classes = ", ".join([wanted, *(self._refer(c, "Error") for c in own)])
-            name = f"{wanted!r} if isinstance(error, ({classes},)) else type(error).__name__"
-        caught = ['print(f"{type(error).__name__}: {error}"[:500])', f"actual = {name}"]
-        lines = ["try:", *_indented([*last, 'actual = "no error"'])]
-        return [*lines, "except Exception as error:", *_indented(caught)]
+    def _read(self, name: str) -> str:
+        read = self._subject.observers["values"]
+        return f"{name}.tolist()" if read is observers.values else self._call(read, "values", name)
 
-    def _observation(self, expected: Any) -> list[str]:
-        subject, aspect, names = self._subject, self._divergence.aspect, self._divergence.names
+    def _handlers(self) -> tuple[str, list[tuple[str, str]]]:
+        """The outcome expected of a step that one side refuses, and the `except` clauses."""
+        kind, _, expected, actual = self._divergence[:4]
+        other = [("Exception as error", f"actual = {_DESCRIBED}")]
+        if not expected:
+            return '"no error"', other
+        why = _comment(expected[:200])
+        if kind == "raises":
+            return f'"an error"  {why}', [("Exception", 'actual = "an error"')]
+        wanted, got = expected.partition(":")[0], actual.partition(":")[0]
+        clauses = []
+        # An error may be of both classes, so they are tried in the order that the check used.
+        for own, meant in [*self._subject.target.errors.items(), *zip(TORCH_ERRORS, TORCH_ERRORS)]:
+            unrelated = self._is_torch and own is meant is not NotImplementedError
+            if meant.__name__ == got and not unrelated:
+                clauses.append((f"{self._refer(own, 'Error')} as error", f"actual = {_DESCRIBED}"))
+            elif meant.__name__ == wanted:
+                clauses.append((self._refer(own, "Error"), f'actual = "{wanted}"'))
+        while clauses and clauses[-1][1] == other[0][1]:
+            clauses.pop()
+        return f'"{wanted}"  {why}', clauses + other
+
+    def _observation(self) -> tuple[Any, list[str]]:
+        subject = self._subject
+        _, aspect, expected, _, names = self._divergence[:5]
         shown = next(sight.shown for sight in self._moment.sights if sight.name == names[0])
+        x, *others = map(self._variable, names)
         if aspect == "results":
-            return [f"actual = {names[0]}"]
+            return expected, [f"actual = {x}"]
+        if aspect in ("values", "memory"):
+            return self._elements(x, shown.shape)
         if aspect == "write":
             read = self._refer(subject.observers["values"], "values")
-            arguments = [*names, str(len(shown.shape)), read, self._refer(subject.write, "write")]
-            return [f"actual = {self._refer(write_shows, 'write_shows')}({', '.join(arguments)})"]
-        look = self._refer(subject.observers[aspect], aspect)
-        if aspect == "storage":
-            return [f"actual = {look}({names[0]}) == {look}({names[1]})  # one storage?"]
-        lines = [f"actual = {look}({names[0]})"]
+            parts = [x, *others, str(len(shown.shape)), read, self._refer(subject.write, "write")]
+            return expected, [f"actual = {self._call(observers.write_shows, 'probe', *parts)}"]
+        look = subject.observers[aspect]
+        if look is observers.storage and self._is_torch:
+            return expected, [f"actual = {x}.untyped_storage() is {others[0]}.untyped_storage()"]
+        seen = self._call(look, aspect, x)
         size = DTYPES[shown.dtype].itemsize
-        if aspect == "strides" and subject.target.strides_in_bytes:
-            lines.append(f"actual = tuple(stride // {size} for stride in actual)")
+        if aspect == "storage":
+            seen = f"({seen}) == ({self._call(look, aspect, others[0])})  # one storage?"
+        elif aspect == "strides" and subject.target.strides_in_bytes:
+            seen = f"tuple(stride // {size} for stride in {seen})"
         elif aspect == "offset" and subject.target.strides_in_bytes:
-            lines.append(f"actual //= {size}")
-        elif isinstance(expected, tuple):
-            lines = [f"actual = tuple({look}({names[0]}))"]
-        elif isinstance(expected, list) and None in expected:
-            lines.append("actual = [e if e is None else a for e, a in zip(expected, actual)]")
-        return lines
+            seen = f"({seen}) // {size}"
+        elif isinstance(expected, tuple) and aspect in subject.target.observers:
+            seen = f"tuple({seen})"
+        return expected, [f"actual = {seen}"]
+
+    def _elements(self, x: str, shape: tuple[int, ...]) -> tuple[Any, list[str]]:
+        _, aspect, expected = self._divergence[:3]
+        look = self._subject.observers[aspect]
+        plain = all(value is not None and value == value for value in expected)
+        if look is observers.values and plain and expected:
+            return _nested(expected, shape), [f"actual = {x}.tolist()"]
+        if look is observers.memory:
+            seen = f"{x}.as_strided(({len(expected)},), (1,), 0).tolist()  # its whole storage"
+        else:
+            seen = self._call(look, aspect, x)
+            seen = f"({seen})[:{len(expected)}]" if aspect == "memory" else seen
+        lines = [f"actual = {seen}"]
+        if None in expected:
+            mask = "[None if e is None else a for e, a in zip(expected, actual)]"
+            lines.append(f"actual = {mask}  # None is not specified")
+        if any(value != value for value in expected):
+            lines.append('actual = ["nan" if a != a else a for a in actual]')
+        return ["nan" if value != value else value for value in expected], lines
+
+
+def _nested(flat: list[Any], shape: tuple[int, ...]) -> Any:
+    if not shape:
+        return flat[0]
+    step = prod(shape[1:])
+    return [_nested(flat[at : at + step], shape[1:]) for at in range(0, len(flat), step)]
+
+
+def _folders_of(modules: list[ModuleType], folders: tuple[str, ...]) -> list[str]:
+    """Those of the user's folders that the script imports from."""
+    needed = set()
+    for module in modules:
+        if file := vars(module).get("__file__"):
+            depth = module.__name__.count(".") + (Path(file).stem == "__init__")
+            needed.add(Path(file).parents[depth])
+    return list(dict.fromkeys(folders)) if needed & set(map(Path, folders)) else []
+
+
+def _comment(text: str) -> str:
+    return "# " + text.encode("unicode_escape").decode()
+
+
+def _trying(lines: list[str], handlers: list[tuple[str, str]]) -> list[str]:
+    clauses = [line for what, how in handlers for line in (f"except {what}:", INDENT + how)]
+    return ["try:", *_indented(lines), *clauses]
+
+
+def _describing_errors(lines: list[str]) -> list[str]:
+    return _trying(lines, [("Exception as error", f"actual = {_DESCRIBED}")])
 
 
 def _steps(moments: list[Moment]) -> list[Step]:

@@ -3,155 +3,233 @@
 import ast
 import builtins
 import inspect
-import linecache
 import sys
+from cmath import isfinite
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import cache, partial
-from types import CodeType, FunctionType, ModuleType
+from enum import Enum
+from functools import partial
+from keyword import iskeyword
+from types import FunctionType, ModuleType
 from typing import Any
+
+from conformance.writeup import syntax
 
 
 class Standalone:
     """Collects the imports and definitions that some objects need.
 
-    Code from stridecheck or from the file `adapter` is copied. Anything else is imported.
+    Code from stridecheck or from the module `adapter` is copied. Anything else is imported.
     """
 
-    def __init__(self, adapter: ModuleType | None) -> None:
+    def __init__(self, adapter: ModuleType | None, reserved: Collection[str]) -> None:
         self._adapter = adapter
+        self._reserved = reserved
         self._names: dict[str, Any] = {}
         self.imports: list[str] = []
+        self.imported: list[ModuleType] = []
         self.definitions: list[str] = []
+        used = syntax.names_in(syntax.tree(adapter))
+        for name in syntax.plain_imports(adapter):
+            if name.partition(".")[0] not in used:  # so it is there for what it registers
+                self.import_for_effect(name)
 
-    def refer(self, value: Any, name: str) -> str:
+    def import_for_effect(self, name: str) -> None:
+        if _is_dotted_name(name):
+            self._import(f"import {name}", sys.modules.get(name))
+        else:
+            self.refer(sys.modules[name], "module")
+
+    def refer(self, value: Any, name: str, avoid: Collection[str] = ()) -> str:
         """An expression for `value`. If it needs a name, it gets its own or one like `name`."""
-        with suppress(Exception):
-            if ast.literal_eval(repr(value)) == value:
-                return repr(value)
-        if type(value) in (tuple, list, set, frozenset):
-            return f"{type(value).__name__}([{', '.join(self.refer(v, name) for v in value)}])"
-        if type(value) is dict:
-            pairs = (f"{self.refer(k, name)}: {self.refer(v, name)}" for k, v in value.items())
-            return f"{{{', '.join(pairs)}}}"
+        for known, held in self._names.items():
+            if held is value and known not in avoid:
+                return known
+        if literal := self._literal(value, name, avoid):
+            return literal
+        own = getattr(value, "__name__", None)
+        own = own.rpartition(".")[2] if isinstance(own, str) else ""
+        if getattr(builtins, own, None) is value:
+            return own
+        place = None if isinstance(value, ModuleType) else self._importable(value)
+        if place and not isinstance(value, type):
+            return f"{self.refer(place[0], 'module', avoid)}.{place[1]}"
+        name = self._claim(own if own.isidentifier() else name, value, avoid)
+        if isinstance(value, ModuleType):
+            self._import_module(name, value)
+        elif place:
+            self._import(f"from {place[0].__name__} import {_aliased(place[1], name)}", place[0])
+        elif not (isinstance(value, FunctionType | type) and self._copy(name, value)):
+            self.definitions.append(f"{name} = {self._remade(name, value)}")
+        return name
+
+    def call(self, function: Any, name: str, *arguments: str) -> str:
+        """An expression that calls `function`. One that is a single expression is written out."""
+        copied = isinstance(function, FunctionType) and self._is_copied(function.__module__)
+        match syntax.definition(function) if copied else None:
+            case ast.FunctionDef(args=args, body=[ast.Return(ast.expr() as body)]) if (
+                len(args.args) == len(arguments)
+                and not (args.vararg or args.kwarg or args.kwonlyargs or args.posonlyargs)
+                and not syntax.bound_in(body) & set(arguments)
+            ):
+                given = dict(zip((parameter.arg for parameter in args.args), arguments))
+                return self._source(body, _visible(function), given)
+        return f"{self.refer(function, name)}({', '.join(arguments)})"
+
+    def _claim(self, name: str, value: Any, avoid: Collection[str] = ()) -> str:
+        taken = {*self._names, *self._reserved, *avoid, *vars(builtins)}
+        variants = (f"{name}_{number}" for number in range(2, len(taken) + 3))
+        name = next(n for n in (name, *variants) if n not in taken and not iskeyword(n))
+        self._names[name] = value
+        return name
+
+    def _literal(self, value: Any, name: str, avoid: Collection[str] = ()) -> str | None:
+        def text(item: Any) -> str:
+            return self.refer(item, name, avoid)
+
+        kind = type(value)
+        if kind in (float, complex) and not isfinite(value):
+            return f"{kind.__name__}({repr(value)!r})"
+        if kind in (int, float, complex, bool, str, bytes, type(None), type(...)):
+            return ascii(value)
+        if kind is tuple:
+            return f"({', '.join(map(text, value))}{',' * (len(value) == 1)})"
+        if kind in (list, set, frozenset):
+            items = f"[{', '.join(map(text, value))}]"
+            return items if kind is list else f"{kind.__name__}({items})"
+        if kind is dict:
+            return f"{{{', '.join(f'{text(k)}: {text(v)}' for k, v in value.items())}}}"
+        return None
+
+    def _import(self, statement: str, module: ModuleType | None) -> None:
+        self.imports.append(statement)
+        self.imported += filter(None, [module])
+
+    def _import_module(self, name: str, module: ModuleType) -> None:
+        package, _, last = module.__name__.rpartition(".")
+        if not _is_dotted_name(module.__name__):  # a file that no import statement can name
+            util = self.refer(sys.modules["importlib.util"], "util")
+            self.imported.append(module)
+            self.definitions.append(
+                f"spec = {util}.spec_from_file_location({name!r}, {module.__file__!a})\n"
+                f"{name} = sys.modules[spec.name] = {util}.module_from_spec(spec)\n"
+                f"spec.loader.exec_module({name})"
+            )
+        elif package and getattr(sys.modules.get(package), last, None) is module:
+            self._import(f"from {package} import {_aliased(last, name)}", module)
+        else:
+            self._import(f"import {_aliased(module.__name__, name)}", module)
+
+    def _is_copied(self, module: str | None) -> bool:
+        adapters = ("__main__", self._adapter.__name__) if self._adapter else ("__main__",)
+        return module in adapters or (module or "").startswith("conformance.")
+
+    def _copy(self, name: str, value: FunctionType | type) -> bool:
+        node = syntax.definition(value)
+        if node is None:
+            return False
+        visible = _visible(value)
+        if isinstance(value, FunctionType) and isinstance(node, ast.FunctionDef):
+            node.decorator_list = []  # a decorator's result is copied as a function of its own
+            node.args.defaults = [self._node(each, name) for each in value.__defaults__ or ()]
+            keywords = value.__kwdefaults__ or {}
+            node.args.kw_defaults = [
+                self._node(keywords[each.arg], each.arg) if each.arg in keywords else None
+                for each in node.args.kwonlyargs
+            ]
+        for shared in syntax.shared_in(node):
+            if shared in visible and shared not in self._names:
+                self.definitions.append(f"{shared} = {self.refer(visible[shared], shared)}")
+                self._names[shared] = object()
+        node.name = name
+        self.definitions.append(self._source(node, visible))
+        return True
+
+    def _node(self, value: Any, name: str) -> ast.expr:
+        """An expression that `_source` leaves as it is."""
+        return ast.Name(self.refer(value, f"{name}_default"), ast.Store())
+
+    def _source(
+        self, node: ast.AST, visible: Mapping[str, Any], given: Mapping[str, str] | None = None
+    ) -> str:
+        local = syntax.bound_in(node) - {getattr(node, "name", "")}
+
+        def replace(name: str) -> str | None:
+            if given and name in given:
+                return given[name]
+            if name not in visible:
+                return None
+            value = visible[name]
+            if type(value) in (list, dict, set) and not any(
+                value is held for held in self._names.values()
+            ):  # it may be changed, so there must be just one
+                literal = self._literal(value, name)
+                self.definitions.append(f"{self._claim(name, value, local)} = {literal}")
+            return self.refer(value, name, local)
+
+        text = ast.unparse(syntax.substituted(node, replace))
+        for name in syntax.plain_imports(sys.modules.get(visible.get("__name__", ""))):
+            if "." in name and f"{name}." in text:
+                self.import_for_effect(name)
+        return text
+
+    def _remade(self, name: str, value: Any) -> str:
+        """An expression for an object that cannot be imported, printed or copied."""
         if type(value) is partial:
             parts = [self.refer(part, name) for part in (value.func, *value.args)]
             parts += [f"{key}={self.refer(part, key)}" for key, part in value.keywords.items()]
             return f"{self.refer(partial, 'partial')}({', '.join(parts)})"
-        for known, held in self._names.items():
-            if held is value:
-                return known
-        own = getattr(value, "__name__", "")
-        if isinstance(own, str) and own.isidentifier() and not own.startswith("__"):
-            name = own
-        if getattr(builtins, name, None) is value:
-            return name
-        while name in self._names or hasattr(builtins, name) or name in _SCRIPT_NAMES:
-            name += "_"
-        self._bind(name, value)
-        return name
+        if isinstance(value, Enum):
+            return f"{self.refer(type(value), name)}[{value.name!a}]"
+        owner = getattr(value, "__objclass__", getattr(value, "__self__", None))
+        if inspect.isroutine(value) and owner is not None:
+            return f"{self.refer(owner, f'{name}_owner')}.{value.__name__}"
+        if self._adapter and (made := syntax.assigned(self._adapter, value)):
+            return self._source(made, vars(self._adapter))
+        with suppress(Exception):  # as pickle would make it, if that takes only a call
+            maker, arguments, *state = value.__reduce_ex__(2)
+            if not any(state):
+                return self.refer(maker, f"make_{name}") + self.refer(arguments, f"{name}_part")
+            if set(vars(value)) == set(state[0]) and not any(state[1:]):
+                made_as = self.refer(maker, f"make_{name}") + self.refer(arguments, name)
+                return f"{made_as}\nvars({name}).update({self.refer(state[0], f'{name}_part')})"
+        with suppress(Exception):  # as NumPy's dtypes are
+            maker = value.__reduce__()[0]
+            if maker(str(value)) == value:
+                return f"{self.refer(maker, f'make_{name}')}({str(value)!a})"
+        return f"NotImplemented  # a {type(value).__name__!a}, which you must supply"
 
-    def _bind(self, name: str, value: Any, module: ModuleType | None = None) -> None:
-        """Make `name` mean `value`, as it does in `module`."""
-        if name in self._names:
-            return
-        self._names[name] = value
-        if isinstance(value, ModuleType):
-            alias = "" if value.__name__ == name else f" as {name}"
-            self.imports.append(f"import {value.__name__}{alias}")
-        elif isinstance(value, FunctionType | type) and self._is_copied(value.__module__):
-            self._copy(name, value)
-        elif type(value) in _DATA or type(value) is partial:
-            self.definitions.append(f"{name} = {self.refer(value, name)}")
-        elif place := self._importable(value):
-            alias = "" if place[1] == name else f" as {name}"
-            self.imports.append(f"from {place[0]} import {place[1]}{alias}")
-        elif inspect.ismethod(value):
-            owner = self.refer(value.__self__, f"{name}_owner")
-            self.definitions.append(f"{name} = {owner}.{value.__name__}")
-        else:
-            self._copy_assignment(name, value, module or self._adapter)
-
-    def _is_copied(self, module: str) -> bool:
-        return module.startswith("conformance.") or sys.modules.get(module) is self._adapter
-
-    def _copy(self, name: str, value: FunctionType | type) -> None:
-        module = sys.modules[value.__module__]
-        node = _definition(inspect.unwrap(value))
-        enclosed = (
-            inspect.getclosurevars(value).nonlocals if isinstance(value, FunctionType) else {}
-        )
-        self._bind_free_names(node, module, dict(enclosed))
-        if isinstance(node, ast.Lambda):
-            self.definitions.append(f"{name} = {ast.unparse(node)}")
-        else:
-            self.definitions.append(ast.unparse(node))
-            if node.name != name:
-                self.definitions.append(f"{name} = {node.name}")
-
-    def _copy_assignment(self, name: str, value: Any, module: ModuleType | None) -> None:
-        """An object that cannot be imported or printed is made again as its module made it."""
-        for node in _tree(getattr(module, "__file__", "") or "").body:
-            if module and isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-                targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-                if any(vars(module).get(ast.unparse(t), node) is value for t in targets):
-                    self._bind_free_names(node.value, module, {})
-                    self.definitions.append(f"{name} = {ast.unparse(node.value)}")
-                    return
-        kind = type(value).__name__
-        self.definitions.append(f"{name} = NotImplemented  # a {kind!r}, which you must supply")
-
-    def _bind_free_names(self, node: ast.AST, module: ModuleType, enclosed: dict[str, Any]) -> None:
-        nodes = list(ast.walk(node))
-        names = [each for each in nodes if isinstance(each, ast.Name)]
-        local = {each.arg for each in nodes if isinstance(each, ast.arg)}
-        local |= {each.id for each in names if isinstance(each.ctx, ast.Store)}
-        visible = vars(module) | enclosed
-        for name in dict.fromkeys(each.id for each in names):
-            if name in visible and name not in local:
-                self._bind(name, visible[name], module)
-
-    def _importable(self, value: Any) -> tuple[str, str] | None:
-        """The shortest import that gives this very object."""
+    def _importable(self, value: Any) -> tuple[ModuleType, str] | None:
+        """A module that has this very object: by preference, the outermost around its home."""
         home = getattr(value, "__module__", None) or type(value).__module__
-        package = home.partition(".")[0].lstrip("_")
-        for name in sorted(sys.modules, key=lambda name: (name.count("."), len(name))):
-            if name.partition(".")[0] == package and not self._is_copied(name):
-                attributes = [key for key, held in vars(sys.modules[name]).items() if held is value]
-                if attributes:
+        if not isinstance(home, str) or self._is_copied(home):
+            return None
+        package = home.partition(".")[0]
+        near = [n for n in sys.modules if n.partition(".")[0] in (package, package.lstrip("_"))]
+        home = home.lstrip("_") + "."
+        for name in sorted(near, key=lambda n: (not home.startswith(n + "."), len(n))):
+            module = sys.modules[name]
+            if isinstance(module, ModuleType) and not self._is_copied(name):
+                keys = [key for key, held in vars(module).items() if held is value]
+                if keys:
                     own = getattr(value, "__name__", None)
-                    return name, own if own in attributes else attributes[0]
+                    return module, own if own in keys else keys[0]
         return None
 
 
-_DATA = (int, float, bool, str, bytes, complex, type(None), tuple, list, set, frozenset, dict)
-_SCRIPT_NAMES = ("program", "result", "expected", "actual", "function")
-
-
-@cache
-def _tree(filename: str) -> ast.Module:
-    """A file's syntax, without annotations, whose imports a script could do without."""
-    tree = ast.parse("".join(linecache.getlines(filename)))
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef):
-            node.returns = None
-        elif isinstance(node, ast.arg):
-            node.annotation = None
-    return tree
-
-
-def _definition(value: Any) -> ast.FunctionDef | ast.ClassDef | ast.Lambda:
-    nodes = list(ast.walk(_tree(inspect.getfile(value))))
+def _visible(value: FunctionType | type) -> dict[str, Any]:
+    """The variables that a definition can see."""
     if isinstance(value, type):
-        return next(n for n in nodes if isinstance(n, ast.ClassDef) and n.name == value.__name__)
-    code: CodeType = value.__code__
-    if code.co_name != "<lambda>":
-        named = [n for n in nodes if isinstance(n, ast.FunctionDef) and n.name == code.co_name]
-        return min((n for n in named if n.lineno >= code.co_firstlineno), key=lambda n: n.lineno)
-    # Several lambdas may share a line. Ours is the last to start before its code does.
-    line, column = max((p[0] or 0, p[2] or 0) for p in code.co_positions())
-    first = min(
-        ((p[0] or 0, p[2] or 0) for p in code.co_positions() if p[2]), default=(line, column)
-    )
-    lambdas = [n for n in nodes if isinstance(n, ast.Lambda) and n.lineno == code.co_firstlineno]
-    started = [n for n in lambdas if (n.body.lineno, n.body.col_offset) <= first]
-    return max(started or lambdas, key=lambda n: n.col_offset)
+        methods = [each for each in vars(value).values() if isinstance(each, FunctionType)]
+        seen = {k: v for method in methods for k, v in _visible(method).items()}
+        return vars(sys.modules[value.__module__]) | seen
+    cells = zip(value.__code__.co_freevars, value.__closure__ or ())
+    return value.__globals__ | {name: cell.cell_contents for name, cell in cells}
+
+
+def _is_dotted_name(name: str) -> bool:
+    return all(part.isidentifier() and not iskeyword(part) for part in name.split("."))
+
+
+def _aliased(own: str, name: str) -> str:
+    return own if own == name else f"{own} as {name}"
