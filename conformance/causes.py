@@ -29,6 +29,9 @@ RANK = {
     op.name: rank
     for rank, op in enumerate(sorted(OPS.values(), key=lambda op: list(Family).index(op.family)))
 }
+PLAIN_OPS = tuple(
+    op for family in Family for op in [op for op in OPS if OPS[op].family is family][:3]
+)
 
 
 def cause_of(case: Generated, divergence: Divergence, whole: bool, coarse: bool) -> Cause:

@@ -13,10 +13,10 @@ def traced(program: Program, whole: bool) -> Generated:
         return case
     if program == Program(body=program.body):
         case = _with_all_returned(case)
-    return with_refusal_used(case)
+    return _with_refusal_used(case)
 
 
-def with_refusal_used(case: Generated) -> Generated:
+def _with_refusal_used(case: Generated) -> Generated:
     """A compiler may drop a step that nothing uses, and its error with it."""
     program, trace = case
     if not trace.calls or not program.body or len(trace.calls[0]) != len(program.body):

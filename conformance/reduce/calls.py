@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from conformance.causes import RANK
+from conformance.causes import PLAIN_OPS, RANK
 from conformance.reduce.tidy import substituted
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Program, Ref, Step
@@ -14,8 +13,6 @@ from strategies.choices import Choices, seeded
 from strategies.redraw import redraw
 from strategies.spelling import keywords
 from strategies.vocabulary import Vocabulary
-
-_PLAIN_PER_FAMILY = 3
 
 
 def small_choices(seed: int) -> Choices:
@@ -28,17 +25,12 @@ def _with_step(program: Program, at: int, step: Step) -> Program:
     return replace(program, body=(*program.body[:at], step, *program.body[at + 1 :]))
 
 
-@cache
-def _plain_ops(family: Family) -> list[str]:
-    return [op.name for op in OPS.values() if op.family is family][:_PLAIN_PER_FAMILY]
-
-
 def plainer_ops(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     """Many ops can play a part in one bug. Whichever can be the plainest of its family, is."""
     for at, step in enumerate(program.body):
         family = OPS[step.op].family
         families = [Family.WRITE] * step.mutates + [Family.COPY] * (family is Family.COMPUTE)
-        for op in (op for each in dict.fromkeys([*families, family]) for op in _plain_ops(each)):
+        for op in (op for op in PLAIN_OPS if OPS[op].family in (family, *families)):
             if RANK[op] < RANK[step.op] and op in vocabulary.offered:
                 for seed in range(3):
                     if drawn := redraw(program, at, op, False, small_choices(seed), vocabulary):

@@ -11,6 +11,7 @@ from math import ceil
 from time import monotonic
 from typing import NamedTuple, TypeVar
 
+from conformance.causes import PLAIN_OPS
 from conformance.reduce import Failure
 from conformance.running.bench import Bench
 from conformance.running.sources import Seeded, Source
@@ -90,7 +91,7 @@ class Search:
         return replace(run, findings=findings, seconds=monotonic() - self._started)
 
     def _steered(self, numbers: Iterator[int]) -> Iterator[Block]:
-        """Three blocks in four leave out the ops that keep failing, and so look past them."""
+        """Three blocks in four leave out the ops that keep failing or being declined."""
         size = max(_TIMED_BLOCK // (4 if self.bench.profile.whole else 1), self.bench.profile.batch)
         for turn, number in enumerate(numbers):
             if self._out_of_time():
@@ -103,14 +104,22 @@ class Search:
         blamed: Counter[str] = Counter()
         with self._lock:
             for cause, failures in self._counts.items():
-                blamed[cause.op] += failures * (cause.kind in self.bench.profile.held_to)
+                # Reduction turns every write into the plainest, which is not thereby at fault.
+                plain = self.bench.profile.whole and cause.op in PLAIN_OPS
+                blamed[cause.op] += failures * (
+                    cause.kind in self.bench.profile.held_to and not plain
+                )
+            declined = {
+                op for op, t in self._run.ops.items() if t.unsupported > t.compared + _NOISY
+            }
         vocabulary = self.bench.vocabulary
         noisy = {
             op
             for op, failures in blamed.most_common(len(vocabulary.ops) // 8)
             if failures >= _NOISY
         }
-        return replace(vocabulary, ops=tuple(op for op in vocabulary.ops if op not in noisy))
+        quiet = tuple(op for op in vocabulary.ops if op not in noisy | declined)
+        return replace(vocabulary, ops=quiet or vocabulary.ops)
 
     def _explore(self, block: Block) -> None:
         source, indexes = block

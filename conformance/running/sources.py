@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Protocol
 
-from conformance.checking.cases import traced, with_refusal_used
+from conformance.checking.cases import traced
 from reference_impl.program import Program
 from strategies.choices import seeded
 from strategies.enumeration import SCOPES
 from strategies.generate import Generated, generate
+from strategies.idioms import with_idioms
 from strategies.vocabulary import Vocabulary
 
 
@@ -26,8 +27,11 @@ class Seeded:
 
     def cases(self, indexes: range, whole: bool) -> Iterator[Generated]:
         for at in indexes:
-            case = generate(seeded(f"{self.seed}/{at}"), self.vocabulary, whole)
-            yield with_refusal_used(case) if whole else case
+            choose = seeded(f"{self.seed}/{at}")
+            case = generate(choose, self.vocabulary, whole)
+            yield (
+                traced(with_idioms(choose, case.program, self.vocabulary), whole) if whole else case
+            )
 
 
 @dataclass(frozen=True)
