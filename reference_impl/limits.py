@@ -32,7 +32,8 @@ def may_hold(elements: int) -> bool:
     largest = _largest_kept.get()
     if largest is not None:
         return elements <= largest
-    check_elements(elements)
+    if elements > MAX_ELEMENTS:
+        check_elements(elements)
     return True
 
 

@@ -71,6 +71,7 @@ class Op:
 
 
 OPS: dict[str, Op] = {}
+IN_PLACE: set[str] = set()  # the ops that change their receiver
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -89,6 +90,8 @@ def op(
             reads_storage,
         )
         OPS[entry.name] = entry
+        if family in (Family.WRITE, Family.RESTRIDE):
+            IN_PLACE.add(entry.name)
         if Form.METHOD in entry.forms:
             setattr(Tensor, entry.name, rule)
         if Form.ATTRIBUTE in entry.forms:

@@ -1,6 +1,7 @@
 """A storage is a run of bytes. Tensors of any dtype may look at the same one."""
 
 from collections.abc import Sequence
+from operator import eq
 from typing import Any
 
 from reference_impl.dtypes import DType, Kind
@@ -85,4 +86,4 @@ def all_known(dtype: DType, values: Sequence[Any]) -> bool:
     """Whether no value is None or NaN."""
     if None in values:
         return False
-    return dtype.kind < Kind.FLOAT or all(value == value for value in values)
+    return dtype.kind < Kind.FLOAT or all(map(eq, values, values))

@@ -38,10 +38,15 @@ class Tensor:
 
     def elements(self) -> list[Any]:
         """The values in row-major order, with None for any that is unknown."""
-        if not may_hold(prod(self.layout.sizes)):
+        layout = self.layout
+        count = prod(layout.sizes)
+        if not may_hold(count):
             raise NoValues
         cells = self.storage.cells(self.dtype)
-        values = list(map(cells.__getitem__, self.layout.addresses()))
+        if layout.is_contiguous():
+            values = list(cells[layout.offset : layout.offset + count])
+        else:
+            values = [cells[address] for address in layout.addresses()]
         return self.through_bits(values) if self.conj_bit or self.neg_bit else values
 
     def through_bits(self, values: Sequence[Any]) -> list[Any]:

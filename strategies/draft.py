@@ -1,7 +1,9 @@
 """A program under construction. It runs on the reference as it grows, so that arguments can be
 built for the tensors at hand."""
 
+import itertools
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
 from reference_impl.dtypes import DType
@@ -11,7 +13,7 @@ from reference_impl.memory_formats import MemoryFormat
 from reference_impl.program import Const, Ref, Step
 from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import Moment, Recorder
-from reference_impl.registry import OPS, Family, Form
+from reference_impl.registry import IN_PLACE, OPS, Form
 from reference_impl.strided import Tensor
 from strategies.choices import Choices
 from strategies.inputs import literal_step, storage_step, view_steps
@@ -37,9 +39,10 @@ class Draft(Choices):
         self.outer: Scope = {}
         self.scope: Scope = {}
         self.live: list[Tensor] = []
-        self.recorder = Recorder(stepwise, lambda: self.fresh("v"))
-        self._names: dict[int, str] = {}
-        self._count = 0
+        self._numbers = itertools.count(1)
+        # Not `self.fresh`: a cycle would leave every draft to the garbage collector.
+        self.recorder = Recorder(stepwise, map("v{}".format, self._numbers).__next__)
+        self._refs: dict[int, Ref] = {}
         self._next_value = 1
         self.usual_dtype = self.dtype()
 
@@ -122,8 +125,7 @@ class Draft(Choices):
     # What the program generator uses.
 
     def fresh(self, prefix: str) -> str:
-        self._count += 1
-        return f"{prefix}{self._count}"
+        return f"{prefix}{next(self._numbers)}"
 
     def prepare(self, step: Step) -> str:
         """Add a step to the setup."""
@@ -166,14 +168,15 @@ class Draft(Choices):
 
     def adopt(self, name: str, value: Any) -> None:
         self.scope[name] = value
-        if type(value) is Tensor and id(value) not in self._names:
-            self._names[id(value)] = name
-            if value.numel() <= MOST_ELEMENTS and value.ndim <= len(ANY_RANK):
+        if type(value) is Tensor and id(value) not in self._refs:
+            self._refs[id(value)] = Ref(name)
+            sizes = value.layout.sizes
+            if prod(sizes) <= MOST_ELEMENTS and len(sizes) <= len(ANY_RANK):
                 self.live.append(value)
 
     def step(self, op: str, form: Form, args: Sequence[Any], kwargs: dict[str, Any]) -> Step:
         named = tuple(zip(kwargs, self._encode(list(kwargs.values())))) if kwargs else ()
-        in_place = OPS[op].family in (Family.WRITE, Family.RESTRIDE) or "out" in kwargs
+        in_place = op in IN_PLACE or "out" in kwargs
         result = None if in_place else self.fresh("v")
         return Step(op, form, tuple(self._encode(args)), named, result)
 
@@ -198,7 +201,7 @@ class Draft(Choices):
         for value in values:
             kind = type(value)
             if kind is Tensor:
-                value = Ref(self._names[id(value)])
+                value = self._refs[id(value)]
             elif kind is tuple or kind is list:
                 value = kind(self._encode(value))
             elif kind is DType or kind is MemoryFormat:

@@ -1,26 +1,19 @@
 """Compare what a target shows with what the reference showed, and name the kind of difference."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from conformance.checking.looking import PICTURED, Seen, glance_for, keep, look
 from conformance.checking.subject import Subject, torch_class
-from conformance.loading import adapter_fault
 from conformance.observers import write_shows
-from reference_impl.dtypes import DTYPES
 from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import Sight, Snapshot
 from reference_impl.storage import Storage
 from reports.record import KINDS
 
-PICTURED = 4096  # elements, beyond which a tensor is not kept for the report's picture
+__all__ = ["PICTURED", "Comparison", "Divergence", "Seen", "compare_errors", "worst"]
 
-
-class Seen(NamedTuple):
-    """A target's tensor, kept for the report."""
-
-    shown: Snapshot
-    storage: int | None
-    memory: list[Any] | None
+_ASPECTS = ("shape", "dtype", "values", "memory", "strides", "offset", "contiguous", "bits")
 
 
 class Divergence(NamedTuple):
@@ -38,18 +31,26 @@ class Divergence(NamedTuple):
         return -KINDS.index(self.kind)
 
 
+def worst(found: Iterable[Divergence | None]) -> Divergence | None:
+    """The first of the worst kind."""
+    return max(filter(None, found), key=lambda divergence: divergence.severity, default=None)
+
+
 def compare_errors(
     subject: Subject, expected: Exception | None, raised: Sequence[BaseException]
 ) -> Divergence | None:
     """`raised` is the target's error and any that it wraps, outermost first."""
+    if expected and raised:
+        # Two errors of one class need no translating, unless the target gives its own meanings.
+        if type(raised[0]) is type(expected) and not subject.target.errors:
+            return None
+        if torch_class(expected) in map(subject.error_class, raised):
+            return None
+    elif not expected and not raised:
+        return None
     wanted = expected and f"{torch_class(expected)}: {expected}"
     got = f"{subject.error_class(raised[-1])}: {raised[-1]}" if raised else None
-    if wanted is None or got is None:
-        return None if wanted is got else Divergence("raises", "error", wanted, got)
-    assert expected is not None
-    if torch_class(expected) in map(subject.error_class, raised):
-        return None
-    return Divergence("error-type", "error", wanted, got)
+    return Divergence("error-type" if wanted and got else "raises", "error", wanted, got)
 
 
 class Comparison:
@@ -57,10 +58,8 @@ class Comparison:
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        self._see = see = subject.observers
-        self._all = tuple(see[name] or _nothing for name in Snapshot._fields)
-        self._in_elements = not subject.target.strides_in_bytes
-        self._identify = see["storage"]
+        self._glance = glance_for(subject)
+        self._identify = subject.observers["storage"]
         self._theirs: dict[Storage, tuple[Hashable, str]] = {}
         self._ours: dict[Hashable, tuple[Storage, str]] = {}
 
@@ -70,44 +69,34 @@ class Comparison:
 
     def compare(self, sights: Sequence[Sight], scope: Scope) -> Divergence | None:
         """The worst difference in these sights."""
-        shape, dtype, strides, offset, contiguous, bits, values = self._all
-        found: list[Divergence] = []
-        for sight in sights:
-            name, expected, storage, memory = sight
+        glance, identify, renew = self._glance, self._identify, self._subject.pulse.renew
+        found: list[Divergence | None] = []
+        for name, expected, storage, memory in sights:
             x = scope[name]
-            try:  # This is the hot path. Only a mismatch is looked into.
-                same = (
-                    self._in_elements
-                    and shape(x) == expected[0]
-                    and (dtype(x), strides(x), offset(x), contiguous(x), bits(x), values(x))
-                    == expected[1:]
-                )
+            if storage is None:
+                if type(x) is not type(expected) or x != expected:
+                    found.append(Divergence("value", "results", expected, repr(x), (name,)))
+                continue
+            renew()  # the time limit is for one look, however many tensors there are
+            try:
+                same = glance(x, expected)
             except Exception:
                 same = False
-            if not same or memory is not None:
-                found += self._differences(sight, x)
-            if (
-                storage is not None
-                and self._identify
-                and (same or not found or found[-1].kind != "shape")
-            ):
-                key = self._identify(x)
-                if key is not None:
-                    theirs = self._theirs.setdefault(storage, (key, name))
-                    ours = self._ours.setdefault(key, (storage, name))
-                    if theirs[0] != key:
-                        found.append(
-                            Divergence("aliasing", "storage", True, False, (name, theirs[1]))
-                        )
-                    elif ours[0] is not storage:
-                        found.append(
-                            Divergence("aliasing", "storage", False, True, (name, ours[1]))
-                        )
-        return max(found, key=lambda divergence: divergence.severity) if found else None
+            if not same and (difference := self._difference(name, x, expected, memory)):
+                found.append(difference)
+                if difference.kind == "shape":
+                    continue
+            elif same and memory is not None:
+                found.append(self._unequal(name, x, expected, "memory", memory))
+            if identify and (key := identify(x)) is not None:
+                paired = self._theirs.get(storage)
+                if paired is None or paired[0] != key:
+                    found.append(self._pair(name, storage, key))
+        return worst(found) if any(found) else None
 
     def probe_sharing(self, result: Sight, operand: Sight, scope: Scope) -> Divergence | None:
         """Where storages cannot be identified: write to a result, and read its operand."""
-        read, ours, theirs = self._see["values"], result.shown, operand.shown
+        read, ours, theirs = self._subject.observers["values"], result.shown, operand.shown
         if not read or result.storage is None or ours.dtype != theirs.dtype:
             return None
         if not ours.values or any(v is None or v != v for v in (ours.values[0], *theirs.values)):
@@ -124,63 +113,37 @@ class Comparison:
         )
 
     def keep(self, sights: Sequence[Sight], scope: Scope) -> tuple[tuple[str, Seen], ...]:
-        """As much of the target's side as can be shown in a picture."""
-        kept = {}
-        numbers: dict[Hashable, int] = {}
-        for name, expected, storage, _ in sights:
-            if storage is None or name not in scope:
-                continue
-            x = scope[name]
-            small = storage.nbytes() <= PICTURED * DTYPES[expected.dtype].itemsize
-            sound = self._try("shape", x) == expected.shape and len(expected.values) <= PICTURED
-            shown = Snapshot._make(
-                self._try(aspect, x, expected.dtype) if aspect != "values" or sound else None
-                for aspect in Snapshot._fields
-            )
-            key = self._try("storage", x)
-            number = None if key is None else numbers.setdefault(key, len(numbers))
-            if shown.shape is not None:
-                kept[name] = Seen(
-                    shown, number, self._try("memory", x) if small and sound else None
-                )
-        return tuple(kept.items())
+        return keep(self._subject, sights, scope)
 
-    def _differences(self, sight: Sight, x: Any) -> Iterator[Divergence]:
-        name, expected, storage, memory = sight
-        if storage is None:
-            if type(x) is not type(expected) or x != expected:
-                yield Divergence("value", "results", expected, repr(x), (name,))
-            return
-        for aspect in ("shape", "dtype", "values", "memory", *Snapshot._fields[2:-1]):
+    def _pair(self, name: str, storage: Storage, key: Hashable) -> Divergence | None:
+        """Our storages and the target's must pair off, one to one."""
+        their_key, shares_ours = self._theirs.setdefault(storage, (key, name))
+        our_storage, shares_theirs = self._ours.setdefault(key, (storage, name))
+        if their_key != key:
+            return Divergence("aliasing", "storage", True, False, (name, shares_ours))
+        if our_storage is not storage:
+            return Divergence("aliasing", "storage", False, True, (name, shares_theirs))
+        return None
+
+    def _difference(
+        self, name: str, x: Any, expected: Snapshot, memory: list[Any] | None
+    ) -> Divergence | None:
+        """The worst of every aspect. With another shape or dtype, the rest would mean nothing."""
+        found = []
+        for aspect in _ASPECTS:
             wanted = memory if aspect == "memory" else getattr(expected, aspect)
-            if wanted is None or not self._see[aspect]:
-                continue
-            try:
-                got = self._look(aspect, x, expected.dtype)
-            except Exception as error:
-                if self._subject.is_unsupported(None, error):
-                    continue
-                if aspect in self._subject.target.observers and self._subject.raised_at_home(error):
-                    raise adapter_fault(self._subject.loaded.name, error) from None
-                got = f"{type(error).__name__}: {error}"
-            kind = None if got is None or got == wanted else _kind(aspect, expected, wanted, got)
-            if kind:
-                yield Divergence(kind, aspect, wanted, got, (name,))
-            if kind == "shape":
-                return
+            if wanted is not None and (one := self._unequal(name, x, expected, aspect, wanted)):
+                if one.kind == "shape":
+                    return one
+                found.append(one)
+        return worst(found)
 
-    def _look(self, aspect: str, x: Any, dtype: str) -> Any:
-        observer = self._see[aspect]
-        value = observer(x) if observer else None
-        if aspect in ("shape", "strides", "bits") and value is not None:
-            value = tuple(value)
-        return self._subject.in_elements(value, dtype) if aspect in ("strides", "offset") else value
-
-    def _try(self, aspect: str, x: Any, dtype: str = "") -> Any:
-        try:
-            return self._look(aspect, x, dtype)
-        except Exception:
-            return None
+    def _unequal(
+        self, name: str, x: Any, expected: Snapshot, aspect: str, wanted: Any
+    ) -> Divergence | None:
+        got = look(self._subject, aspect, x, expected.dtype)
+        kind = None if got is None or got == wanted else _kind(aspect, expected, wanted, got)
+        return Divergence(kind, aspect, wanted, got, (name,)) if kind else None
 
 
 def _kind(aspect: str, tensor: Snapshot, wanted: Any, got: Any) -> str | None:
@@ -204,7 +167,3 @@ def _same_value(expected: Any, actual: Any) -> bool:
     return bool(
         expected is None or expected == actual or (expected != expected and actual != actual)
     )
-
-
-def _nothing(x: Any) -> None:
-    return None

@@ -1,10 +1,13 @@
 """Check an op-by-op target: run each step, then look."""
 
-from conformance.checking.compare import Comparison, Divergence, compare_errors
+from itertools import product
+
+from conformance.checking.compare import Comparison, Divergence, compare_errors, worst
 from conformance.checking.freedoms import first_free
 from conformance.checking.pulse import SETUP
 from conformance.checking.subject import Subject
-from conformance.checking.tally import Tally
+from conformance.checking.tally import Passed, Tally
+from reference_impl.program import Step
 from reference_impl.program.interpret import Scope, bind
 from reference_impl.program.trace import Moment
 from strategies.generate import Generated
@@ -33,78 +36,76 @@ class _Walk:
         self._subject = subject
         self._tally = tally
         self._comparison = Comparison(subject)
+        self._probes = not subject.observers["storage"]  # sharing can be seen only by writing
         self._stopped = False  # the two sides are no longer known to be in the same state
         self._gaps = False  # some variables were never made
 
     def follow(self, call: int, moments: list[Moment], limit: int, scope: Scope) -> None:
         """Compare the first `limit` moments, and count the others as not checked."""
         compared = []
+        beat = self._subject.pulse.beat
         for at, moment in enumerate(moments):
             step = moment.step
-            self._stopped |= at == limit
+            if at == limit:
+                self._stopped = True
             if self._stopped or (self._gaps and step and not scope.keys() >= set(step.operands)):
-                self._tally.count("not_checked", [step])
-                self._stopped |= bool(step and step.mutates)
+                self._pass_over("not_checked", step)
                 continue
-            self._subject.pulse.beat(call, at)
+            beat(call, at)
             try:
-                divergence = self._compare(moment, scope)
+                found = self._step(step, moment, scope) if step else self._look(moment, scope, True)
             except _Unsupported:
-                self._tally.count("unsupported", [step])
-                self._gaps = True
-                self._stopped = bool(step and step.mutates)
+                self._pass_over("unsupported", step)
                 continue
             compared.append(moment)
-            if divergence:
-                self._note(divergence._replace(call=call, at=at), moment, scope)
+            if found:
+                self._note(found._replace(call=call, at=at), moment, scope)
         self._tally.compared(compared)
 
-    def _compare(self, moment: Moment, scope: Scope) -> Divergence | None:
-        step, refusal, _, sights = moment
-        subject, comparison = self._subject, self._comparison
-        of_errors = None
-        if step:
-            try:
-                result = subject.call(step, scope)
-            except Exception as error:
-                of_errors = compare_errors(subject, refusal, [error])
-                if of_errors and subject.is_unsupported(step, error):
-                    raise _Unsupported from None
-                if not refusal:
-                    return of_errors
-            else:
-                if refusal:
-                    return compare_errors(subject, refusal, [])
-                try:
-                    bind(step, result, scope)
-                except (TypeError, ValueError):
-                    count = len(result) if isinstance(result, tuple | list) else "not a sequence"
-                    return Divergence("shape", "results", len(step.results), count)
+    def _pass_over(self, why: Passed, step: Step | None) -> None:
+        self._tally.count(why, [step])
+        self._gaps = True
+        self._stopped |= bool(step and step.mutates)
+
+    def _step(self, step: Step, moment: Moment, scope: Scope) -> Divergence | None:
+        subject, refusal = self._subject, moment.error
+        try:
+            result = subject.call(step, scope)
+        except Exception as error:
+            of_errors = compare_errors(subject, refusal, [error])
+            if of_errors and subject.is_unsupported(step, error):
+                raise _Unsupported from None
+            if not refusal:
+                return of_errors
+            found = self._look(moment, scope, step.mutates)
+            return worst([found, of_errors]) if of_errors else found
+        if refusal:
+            return compare_errors(subject, refusal, [])
+        try:
+            bind(step, result, scope)
+        except (TypeError, ValueError):
+            count = len(result) if isinstance(result, tuple | list) else "not a sequence"
+            return Divergence("shape", "results", len(step.results), count)
+        found = self._look(moment, scope, step.mutates)
+        if self._probes and not (found and found.kind in ("value", "shape")):
+            return self._probe(step, moment, scope) or found
+        return found
+
+    def _look(self, moment: Moment, scope: Scope, afresh: bool) -> Divergence | None:
+        sights = moment.sights
         if self._gaps:
             sights = [sight for sight in sights if sight.name in scope]
-        if not step or step.mutates:
-            comparison.forget_storages()
-        divergence = comparison.compare(sights, scope)
-        if not subject.observers["storage"] and step and step.results and step.operands:
-            divergence = self._with_sharing(divergence, moment, scope)
-        if divergence and of_errors:
-            return max(divergence, of_errors, key=lambda found: found.severity)
-        return divergence or of_errors
+        if afresh:
+            self._comparison.forget_storages()
+        return self._comparison.compare(sights, scope)
 
-    def _with_sharing(
-        self, divergence: Divergence | None, moment: Moment, scope: Scope
-    ) -> Divergence | None:
-        step = moment.step
-        assert step is not None
-        if moment.error or (divergence and divergence.kind in ("value", "shape")):
-            return divergence
+    def _probe(self, step: Step, moment: Moment, scope: Scope) -> Divergence | None:
+        """Whether each result shares memory with the first operand, as it should."""
         sights = {sight.name: sight for sight in moment.sights}
-        for name in step.results:
-            if found := self._comparison.probe_sharing(
-                sights[name], sights[step.operands[0]], scope
-            ):
+        for name, operand in product(step.results, step.operands[:1]):
+            if found := self._comparison.probe_sharing(sights[name], sights[operand], scope):
                 return found
-        return divergence
+        return None
 
     def _note(self, divergence: Divergence, moment: Moment, scope: Scope) -> None:
         held = divergence.kind in self._subject.held_to

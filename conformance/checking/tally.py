@@ -1,6 +1,6 @@
 """Counts of what became of each step."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
@@ -14,17 +14,15 @@ Passed = Literal["unspecified", "unsupported", "not_checked"]
 
 class Tally:
     def __init__(self) -> None:
-        self._compared: Counter[tuple[str, bool, tuple[str, ...]]] = Counter()
+        self._compared: dict[tuple[str, bool, tuple[str, ...]], int] = defaultdict(int)
         self._passed: Counter[tuple[str, Passed]] = Counter()
 
     def compared(self, moments: Iterable[Moment]) -> None:
-        self._compared.update(
-            [
-                (step.op, error is not None, classify(operands[0].layout) if operands else ())
-                for step, error, operands, _ in moments
-                if step
-            ]
-        )
+        compared = self._compared
+        for step, error, operands, _ in moments:
+            if step:
+                classes = classify(operands[0].layout) if operands else ()
+                compared[step.op, error is not None, classes] += 1
 
     def count(self, outcome: Passed, steps: Iterable[Step | None]) -> None:
         """Steps that were passed over."""

@@ -1,8 +1,6 @@
 """Names for the kinds of layout, used to count coverage and to describe a finding's cause."""
 
-from functools import lru_cache
-
-from reference_impl.layout.core import Layout
+from reference_impl.layout.core import Layout, remembered
 
 LAYOUT_CLASSES = (
     *("contiguous", "permuted", "gapped", "broadcast", "overlapping"),
@@ -10,7 +8,7 @@ LAYOUT_CLASSES = (
 )
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def classify(layout: Layout) -> tuple[str, ...]:
     """Every class that a layout is in. Only dimensions longer than 1 have a say."""
     sizes, strides, offset = layout

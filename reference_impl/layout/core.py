@@ -1,10 +1,14 @@
 """A layout maps an index to an address: offset + sum(index[d] * strides[d]), in elements."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 Shape = tuple[int, ...]
+
+# A search asks the same few questions of the same small layouts again and again.
+remembered = lru_cache(maxsize=4096)
 
 
 class Layout(NamedTuple):
@@ -25,6 +29,7 @@ class Layout(NamedTuple):
         return prod(self.sizes)
 
     @property
+    @remembered
     def extent(self) -> int:
         """How many elements a storage needs to hold this layout. An empty one needs none."""
         last = self.offset
@@ -38,13 +43,9 @@ class Layout(NamedTuple):
         """The address of each element, in row-major order."""
         if self.is_contiguous():
             return range(self.offset, self.offset + prod(self.sizes))
-        addresses = [self.offset]
-        for size, stride in zip(self.sizes, self.strides):
-            if size != 1:
-                steps = range(0, size * stride, stride) if stride else [0] * size
-                addresses = [address + step for address in addresses for step in steps]
-        return addresses
+        return _walk_small(self) if prod(self.sizes) <= 128 else _walk(self)
 
+    @remembered
     def is_contiguous(self) -> bool:
         """Row-major with no gaps. Size-1 dimensions do not count, and empty is contiguous."""
         expected = 1
@@ -54,6 +55,7 @@ class Layout(NamedTuple):
             expected *= size
         return True
 
+    @remembered
     def is_dense(self) -> bool:
         """Contiguous in some order of its dimensions: no gaps, and no address used twice."""
         expected = 1
@@ -64,6 +66,19 @@ class Layout(NamedTuple):
         return True
 
 
+def _walk(layout: Layout) -> tuple[int, ...]:
+    addresses = [layout.offset]
+    for size, stride in zip(layout.sizes, layout.strides):
+        if size != 1:
+            steps = range(0, size * stride, stride) if stride else [0] * size
+            addresses = [address + step for address in addresses for step in steps]
+    return tuple(addresses)
+
+
+_walk_small = remembered(_walk)
+
+
+@remembered
 def contiguous_strides(sizes: Shape) -> Shape:
     """Each stride is the product of the later sizes, where a size of 0 counts as 1."""
     strides = []

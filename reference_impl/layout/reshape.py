@@ -2,7 +2,7 @@
 
 from math import prod
 
-from reference_impl.layout.core import Layout, Shape, replaced, wrap_dim
+from reference_impl.layout.core import Layout, Shape, remembered, replaced, wrap_dim
 
 
 class CannotMerge(RuntimeError):
@@ -26,6 +26,7 @@ class CannotMerge(RuntimeError):
         )
 
 
+@remembered
 def infer_shape(shape: Shape, numel: int) -> Shape:
     """A shape for `numel` elements. One size may be -1, which stands for whatever is left."""
     if shape and min(shape) < -1:
@@ -49,7 +50,7 @@ def view(layout: Layout, shape: Shape) -> Layout:
     shape = infer_shape(shape, prod(layout.sizes))
     if 0 in shape:
         return layout if shape == layout.sizes else Layout.contiguous(shape, layout.offset)
-    left = runs(layout)
+    left = list(runs(layout))
     first, length, step = left.pop()
     strides = []
     covered = 1
@@ -66,7 +67,8 @@ def view(layout: Layout, shape: Shape) -> Layout:
     return Layout(shape, tuple(strides[::-1]), layout.offset)
 
 
-def runs(layout: Layout) -> list[tuple[int, int, int]]:
+@remembered
+def runs(layout: Layout) -> tuple[tuple[int, int, int], ...]:
     """The first dimension, number of elements and spacing of each run, outermost first.
 
     A dimension joins the run on its right if it has size 1, or if its stride spans that run.
@@ -80,7 +82,7 @@ def runs(layout: Layout) -> list[tuple[int, int, int]]:
             length, step = 1, strides[dim]
         length *= sizes[dim]
     found.append((0, length, step))
-    return found[::-1]
+    return tuple(found[::-1])
 
 
 def flattened(sizes: Shape, start_dim: int, end_dim: int) -> Shape:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from reference_impl.registry import OPS, Family, Form
+from reference_impl.registry import IN_PLACE, Form
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +48,10 @@ class Step(NamedTuple):
 
     @property
     def mutates(self) -> bool:
-        family = OPS[self.op].family
-        if family is Family.WRITE or family is Family.RESTRIDE:
-            return True
-        return bool(self.kwargs) and any(key == "out" for key, _ in self.kwargs)
+        return self.op in IN_PLACE or (bool(self.kwargs) and "out" in dict(self.kwargs))
+
+    def named(self, result: str | tuple[str, ...]) -> "Step":
+        return Step(self.op, self.form, self.args, self.kwargs, result, self.guarded)
 
     def renamed(self, rename: Callable[[str], str]) -> "Step":
         result = tuple(map(rename, self.results))

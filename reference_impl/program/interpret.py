@@ -9,6 +9,9 @@ from reference_impl.registry import OPERATORS, Form
 
 Scope = dict[str, Any]
 
+# Looking up an enum's member is slow, and every step passes here.
+_METHOD, _FUNCTION, _OPERATOR = Form.METHOD, Form.FUNCTION, Form.OPERATOR
+
 
 class Interpreter:
     def __init__(
@@ -28,11 +31,11 @@ class Interpreter:
         named = dict(self._resolve(kwargs, scope)) if kwargs else {}
         if op in self._replaced:
             return self._replaced[op](*values, **named)
-        if form is Form.METHOD:
-            return getattr(values[0], op)(*values[1:], **named)
-        if form is Form.FUNCTION:
+        if form is _METHOD:
+            return getattr(values.pop(0), op)(*values, **named)
+        if form is _FUNCTION:
             return attrgetter(op)(self._library)(*values, **named)
-        if form is Form.OPERATOR:
+        if form is _OPERATOR:
             return OPERATORS[op].function(*values)
         return getattr(values[0], op)
 

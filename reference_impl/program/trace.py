@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import reference_impl
@@ -15,7 +16,8 @@ from reference_impl.program.interpret import Interpreter, Scope, bind
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
-REFERENCE = Interpreter(reference_impl, CONSTANTS)
+_NAMES = {name: getattr(reference_impl, name) for name in reference_impl.__all__}
+REFERENCE = Interpreter(SimpleNamespace(**_NAMES), CONSTANTS)
 
 
 class Snapshot(NamedTuple):
@@ -67,56 +69,67 @@ class Recorder:
         """Unless `stepwise`, only the ends of calls are observed. `fresh` makes up a name."""
         self._fresh = fresh or map("unnamed_{}".format, count(1)).__next__
         self._stepwise = stepwise
-        # A snapshot holds until the next mutation, and most steps mutate nothing.
-        self._snapshots: dict[int, tuple[Tensor, Snapshot]] = {}
+        # A sight holds until its storage is an operand of a mutation, and most steps are none.
+        self._seen: dict[str, tuple[Any, Sight]] = {}
 
     def run(self, step: Step, scope: Scope) -> Moment:
         """The moment's step gives a name to each result that has none, so that all are seen."""
-        operands = step.operands
-        before = [x.with_layout(x.layout) for x in map(scope.get, operands) if type(x) is Tensor]
-        mutates = step.mutates
+        names, mutates = step.operands, step.mutates
+        before = []
+        for name in names:
+            if type(x := scope.get(name)) is Tensor:
+                before.append(x.with_layout(x.layout))
         error = None
         try:
             result = REFERENCE.call(step, scope)
             if type(result) is tuple and type(step.result) is not tuple:
-                step = step._replace(result=tuple([self._fresh() for _ in result]))
+                step = step.named(tuple([self._fresh() for _ in result]))
             elif step.result is None and not mutates:
-                step = step._replace(result=self._fresh())
+                step = step.named(self._fresh())
             bind(step, result, scope)
         except REFUSALS as refusal:
             error = refusal.with_traceback(None)
         if mutates:
-            self._snapshots = {}
+            changed = {x.storage for x in before}
+            self._seen = {k: v for k, v in self._seen.items() if v[1].storage not in changed}
         if not self._stepwise:
             return Moment(step, error, before, [])
         if mutates:
             return Moment(step, error, before, self.see_all(scope))
-        names = operands if error else [*step.results, *operands]
-        return Moment(step, error, before, [self._see(name, scope[name]) for name in names])
+        seen = names if error else (*step.results, *names)
+        return Moment(step, error, before, self._see(seen, scope))
 
     def see_all(self, scope: Scope) -> list[Sight]:
         """Every variable, and the whole of each storage: a write may have spilled into gaps."""
-        sights = [self._see(name, value) for name, value in scope.items()]
-        covered = {
-            storage
-            for (_, shown, storage, _), value in zip(sights, scope.values())
-            if storage is not None
-            and len(shown.values) * value.dtype.itemsize == storage.nbytes()
-            and (shown.contiguous or value.layout.is_dense())
-        }
-        for at, (sight, value) in enumerate(zip(sights, scope.values())):
-            if sight.storage is not None and sight.storage not in covered:
-                covered.add(sight.storage)
-                sights[at] = sight._replace(memory=whole_storage(value))
+        sights = self._see(scope, scope)
+        first_at: dict[Storage, int] = {}
+        covered = set()
+        for at, (name, shown, storage, _) in enumerate(sights):
+            if storage is not None and storage not in covered:
+                first_at.setdefault(storage, at)
+                x = scope[name]
+                if len(shown.values) * x.dtype.itemsize == storage.nbytes() and x.layout.is_dense():
+                    covered.add(storage)
+        for storage, at in first_at.items():
+            if storage not in covered:
+                name, shown, _, _ = sights[at]
+                sights[at] = Sight(name, shown, storage, whole_storage(scope[name]))
         return sights
 
-    def _see(self, name: str, value: Any) -> Sight:
-        if type(value) is not Tensor:
-            return Sight(name, value, None)
-        known = self._snapshots.get(id(value))
-        if known is None:
-            known = self._snapshots[id(value)] = (value, snapshot(value))
-        return Sight(name, known[1], value.storage)
+    def _see(self, names: Iterable[str], scope: Scope) -> list[Sight]:
+        sights = []
+        for name in names:
+            value = scope[name]
+            known = self._seen.get(name)
+            if known is not None and known[0] is value:
+                sight = known[1]
+            elif type(value) is Tensor:
+                sight = Sight(name, snapshot(value), value.storage)
+                self._seen[name] = value, sight
+            else:
+                sight = Sight(name, value, None)
+            sights.append(sight)
+        return sights
 
 
 def snapshot(tensor: Tensor) -> Snapshot:
