@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from functools import cache
 from math import inf, isfinite
 from sys import float_info
 from typing import Any
@@ -45,16 +46,15 @@ def cast(values: Sequence[Any], source_dtype: DType, dtype: DType) -> list[Any]:
     if None in values:
         known = iter(cast([value for value in values if value is not None], source_dtype, dtype))
         return [None if value is None else next(known) for value in values]
-    source = source_dtype.kind
-    if dtype.kind is Kind.BOOL:
+    if dtype is bool_:
         return list(map(bool, values))
-    if dtype.kind is Kind.COMPLEX:
+    if dtype.is_complex:
         return _exact(values, dtype)
-    if source is Kind.COMPLEX:
+    if source_dtype.is_complex:
         values = [value.real for value in values]
-    if dtype.kind is Kind.FLOAT:
+    if dtype.is_floating_point:
         return _exact(values, dtype)
-    if source <= Kind.INT:
+    if source_dtype.is_integral:
         return wrapped(list(map(int, values)), dtype)
     low, high = integer_range(dtype)
     if not all(isfinite(value) and low <= int(value) <= high for value in values):
@@ -104,6 +104,7 @@ def fit_lone_number(value: Number, dtype: DType) -> Any:
     return fit_number(value, dtype)
 
 
+@cache
 def integer_range(dtype: DType) -> tuple[int, int]:
     """The least and the greatest value of an integer dtype."""
     count = 1 << 8 * dtype.itemsize

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property, lru_cache
 from typing import Any
 
 
@@ -27,19 +28,23 @@ class DType:
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)
 
-    @property
+    @cached_property
+    def is_integral(self) -> bool:
+        return self.kind <= Kind.INT
+
+    @cached_property
     def is_floating_point(self) -> bool:
         return self.kind is Kind.FLOAT
 
-    @property
+    @cached_property
     def is_complex(self) -> bool:
         return self.kind is Kind.COMPLEX
 
     def encode(self, values: Sequence[Any]) -> bytes:
         """Pack values that are in range. A float that falls between two codes is not exact."""
-        if self.kind is Kind.COMPLEX:
+        if self.is_complex:
             values = [part for value in values for part in (value.real, value.imag)]
-        packed = struct.pack(f"={len(values)}{self.code}", *values)
+        packed = _format(len(values), self.code).pack(*values)
         if self is bfloat16:  # the upper half of a float32
             return memoryview(packed).cast("H")[1::2].tobytes()
         return packed
@@ -47,15 +52,20 @@ class DType:
     def decode(self, data: bytes | bytearray) -> Sequence[Any]:
         """Unpack every whole element. A bool byte other than 0 or 1 gives None."""
         count = len(data) // self.itemsize
-        if self.kind is Kind.BOOL:
+        if self is bool_:
             return [byte == 1 if byte < 2 else None for byte in data]
-        if self.kind is Kind.COMPLEX:
-            parts = struct.unpack_from(f"={2 * count}{self.code}", data)
+        if self.is_complex:
+            parts = _format(2 * count, self.code).unpack_from(data)
             return list(map(complex, parts[::2], parts[1::2]))
         if self is bfloat16:
-            halves = struct.unpack_from(f"={count}H", data)
-            data = struct.pack(f"={count}I", *[half << 16 for half in halves])
-        return struct.unpack_from(f"={count}{self.code}", data)
+            halves = _format(count, "H").unpack_from(data)
+            data = _format(count, "I").pack(*[half << 16 for half in halves])
+        return _format(count, self.code).unpack_from(data)
+
+
+@lru_cache(maxsize=2048)
+def _format(count: int, code: str) -> struct.Struct:
+    return struct.Struct(f"={count}{code}")
 
 
 bool_ = DType("bool", Kind.BOOL, 1, "?")

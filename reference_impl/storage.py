@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import eq
 from typing import Any
 
-from reference_impl.dtypes import DType, Kind
+from reference_impl.dtypes import DType
 from reference_impl.errors import NoValues
 
 
@@ -13,7 +13,7 @@ class Storage:
 
     __slots__ = ("_bytes", "_decoded", "_nbytes", "_unknown")
 
-    def __init__(self, nbytes: int, data: bytes | None) -> None:
+    def __init__(self, nbytes: int, data: bytes | bytearray | None) -> None:
         """With no `data`, only the size is tracked."""
         self._nbytes = nbytes
         self._bytes = None if data is None else bytearray(data)
@@ -25,6 +25,13 @@ class Storage:
         storage = cls(0, b"")
         storage.grow(nbytes)
         return storage
+
+    def copy(self) -> "Storage":
+        """Another storage with the same contents."""
+        other = Storage(self._nbytes, self._bytes)
+        other._unknown = self._unknown and self._unknown.copy()
+        other._decoded = self._decoded.copy()
+        return other
 
     def nbytes(self) -> int:
         return self._nbytes
@@ -40,12 +47,10 @@ class Storage:
             if self._bytes is None:
                 raise NoValues
             cells = dtype.decode(self._bytes)
-            if unknown := self._unknown:
+            if self._unknown and 1 in self._unknown:
                 size = dtype.itemsize
-                cells = [
-                    None if 1 in unknown[at * size : (at + 1) * size] else cell
-                    for at, cell in enumerate(cells)
-                ]
+                by_element = zip(*[self._unknown[byte::size] for byte in range(size)])
+                cells = [None if 1 in lost else cell for cell, lost in zip(cells, by_element)]
             self._decoded[dtype] = cells
         return cells
 
@@ -54,15 +59,15 @@ class Storage:
         if self._bytes is None:
             return
         size = dtype.itemsize
-        if self._unknown is not None or not all_known(dtype, values):
-            unknown = self._unknown = self._unknown or bytearray(self._nbytes)
+        if not all_known(dtype, values):
             lost = [value is None or value != value for value in values]
-            for at, is_lost in zip(addresses, lost):
-                unknown[at * size : (at + 1) * size] = bytes([is_lost]) * size
             values = [0 if is_lost else value for value, is_lost in zip(values, lost)]
-        data, packed = self._bytes, dtype.encode(values)
-        for at, start in zip(addresses, range(0, len(packed), size)):
-            data[at * size : (at + 1) * size] = packed[start : start + size]
+            self._unknown = self._unknown or bytearray(self._nbytes)
+            flags = b"".join([bytes([is_lost]) * size for is_lost in lost])
+            _scatter(self._unknown, size, addresses, flags)
+        elif self._unknown:
+            _scatter(self._unknown, size, addresses, bytes(len(values) * size))
+        _scatter(self._bytes, size, addresses, dtype.encode(values))
         self._decoded = {}
 
     def grow(self, nbytes: int) -> None:
@@ -82,8 +87,17 @@ class Storage:
         self._decoded = {}
 
 
+def _scatter(data: bytearray, size: int, addresses: Sequence[int], packed: bytes) -> None:
+    """Put each `size` bytes of `packed` at its address."""
+    if type(addresses) is range and addresses.step == 1 and len(addresses) * size == len(packed):
+        data[addresses.start * size : addresses.stop * size] = packed
+        return
+    for at, start in zip(addresses, range(0, len(packed), size)):
+        data[at * size : (at + 1) * size] = packed[start : start + size]
+
+
 def all_known(dtype: DType, values: Sequence[Any]) -> bool:
     """Whether no value is None or NaN."""
     if None in values:
         return False
-    return dtype.kind < Kind.FLOAT or all(map(eq, values, values))
+    return dtype.is_integral or all(map(eq, values, values))

@@ -1,6 +1,7 @@
 """A source of choices. Generators are written against this, and so can be driven in any way."""
 
 from collections.abc import Callable, Sequence
+from math import floor
 from random import Random
 from typing import TypeVar
 
@@ -31,4 +32,4 @@ class Choices:
 def seeded(seed: str) -> Choices:
     """Pseudo-random choices that depend on the seed alone, on any version of Python."""
     random = Random(seed).random
-    return Choices(lambda n: int(random() * n))
+    return Choices(lambda n: floor(random() * n))

@@ -16,11 +16,12 @@ from reference_impl.program.trace import Moment, Recorder
 from reference_impl.registry import IN_PLACE, OPS, Form
 from reference_impl.strided import Tensor
 from strategies.choices import Choices
-from strategies.inputs import literal_step, storage_step, view_steps
+from strategies.inputs import known_storage, literal_step, view_steps
 from strategies.patterns import ANY_RANK, draw_layout, draw_shape
 from strategies.vocabulary import Vocabulary
 
 MOST_ELEMENTS = 256  # a larger result is compared, but not used again
+_ROUND = 20  # a storage's values start at 1, 21, 41 and so on, so that few storages differ
 
 
 class Abandon(Exception):
@@ -141,9 +142,14 @@ class Draft(Choices):
         count = max([layout.extent or layout.offset for layout in layouts])
         if not count or layouts[0].offset or not layouts[0].is_contiguous():
             count += self.pick((0, 0, 1, 3))  # room behind it, for a stray write to land in
-        first, self._next_value = self._next_value, self._next_value + count
-        offered = self.vocabulary.offered
-        return self.prepare(storage_step(self.fresh("s"), dtype, count, first, offered))
+        first = self._next_value
+        self._next_value += -(-count // _ROUND) * _ROUND
+        step, made, shown = known_storage(dtype, count, first, self.vocabulary.offered)
+        if step.op not in self.vocabulary.offered:
+            raise Abandon
+        name = self.fresh("s")
+        self.setup.append(self.recorder.repeat(step.named(name), self.outer, made, shown))
+        return name
 
     def view_of(self, base: str, layout: Layout) -> str:
         """A setup variable that views `base`, as nearly in `layout` as the vocabulary allows."""

@@ -1,12 +1,15 @@
 """The setup steps that build one input: a storage of distinct values, and a view of it."""
 
 from collections.abc import Callable, Container, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
-from reference_impl.dtypes import DType, Kind, int64
+from reference_impl.dtypes import DType, bool_, int64
 from reference_impl.layout import Layout
 from reference_impl.program import Const, Ref, Step
+from reference_impl.program.trace import REFERENCE, Snapshot, snapshot
 from reference_impl.registry import OPS, Form
+from reference_impl.strided import Tensor
 
 # Past these, a dtype no longer holds every whole number.
 _EXACT_UP_TO = {"int8": 127, "uint8": 255, "bfloat16": 256, "float16": 2048}
@@ -17,9 +20,9 @@ def storage_step(name: str, dtype: DType, count: int, first: int, ops: Container
     most = _EXACT_UP_TO.get(dtype.name, 32767)
     if first + count > most:
         first = 1
-    if dtype.kind is Kind.BOOL:  # the Thue-Morse sequence, which no stride makes periodic
+    if dtype is bool_:  # the Thue-Morse sequence, which no stride makes periodic
         values: list[Any] = [at.bit_count() % 2 == 1 for at in range(first, first + count)]
-    elif dtype.kind is Kind.COMPLEX:
+    elif dtype.is_complex:
         values = [complex(at, at + 1) for at in range(first, first + 2 * count, 2)]
     elif count >= most or "arange" not in ops:
         values = [1 + (first + at - 1) % most for at in range(count)]
@@ -28,10 +31,21 @@ def storage_step(name: str, dtype: DType, count: int, first: int, ops: Container
     return literal_step(name, dtype, values)
 
 
+@lru_cache(maxsize=4096)
+def known_storage(
+    dtype: DType, count: int, first: int, ops: frozenset[str]
+) -> tuple[Step, Tensor, Snapshot]:
+    """A storage step with its result on the reference. The same few are wanted again and again."""
+    step = storage_step("s", dtype, count, first, ops)
+    made = REFERENCE.call(step, {})
+    return step, made, snapshot(made)
+
+
 def literal_step(name: str, dtype: DType, values: Any) -> Step:
     return Step("tensor", Form.FUNCTION, (values,), _keywords(dtype, not values), name)
 
 
+@cache
 def _keywords(dtype: DType, always: bool = False) -> tuple[tuple[str, Any], ...]:
     return () if dtype is int64 and not always else (("dtype", Const(dtype.name)),)
 
@@ -43,17 +57,18 @@ def view_steps(
     steps: list[Step] = []
 
     def then(op: str, *args: Any) -> None:
-        source = steps[-1].results[0] if steps else base
-        steps.append(Step(op, OPS[op].forms[0], (Ref(source), *args), (), fresh()))
+        nonlocal base
+        source, base = Ref(base), fresh()
+        steps.append(Step(op, OPS[op].forms[0], (source, *args), (), base))
 
     sizes, strides, offset = layout
-    whole = layout == Layout.contiguous(sizes) and layout.numel == count
+    whole = layout.numel == count and layout == Layout.contiguous(sizes)
     if whole and len(sizes) == 1:
         return []
     if whole and sizes and "view" in ops:
         then("view", *sizes)
     elif "as_strided" in ops:
-        then("as_strided", sizes, strides, *([offset] if offset else []))
+        then("as_strided", *(layout if offset else (sizes, strides)))
     elif layout.is_dense() and layout.numel:
         order = sorted(range(len(sizes)), key=lambda dim: -strides[dim])
         if layout.numel != count:
@@ -61,9 +76,11 @@ def view_steps(
         then("reshape" if "reshape" in ops else "view", tuple(sizes[dim] for dim in order))
         if order != sorted(order):
             then("permute", _inverse(order))
+        if any(step.op not in ops for step in steps):
+            return None
     else:
         return None
-    return steps if all(step.op in ops for step in steps) else None
+    return steps
 
 
 def _inverse(order: Sequence[int]) -> tuple[int, ...]:

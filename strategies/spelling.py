@@ -1,7 +1,7 @@
 """Choose how a call is written: as a method, function or operator, and with which keywords."""
 
 import inspect
-from functools import cache
+from functools import cache, lru_cache
 
 from reference_impl.program import Step
 from reference_impl.registry import OPERATORS, OPS, Form
@@ -12,12 +12,8 @@ from strategies.draft import Abandon, Draft
 
 def spell(draft: Draft, op: str, call: Call) -> Step:
     args, kwargs, forms = call
-    lacking = draft.vocabulary.lacking
-    usable = [
-        form
-        for form in forms or OPS[op].forms
-        if _fits(op, form, call) and not (lacking and (op, form) in lacking)
-    ]
+    on_tensor = bool(args) and type(args[0]) is Tensor and "out" not in kwargs
+    usable = _usable(op, forms, on_tensor, None if kwargs else len(args), draft.vocabulary.lacking)
     if not usable:
         raise Abandon
     form = draft.pick(usable) if len(usable) > 1 and draft.one_in(2) else usable[0]
@@ -29,12 +25,22 @@ def spell(draft: Draft, op: str, call: Call) -> Step:
     return draft.step(op, form, args, kwargs)
 
 
-def _fits(op: str, form: Form, call: Call) -> bool:
-    if form is Form.FUNCTION:
-        return True
-    if form is Form.OPERATOR:
-        return not call.kwargs and len(call.args) == OPERATORS[op].template.count("{}")
-    return bool(call.args) and type(call.args[0]) is Tensor and "out" not in call.kwargs
+@lru_cache(maxsize=4096)
+def _usable(
+    op: str,
+    forms: tuple[Form, ...] | None,
+    on_tensor: bool,
+    positional: int | None,
+    lacking: frozenset[tuple[str, Form]],
+) -> tuple[Form, ...]:
+    """The forms that fit a call. `positional` counts its arguments, if none is a keyword."""
+
+    def fits(form: Form) -> bool:
+        if form is Form.OPERATOR:
+            return positional == OPERATORS[op].template.count("{}")
+        return form is Form.FUNCTION or on_tensor
+
+    return tuple(f for f in forms or OPS[op].forms if fits(f) and (op, f) not in lacking)
 
 
 @cache

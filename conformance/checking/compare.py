@@ -40,13 +40,9 @@ def compare_errors(
     subject: Subject, expected: Exception | None, raised: Sequence[BaseException]
 ) -> Divergence | None:
     """`raised` is the target's error and any that it wraps, outermost first."""
-    if expected and raised:
-        # Two errors of one class need no translating, unless the target gives its own meanings.
-        if type(raised[0]) is type(expected) and not subject.target.errors:
-            return None
-        if torch_class(expected) in map(subject.error_class, raised):
-            return None
-    elif not expected and not raised:
+    if expected is None and not raised:
+        return None
+    if expected is not None and torch_class(expected) in map(subject.error_class, raised):
         return None
     wanted = expected and f"{torch_class(expected)}: {expected}"
     got = f"{subject.error_class(raised[-1])}: {raised[-1]}" if raised else None

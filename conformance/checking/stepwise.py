@@ -53,7 +53,7 @@ class _Walk:
                 continue
             beat(call, at)
             try:
-                found = self._step(step, moment, scope) if step else self._look(moment, scope, True)
+                found = self._step(step, moment, scope) if step else self._end(moments, scope)
             except _Unsupported:
                 self._pass_over("unsupported", step)
                 continue
@@ -90,6 +90,11 @@ class _Walk:
         if self._probes and not (found and found.kind in ("value", "shape")):
             return self._probe(step, moment, scope) or found
         return found
+
+    def _end(self, moments: list[Moment], scope: Scope) -> Divergence | None:
+        """See everything, unless the last step was a mutation and so has just done that."""
+        last = moments[-2].step if len(moments) > 1 else None
+        return None if last and last.mutates else self._look(moments[-1], scope, afresh=True)
 
     def _look(self, moment: Moment, scope: Scope, afresh: bool) -> Divergence | None:
         sights = moment.sights

@@ -17,6 +17,7 @@ class Layout(NamedTuple):
     offset: int = 0
 
     @classmethod
+    @remembered
     def contiguous(cls, sizes: Shape, offset: int = 0) -> "Layout":
         return cls(sizes, contiguous_strides(sizes), offset)
 

@@ -6,7 +6,7 @@ through, whether they overlap or not.
 
 from enum import Enum, auto
 
-from reference_impl.layout.core import Layout
+from reference_impl.layout.core import Layout, remembered
 
 
 class Overlap(Enum):
@@ -23,6 +23,7 @@ def is_broadcast(layout: Layout) -> bool:
     return any(stride == 0 and size > 1 for size, stride in zip(sizes, strides))
 
 
+@remembered
 def may_repeat(layout: Layout) -> bool:
     """False if each stride steps past all the smaller ones, so that no address comes twice."""
     reach = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reference_impl.layout.core import Layout, Shape, check_sizes
+from reference_impl.layout.core import Layout, Shape, check_sizes, remembered
 from reference_impl.layout.formats import fresh, is_contiguous_in, packed, stride_order
 from reference_impl.memory_formats import MemoryFormat
 
@@ -20,6 +20,7 @@ def broadcast_shape(shapes: Sequence[Shape], refusal: type[Exception] = RuntimeE
     return result
 
 
+@remembered
 def stretched(layout: Layout, shape: Shape) -> Layout:
     """A layout broadcast to `shape`. Every new or stretched dimension has stride 0."""
     sizes, strides, offset = layout
@@ -36,6 +37,11 @@ def result_layout(shape: Shape, operands: Sequence[Layout]) -> Layout:
     Operands that all have the result's shape and agree on a dense layout take a short cut, which
     shows in the strides of size-1 dimensions and of empty tensors.
     """
+    return _result_layout(shape, tuple(operands))
+
+
+@remembered
+def _result_layout(shape: Shape, operands: tuple[Layout, ...]) -> Layout:
     if all(layout.sizes == shape for layout in operands):
         for memory_format in (MemoryFormat.contiguous_format, MemoryFormat.channels_last):
             if all(is_contiguous_in(layout, memory_format) for layout in operands):

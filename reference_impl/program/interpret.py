@@ -28,7 +28,9 @@ class Interpreter:
     def call(self, step: Step, scope: Scope) -> Any:
         op, form, args, kwargs, _, _ = step
         values = self._resolve(args, scope)
-        named = dict(self._resolve(kwargs, scope)) if kwargs else {}
+        named = {}
+        for key, value in kwargs:
+            [named[key]] = self._resolve((value,), scope)
         if op in self._replaced:
             return self._replaced[op](*values, **named)
         if form is _METHOD:

@@ -99,6 +99,14 @@ class Recorder:
         seen = names if error else (*step.results, *names)
         return Moment(step, error, before, self._see(seen, scope))
 
+    def repeat(self, step: Step, scope: Scope, made: Tensor, shown: Snapshot) -> Moment:
+        """As `run`, for a step that takes no tensor, and is known to make one like `made`."""
+        [name] = step.results
+        x = scope[name] = Tensor(made.storage.copy(), made.layout, made.dtype)
+        sight = Sight(name, shown, x.storage)
+        self._seen[name] = x, sight
+        return Moment(step, None, [], [sight] if self._stepwise else [])
+
     def see_all(self, scope: Scope) -> list[Sight]:
         """Every variable, and the whole of each storage: a write may have spilled into gaps."""
         sights = self._see(scope, scope)
