@@ -1,6 +1,7 @@
 """The settings of a run, from `[tool.stridecheck]` and from the command line, which wins."""
 
 import math
+import re
 import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from strategies.vocabulary import choose_vocabulary
 
 DEFAULT_OUT = "stridecheck-report"
 _MOST_JOBS = 1024
+_FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
 
 
 def _names(value: Any) -> list[str]:
@@ -140,7 +142,7 @@ def _from_pyproject(path: Path) -> dict[str, Any]:
     if "stridecheck" not in text:  # a fault elsewhere in their file is no business of ours
         return {}
     try:
-        tools = tomllib.loads(text).get("tool", {})
+        tools = tomllib.loads(_FENCE.sub("", text)).get("tool", {})
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path}: not valid TOML: {error}") from None
     table = tools.get("stridecheck", {}) if isinstance(tools, dict) else {}

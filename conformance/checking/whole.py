@@ -1,6 +1,7 @@
 """Check a whole-program target: compile the body, call it, and look at the boundary."""
 
 from collections.abc import Sequence
+from traceback import walk_tb
 from typing import Any
 
 from conformance.checking.compare import Comparison, Divergence, compare_errors
@@ -13,6 +14,8 @@ from reference_impl.program import Program
 from reference_impl.program.interpret import Scope, bind
 from reference_impl.program.trace import Moment, Trace, boundary
 from strategies.generate import Generated
+
+_FILENAME = "<program>"
 
 Outcome = Divergence | Passed | None
 
@@ -80,16 +83,18 @@ def _run(subject: Subject, cases: list[Generated]) -> list[Outcome]:
     assert target.compile is not None
     outers = [_set_up(subject, trace.setup) for _, trace in cases]
     outcomes: list[Outcome] = [None] * len(cases)
+    count = target.proof() if target.proof else None
     joined = _join([program for program, _ in cases])
     for call in range(len(cases[0].trace.calls)):
         subject.pulse.beat(call, len(cases[0].trace.calls[call]) - 1)
         inputs = [outer[name] for (p, _), outer in zip(cases, outers) for name in p.calls[call]]
         try:
             if call == 0:
-                count = target.proof() if target.proof else None
                 function = target.compile(_define(subject, joined))
             result = function(*inputs)
         except Exception as error:
+            if target.proof and target.proof() == count and _ran_eagerly(error):
+                return ["not_checked"] * len(cases)
             raise _Raised(call, error) from None
         if target.proof and target.proof() == count:
             return ["not_checked"] * len(cases)
@@ -120,6 +125,10 @@ def _judge_error(subject: Subject, trace: Trace, call: int, error: Exception) ->
         chain.append(inner)
     found = compare_errors(subject, trace.calls[call][-1].error, chain)
     return found and found._replace(call=call, at=len(trace.calls[call]) - 1)
+
+
+def _ran_eagerly(error: Exception) -> bool:
+    return any(frame.f_code.co_filename == _FILENAME for frame, _ in walk_tb(error.__traceback__))
 
 
 def _wrapped(error: BaseException) -> BaseException | None:
@@ -153,6 +162,6 @@ def _define(subject: Subject, program: Program) -> Function:
         return f"the_{name}"
 
     source = "\n".join(SpelledPrinter(subject, refer).function(program))
-    exec(compile(source, "<program>", "exec"), namespace)
+    exec(compile(source, _FILENAME, "exec"), namespace)
     function: Function = namespace["program"]
     return function

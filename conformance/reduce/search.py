@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
-from conformance.causes import alike, cause_of
+from conformance.causes import PLAIN_OPS, alike, cause_of
 from conformance.checking.cases import traced
 from conformance.checking.compare import Divergence
 from conformance.checking.pulse import SETUP
@@ -64,12 +64,16 @@ class Reducer:
     def reduce(self, failure: Failure) -> tuple[Failure, Cause]:
         """The reduced failure and its cause, or the known cause that it comes down to."""
         best = self._judged(traced(failure.program, self.whole), failure.divergence)
-        if not self.whole and (known := self._known(best)):  # the step at fault is not in doubt
+        if (known := self._known(best)) and self._beyond_doubt(known):
             return failure, known
         best = self._first_improvement(best, self._cuts(failure), tied=True) or best
         best = self._exhaust(best, _STRUCTURE, early=False)
         best = self._exhaust(best, _DETAIL + _STRUCTURE, early=True)
         return Failure(best.case.program, best.divergence), self._known(best) or best.cause
+
+    def _beyond_doubt(self, cause: Cause) -> bool:
+        """A cause made of plain ops fits too many compiled programs to be believed unreduced."""
+        return not self.whole or not cause.needs or cause.op not in PLAIN_OPS
 
     def _cuts(self, failure: Failure) -> Iterator[Program]:
         """An op-by-op target says which step diverged, and nothing after it matters."""

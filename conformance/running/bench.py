@@ -20,6 +20,7 @@ from reference_impl.program.stored import from_json
 from reports.record import BaselineEntryStatus, Cause, Finding, OpTally
 from strategies.generate import Generated
 
+EAGER = Spec("eager")  # without the user's imports, which may have patched torch
 _CHECKS_FOR = {"hang": 40, "crash": 300}  # each may cost a timeout or a process
 
 
@@ -136,7 +137,7 @@ class Bench:
 
     def blame(self, finding: Finding) -> Finding:
         """If eager disagrees with the reference on the same program, the reference is at fault."""
-        if self.name != "eager" and self.examine(from_json(finding.program), Spec("eager"))[1]:
+        if self.name != "eager" and self.examine(from_json(finding.program), EAGER)[1]:
             return replace(finding, status="reference")
         return finding
 

@@ -7,7 +7,6 @@ from typing import Any
 import pytest
 
 from conformance.names import shadowed
-from conformance.running.bench import Bench
 from conformance.running.session import environment
 from conformance.settings import REPEATABLE, SETTINGS, read_settings
 from conformance.suite.state import RUN, STATE, State
@@ -44,6 +43,8 @@ def add_options(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("help") or config.getoption("version"):
+        return
     given = {name: config.getoption(_PREFIX + name) for name in _NAMES}
     from_controller = getattr(config, "workerinput", {}).get("stridecheck")
     try:
@@ -69,6 +70,11 @@ def _state(config: pytest.Config, given: dict[str, Any]) -> State:
     )
     if state.out:
         output.prepare(state.out)
+    # A target that cannot load is one message, not a failure of every test. Workers named with
+    # --tx are left to themselves: their machines may have what this one lacks.
+    if config.getoption("numprocesses", None) or not config.getoption("tx", None):
+        for name in state.targets:
+            state.bench(name).rest()
     return state
 
 
@@ -106,18 +112,6 @@ class _Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["stridecheck"] = self._state.sent()
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
-        """A target that cannot load is one message, not a failure of every test."""
-        if self._config.getoption("tx", None) and not self._config.getoption("numprocesses", None):
-            return  # the workers may be on machines that have what this one lacks
-        try:
-            for name in self._state.targets:
-                bench: Bench = self._state.bench(name)
-                bench.rest()
-        except BadInput as bad:
-            pytest.exit(f"stridecheck: {bad}", returncode=2)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._broken |= getattr(report, "stridecheck_broken", False)

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+FAST_TARGETS = eager meta fake functionalize refs aot_eager
+
+.PHONY: report test test-all lint bench
+
+report: $(VENV)/.installed
+	$(BIN)/stridecheck run $(FAST_TARGETS:%=--target %) --time 10 --fail-on never
+
+test: $(VENV)/.installed
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+
+# The tests that `test` leaves out: compilers, other libraries, a browser, and installing.
+test-all: $(VENV)/.installed-all
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed-all
+	$(BIN)/python benchmarks/speed.py
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(VENV)/.installed-all: $(VENV)/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dev-all]'
+	touch $@

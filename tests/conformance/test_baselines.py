@@ -1,0 +1,76 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from conformance.baseline import load_baseline
+from conformance.loading import BUILT_IN
+
+SEARCH = ("run", "--target", "planted.py", "--ops", "transpose", "--examples", 48, "--jobs", 1)
+WITH_OFFSET = "if x.storage_offset() and x.numel() and x.dtype == torch.int64: return y + 1\n"
+WITH_RANK_3 = "if x.dim() == 3 and x.numel() and x.dtype == torch.int64: return y + 1\n"
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+
+
+@pytest.fixture
+def search(command, planted):
+    def run(faults, *more, seed=0):
+        planted(faults or "pass")
+        return command(
+            *SEARCH, "--dtypes", "int64", "--seed", seed, "--baseline", "known.json", *more
+        )
+
+    assert run(WITH_OFFSET, "--update-baseline").status == 0
+    return run
+
+
+def entries():
+    return json.loads(Path("known.json").read_text())["targets"]["planted.py"]
+
+
+def test_a_known_finding_stays_in_the_report_and_does_not_fail(search):
+    [entry] = entries()
+    ran = search(WITH_OFFSET, seed=1)
+    assert ran.status == 0
+    assert [(f["id"], f["status"]) for f in ran.findings] == [(entry["id"], "known")]
+
+
+def test_an_entry_does_not_swallow_another_bug_of_its_op_and_kind(search):
+    ran = search(WITH_OFFSET + WITH_RANK_3)
+    assert ran.status == 1
+    found = {(f["op"], f["kind"], f["status"]) for f in ran.findings}
+    assert found == {("transpose", "value", "known"), ("transpose", "value", "new")}
+
+
+def test_a_fixed_entry_is_reported_and_an_update_drops_it(search):
+    ran = search("")
+    assert (ran.status, "fixed" in ran.out) == (0, True)
+    assert [entry["state"] for entry in ran.report["targets"][0]["baseline"]] == ["fixed"]
+    search("", "--update-baseline")
+    assert entries() == []
+
+
+def test_an_update_keeps_notes_and_other_targets(search):
+    data = json.loads(Path("known.json").read_text())
+    data["targets"]["planted.py"][0]["note"] = "ours"
+    data["targets"]["other"] = data["targets"]["planted.py"]
+    Path("known.json").write_text(json.dumps(data))
+    search(WITH_OFFSET + WITH_RANK_3, "--update-baseline")
+    assert sorted(entry["note"] for entry in entries()) == ["", "ours"]
+    assert (
+        json.loads(Path("known.json").read_text())["targets"]["other"] == data["targets"]["other"]
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_format_1_opens_however_it_was_saved(tmp_path, encoding):
+    text = (FIXTURES / "baseline-format-1.json").read_text()
+    (tmp_path / "saved.json").write_text(text, encoding, newline="\r\n")
+    [entry] = load_baseline(str(tmp_path / "saved.json")).entries_for("demo:expand-is-repeat")
+    assert (entry.kind, entry.note, entry.program().body[0].op) == ("aliasing", "A demo.", "expand")
+
+
+def test_the_builtin_baseline_parses_and_excuses_nothing_on_eager():
+    baseline = load_baseline("builtin")
+    assert set(baseline.targets) == set(BUILT_IN) - {"eager", "device", "demo"}
+    assert all(entry.program().body for listed in baseline.targets.values() for entry in listed)

@@ -1,0 +1,48 @@
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import reference_impl
+from conformance import suite
+
+CORPUS = Path(suite.__file__).parent.parent / "corpus"
+
+
+def named(folder):
+    return [pytest.param(path, id=path.stem) for path in sorted((CORPUS / folder).glob("*.py"))]
+
+
+@pytest.mark.parametrize("library", [torch, reference_impl], ids=["torch", "reference"])
+@pytest.mark.parametrize("case", named("everyday"))
+def test_an_everyday_case_has_its_expected_value(case, library):
+    source = case.read_text()
+    assert "assert " in source
+    exec(source.replace("import torch\n", "\n"), {"torch": library})
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="these are 2.13.0's bugs")
+@pytest.mark.parametrize("case", named("pytorch"))
+def test_a_known_bug_shows_as_its_header_says(command, case):
+    target, kind = re.search(r"target: (\w+), kind: ([\w-]+)", case.read_text()).groups()
+    ran = command("replay", case, "--target", target)
+    assert (ran.status, f": {kind} on {target}:" in ran.out) == (1, True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="these are 2.13.0's bugs")
+@pytest.mark.parametrize(
+    "target", sorted(path.stem for path in (CORPUS.parent / "baselines").glob("*.json"))
+)
+def test_every_builtin_entry_stands(command, target):
+    search = ("--examples", 4, "--seed", 0, "--jobs", 1, "--fail-on", "never")
+    [run] = command("run", "--target", target, "--baseline", "builtin", *search).report["targets"]
+    assert {entry["state"] for entry in run["baseline"]} == {"stands"}
+
+
+@pytest.mark.slow
+def test_the_cpu_as_a_device_is_clean(command):
+    ran = command("run", "--target", "device:cpu", "--examples", 2000)
+    assert (ran.status, ran.findings) == (0, [])

@@ -1,0 +1,78 @@
+import pytest
+import torch
+
+from conformance import Target
+from conformance import target as home
+from conformance.checking import Subject
+from conformance.loading import Loaded
+from conformance.reduce import Failure
+from conformance.running import jobs
+from conformance.running.sources import Seeded
+from reference_impl.program.parser import parse
+from strategies.vocabulary import choose_vocabulary
+
+
+def subject_with(**settings):
+    return Subject(Loaded("planted", Target(library=torch, **settings), home, (), ()))
+
+
+def reduced(subject, program):
+    failure = Failure(program, jobs.diverges(subject, program))
+    return jobs.reduce(subject, failure, subject.vocabulary, [])
+
+
+def contiguous_ignoring_gaps(x):
+    return x if x.dim() and x.stride(-1) == 2 else x.contiguous()
+
+
+def test_nothing_more_can_go():
+    subject = subject_with(ops={"contiguous": contiguous_ignoring_gaps})
+    program = parse("""
+        import torch
+        a = torch.arange(120, dtype=torch.float64).view(2, 3, 20)
+        b = torch.ones(4)
+        def program(a, b):
+            b.add_(1)
+            c = a[1:, :, 4::2].transpose(0, 1)
+            d = c.contiguous()
+            return d + 1
+        program(a, b)
+    """)
+    assert reduced(subject, program).source.split("\n")[2:8] == [
+        "s0 = torch.arange(1, 4)",
+        "x = s0.as_strided((2,), (2,))",
+        "",
+        "",
+        "def program(x):",
+        "    v0 = x.contiguous()",
+    ]
+
+
+def test_one_bug_has_one_id_whatever_program_found_it():
+    subject = subject_with(ops={"contiguous": contiguous_ignoring_gaps})
+    source = Seeded(0, choose_vocabulary(["contiguous", "getitem", "transpose"]))
+    failing = [
+        case.program
+        for case in source.cases(range(150), whole=False)
+        if (divergence := jobs.diverges(subject, case.program)) and divergence.kind == "aliasing"
+    ]
+    assert len(failing) > 4
+    assert len({reduced(subject, program).id for program in failing}) == 1
+
+
+@pytest.mark.parametrize("write", ["x.mul_(3)", "x[0] = 7", "torch.neg(w, out=x)"])
+def test_any_write_becomes_the_plainest(write):
+    def on_copies(program):
+        return lambda *inputs: program(*(x.clone() for x in inputs))
+
+    program = parse(f"""
+        import torch
+        x = torch.arange(1, 5)
+        w = torch.arange(5, 9)
+        def program(x, w):
+            {write}
+            return w + 1
+        program(x, w)
+    """)
+    finding = reduced(subject_with(compile=on_copies), program)
+    assert (finding.cause.needs, finding.steps) == (("fill_",), 1)

@@ -1,0 +1,110 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BIN = Path(sys.executable).parent
+ROOT = Path(__file__).parent.parent.parent
+SUITE = ("--pyargs", "conformance.suite")
+FEW = ("--ops", "transpose", "--examples", "12", "--seed", "3", "-k", "test_op or test_baseline")
+WRONG = "if x.numel() and x.dtype == torch.int64: return y + 1"
+
+
+def run(*words, **how):
+    return subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False, **how)
+
+
+def findings(folder="stridecheck-report"):
+    return json.loads(Path(folder, "report.json").read_text())["targets"][0]["findings"]
+
+
+def test_a_failure_shows_the_program_and_a_replay_command_that_works(planted, command):
+    ran = run(BIN / "pytest", *SUITE, *FEW, "--target", planted(WRONG), "--dtypes", "int64")
+    assert ran.returncode == 1
+    for part in ("value on planted.py", "x.transpose(0, 0)", "expected:", "actual:", "seed:     3"):
+        assert part in ran.stdout
+    replay = re.search(r"replay: +stridecheck (.*)", ran.stdout)[1]
+    assert command(*shlex.split(replay)).status == 1
+
+
+def test_known_findings_are_expected_failures(planted):
+    words = (BIN / "pytest", *SUITE, *FEW, "--target", planted(WRONG), "--dtypes", "int64")
+    assert run(*words, "--baseline", "known.json", "--update-baseline").returncode == 0
+    ran = run(*words, "--baseline", "known.json", "--out", "out")
+    assert (ran.returncode, "2 xfailed" in ran.stdout) == (0, True)
+    assert [finding["status"] for finding in findings("out")] == ["known"]
+
+
+def test_a_projects_own_options_and_modules_are_left_alone(folder):
+    folder("conftest.py", "def pytest_addoption(parser): parser.addoption('--target')")
+    for name in ("strategies.py", "reports/__init__.py", "conformance/__init__.py"):
+        folder(name, "mine = True")
+    folder(
+        "test_mine.py",
+        """
+        import conformance, reports, strategies, sys
+        def test_mine(request):
+            assert conformance.mine and reports.mine and strategies.mine
+            assert request.config.getoption("--target") == "x86"
+            assert "reference_impl" not in sys.modules
+        """,
+    )
+    assert run(BIN / "pytest", "--target", "x86").returncode == 0
+    theirs_and_ours = ("--target", "x86", "--stridecheck-target", "meta")
+    ran = run(sys.executable, "-m", "pytest", *SUITE, *FEW, *theirs_and_ours, "--fail-on", "never")
+    assert (ran.returncode, "target meta" in ran.stdout) == (0, True), ran.stdout + ran.stderr
+    together = run(BIN / "pytest", "test_mine.py", *SUITE)
+    assert (together.returncode, "of its own" in together.stdout + together.stderr) == (2, True)
+
+
+def test_an_unknown_target_is_one_message(folder):
+    ran = run(BIN / "pytest", *SUITE, "--target", "eagre")
+    assert (ran.returncode, (ran.stdout + ran.stderr).count("did you mean 'eager'")) == (2, 1)
+
+
+def test_findings_travel_from_a_socket_worker_in_another_folder(folder, tmp_path):
+    serve = (
+        "import execnet.gateway_base as g, execnet.script.socketserver as s;"
+        "sock = s.bind_and_listen('127.0.0.1:0', g.get_execmodel('thread'));"
+        "print(sock.getsockname()[1], flush=True); s.startserver(sock)"
+    )
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    with subprocess.Popen(
+        [sys.executable, "-c", serve], cwd=elsewhere, stdout=subprocess.PIPE
+    ) as far:
+        try:
+            worker = f"socket=127.0.0.1:{int(far.stdout.readline())}//chdir={elsewhere}"
+            demo = ("--target", "demo:transpose-is-view", "--out", "out")
+            ran = run(BIN / "pytest", *SUITE, *FEW, *demo, "-d", "--tx", worker, timeout=300)
+        finally:
+            far.kill()
+    assert ran.returncode == 1, ran.stdout + ran.stderr
+    assert findings("out")
+    assert all(Path("out", f[key]).is_file() for f in findings("out") for key in ("case", "repro"))
+    assert not list(elsewhere.rglob("report.json"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_works_in_another_folder(folder, tmp_path, origin):
+    """The new environment borrows this one's libraries, but not its editable stridecheck."""
+    if origin == "wheel":
+        assert not run(sys.executable, "-m", "build", "--wheel", "-o", "dist", ROOT).returncode
+        [place] = Path("dist").glob("*.whl")
+    elif (ROOT / ".git").exists():
+        place = f"git+{ROOT.as_uri()}"
+    else:
+        pytest.skip("not a git checkout")
+    assert not run(sys.executable, "-m", "venv", "env").returncode
+    assert not run("env/bin/pip", "install", "--no-deps", place).returncode
+    [site] = Path("env").glob("lib/*/site-packages")
+    (site / "borrowed.pth").write_text(str(Path(pytest.__file__).parent.parent))
+    where = run("env/bin/python", "-c", "import conformance; print(conformance.__file__)")
+    assert Path(where.stdout.strip()).is_relative_to(tmp_path)
+    assert run("env/bin/stridecheck", "run").returncode == 0
+    ran = run("env/bin/python", "-m", "pytest", "-n", "2", *SUITE, "--examples", "4")
+    assert ran.returncode == 0, ran.stdout

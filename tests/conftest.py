@@ -1,0 +1,53 @@
+import json
+import textwrap
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from conformance.cli import main
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder, and a way to put a file in it."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return name
+
+    return write
+
+
+@pytest.fixture
+def command(folder, capsys):
+    """Run `stridecheck ...` in this process, in the working folder."""
+
+    def run(*words):
+        status = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        record = Path("stridecheck-report/report.json")
+        report = json.loads(record.read_text()) if record.exists() else None
+        findings = report["targets"][0]["findings"] if report and report["targets"] else []
+        return SimpleNamespace(status=status, out=out, err=err, report=report, findings=findings)
+
+    return run
+
+
+@pytest.fixture
+def planted(folder):
+    """Write a target that is torch, but for a `transpose` that first runs the given lines."""
+
+    def write(lines, name="planted.py"):
+        body = textwrap.indent(textwrap.dedent(lines).strip(), "    ")
+        return folder(
+            name,
+            "import os, time, torch\nfrom conformance import Target\n\n"
+            f"def transpose(x, dim0, dim1):\n    y = x.transpose(dim0, dim1)\n{body}\n    return y\n\n"
+            "target = Target(library=torch, ops={'transpose': transpose})\n",
+        )
+
+    return write

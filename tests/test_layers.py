@@ -1,0 +1,24 @@
+import subprocess
+import sys
+
+IMPORT_EVERYTHING = """
+import pkgutil, sys
+before = set(sys.modules)
+import {0}
+for module in pkgutil.walk_packages(getattr({0}, "__path__", []), "{0}."):
+    __import__(module.name)
+print(*sorted({{name.partition(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names))
+"""
+
+
+def imported_by(package):
+    code = IMPORT_EVERYTHING.format(package)
+    return subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_the_reference_needs_only_the_standard_library():
+    assert imported_by("reference_impl") == ["reference_impl"]
+
+
+def test_the_pytest_shim_imports_nothing_of_ours():
+    assert imported_by("stridecheck_shim") == ["stridecheck_shim"]
