@@ -17,6 +17,7 @@ from reports.record import Cause
 from strategies.generate import Generated
 
 _PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
+_NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")
 _VECTOR_WIDTH = 16
 _PARTICULARS = re.compile(
     rf"\[[^]]*\]+|\([^)]*\)+|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
@@ -113,7 +114,13 @@ def _input_traits(program: Program, moments: list[Moment]) -> set[str]:
         for name, x in zip(moment.step.operands if moment.step else (), moment.operands):
             if name in program.params:
                 inputs.setdefault(name, x)
-    return traits | {t for t in tensor_traits(list(inputs.values())) if not t.startswith("rank")}
+    return traits | roughly(tensor_traits(list(inputs.values())))
+
+
+def roughly(traits: Iterable[str]) -> set[str]:
+    """A tracer that forgets strides does so for every kind, at every rank."""
+    kept = (trait for trait in traits if not trait.startswith("rank"))
+    return {"not contiguous" if trait in _NOT_CONTIGUOUS else trait for trait in kept}
 
 
 def tensor_traits(tensors: list[Tensor]) -> Iterator[str]:

@@ -25,6 +25,7 @@ _LANDMARKS = (
     Layout((), ()),
     Layout((2, 2), (2, 1)),
     Layout((2, 2), (1, 2)),
+    Layout((2, 2), (1, 1)),
 )
 
 

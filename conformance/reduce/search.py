@@ -11,7 +11,7 @@ from conformance.checking.compare import Divergence
 from conformance.checking.pulse import SETUP
 from conformance.reduce import calls, structure
 from conformance.reduce.inputs import simpler_inputs
-from conformance.reduce.tidy import complexity, tidy, unguard_last
+from conformance.reduce.tidy import complexity, tidy, traits, unguard_last
 from reference_impl.program import Program
 from reference_impl.program.validate import check_program
 from reports.record import Cause
@@ -136,6 +136,7 @@ class Reducer:
         self, best: _Best, programs: Iterator[Program], tied: bool
     ) -> Iterator[Generated]:
         offered: set[str] = set()
+        allowed = traits(best.case, self.whole)
         for program in programs:
             program = unguard_last(tidy(program))
             text = repr(program)
@@ -143,7 +144,7 @@ class Reducer:
                 continue
             offered.add(text)
             case = self._sound(program)
-            if case and (tied or complexity(case) < best.complexity):
+            if case and (tied or _simpler(case, best.complexity, allowed, self.whole)):
                 yield case
 
     def _refitted(self, programs: Iterator[Program], old: Generated) -> Iterator[Program]:
@@ -184,6 +185,11 @@ class Reducer:
     def _judged(self, case: Generated, divergence: Divergence) -> _Best:
         cause = cause_of(case, divergence, self.whole, self.coarse)
         return _Best(case, divergence, cause, complexity(case))
+
+
+def _simpler(case: Generated, than: tuple[int, ...], allowed: set[str], whole: bool) -> bool:
+    """With a trait that it lacked, a program might slide into another bug of the same op."""
+    return complexity(case) < than and traits(case, whole) <= allowed
 
 
 def _refusals(case: Generated) -> list[bool]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from conformance.causes import RANK, argument_traits, leaves, tensor_traits
+from conformance.causes import RANK, argument_traits, leaves, roughly, tensor_traits
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Program, Step
 from strategies.generate import Generated
@@ -58,16 +58,21 @@ def unguard_last(program: Program) -> Program:
     return replace(program, body=(*program.body[:-1], *last))
 
 
+def traits(case: Generated, whole: bool) -> set[str]:
+    """All that is unusual about the operands of the body's steps."""
+    moments = [moment for call in case.trace.calls for moment in call]
+    found = {trait for moment in moments for trait in tensor_traits(moment.operands)}
+    return roughly(found) if whole else found
+
+
 def complexity(case: Generated) -> tuple[int, ...]:
     program, trace = case
-    moments = [moment for call in trace.calls for moment in call if moment.step]
-    operands = [x for moment in moments for x in moment.operands]
-    traits = {trait for moment in moments for trait in tensor_traits(moment.operands)}
+    operands = [x for call in trace.calls for moment in call for x in moment.operands]
     return (
         len(program.body),
         len(program.calls),
         sum(RANK[step.op] for step in program.body),
-        len(traits),
+        len(traits(case, whole=False)),
         sum(len([*argument_traits(step)]) for step in program.body),
         len(program.params),
         len(program.returns),

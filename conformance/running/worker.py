@@ -139,7 +139,7 @@ _STARTING = threading.Lock()
 
 @cache
 def _context() -> tuple[Any, str]:
-    """Where it can, each worker is a fork of one process that has imported torch and run nothing."""
+    """Where it can, a worker is a fork of a process that has imported torch and run nothing."""
     scratch = tempfile.mkdtemp(prefix="stridecheck-")
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     if "forkserver" not in multiprocessing.get_all_start_methods():

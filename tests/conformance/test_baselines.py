@@ -44,7 +44,7 @@ def test_an_entry_does_not_swallow_another_bug_of_its_op_and_kind(search):
 
 def test_a_fixed_entry_is_reported_and_an_update_drops_it(search):
     ran = search("")
-    assert (ran.status, "fixed" in ran.out) == (0, True)
+    assert (ran.status, "fixed" in ran.out.lower()) == (0, True)
     assert [entry["state"] for entry in ran.report["targets"][0]["baseline"]] == ["fixed"]
     search("", "--update-baseline")
     assert entries() == []

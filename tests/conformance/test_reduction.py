@@ -49,7 +49,15 @@ def test_nothing_more_can_go():
 
 
 def test_one_bug_has_one_id_whatever_program_found_it():
-    subject = subject_with(ops={"contiguous": contiguous_ignoring_gaps})
+    subject = subject_with(
+        ops={
+            "contiguous": lambda x: (
+                x.clone()
+                if x.storage_offset() and x.numel() > 1 and x.is_contiguous()
+                else x.contiguous()
+            )
+        }
+    )
     source = Seeded(0, choose_vocabulary(["contiguous", "getitem", "transpose"]))
     failing = [
         case.program

@@ -69,7 +69,7 @@ def test_an_unknown_target_is_one_message(folder):
 def test_findings_travel_from_a_socket_worker_in_another_folder(folder, tmp_path):
     serve = (
         "import execnet.gateway_base as g, execnet.script.socketserver as s;"
-        "sock = s.bind_and_listen('127.0.0.1:0', g.get_execmodel('thread'));"
+        "s.execmodel = g.get_execmodel('thread'); sock = s.bind_and_listen('127.0.0.1:0', s.execmodel);"
         "print(sock.getsockname()[1], flush=True); s.startserver(sock)"
     )
     (elsewhere := tmp_path / "elsewhere").mkdir()
@@ -78,7 +78,7 @@ def test_findings_travel_from_a_socket_worker_in_another_folder(folder, tmp_path
     ) as far:
         try:
             worker = f"socket=127.0.0.1:{int(far.stdout.readline())}//chdir={elsewhere}"
-            demo = ("--target", "demo:transpose-is-view", "--out", "out")
+            demo = ("--target", "demo:transpose-is-view", "--out=out")
             ran = run(BIN / "pytest", *SUITE, *FEW, *demo, "-d", "--tx", worker, timeout=300)
         finally:
             far.kill()

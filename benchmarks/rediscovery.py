@@ -1,0 +1,79 @@
+"""How long a search takes to meet each pinned PyTorch bug again, with the corpus off.
+
+    python benchmarks/rediscovery.py [--time SECONDS] [--jobs N] [--seed N] [--out DIR] [TARGET...]
+
+A pinned case is reduced as any failing program is. It counts as rediscovered when the search has a
+finding of that very cause, or of one that needs less and so covers it.
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+import conformance
+from conformance.running.bench import Bench
+from conformance.running.options import Options, all_cores
+from conformance.running.search import Block, Search
+from conformance.running.session import run
+from conformance.running.sources import Listed
+from conformance.running.worker import preload
+from reference_impl.program.load import load_case
+from reports import output
+
+CORPUS = Path(conformance.__file__).parent / "corpus" / "pytorch"
+
+
+def pinned_by_target():
+    cases = {}
+    for path in sorted(CORPUS.glob("*.py")):
+        cases.setdefault(re.search(r"target: (\w+)", path.read_text())[1], []).append(path)
+    return cases
+
+
+def reduced_cause(bench, path):
+    search = Search(bench)
+    search.through([Block(Listed((load_case(path),)), range(1))])
+    return next((finding.cause for finding in search.findings()), None)
+
+
+def measure(target, paths, options, out):
+    first_seen = {}
+
+    def watch(search):
+        so_far = search.result()
+        for finding in so_far.findings:
+            first_seen.setdefault(finding.cause, so_far.seconds)
+
+    report = run([target], options, watch=watch)
+    output.write(report, out / target)
+    print(f"{target}: {report.targets[0].programs:,} programs", flush=True)
+    with Bench(target, options) as bench:
+        for path in paths:
+            cause = reduced_cause(bench, path)
+            met = [(at, found) for found, at in first_seen.items() if cause and found.covers(cause)]
+            if met:
+                at, found = min(met, key=lambda pair: pair[0])
+                how = "itself" if found == cause else f"as the more general {found.id}"
+                print(f"  {path.stem}: {at:.0f} s, {how}", flush=True)
+            else:
+                print(f"  {path.stem}: {'not found' if cause else 'does not diverge'}", flush=True)
+            yield bool(met)
+
+
+def main():
+    pinned = pinned_by_target()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", default=list(pinned))
+    parser.add_argument("--time", type=float, default=600)
+    parser.add_argument("--jobs", type=int, default=all_cores())
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--out", type=Path, default=Path("build/rediscovery"))
+    args = parser.parse_args()
+    options = Options(time=args.time, jobs=args.jobs, seed=args.seed)
+    preload(args.targets)
+    found = [met for t in args.targets for met in measure(t, pinned[t], options, args.out)]
+    print(f"{sum(found)} of {len(found)} rediscovered within {args.time:g} s for each target")
+
+
+if __name__ == "__main__":
+    main()
