@@ -41,14 +41,24 @@ def cause_of(case: Generated, divergence: Divergence, whole: bool, coarse: bool)
     if whole:
         cause = _whole_cause(case.program, moments, divergence)
         return replace(cause, needs=()) if coarse else cause
-    last = (moments or case.trace.setup)[-1]
-    assert last.step is not None
-    needs = {f"at {last.step.op}"}
-    if not coarse:
-        needs |= {*tensor_traits(last.operands), *argument_traits(last.step)}
+    return _stepwise_cause(moments or case.trace.setup, divergence, coarse)
+
+
+def _stepwise_cause(moments: list[Moment], divergence: Divergence, coarse: bool) -> Cause:
+    step, refusal, operands, _ = moments[-1]
+    assert step is not None
+    symptom = symptom_of(divergence)
+    needs = {f"at {_role(step)}"}
+    if refusal and divergence.aspect not in ("error", "process"):
+        symptom = "the state after a refusal"
+    elif not coarse and (refusal or _role(step) != step.op):
+        # The rule that was broken, or the machinery that all ops share, says nearly everything.
+        needs |= roughly(tensor_traits(operands)) & {"not contiguous"}
+    elif not coarse:
+        needs |= {*tensor_traits(operands), *argument_traits(step)}
         earlier = moments[:-1] if divergence.call != SETUP else []
         needs |= {f"after a {OPS[m.step.op].family} op" for m in earlier if m.step}
-    return Cause(divergence.kind, last.step.op, symptom_of(divergence), tuple(sorted(needs)))
+    return Cause(divergence.kind, step.op, symptom, tuple(sorted(needs)))
 
 
 def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence) -> Cause:

@@ -5,7 +5,8 @@ A target that names one of these is not checked on such steps. docs/pytorch.md c
 
 from collections.abc import Callable, Collection
 
-from reference_impl.program.trace import Moment, Trace
+from reference_impl.errors import REFUSALS, NoValues, Unspecified
+from reference_impl.program.trace import REFERENCE, Moment, Trace
 from reference_impl.registry import OPS, Family
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
@@ -32,9 +33,28 @@ def _inner_layout(moment: Moment, inputs: set[Storage]) -> bool:
     return OPS[moment.step.op].reads_storage and made_inside
 
 
+def _refusal_of_values(moment: Moment, inputs: set[Storage]) -> bool:
+    """A step that is refused only for its operands' values, such as an index out of range."""
+    step = moment.step
+    if not moment.error or step is None:
+        return False
+    blank = {x.storage: Storage(x.storage.nbytes(), None) for x in moment.operands}
+    scope = {name: x.with_layout(x.layout) for name, x in zip(step.operands, moment.operands)}
+    for x in scope.values():
+        x.storage = blank[x.storage]
+    try:
+        REFERENCE.call(step, scope)
+    except (NoValues, Unspecified):
+        return True
+    except REFUSALS:
+        return False
+    return True
+
+
 FREEDOMS: dict[str, Callable[[Moment, set[Storage]], bool]] = {
     "overlapping-write": _overlapping_write,
     "inner-layout": _inner_layout,
+    "refusal-of-values": _refusal_of_values,
 }
 
 

@@ -17,5 +17,5 @@ target = Target(
     context=fake_tensor.FakeTensorMode,
     observers={"values": None},
     unsupported=lambda error: says_unsupported(error) or isinstance(error, _NEEDS_VALUES),
-    freedoms=("overlapping-write",),
+    freedoms=("overlapping-write", "refusal-of-values"),
 )

@@ -14,5 +14,5 @@ target = Target(
     context=lambda: torch.device("meta"),
     observers={"values": None},
     unsupported=needs_values,
-    freedoms=("overlapping-write",),
+    freedoms=("overlapping-write", "refusal-of-values"),
 )
