@@ -38,15 +38,9 @@ class Tensor:
 
     def elements(self) -> list[Any]:
         """The values in row-major order, with None for any that is unknown."""
-        layout = self.layout
-        count = prod(layout.sizes)
-        if not may_hold(count):
+        if not may_hold(prod(self.layout.sizes)):
             raise NoValues
-        cells = self.storage.cells(self.dtype)
-        if layout.is_contiguous():
-            values = list(cells[layout.offset : layout.offset + count])
-        else:
-            values = [cells[address] for address in layout.addresses()]
+        values = self.layout.read(self.storage.cells(self.dtype))
         return self.through_bits(values) if self.conj_bit or self.neg_bit else values
 
     def through_bits(self, values: Sequence[Any]) -> list[Any]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache, partial, reduce
+from itertools import pairwise
+from math import prod
 from operator import iadd
 from typing import Any, NamedTuple
 
@@ -9,10 +11,12 @@ from conformance.checking.subject import Subject
 from conformance.loading import adapter_fault
 from conformance.observers import USUAL
 from reference_impl.dtypes import DTYPES
+from reference_impl.layout import Shape
 from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import Sight, Snapshot
 
 PICTURED = 4096  # elements, beyond which a tensor is not kept for the report's picture
+_AT_ONCE = 8192  # values, as Python objects: many more would not stay in the processor's cache
 
 Glance = Callable[[Any, Snapshot], bool]
 
@@ -83,10 +87,26 @@ def _glance_as_torch(x: Any, expected: Snapshot) -> bool:
         and (x.is_conj(), x.is_neg()) == bits
     ):
         return False
-    flat = x.tolist() if shape else [x.tolist()]
+    return _holds(x, shape, values, 0) if len(values) > _AT_ONCE else _flat(x, shape) == values
+
+
+def _flat(x: Any, shape: Shape) -> list[Any]:
+    flat: list[Any] = x.tolist() if shape else [x.tolist()]
     for _ in shape[1:]:
         flat = reduce(iadd, flat, [])
-    return bool(flat == values)
+    return flat
+
+
+def _holds(x: Any, shape: Shape, values: list[Any], start: int) -> bool:
+    """Whether a large tensor holds the values from `start` on. It is read a piece at a time."""
+    row = prod(shape[1:])
+    if row > _AT_ONCE:
+        return all(_holds(x[at], shape[1:], values, start + at * row) for at in range(shape[0]))
+    cuts = [*range(0, shape[0], _AT_ONCE // row), shape[0]]
+    return all(
+        _flat(x[low:high], shape) == values[start + low * row : start + high * row]
+        for low, high in pairwise(cuts)
+    )
 
 
 @cache

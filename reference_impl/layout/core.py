@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+T = TypeVar("T")
 Shape = tuple[int, ...]
 
 # A search asks the same few questions of the same small layouts again and again.
 remembered = lru_cache(maxsize=4096)
+_SMALL = 128  # elements
 
 
 class Layout(NamedTuple):
@@ -44,7 +46,20 @@ class Layout(NamedTuple):
         """The address of each element, in row-major order."""
         if self.is_contiguous():
             return range(self.offset, self.offset + prod(self.sizes))
-        return _walk_small(self) if prod(self.sizes) <= 128 else _walk(self)
+        return _walk_small(self) if prod(self.sizes) <= _SMALL else _walk(self)
+
+    def read(self, cells: Sequence[T]) -> list[T]:
+        """The cell at each address. A large layout is read a row at a time."""
+        sizes, strides, offset = self
+        count = prod(sizes)
+        if self.is_contiguous():
+            return list(cells[offset : offset + count])
+        if count <= _SMALL or not strides[-1]:
+            return [cells[address] for address in self.addresses()]
+        values: list[T] = []
+        for start in Layout(sizes[:-1], strides[:-1], offset).addresses():
+            values += cells[start : start + sizes[-1] * strides[-1] : strides[-1]]
+        return values
 
     @remembered
     def is_contiguous(self) -> bool:
