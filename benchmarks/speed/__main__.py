@@ -1,0 +1,34 @@
+"""python -m benchmarks.speed [MEASURE]... [--scale FRACTION]"""
+
+import argparse
+import os
+import tempfile
+import warnings
+from importlib import import_module
+
+from conformance.running.serving import environment
+
+# Imported only when asked for, and after the environment is set: torch reads it as it loads.
+MEASURES = ("throughput", "jobs", "batching", "memory", "replay", "explain")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the amount of work")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.measures if name not in MEASURES]:
+        parser.error(f"no measure is named {unknown[0]!r}; choose from {', '.join(MEASURES)}")
+    if not 0.01 <= arguments.scale <= 100:
+        parser.error("--scale must be from 0.01 to 100")
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(environment(scratch))
+        for name in arguments.measures or MEASURES:
+            print(name)
+            for line in import_module(f"benchmarks.speed.{name}").measure(arguments.scale):
+                print(f"  {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Run the real command, and account for every process that it starts. This needs Linux."""
+
+import ctypes
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+STRIDECHECK = (sys.executable, "-c", "import stridecheck_shim; stridecheck_shim.main()")
+SEED = 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class Cost(NamedTuple):
+    wall: float  # seconds
+    cpu: float  # seconds, of all the processes
+    peaks: list[float]  # the most MiB that each process held, in the order of their starts
+
+
+def stridecheck(*arguments: str) -> Cost:
+    """A process of its own keeps the accounts, so that they hold nothing else."""
+    command = [sys.executable, "-m", __name__, *arguments]
+    return Cost(*json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+
+
+def search(examples: int, jobs: int = 1) -> tuple[int, Cost]:
+    """The steps that a run on eager compares, and what it costs."""
+    with tempfile.TemporaryDirectory() as out:
+        cost = stridecheck(
+            *("run", "--target=eager", "--fail-on=never", f"--seed={SEED}"),
+            *(f"--examples={examples}", f"--jobs={jobs}", f"--out={out}"),
+        )
+        [run] = json.loads(Path(out, "report.json").read_text())["targets"]
+    return run["steps"], cost
+
+
+def _account(arguments: list[str]) -> Cost:
+    # The workers' fork server outlives the command. Adopting it brings their CPU time to us.
+    if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        sys.exit("cannot adopt the command's processes, so their CPU time would be missed")
+    peaks: dict[int, float] = {}
+    threading.Thread(target=_watch, args=(peaks,), daemon=True).start()
+    start = time.perf_counter()
+    done = subprocess.run([*STRIDECHECK, *arguments], capture_output=True, text=True, check=False)
+    wall = time.perf_counter() - start
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    if done.returncode:
+        sys.exit(f"stridecheck exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, list(peaks.values()))
+
+
+def _watch(peaks: dict[int, float]) -> None:
+    while True:
+        time.sleep(0.1)
+        with suppress(OSError, IndexError):  # a process has just ended
+            for pid in _descendants(os.getpid()):
+                status = Path(f"/proc/{pid}/status").read_text()
+                peaks[pid] = int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def _descendants(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for file in lists for child in file.read_text().split()]
+    return [*children, *(other for child in children for other in _descendants(child))]
+
+
+if __name__ == "__main__":
+    print(json.dumps(_account(sys.argv[1:])))
