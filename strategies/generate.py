@@ -5,10 +5,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from reference_impl.dtypes import bool_
+from reference_impl.layout.overlap import may_repeat
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import Moment, Trace, record, run_steps, storages
 from reference_impl.registry import OPS, Family
 from strategies.arguments import GENERATORS, WEIGHTS
+from strategies.arguments.elements.operands import is_known
+from strategies.arguments.table import call
 from strategies.choices import Choices
 from strategies.draft import Abandon, Draft, Undefined
 from strategies.patterns import draw_layout, draw_shape
@@ -17,6 +21,7 @@ from strategies.vocabulary import Vocabulary
 
 MAX_STEPS = 12
 _MAX_COMPILED_STEPS = 6
+_LENGTHS = (1, 2, 4, 7, 9, 10, 10, 11, 11, 11, 11, 11)  # a long body makes the most of its inputs
 
 
 class Generated(NamedTuple):
@@ -43,24 +48,55 @@ def draw_step(draft: Draft, op: str, invalid: bool) -> Moment | None:
 
 
 def _stepwise(draft: Draft) -> Generated:
-    trace = Trace(draft.setup, [draft.body])
     ops = _swarm(draft)
+    length = draft.pick(_LENGTHS)
     try:
-        length = draft.between(1, MAX_STEPS)
         for _ in range(length):
-            draw_step(draft, draft.pick(ops), draft.one_in(8))
+            _conjugate(draft)
+            if draft.body and draft.one_in(12):
+                with suppress(Abandon):
+                    _call_again(draft)
+            else:
+                draw_step(draft, draft.pick(ops), draft.one_in(8))
             if len(draft.body) >= length:
                 break
     except Undefined as undefined:
-        trace.unspecified = (undefined.step, undefined.unspecified)
-    body = _steps(draft.body) + ([trace.unspecified[0]] if trace.unspecified else [])
+        return concluded(draft, undefined)
+    return concluded(draft)
+
+
+def concluded(draft: Draft, undefined: Undefined | None = None) -> Generated:
+    """The program that an op-by-op draft has become, and its trace."""
+    trace = Trace(draft.setup, [draft.body], inputs=storages(draft.outer))
+    body = _steps(draft.body) + ([undefined.step] if undefined else [])
     if len(body) > MAX_STEPS:
         program = assemble(draft, body[:MAX_STEPS])
         return Generated(program, record(program))
-    trace.inputs = storages(draft.outer)
-    if not trace.unspecified:
+    if undefined:
+        trace.unspecified = (undefined.step, undefined.unspecified)
+    else:
         draft.body.append(Moment(None, None, [], draft.recorder.see_all(draft.scope)))
     return Generated(assemble(draft, body), trace)
+
+
+def _conjugate(draft: Draft) -> None:
+    """Any op may forget a lazy bit, and no input has one."""
+    x = draft.live[-1] if draft.live else None
+    if x is not None and x.dtype.is_complex and not x.conj_bit and draft.one_in(2):
+        with suppress(Abandon):
+            draft.derive("conj", x)
+
+
+def _call_again(draft: Draft) -> None:
+    """An earlier call, often after a write to its operand: a target may remember too much."""
+    step = draft.pick(draft.body).step
+    assert step is not None
+    if step.operands and "add_" in draft.vocabulary.ops and draft.one_in(2):
+        x = draft.scope[step.operands[0]]
+        if x.dtype is not bool_ and not may_repeat(x.layout) and is_known(x):
+            draft.add(spell(draft, "add_", call(x, 1)))
+    if not step.mutates:
+        draft.add(step._replace(result=draft.fresh("v"), guarded=False))
 
 
 def _whole(draft: Draft) -> Generated:
@@ -105,7 +141,7 @@ def _swarm(draft: Draft) -> tuple[str, ...]:
     if draft.one_in(4):
         return weighted
     ops = [draft.pick(weighted) for _ in range(draft.between(2, 6))]
-    if draft.one_in(2):  # a write, and an alias to see it through
+    if draft.one_in(3):  # a write, and an alias to see it through
         ops += [draft.pick(family) for family in (writes, views) if family]
     return tuple(ops)
 

@@ -7,8 +7,8 @@ from strategies.choices import Choices
 
 MAX_RANK = 5
 ANY_RANK = range(MAX_RANK + 1)
-_RANKS = (1, 2, 2, 2, 3, 3, 1, 2, 3, 4, 4, 0, 5)
-_SIZES = (1, 2, 3, 2, 3, 4, 2, 1, 2, 3, 4, 5, 6)
+_RANKS = (1, 2, 2, 2, 3, 3, 1, 2, 3, 1, 4, 4, 0, 5, 2, 0)
+_SIZES = (1, 2, 3, 2, 3, 4, 2, 2, 3, 4, 5, 6)
 _MOST_ELEMENTS = 48
 
 
@@ -16,14 +16,18 @@ def draw_shape(choose: Choices, ranks: Sequence[int] = ANY_RANK) -> Shape:
     rank = choose.pick(_RANKS)
     if rank not in ranks:
         rank = choose.pick(ranks)
+    if rank in (1, 2) and choose.one_in(8):
+        return tuple([choose.pick((1, 0)) for _ in range(rank)])
     # Compiled kernels take another path once a dimension is longer than a vector register.
-    sizes = [choose.between(17, 70)] if rank and choose.one_in(40) else []
-    room = 3 if sizes else _MOST_ELEMENTS
-    while len(sizes) < rank:
-        sizes.append(min(choose.pick(_SIZES), room))
+    if 0 < rank < 4 and choose.one_in(6):
+        sizes = [*choose.shuffled((choose.between(1, 2), 1)[: rank - 1]), choose.between(17, 70)]
+        return tuple(choose.shuffled(sizes) if choose.one_in(2) else sizes)
+    sizes, room = [], _MOST_ELEMENTS
+    for later in range(rank - 1, -1, -1):  # each later dimension keeps room for a size of 2
+        sizes.append(min(choose.pick(_SIZES), room >> later))
         room //= sizes[-1]
-    if rank and choose.one_in(14):
-        sizes[choose.below(rank)] = 0
+    if rank and choose.one_in(7):
+        sizes[choose.below(rank)] = choose.pick((1, 0))
     return tuple(choose.shuffled(sizes))
 
 
@@ -43,8 +47,10 @@ def _contiguous(choose: Choices, sizes: Shape) -> Layout:
 
 def _permuted(choose: Choices, sizes: Shape) -> Layout:
     rank = len(sizes)
-    channels_last = rank >= 4 and choose.one_in(2)
-    order = [0, *range(2, rank), 1] if channels_last else choose.shuffled(range(rank - 1, -1, -1))
+    if rank >= 4 and not choose.one_in(3):
+        order = [0, *range(2, rank), 1]  # channels-last
+    elif (order := choose.shuffled(range(rank))) == sorted(order):
+        order.reverse()
     return Layout(sizes, _nested(sizes, order, int))
 
 
@@ -65,7 +71,7 @@ def _offset(choose: Choices, sizes: Shape) -> Layout:
 
 
 def _broadcast(choose: Choices, sizes: Shape) -> Layout:
-    always = choose.below(len(sizes) or 1)
+    always = choose.pick([dim for dim, size in enumerate(sizes) if size > 1] or [0])
     repeated = [dim == always or choose.one_in(4) for dim in range(len(sizes))]
     source = tuple(1 if repeat else size for size, repeat in zip(sizes, repeated))
     strides = choose.pick((_contiguous, _permuted, _gapped))(choose, source).strides
@@ -89,12 +95,12 @@ PATTERNS = {
     "overlapping": _overlapping,
     "arbitrary": _arbitrary,
 }
-ANY_PATTERN = (*PATTERNS, "contiguous", "contiguous", "permuted", "permuted", "gapped")
+ANY_PATTERN = (*PATTERNS, "contiguous", "offset", *["permuted"] * 4, "gapped", *["broadcast"] * 2)
 
 
 def draw_layout(choose: Choices, sizes: Shape, patterns: Sequence[str] = ANY_PATTERN) -> Layout:
     pattern = choose.pick(patterns)
     layout = PATTERNS[pattern](choose, sizes)
-    if pattern not in ("contiguous", "offset") and choose.one_in(4):
+    if pattern not in ("contiguous", "offset") and choose.one_in(2):
         return layout._replace(offset=choose.between(1, 4))
     return layout

@@ -64,7 +64,7 @@ def adjoint_of_matrix(d: Draft) -> Call:
     return call(_often_complex(d, (1, 3, 4) if d.invalid else (2, 0)))
 
 
-@arguments("view_as_real")
+@arguments("view_as_real", weight=2)
 def view_as_real(d: Draft) -> Call:
     if not d.invalid:
         return call(d.tensor(dtypes=list(_pairs(d)), where=lambda x: not x.conj_bit))
@@ -79,7 +79,7 @@ def _holds_pairs(x: Tensor) -> bool:
     return True
 
 
-@arguments("view_as_complex")
+@arguments("view_as_complex", weight=2)
 def view_as_complex(d: Draft) -> Call:
     parts = list(_pairs(d).values())
     if d.invalid and d.one_in(2):  # complex32, which float16 would give, is not modelled

@@ -44,7 +44,7 @@ def is_contiguous(d: Draft) -> Call:
 @arguments("zeros_like", "ones_like", "empty_like")
 def like(d: Draft) -> Call:
     x = formattable(d)
-    dtype = {"dtype": d.dtype()} if d.one_in(3) else {}
+    dtype = {"dtype": d.dtype()} if d.one_in(2) else {}
     return call(x, **dtype, **memory_format(d, x.ndim))
 
 

@@ -31,14 +31,14 @@ def _number(d: Draft, dtype: DType, whole: int) -> Number:
     return (whole % 2 == 1, whole, whole + 0.5, complex(whole, whole + 1))[kind]
 
 
-@arguments("arange")
+@arguments("arange", weight=2)
 def arange(d: Draft) -> Call:
     dtype = d.dtype(None if d.invalid else _COUNTING)
     unit = d.pick((1.0, 0.5, 1.5)) if d.one_in(2 if dtype.kind is Kind.FLOAT else 8) else 1
-    given = d.between(1, 3)
+    given = d.pick((1, 2, 3, 3))
     start = d.between(-3, 5) * unit if given > 1 else 0
-    step = d.pick((2, 1, 3, -1, -2)) * unit if given > 2 else 1
-    end = start + d.pick((4, 6, 1, 2, 3, 9, 12, 0)) * unit * (1 if step > 0 else -1)
+    step = d.pick((2, 1, 3, -1, -2, -3)) * unit if given > 2 else 1
+    end = start + d.pick((4, 6, 1, 2, 3, 5, 7, 0)) * unit * (1 if step > 0 else -1)
     if d.invalid and dtype in _COUNTING:
         given, step = 3, d.pick((0, -step))
     bounds = (end,) if given == 1 else (start, end, step)[:given]
@@ -73,7 +73,7 @@ def of_shape(d: Draft) -> Call:
     return call(*shape, **dtype) if shape and way < 2 else call(shape, **dtype)
 
 
-@arguments("full")
+@arguments("full", weight=2)
 def full(d: Draft) -> Call:
     dtype = d.dtype()
     value = _number(d, dtype, d.between(-2, 9))

@@ -5,8 +5,8 @@ from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
 
 
-@arguments("transpose", weight=6)
-@arguments("transpose_", weight=3)
+@arguments("transpose", weight=4)
+@arguments("transpose_", weight=2)
 @arguments("swapaxes", "swapdims", "swapaxes_", "swapdims_")
 def transpose(d: Draft) -> Call:
     x = d.tensor() if d.one_in(3) else d.tensor((2, 3, 4, 5))
@@ -38,7 +38,7 @@ def movedim(d: Draft) -> Call:
     return call(x, *[tuple(dims) if several else dims[0] for dims in ends])
 
 
-@arguments("t", weight=3)
+@arguments("t", weight=2)
 @arguments("t_")
 def t(d: Draft) -> Call:
     return call(d.tensor((3, 4, 5) if d.invalid else d.pick(((2,), (0, 1, 2)))))

@@ -145,6 +145,6 @@ def _axis_split(dim: int, least_rank: int) -> Generator:
     return generate
 
 
-arguments("hsplit")(_axis_split(dim=1, least_rank=1))
-arguments("vsplit")(_axis_split(dim=0, least_rank=2))
-arguments("dsplit")(_axis_split(dim=2, least_rank=3))
+arguments("hsplit", weight=2)(_axis_split(dim=1, least_rank=1))
+arguments("vsplit", weight=2)(_axis_split(dim=0, least_rank=2))
+arguments("dsplit", weight=2)(_axis_split(dim=2, least_rank=3))

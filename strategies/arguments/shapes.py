@@ -55,7 +55,7 @@ def _viewable_shape(d: Draft, layout: Layout) -> Shape:
 
 def _inferred(d: Draft, shape: Shape) -> Shape:
     """Sometimes with -1 for a size that can be worked out."""
-    if shape and d.one_in(3):
+    if shape and d.one_in(2):
         asked = changed(d, shape, -1)
         return shape if 0 in asked else asked
     return shape
@@ -96,7 +96,7 @@ def _as_dtype(d: Draft) -> Call:
     return call(x, dtype=dtype) if d.one_in(8) else call(x, dtype)
 
 
-@arguments("view", weight=10)
+@arguments("view", weight=8)
 def view(d: Draft) -> Call:
     if d.one_in(7):
         return _as_dtype(d)
@@ -108,7 +108,7 @@ def view(d: Draft) -> Call:
     return with_sizes(d, x, _inferred(d, shape), "size")
 
 
-@arguments("reshape", weight=8)
+@arguments("reshape", weight=6)
 def reshape(d: Draft) -> Call:
     x = _scattered(d)
     if d.invalid:

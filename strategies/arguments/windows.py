@@ -115,7 +115,7 @@ def spoil_layout(d: Draft, layout: Layout) -> Layout:
     return d.pick((backwards, Layout(sizes, (*strides, 1), offset), Layout(sizes, strides, -1)))
 
 
-@arguments("as_strided", weight=6)
+@arguments("as_strided", weight=4)
 @arguments("as_strided_", weight=2)
 def as_strided(d: Draft) -> Call:
     x = d.tensor()

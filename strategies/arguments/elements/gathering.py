@@ -41,14 +41,14 @@ def index_select(d: Draft) -> Call:
     return _picking(d, x, dim, index_shape, replaced(x.shape, dim % x.ndim, count))
 
 
-@arguments("gather", weight=2)
+@arguments("gather", weight=3)
 def gather(d: Draft) -> Call:
     x = d.tensor()
     dim = d.dim(x.ndim)
     if not x.shape:
         shape = d.pick(((), (2,)))
     else:
-        shape = tuple([size - d.below(size) if size and d.one_in(3) else size for size in x.shape])
+        shape = tuple([size - d.below(size) if size else size for size in x.shape])
         shape = replaced(shape, dim % x.ndim, d.pick((1, 2, 3, 2, 0)) if x.shape[dim] else 0)
     return _picking(d, x, dim, shape, shape)
 

@@ -89,8 +89,10 @@ def _advanced(d: Draft, shape: Shape, distinct: bool = False) -> Any:
             d.below(len(items) + 1), operands.holding(d, (), bool_, [flag]) if d.one_in(3) else flag
         )
         return _spelled(d, items)
+    if way == 6:
+        return d.operand(shape, bool_)
     dim = d.below(len(shape))
-    if way >= 5:
+    if way >= 4:
         covered = shape[dim : d.between(dim + 1, len(shape))]
         if len(covered) == 1 and covered[0] and d.one_in(3):
             items[dim] = [d.one_in(2) for _ in range(shape[dim])]
@@ -101,15 +103,18 @@ def _advanced(d: Draft, shape: Shape, distinct: bool = False) -> Any:
     elif distinct:
         items[dim] = _distinct(d, shape[dim])
     else:
-        common = d.pick(_INDEX_SHAPES) if shape[dim] else (0,)
+        listed = not d.one_in(2)
+        common = d.pick(_INDEX_SHAPES[:3] if listed else _INDEX_SHAPES) if shape[dim] else (0,)
         for at, size in enumerate(shape):
-            if at == dim or (size and d.one_in(3)):
-                items[at] = _positions(d, size, operands.narrower(d, common) if size else (0,))
+            if at == dim or (size and d.one_in(2)):
+                items[at] = _positions(
+                    d, size, operands.narrower(d, common) if size else (0,), listed
+                )
     return _spelled(d, items)
 
 
-def _positions(d: Draft, size: int, shape: Shape) -> Any:
-    if len(shape) == 1 and not d.one_in(2):
+def _positions(d: Draft, size: int, shape: Shape, listed: bool) -> Any:
+    if len(shape) == 1 and listed != d.one_in(8):
         return [_position(d, size) for _ in range(shape[0])]
     return index_tensor(d, shape, [*range(size), *range(-size, 0)] or [0])
 
@@ -143,10 +148,10 @@ def getitem(d: Draft) -> Call:
     x = d.tensor()
     if d.invalid:
         return call(x, _refused(d, x.shape))
-    return call(x, _advanced(d, x.shape) if d.one_in(3) else _basic(d, x.shape))
+    return call(x, _advanced(d, x.shape) if d.below(5) > 2 else _basic(d, x.shape))
 
 
-@arguments("setitem", weight=8)
+@arguments("setitem", weight=6)
 def setitem(d: Draft) -> Call:
     if d.invalid:
         return _refused_assignment(d)

@@ -36,14 +36,14 @@ def _refused_join(d: Draft, x: Tensor) -> Call:
 
 @arguments("cat", weight=4)
 def cat(d: Draft) -> Call:
-    x = _small(d, range(1, 6))
+    x = _small(d, range(4 if d.one_in(4) else 1, 6))  # these ranks have memory formats to keep
     if d.invalid and not d.one_in(3):
         return _refused_join(d, x)
     dim = d.dim(x.ndim)
     at = dim % x.ndim
     parts = [x]
     for _ in range(d.pick((1, 1, 2, 0))):
-        shape = x.shape if d.one_in(2) else replaced(x.shape, at, d.pick((1, 2, 0)))
+        shape = replaced(x.shape, at, d.pick((1, 2, 0))) if d.one_in(3) else x.shape
         parts.append(x if d.one_in(4) else d.operand(shape, operands.companion(d, x)))
     shape = replaced(x.shape, at, sum(part.shape[at] for part in parts))
     if d.one_in(12):

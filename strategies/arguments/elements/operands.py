@@ -15,7 +15,7 @@ from strategies.patterns import ANY_RANK, draw_layout, draw_shape
 
 _NUMBERS: dict[Kind, tuple[Any, ...]] = {
     Kind.BOOL: (True, False),
-    Kind.INT: (1, 2, 10, -1, 0, 3, -4, 7),
+    Kind.INT: (1, 2, 10, -1, 0, 3, -4, -3, -2),
     Kind.FLOAT: (1.0, 0.5, -2.0, 4.0, -0.0),
     Kind.COMPLEX: (1j, 2 - 1j, complex(-1, 0)),
 }
@@ -29,11 +29,12 @@ def of_kinds(*kinds: Kind) -> list[DType]:
 NOT_BOOL = of_kinds(Kind.INT, Kind.FLOAT, Kind.COMPLEX)
 NOT_COMPLEX = of_kinds(Kind.BOOL, Kind.INT, Kind.FLOAT)
 REAL_NUMBERS = of_kinds(Kind.INT, Kind.FLOAT)
+_WIDTHS = {kind: of_kinds(kind) for kind in Kind}
 
 
 def number(d: Draft, dtype: DType) -> Any:
     """A Python number that `dtype` can hold."""
-    kind = dtype.kind if d.one_in(2) else min(dtype.kind, Kind.INT)
+    kind = min(dtype.kind, Kind.INT) if d.one_in(3) else dtype.kind
     return d.pick(_NUMBERS[kind])
 
 
@@ -137,7 +138,8 @@ def alias(d: Draft, x: Tensor, shape: Shape) -> Tensor:
         layout = Layout(shape, (0,) * len(shape))
     if layout.extent > count:
         raise Abandon
-    offset = d.between(0, count - layout.extent)
+    room = count - layout.extent
+    offset = min(x.layout.offset, room) if d.one_in(2) else d.between(0, room)
     return d.derive("as_strided", x, shape, layout.strides, offset)
 
 
@@ -175,9 +177,12 @@ def shifted(d: Draft, dtypes: Sequence[DType] | None = None) -> tuple[Tensor, Te
 
 def companion(d: Draft, x: Tensor, among: Sequence[DType] | None = None) -> DType:
     """Mostly x's dtype. Otherwise one with which it has a common dtype that is allowed."""
-    if not d.one_in(5):
+    if not d.one_in(3):
         return x.dtype
-    dtype = d.dtype(among)
+    # Another width of the same kind is promoted by rules of its own.
+    dtype = d.dtype(among) if d.one_in(2) else d.pick(_WIDTHS[x.dtype.kind])
+    if dtype not in d.vocabulary.dtypes:
+        return x.dtype
     if {dtype.kind, x.dtype.kind} == {Kind.FLOAT, Kind.COMPLEX} and float16 in (dtype, x.dtype):
         return x.dtype
     return dtype if promote(dtype, x.dtype) in d.vocabulary.dtypes else x.dtype
@@ -186,7 +191,7 @@ def companion(d: Draft, x: Tensor, among: Sequence[DType] | None = None) -> DTyp
 def broadcasting(d: Draft, x: Tensor, dtype: DType) -> Tensor:
     """A tensor to compute with beside x. Either or both may have to broadcast."""
     grow = x.numel() <= 32 and d.one_in(6)
-    shape = narrower(d, wider(d, x.shape) if grow else x.shape)
+    shape = () if d.one_in(5) else narrower(d, wider(d, x.shape) if grow else x.shape)
     other = d.operand(shape, dtype)
     return other if is_known(other) else fresh(d, shape, dtype)
 

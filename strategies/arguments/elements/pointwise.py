@@ -20,7 +20,7 @@ from strategies.draft import Draft
 
 def _other(d: Draft, x: Tensor, dtypes: Sequence[DType] | None = None) -> Any:
     """A number or a tensor that broadcasts with x."""
-    if not d.one_in(2) and not d.one_in(3):
+    if d.below(5) < 2:
         if d.one_in(6) and (dtypes is None or x.dtype.kind < Kind.FLOAT):
             return operands.number_of_higher_kind(d, x.dtype)
         return operands.number(d, x.dtype)
@@ -93,7 +93,7 @@ def sub(d: Draft) -> Call:
     return _finish(d, pair, dtype, **with_alpha(d, dtype))
 
 
-@arguments("mul", weight=2)
+@arguments("mul", weight=3)
 def mul(d: Draft) -> Call:
     if d.invalid:
         return _refused(d)
@@ -102,7 +102,7 @@ def mul(d: Draft) -> Call:
     return _finish(d, pair, result_type(pair))
 
 
-@arguments("floor_divide", weight=2)
+@arguments("floor_divide", weight=3)
 def floor_divide(d: Draft) -> Call:
     if d.invalid and d.one_in(4):
         return call(d.tensor(dtypes=of_kinds(Kind.INT)), 0)
@@ -207,6 +207,9 @@ def equal(d: Draft) -> Call:
     way = d.below(4)
     if way == 0:
         return call(x, d.derive("clone", x))
+    if way == 3:
+        other = operands.alias(d, x, x.shape)
+        return call(x, other if operands.is_known(other) else x)
     if way == 1:
         return call(x, operands.computable(d, [x.dtype]))
     return call(x, operands.beside(d, x, x.shape, operands.companion(d, x)))

@@ -16,7 +16,7 @@ def _shape(x: Tensor, dims: tuple[int, ...], keepdim: bool) -> Shape:
     return reduced_shape(x.shape, [dim % (x.ndim or 1) for dim in dims] or range(x.ndim), keepdim)
 
 
-@arguments("sum", weight=3)
+@arguments("sum", weight=4)
 def sum_(d: Draft) -> Call:
     x = operands.computable(d)
     kwargs: dict[str, Any] = {}
@@ -33,23 +33,23 @@ def sum_(d: Draft) -> Call:
     if not d.invalid and d.one_in(4):
         return call(x, **kwargs)
     dims = some_dims(d, x.ndim)
-    keepdim = d.one_in(3)
+    keepdim = d.one_in(2)
     kwargs |= operands.with_out(d, _shape(x, dims, keepdim), dtype)
     dim = dims[0] if len(dims) == 1 else dims
     return call(x, dim, True, **kwargs) if keepdim else call(x, dim, **kwargs)
 
 
-@arguments("argmax", "argmin")
+@arguments("argmax", "argmin", weight=2)
 def position(d: Draft) -> Call:
     if d.invalid and d.one_in(2):
         return call(d.tensor(dtypes=operands.of_kinds(Kind.BOOL, Kind.COMPLEX)))
     x = operands.computable(d, operands.REAL_NUMBERS)
     if d.invalid:
         return call(x, d.outside(x.ndim or 1))
-    if d.one_in(4):
-        x = operands.holding(d, x.shape, x.dtype, (1, 2, 3))  # ties
+    if not d.one_in(3):  # other inputs rise with the address, so their ends always win
+        x = operands.holding(d, x.shape, x.dtype, range(1, d.pick((4, 100))))
     operands.allowed(d, int64)
-    dims = () if d.one_in(3) else (d.dim(x.ndim),)
+    dims = () if d.one_in(2) else (d.dim(x.ndim),)
     keepdim = d.one_in(3)
     kwargs: dict[str, Any] = operands.with_out(d, _shape(x, dims, keepdim), int64)
     return call(x, *dims, **kwargs | {"keepdim": True}) if keepdim else call(x, *dims, **kwargs)
