@@ -33,6 +33,7 @@ RANK = {
 PLAIN_OPS = tuple(
     op for family in Family for op in [op for op in OPS if OPS[op].family is family][:3]
 )
+_PLAINEST_WRITE = next(op for op in PLAIN_OPS if OPS[op].family is Family.WRITE)
 
 
 def cause_of(case: Generated, divergence: Divergence, whole: bool, coarse: bool) -> Cause:
@@ -79,7 +80,9 @@ def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence
     if divergence.aspect == "error":
         telling = len(symptom.split()) > _GIST_WORDS
         return Cause(kind, op, symptom, () if telling else (op,))
-    needs = {*map(_role, steps), *_input_traits(program, moments)}
+    needs = {step.op for step in steps} | _input_traits(program, moments)
+    if any(step.mutates for step in steps):  # a write that reduced to the plainest is any write
+        needs = needs - {_PLAINEST_WRITE} | {"a write"}
     return Cause(kind, op, symptom, tuple(sorted(needs)))
 
 

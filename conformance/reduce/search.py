@@ -89,7 +89,7 @@ class Reducer:
         idle = 0
         while True:
             for move in moves:
-                while not (early and self._known(best)):
+                while not self._settled(best, early):
                     candidates = move(best.case.program, self.vocabulary)
                     if move is simpler_inputs:
                         candidates = self._refitted(candidates, best.case)
@@ -100,6 +100,11 @@ class Reducer:
                 idle += 1
                 if idle >= len(moves):
                     return best
+
+    def _settled(self, best: _Best, early: bool) -> bool:
+        """Before `early`, spare steps may remain, and the fault may lie with one of them."""
+        known = self._known(best)
+        return known is not None and (early or len(best.case.program.body) == 1)
 
     def _known(self, best: _Best) -> Cause | None:
         return next((cause for cause in self.known if cause.covers(best.cause)), None)

@@ -83,4 +83,4 @@ def test_any_write_becomes_the_plainest(write):
         program(x, w)
     """)
     finding = reduced(subject_with(compile=on_copies), program)
-    assert (finding.cause.needs, finding.steps) == (("fill_",), 1)
+    assert (finding.cause.needs, finding.steps) == (("a write",), 1)
