@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from conformance.causes import PLAIN_OPS, RANK
@@ -112,6 +113,9 @@ def _plainer(value: Any) -> Iterator[Any]:
     match value:
         case tuple() | list():
             yield from (_without(value, at) for at in range(len(value)))
+            for at, (left, right) in enumerate(pairwise(value)):  # two sizes as one
+                if type(left) is int and type(right) is int:
+                    yield type(value)([*value[:at], left * right, *value[at + 2 :]])
             for at, item in enumerate(value):
                 for plainer in _plainer(item):
                     yield type(value)([*value[:at], plainer, *value[at + 1 :]])

@@ -80,6 +80,7 @@ def complexity(case: Generated) -> tuple[int, ...]:
         sum(x.ndim + sum(x.shape) for x in operands),
         sum(storage.nbytes() for storage in trace.inputs),
         len(program.setup),
+        sum(1 for step in program.body for _ in leaves(step.args)),
         sum(_weight(leaf) for step in program.body for leaf in leaves((step.args, step.kwargs))),
         sum(_weight(leaf) for step in program.setup for leaf in leaves((step.args, step.kwargs))),
     )
