@@ -82,6 +82,7 @@ def add_run(into: TargetRun, other: TargetRun) -> None:
     into.demo |= other.demo
     into.environment = _join(into.environment, other.environment)
     into.programs += other.programs
+    into.unreduced += other.unreduced
     into.seconds += other.seconds
     for op, tally in other.ops.items():
         _add_tally(into.ops.setdefault(op, OpTally()), tally)

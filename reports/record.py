@@ -143,6 +143,7 @@ class TargetRun:
     demo: bool = False  # deliberately wrong, and to be labelled so everywhere
     environment: dict[str, str] = field(default_factory=dict)  # "torch", other libraries, hardware
     programs: int = 0
+    unreduced: int = 0  # failing programs that a timed search had no time to put under a finding
     seconds: float = 0.0
     ops: dict[str, OpTally] = field(default_factory=dict)
     unobserved: tuple[str, ...] = ()  # what the target cannot show, such as "values"

@@ -136,6 +136,8 @@ def not_checked(run: TargetRun) -> list[str]:
         "that could not be compared": sum(tally.not_checked for tally in tallies),
     }
     found = [f"{counted(number, 'step')} {why}" for why, number in steps.items() if number]
+    if run.unreduced:
+        found.append(f"the causes of {counted(run.unreduced, 'more failing program')}")
     reached = {op for op, tally in run.ops.items() if tally.compared}
     names = {
         "what the target cannot show": run.unobserved,

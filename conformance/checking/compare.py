@@ -147,9 +147,9 @@ def _kind(aspect: str, tensor: Snapshot, wanted: Any, got: Any) -> str | None:
     if aspect in ("shape", "dtype"):
         return "shape"
     if aspect in ("values", "memory"):
-        # A storage may be longer than ours: only its bytes that we know are promised.
-        long_enough = len(got) >= len(wanted) if aspect == "memory" else len(got) == len(wanted)
-        same = not isinstance(got, str) and long_enough and all(map(_same_value, wanted, got))
+        # How much storage lies behind a tensor is not promised, so only the common part counts.
+        comparable = aspect == "memory" or len(got) == len(wanted)
+        same = not isinstance(got, str) and comparable and all(map(_same_value, wanted, got))
         return None if same else "value"
     if aspect in ("strides", "offset") and not tensor.values:
         return "cosmetic"

@@ -8,7 +8,9 @@ from types import TracebackType
 from typing import NamedTuple
 
 from conformance.baseline import Entry
+from conformance.causes import cause_of
 from conformance.checking import Divergence
+from conformance.checking.cases import traced
 from conformance.reduce import Failure, Reducer
 from conformance.running import jobs
 from conformance.running.options import Options
@@ -80,26 +82,35 @@ class Bench:
             worker.close()
             self._workers.discard(worker)
 
-    def screen(self, source: Source, indexes: range, hanging: frozenset[str]) -> jobs.Screened:
+    def screen(
+        self, source: Source, indexes: range, hanging: frozenset[str], guided: bool
+    ) -> jobs.Screened:
         """Check the first programs of `indexes`. One that kills the worker is a failure."""
         with self.worker() as worker:
             try:
-                return worker.call(self._timeout, jobs.screen, source, indexes, hanging)
+                return worker.call(self._timeout, jobs.screen, source, indexes, hanging, guided)
             except Died as died:
                 culprit, divergence = died.position[0], _divergence(died)
         if indexes.start < culprit < indexes.stop:  # the counts of those before it died too
-            earlier = self.screen(source, range(indexes.start, culprit), hanging)
-            if earlier.programs < culprit - indexes.start:
+            earlier = self.screen(source, range(indexes.start, culprit), hanging, guided)
+            if earlier.taken < culprit - indexes.start:
                 return earlier
         else:
-            earlier, culprit = jobs.Screened(0, {}, []), indexes.start
+            earlier, culprit = jobs.Screened(0, 0, {}, []), indexes.start
         suspects = range(culprit, min(culprit + self.profile.batch, indexes.stop))
         if len(suspects) > 1:
-            half = self.screen(source, suspects[: len(suspects) // 2], hanging)
-            return earlier if earlier.programs else half
+            half = suspects[: len(suspects) // 2]
+            return earlier if earlier.taken else self.screen(source, half, hanging, guided)
         [case] = source.cases(suspects, self.profile.whole)
         failures = [*earlier.failures, Failure(case.program, divergence)]
-        return jobs.Screened(earlier.programs + 1, earlier.ops, failures)
+        return jobs.Screened(earlier.taken + 1, earlier.programs + 1, earlier.ops, failures)
+
+    def recognise(self, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+        """The known cause that fits a failure as it stands. Nothing is run on the target."""
+        program, divergence = failure
+        whole, coarse = self.profile.whole, divergence.kind not in self.profile.held_to
+        own = cause_of(traced(program, whole), divergence, whole, coarse)
+        return next((cause for cause in known if cause.covers(own)), None)
 
     def reduce(self, failure: Failure, known: Sequence[Cause]) -> Finding | Cause:
         """In a worker if it survives. If not, from here, with a worker for each candidate."""

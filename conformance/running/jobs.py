@@ -14,6 +14,7 @@ from conformance.reduce import Failure, Reducer
 from conformance.running.sources import Source
 from conformance.writeup.finding import write_up
 from reference_impl.program import Program
+from reference_impl.program.stored import from_json
 from reference_impl.registry import OPS
 from reports.record import Cause, Finding, OpTally, TargetRun
 from strategies.generate import Generated
@@ -32,10 +33,12 @@ class Profile(NamedTuple):
     batch: int
     timeout: float
     held_to: frozenset[str]
+    has_guide: bool
 
 
 class Screened(NamedTuple):
-    programs: int
+    taken: int  # from the source
+    programs: int  # of those, given to the target
     ops: dict[str, OpTally]
     failures: list[Failure]
 
@@ -52,17 +55,27 @@ def profile(subject: Subject) -> Profile:
         missing_ops=tuple(op for op in OPS if op not in subject.vocabulary.offered),
     )
     whole = target.compile is not None
-    return Profile(blank, subject.vocabulary, whole, target.batch, subject.timeout, subject.held_to)
+    # A target that compiles in batches is about as quick as its stand-in.
+    has_guide = subject.stand_in is not None and target.batch == 1
+    return Profile(
+        blank, subject.vocabulary, whole, target.batch, subject.timeout, subject.held_to, has_guide
+    )
 
 
-def screen(subject: Subject, source: Source, indexes: range, hanging: frozenset[str]) -> Screened:
+def screen(
+    subject: Subject, source: Source, indexes: range, hanging: frozenset[str], guided: bool = False
+) -> Screened:
     """Check the first programs of `indexes`. Those with an op known to hang are passed over."""
     cases = source.cases(indexes, subject.target.compile is not None)
-    tally, failures, done = Tally(), list[Failure](), 0
+    tally, failures, taken, programs = Tally(), list[Failure](), 0, 0
     until = monotonic() + _SLICE
     while batch := list(islice(cases, subject.target.batch)):
-        subject.pulse.begin(indexes.start + done)
-        done += len(batch)
+        subject.pulse.begin(indexes.start + taken)
+        taken += len(batch)
+        if guided and subject.stand_in:
+            hints = check(subject.stand_in, batch, Tally())
+            batch = [case for case, hint in zip(batch, hints) if hint and hint.kind == "value"]
+        programs += len(batch)
         for case in list(batch) if hanging else ():
             steps = case.program.setup + case.program.body
             if any(step.op in hanging for step in steps):
@@ -73,7 +86,7 @@ def screen(subject: Subject, source: Source, indexes: range, hanging: frozenset[
                 failures.append(Failure(case.program, divergence))
         if len(failures) >= _FAILURES_PER_SLICE or monotonic() > until:
             break
-    return Screened(done, tally.by_op(), failures)
+    return Screened(taken, programs, tally.by_op(), failures)
 
 
 def diverges(subject: Subject, program: Program) -> Divergence | None:
@@ -103,11 +116,12 @@ def reduce(
 ) -> Finding | Cause:
     """The reduced finding, or the known cause that it comes down to."""
     if subject.stand_in and _repeats(subject.stand_in, failure):
-        reduced, cause = _reduce_on(subject.stand_in, failure, vocabulary, known)
-        if cause in known:
-            return cause
-        if divergence := _repeats(subject, reduced):
-            return describe(subject, Failure(reduced.program, divergence))
+        hint = reduce(subject.stand_in, failure, vocabulary, known)
+        if isinstance(hint, Cause):
+            return hint
+        program = from_json(hint.program)
+        if divergence := _repeats(subject, Failure(program, failure.divergence)):
+            return describe(subject, Failure(program, divergence))
     reduced, cause = _reduce_on(subject, failure, vocabulary, known)
     return cause if cause in known else describe(subject, reduced)
 

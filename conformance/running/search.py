@@ -11,25 +11,25 @@ from math import ceil
 from time import monotonic
 from typing import NamedTuple, TypeVar
 
-from conformance.causes import PLAIN_OPS
 from conformance.reduce import Failure
 from conformance.running.bench import Bench
 from conformance.running.sources import Seeded, Source
+from conformance.running.steering import Ration, quieter
 from reports.merge import add_run, fold
 from reports.record import Cause, Finding, TargetRun
-from strategies.vocabulary import Vocabulary
 
 T = TypeVar("T")
 
 _LEAST_BLOCKS = 16  # so that a small run can still be shared out
 _LARGEST_BLOCK = 1000
 _TIMED_BLOCK = 64
-_NOISY = 5  # failing programs, from which an op is mostly left out of a timed search
+_GUIDED_BLOCK = 250
 
 
 class Block(NamedTuple):
     source: Source
     indexes: range
+    guided: bool = False  # only what diverges on the stand-in is run on the target
 
 
 class Search:
@@ -43,6 +43,7 @@ class Search:
         self._hanging: frozenset[str] = frozenset()
         self._lock = threading.Lock()
         self._started = monotonic()
+        self._ration = Ration(bench.options.jobs)
         self._deadline: float | None = None
         self._excused = {known.cause: known for _, known in bench.baseline.values() if known}
 
@@ -91,44 +92,27 @@ class Search:
         return replace(run, findings=findings, seconds=monotonic() - self._started)
 
     def _steered(self, numbers: Iterator[int]) -> Iterator[Block]:
-        """Three blocks in four leave out the ops that keep failing or being declined."""
-        size = max(_TIMED_BLOCK // (4 if self.bench.profile.whole else 1), self.bench.profile.batch)
+        """Three blocks in four use a quieter vocabulary. Every other one may be guided."""
+        bench, profile = self.bench, self.bench.profile
         for turn, number in enumerate(numbers):
             if self._out_of_time():
                 return
-            vocabulary = self._quiet_vocabulary() if turn % 4 else self.bench.vocabulary
-            source = Seeded(self.bench.options.seed, vocabulary)
-            yield Block(source, range(number * size, (number + 1) * size))
-
-    def _quiet_vocabulary(self) -> Vocabulary:
-        blamed: Counter[str] = Counter()
-        with self._lock:
-            for cause, failures in self._counts.items():
-                # Reduction turns every write into the plainest, which is not thereby at fault.
-                plain = self.bench.profile.whole and cause.op in PLAIN_OPS
-                blamed[cause.op] += failures * (
-                    cause.kind in self.bench.profile.held_to and not plain
-                )
-            declined = {
-                op for op, t in self._run.ops.items() if t.unsupported > t.compared + _NOISY
-            }
-        vocabulary = self.bench.vocabulary
-        noisy = {
-            op
-            for op, failures in blamed.most_common(len(vocabulary.ops) // 8)
-            if failures >= _NOISY
-        }
-        quiet = tuple(op for op in vocabulary.ops if op not in noisy | declined)
-        return replace(vocabulary, ops=quiet or vocabulary.ops)
+            with self._lock:
+                quiet = quieter(bench.vocabulary, profile, self._counts, self._run.ops)
+            source = Seeded(bench.options.seed, quiet if turn % 4 else bench.vocabulary)
+            guided = profile.has_guide and turn % 2 == 1
+            size = max(_TIMED_BLOCK // 2, profile.batch) if profile.whole else _TIMED_BLOCK
+            indexes = range(number * _LARGEST_BLOCK, (number + 1) * _LARGEST_BLOCK)
+            yield Block(source, indexes[: _GUIDED_BLOCK if guided else size], guided)
 
     def _explore(self, block: Block) -> None:
-        source, indexes = block
+        source, indexes, guided = block
         # A counted search learns afresh in each block, so that jobs and shards change nothing.
         met = self._found if self._deadline else {}
         while indexes and not self._out_of_time():
-            screened = self.bench.screen(source, indexes, self._hanging)
-            indexes = indexes[screened.programs :] if screened.programs else range(0)
-            for failure in screened.failures:
+            screened = self.bench.screen(source, indexes, self._hanging, guided)
+            indexes = indexes[screened.taken :] if screened.taken else range(0)
+            for failure in sorted(screened.failures, key=lambda f: -f.divergence.severity):
                 finding = self._reduce(failure, list(met))
                 if finding and met is not self._found:
                     met[finding.cause] = finding
@@ -136,13 +120,31 @@ class Search:
                 add_run(self._run, TargetRun("", programs=screened.programs, ops=screened.ops))
 
     def _reduce(self, failure: Failure, met: list[Cause]) -> Finding | None:
-        known = [cause for cause in (*self._excused, *met) if cause.kind == failure.divergence.kind]
-        reduced = self.bench.reduce(failure, known)
-        if isinstance(reduced, Cause):
+        """Count a failure under its cause. Returns the finding if that cause is a new one."""
+        kind = failure.divergence.kind
+        known = [cause for cause in (*self._excused, *met) if cause.kind == kind]
+        reduced: Finding | Cause | None
+        if self._can_wait(kind):
+            reduced = self.bench.recognise(failure, known)
+        else:
+            started = monotonic()
+            reduced = self.bench.reduce(failure, known)
+            self._ration.spend(kind, monotonic() - started)
+        if reduced is None:
+            with self._lock:
+                self._run.unreduced += 1
+        elif isinstance(reduced, Cause):
             self._record(self._excused.get(reduced) or self._found[reduced])
-            return None
-        self._record(reduced)
-        return reduced
+        else:
+            self._record(reduced)
+        return reduced if isinstance(reduced, Finding) else None
+
+    def _can_wait(self, kind: str) -> bool:
+        """A failure is left unreduced only where that cannot turn the verdict into a pass."""
+        if self._deadline is None or (self._ration.allows(kind) and not self._out_of_time()):
+            return False
+        failing = any(finding.fails for finding in list(self._found.values()))
+        return failing or kind not in self.bench.profile.held_to
 
     def _record(self, finding: Finding) -> None:
         cause = finding.cause
@@ -155,7 +157,9 @@ class Search:
                 self._hanging |= {cause.op}
 
     def _confirm(self, cause: Cause) -> None:
-        self._found[cause] = self.bench.confirm(self._found[cause])
+        confirmed = self.bench.confirm(self._found[cause])
+        with self._lock:
+            self._found[cause] = confirmed
 
     def _out_of_time(self) -> bool:
         return self._deadline is not None and monotonic() > self._deadline

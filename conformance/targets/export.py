@@ -4,6 +4,7 @@ import torch
 import torch._dynamo  # export imports it on first use, which is slow
 
 from conformance.target import Function, Target
+from conformance.targets import functionalize
 from conformance.targets._tracing import declines
 
 
@@ -24,6 +25,7 @@ target = Target(
     library=torch,
     description="torch.export, run after decomposition",
     compile=exported,
+    stand_in=functionalize.target,
     unsupported=declines,
     freedoms=("overlapping-write",),
 )

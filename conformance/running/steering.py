@@ -1,0 +1,58 @@
+"""How a timed search spends its time, given what it has found so far."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from time import monotonic
+
+from conformance.causes import PLAIN_OPS
+from conformance.running.jobs import Profile
+from reference_impl.registry import OPS
+from reports.record import KINDS, Cause, OpTally
+from strategies.vocabulary import Vocabulary
+
+_NOISY = 5  # failing programs, or declined steps, from which an op is mostly left out
+_MILD = KINDS[KINDS.index("stride") :]
+_SHARE_FOR_MILD = 0.25
+
+
+def quieter(
+    vocabulary: Vocabulary,
+    profile: Profile,
+    counts: Mapping[Cause, int],
+    ops: Mapping[str, OpTally],
+) -> Vocabulary:
+    """Without the ops that keep failing, which bury others, or that the target keeps declining."""
+    blamed: Counter[str] = Counter()
+    for cause, failures in counts.items():
+        # Reduction turns every write into the plainest, which is not thereby at fault.
+        if cause.kind in profile.held_to and not (profile.whole and cause.op in PLAIN_OPS):
+            blamed[cause.op] += failures
+    noisy = {op for op, count in blamed.most_common(len(vocabulary.ops) // 8) if count >= _NOISY}
+    declined: Counter[str] = Counter()
+    for op, tally in ops.items():
+        for group in (op, OPS[op].family):
+            declined[group] += tally.unsupported - tally.compared
+    quiet = [
+        op
+        for op in vocabulary.ops
+        if op not in noisy and max(declined[op], declined[OPS[op].family]) < _NOISY
+    ]
+    return replace(vocabulary, ops=tuple(quiet) or vocabulary.ops)
+
+
+class Ration:
+    """A reduction can cost a hundred programs, so the milder kinds get only a share of the time."""
+
+    def __init__(self, jobs: int) -> None:
+        self._jobs = jobs
+        self._started = monotonic()
+        self._spent = 0.0
+
+    def allows(self, kind: str) -> bool:
+        available = (monotonic() - self._started) * self._jobs * _SHARE_FOR_MILD
+        return kind not in _MILD or self._spent <= available
+
+    def spend(self, kind: str, seconds: float) -> None:
+        if kind in _MILD:
+            self._spent += seconds
