@@ -83,7 +83,7 @@ class Bench:
             self._workers.discard(worker)
 
     def screen(
-        self, source: Source, indexes: range, hanging: frozenset[str], guided: bool
+        self, source: Source, indexes: range, hanging: frozenset[str], guided: bool = False
     ) -> jobs.Screened:
         """Check the first programs of `indexes`. One that kills the worker is a failure."""
         with self.worker() as worker:
