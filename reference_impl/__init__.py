@@ -7,12 +7,13 @@ import reference_impl.ops  # noqa: F401  (declares the rules)
 from reference_impl.constants import CONSTANTS, SYNONYMS
 from reference_impl.errors import Unspecified
 from reference_impl.ops.keywords import with_shared_keywords
+from reference_impl.ops.shorthands import FUNCTIONS
 from reference_impl.registry import OPS, Form
 from reference_impl.strided import Tensor
 
 
 def _torch_names() -> dict[str, Any]:
-    names: dict[str, Any] = {**CONSTANTS, "Size": tuple}
+    names: dict[str, Any] = {**CONSTANTS, **FUNCTIONS}
     names |= {synonym: CONSTANTS[name] for synonym, name in SYNONYMS.items()}
     for op in OPS.values():
         if Form.FUNCTION in op.forms:

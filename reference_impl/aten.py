@@ -34,6 +34,9 @@ _OUT_OF_SCOPE = {
     "autograd is out of scope": (
         "_fw_primal _make_dual _unpack_dual _test_autograd_multiple_dispatch_view"
     ),
+    "named tensors, which torch had until 2.12, are out of scope": (
+        "align_to refine_names rename rename_"
+    ),
     "internal to autocast, which changes only the dtype": (
         "_autocast_to_full_precision _autocast_to_reduced_precision"
     ),

@@ -11,6 +11,7 @@ class Why(Enum):
     WRITE_ORDER = "the result of the write depends on the order of its elements"
     UNKNOWN_VALUE = "it computes with uninitialised memory, a NaN or a non-canonical bool"
     INEXACT = "the result is not exactly representable, so it depends on rounding"
+    NARROW_COMPLEX = "the result would be bcomplex32, a dtype that is not modelled"
     MISHANDLED = "eager PyTorch builds an invalid tensor here, or uses the wrong memory"
 
 

@@ -6,6 +6,7 @@ from reference_impl.casting import Number, number_dtype
 from reference_impl.dtypes import (
     DType,
     Kind,
+    bfloat16,
     bool_,
     complex64,
     complex128,
@@ -15,8 +16,9 @@ from reference_impl.dtypes import (
     int16,
     int64,
 )
-from reference_impl.errors import BadInput
+from reference_impl.errors import BadInput, Unspecified, Why
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 Operand = Tensor | Number
 
@@ -60,6 +62,8 @@ def result_type(operands: Sequence[Operand]) -> DType:
 def _complex_of(dtype: DType) -> DType:
     if dtype is float16:
         raise BadInput("float16 with a complex number gives complex32, which is not modelled")
+    if dtype is bfloat16 and Change.BFLOAT16_STAYS_NARROW.holds:
+        raise Unspecified(Why.NARROW_COMPLEX)
     return complex128 if dtype is float64 else complex64
 
 

@@ -14,7 +14,7 @@ from conformance.checking.cases import traced
 from conformance.reduce import Failure, Reducer
 from conformance.running import jobs
 from conformance.running.options import Options
-from conformance.running.serving import Spec
+from conformance.running.serving import Spec, follow_torch
 from conformance.running.sources import Source
 from conformance.running.worker import Closed, Died, Worker
 from reference_impl.program import Program
@@ -46,6 +46,7 @@ class Bench:
         except BaseException:
             self.close()
             raise
+        follow_torch(self.profile.blank.environment)  # programs are generated here too
         self.vocabulary = options.vocabulary.within(self.profile.vocabulary)
         self._timeout = self.profile.timeout
 

@@ -7,13 +7,17 @@ import sys
 import threading
 import traceback
 import warnings
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from importlib import metadata
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from conformance.checking import Subject
 from conformance.checking.pulse import Pulse
 from conformance.loading import load
+from reference_impl import versions
 from reference_impl.errors import BadInput
 from reports.record import KINDS
 
@@ -68,7 +72,15 @@ def _subject(spec: Spec, pulse: Pulse) -> Subject:
     target = replace(loaded.target, timeout=spec.timeout or loaded.target.timeout)
     if spec.fail_on in KINDS:
         target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
-    return Subject(loaded._replace(target=target), pulse)
+    subject = Subject(loaded._replace(target=target), pulse)
+    follow_torch(subject.environment())
+    return subject
+
+
+def follow_torch(environment: Mapping[str, str]) -> None:
+    """Model the torch that a target has loaded, or else the one that eager would load."""
+    with suppress(metadata.PackageNotFoundError):
+        versions.follow(environment.get("torch") or metadata.version("torch"))
 
 
 def _isolate(scratch: str) -> None:

@@ -9,6 +9,7 @@ from reference_impl.memory_formats import MemoryFormat
 from reference_impl.ops.parsing import Ints, spread
 from reference_impl.registry import Family, Form, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 
 @op(Family.VIEW, Form.METHOD)
@@ -24,6 +25,8 @@ def view(
         dtype = sizes[0]
     if dtype is None:
         return x.with_layout(reshape.view(x.layout, spread(sizes, size)))
+    if dtype is x.dtype and not Change.VIEW_REFUSES_BITS.holds:
+        return Tensor(x.storage, x.layout, dtype, x.conj_bit, x.neg_bit)
     if x.conj_bit or x.neg_bit:
         raise RuntimeError("the bytes of a lazily conjugated or negated tensor are not its values")
     return Tensor(x.storage, reinterpret.rescale(x.layout, x.dtype.itemsize, dtype.itemsize), dtype)

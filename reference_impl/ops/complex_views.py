@@ -6,6 +6,7 @@ from reference_impl.layout import indexing, reinterpret
 from reference_impl.ops.orders import transpose_matrices
 from reference_impl.registry import Family, Form, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 _PART = {complex64: float32, complex128: float64}
 _WHOLE = {part: whole for whole, part in _PART.items()}
@@ -47,6 +48,8 @@ def view_as_complex(x: Tensor, /) -> Tensor:
     if x.dtype not in _WHOLE and x.dtype is not float16:
         raise RuntimeError(f"no complex dtype has parts of {x.dtype.name}")
     layout = reinterpret.from_pairs(x.layout)
+    if not Change.PAIRS_IGNORE_SIZE_1.holds and any(step % 2 for step in x.layout.strides[:-1]):
+        raise RuntimeError(f"strides {x.layout.strides} must be even, but for the last")
     if x.dtype is float16:
         raise BadInput("view_as_complex of float16 gives complex32, which is not modelled")
     return Tensor(x.storage, layout, _WHOLE[x.dtype], neg_bit=x.neg_bit, is_view=True)

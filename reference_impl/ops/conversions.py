@@ -9,6 +9,7 @@ from reference_impl.ops.basics import clone
 from reference_impl.ops.parsing import dtype_or
 from reference_impl.registry import Family, Form, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 
 @op(Family.CHECK, Form.METHOD)
@@ -57,7 +58,7 @@ def detach(x: Tensor, /) -> Tensor:
 def positive(x: Tensor, /) -> Tensor:
     """`x` itself, not a copy."""
     if x.dtype is bool_:
-        raise RuntimeError("a bool tensor has no sign")
+        raise Change.BOOL_SIGN_CLASS.raises(NotImplementedError)("a bool tensor has no sign")
     return x
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from reference_impl.casting import cast
 from reference_impl.dtypes import DType, Kind, float32, float64, int64
+from reference_impl.errors import Unspecified, Why
 from reference_impl.layout import Layout, Shape, formats, views
 from reference_impl.layout.core import check_sizes
 from reference_impl.literals import Number, flatten_nested, natural_dtype, stored
@@ -14,6 +15,7 @@ from reference_impl.memory_formats import MemoryFormat
 from reference_impl.ops.parsing import Ints, dtype_or, ints, spread
 from reference_impl.registry import Family, Form, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 
 @op(Family.CREATE, Form.FUNCTION)
@@ -28,7 +30,8 @@ def arange(
 ) -> Tensor:
     """start, start + step, ... short of `end`. One bound alone is the end.
 
-    An integer dtype truncates the start and the step. Only int64 does so before it counts.
+    An integer dtype truncates the start and the step. In older releases, int64 does so before it
+    counts.
     """
     if first is not None:
         start, end = (start, first) if end is None else (first, end)
@@ -37,15 +40,17 @@ def arange(
     whole = all(isinstance(bound, int) for bound in (start, end, step))
     result = dtype_or(dtype, int64 if whole else float32)
     if result.kind in (Kind.BOOL, Kind.COMPLEX):
-        raise NotImplementedError(f"arange cannot count in {result.name}")
-    if not (isfinite(start) and isfinite(end) and abs(step) > 0) or (end - start) * step < 0:
-        raise RuntimeError(f"steps of {step} do not lead from {start} to {end}")
-    if result is not int64:
-        count = ceil((end - start) / step)
+        refusal = Change.NO_KERNEL_CLASS.raises(NotImplementedError)
+        raise refusal(f"arange cannot count in {result.name}")
+    _check_steps(start, end, step, result)
+    if result is not int64 or (Change.ARANGE_COUNTS_FLOATS.holds and not whole):
+        count = check_sizes((ceil((end - start) / step),))[0]
     elif int(step):
         count = -((int(start) - int(end)) // int(step))
-    else:
+    elif Change.ARANGE_CHECKS_STEP.holds:
         raise ValueError(f"a step of {step} is 0 as an int64")
+    else:
+        raise Unspecified(Why.MISHANDLED)
 
     def values() -> list[Any]:
         if result.kind is Kind.INT:
@@ -55,12 +60,24 @@ def arange(
     return allocate(Layout.contiguous((count,)), result, values)
 
 
+def _check_steps(start: float, end: float, step: float, dtype: DType) -> None:
+    finite = isfinite(start) and isfinite(end)
+    truncates = dtype.kind is Kind.INT and not Change.ARANGE_CHECKS_AS_GIVEN.holds
+    if truncates and finite and isfinite(step):
+        start, end, step = int(start), int(end), int(step)
+    if not (finite and abs(step) > 0) or (end - start) * step < 0:
+        raise RuntimeError(f"steps of {step} do not lead from {start} to {end}")
+
+
 @op(Family.CREATE, Form.FUNCTION)
 def tensor(data: Any, *, dtype: DType | None = None) -> Tensor:
     """A number, or nested lists of numbers. The widest kind among them decides the dtype."""
     shape, numbers = flatten_nested(data)
     result = dtype_or(dtype, natural_dtype(numbers))
-    return allocate(Layout.contiguous(shape), result, lambda: stored(numbers, result))
+    try:
+        return allocate(Layout.contiguous(shape), result, lambda: stored(numbers, result))
+    except ValueError as past_int64:
+        raise Change.HUGE_INT_CLASS.raises(ValueError)(*past_int64.args) from None
 
 
 @op(Family.CREATE, Form.FUNCTION)

@@ -16,6 +16,7 @@ from reference_impl.ops.windows import as_strided
 from reference_impl.registry import OPS, Family, Form, op
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 
 def _in_place(name: str) -> None:
@@ -122,11 +123,14 @@ def set_(
         raise RuntimeError("a source that is given a new layout must be contiguous")
     shape, offset = _new_shape(ints(size)), source.layout.offset + integer(storage_offset)
     strides = ints(stride) if stride else _usual_strides(x, shape)
+    if offset < 0 and len(shape) == len(strides) and not Change.SET_CHECKS_FIRST.holds:
+        _place_as_is(x, source.storage, x.layout)
     layout = views.with_default_strides(shape, strides, offset)
     if (shape, strides) == x.layout[:2]:
-        # With no strides given, it keeps its own but is measured as if it were contiguous.
-        measured = strides if stride else contiguous_strides(shape)
-        as_strided(Tensor(source.storage, layout, x.dtype), shape, measured)
+        if Change.SET_CHECKS_FIRST.holds:
+            # With no strides given, it keeps its own but is measured as if it were contiguous.
+            measured = strides if stride else contiguous_strides(shape)
+            as_strided(Tensor(source.storage, layout, x.dtype), shape, measured)
         return _place_as_is(x, source.storage, layout)
     try:
         views.check_forward(shape, strides)

@@ -1,8 +1,9 @@
 """Read arguments in the several ways that torch lets them be written."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
+from reference_impl.casting import number_dtype
 from reference_impl.dtypes import DType
 from reference_impl.layout import Shape
 from reference_impl.strided import Tensor
@@ -11,9 +12,13 @@ Ints = int | Sequence[int]
 
 
 def integer(value: Any) -> int:
-    """An int, or a 0-d integer tensor that stands for one."""
-    if type(value) is Tensor and not value.shape:
-        value = value.item()
+    """An int, or what stands for one: a 0-d integer tensor, or NumPy's integer."""
+    if type(value) is int:
+        return value
+    if type(value) is Tensor:
+        value = value if value.shape else value.item()
+    elif type(value) is not bool and isinstance(value, SupportsIndex):
+        value = value.__index__()
     if type(value) is not int:
         raise TypeError(f"expected an int, not {type(value).__name__}")
     return value
@@ -52,7 +57,10 @@ def tensor_argument(value: Any) -> Tensor:
     return value
 
 
-def dtype_or(dtype: DType | None, default: DType) -> DType:
-    if dtype is not None and type(dtype) is not DType:
+def dtype_or(dtype: Any, default: DType) -> DType:
+    """Python's four types of number stand for the dtypes that hold them."""
+    if dtype is None or type(dtype) is DType:
+        return dtype or default
+    if not any(dtype is kind for kind in (bool, int, float, complex)):
         raise TypeError(f"expected a dtype, not {type(dtype).__name__}")
-    return dtype or default
+    return number_dtype(dtype())

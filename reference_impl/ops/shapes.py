@@ -8,6 +8,7 @@ from reference_impl.memory import allocate
 from reference_impl.ops.parsing import Ints, ints, spread, tensor_argument
 from reference_impl.registry import Family, Form, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 
 @op(Family.VIEW)
@@ -43,6 +44,8 @@ def flatten(x: Tensor, /, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 @op(Family.VIEW)
 def unflatten(x: Tensor, /, dim: int, sizes: Sequence[int]) -> Tensor:
     """View one dimension as several, which is always possible."""
+    if not x.shape and sizes and not Change.UNFLATTEN_CLASS.holds:
+        x.size(dim)  # refused, as any use of a dimension that is not there
     return x.with_layout(rule.view(x.layout, rule.unflattened(x.shape, dim, ints(sizes))))
 
 

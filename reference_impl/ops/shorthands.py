@@ -1,4 +1,4 @@
-"""Methods and attributes of a tensor that stand for a rule or an observer by another name."""
+"""Functions, methods and attributes that stand for a rule or an observer by another name."""
 
 from functools import partialmethod
 from inspect import signature
@@ -29,6 +29,13 @@ def as_index(x: Tensor) -> int:
     return int(x)
 
 
+FUNCTIONS: dict[str, Any] = {
+    "Size": tuple,
+    "device": str,
+    "numel": Tensor.numel,
+    "is_tensor": lambda value: isinstance(value, Tensor),
+}
+
 _ATTRIBUTES: dict[str, Any] = {
     **{name: partialmethod(to, dtype) for name, dtype in CAST_METHODS.items()},
     "cpu": partialmethod(to, None),
@@ -36,6 +43,11 @@ _ATTRIBUTES: dict[str, Any] = {
     "data": property(detach),
     "device": "cpu",
     "requires_grad": False,
+    "is_cuda": False,
+    "itemsize": property(Tensor.element_size),
+    "nbytes": property(lambda x: x.numel() * x.element_size()),
+    "_is_view": lambda x: x.is_view,
+    "__contains__": lambda x, value: any(x.eq(value).elements()),
     "nelement": Tensor.numel,
     "ndimension": Tensor.dim,
     "is_floating_point": lambda x: x.dtype.is_floating_point,

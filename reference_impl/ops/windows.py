@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
-from reference_impl.layout import views
+from reference_impl.errors import Unspecified, Why
+from reference_impl.layout import views, wrap_dim
+from reference_impl.layout.core import replaced
 from reference_impl.ops.parsing import Ints, integer, ints, spread, tensor_argument
 from reference_impl.registry import Family, Form, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 
 @op(Family.VIEW, Form.METHOD)
@@ -38,6 +41,10 @@ def linalg_diagonal(x: Tensor, /, *, offset: int = 0, dim1: int = -2, dim2: int 
 @op(Family.VIEW, Form.METHOD)
 def unfold(x: Tensor, /, dimension: int, size: int, step: int) -> Tensor:
     """Sliding windows along a dimension."""
+    if integer(size) < 0 < integer(step) and not Change.UNFOLD_CHECKS_SIZE.holds:
+        others = replaced(x.shape, wrap_dim(dimension, x.ndim))
+        if 0 in others:  # the negative size is kept, as any is beside a 0
+            raise Unspecified(Why.MISHANDLED)
     return x.with_layout(views.unfold(x.layout, dimension, integer(size), integer(step)))
 
 

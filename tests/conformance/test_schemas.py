@@ -6,17 +6,19 @@ import torch
 from conformance import schemas
 from reference_impl.aten import MODELLED_BY, NOT_MODELLED
 from reference_impl.registry import OPS
+from reference_impl.versions import NEWEST, release_of
 
-pinned = pytest.mark.skipif(
-    not torch.__version__.startswith("2.13."), reason="another torch has other ops"
-)
+RELEASE = release_of(torch.__version__)
+NAMED = {"align_to", "refine_names", "rename", "rename_"}
 
 
-@pinned
+@pytest.mark.skipif(RELEASE > NEWEST, reason="a later torch may have other ops")
 def test_the_table_lists_exactly_the_ops_that_torch_has():
     rows = schemas.aliasing_ops()
-    assert {row.aten for row in rows} == MODELLED_BY.keys() | NOT_MODELLED.keys()
-    assert Counter(row.effect for row in rows) == {"alias": 76, "inplace_view": 11}
+    removed = NAMED if RELEASE >= (2, 13) else set()
+    assert {row.aten for row in rows} == (MODELLED_BY.keys() | NOT_MODELLED.keys()) - removed
+    counts = Counter(row.effect for row in rows if row.aten not in NAMED)
+    assert counts == {"alias": 76, "inplace_view": 11}
 
 
 def test_each_op_is_modelled_by_a_real_rule_or_excused_but_not_both():

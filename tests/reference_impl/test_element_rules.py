@@ -57,7 +57,7 @@ VALUES = [
     ("x = a(2); x[x > 0] = torch.tensor([7.0]); x", [0, 7]),
     ("x = a(2); x[:] = a(1, 1, 2) + 5; x", [5, 6]),
     ("a(3, 2)[[[0, 1], [1, 1]]]", [1, 3]),
-    ("a(2, 2, 2)[a(2, 2) > 1, 1]", [5, 7]),
+    ("a(2, 2, 2)[1, a(2, 2) > 1]", [6, 7]),
     ("x = torch.tensor([1 + 2j, 3 + 4j, 5 + 6j]); x[1:].add_(x.conj()[:2])", [4 + 2j, 8 + 2j]),
     ("x = torch.tensor([1 + 2j]); x.conj().imag.add_(5); x", [1 - 3j]),
     ("z(1).conj().imag.half()", [-1.0]),
@@ -90,18 +90,14 @@ REFUSED = [
     ("x = a(2); x[None].copy_(x)", RuntimeError),
     ("x = a(4)[::2]; x[[1, 0]] = x; x", RuntimeError),
     ("x = a(2); x[[0]] = torch.tensor([1.0]); x", RuntimeError),
-    ("x = a(2); x[0] = 2**63; x", ValueError),
     ("x = a(2); x[:] = [1, 2]; x", TypeError),
     ("x = a(1); torch.add(x, a(2), out=x)", RuntimeError),
     ("a(2).add_(0.5)", RuntimeError),
     ("a(2).add_(a(1, 2))", RuntimeError),
     ("a(2).add(1, alpha=1.0)", RuntimeError),
     ("a(2) + 2**64", OverflowError),
-    ("a(2) - True", RuntimeError),
     ("a(2) // 0", RuntimeError),
     ("a(2).fill_(1j)", RuntimeError),
-    ("(a(2) > 0).abs()", NotImplementedError),
-    ("torch.tensor([1j]) < 1", NotImplementedError),
     ("a(2).clamp_(a(2), 1)", TypeError),
     ("torch.where(a(2) > 0, a(2), 1, out=a(2))", TypeError),
     ("a(2)[[2]]", IndexError),
@@ -109,9 +105,7 @@ REFUSED = [
     ("a(2, 2)[[0, 0], [0, 0, 0]]", IndexError),
     ("a(2, 2).index_select(0, torch.tensor([-1]))", IndexError),
     ("a(2, 2).index_select(1, torch.tensor([-1]))", RuntimeError),
-    ("torch.cat([])", ValueError),
     ("torch.stack([])", RuntimeError),
-    ("torch.cat([torch.ones(1)], out=a(1))", TypeError),
     ("a(4).slice_scatter(a(1), 0, 2)", RuntimeError),
     ("a(0).argmax()", IndexError),
 ]
@@ -136,7 +130,6 @@ UNSPECIFIED = [
     ("z(1).conj().imag.copy_(torch.ones(1, dtype=torch.float16))", Why.MISHANDLED),
     ("x = torch.ones(4); x.copy_(x.view(torch.float16)[1:5])", Why.MISHANDLED),
     ("x = a(2); torch.stack([x, x], out=x)", Why.MISHANDLED),
-    ("a(2, 3)[..., ..., :1]", Why.MISHANDLED),
 ]
 
 
@@ -172,9 +165,11 @@ def test_promotion_agrees_with_torch(name):
         if isinstance(other, tuple):
             other = library.ones(other[0], dtype=getattr(library, other[1]))
         try:
-            return str((x * other).dtype)
+            return str(torch.result_type(x, other) if library is torch else (x * other).dtype)
         except BadInput:
             return "torch.complex32"
+        except Unspecified:
+            return "torch.bcomplex32"
 
     others = [True, 1, 1.0, 1j, *[(shape, dtype) for shape in ((), (1,)) for dtype in DTYPES]]
     for shape in ((), (1,)):

@@ -13,6 +13,7 @@ from reference_impl.ops.elements.result import Result
 from reference_impl.ops.parsing import tensor_argument
 from reference_impl.registry import Family, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 
 @op(Family.COPY)
@@ -62,6 +63,8 @@ def gather(
     if not index.numel():
         return result.fill(list)
     _check_index_dtype(index)
+    if index.dtype is int32 and not Change.GATHER_TAKES_INT32.holds:
+        raise RuntimeError("gather takes positions of int64 only")
     sizes, wanted = x.shape or (1,), index.shape or (1,)
     if len(sizes) != len(wanted) or any(
         map(int.__lt__, replaced(sizes, dim), replaced(wanted, dim))

@@ -17,10 +17,18 @@ from reference_impl.ops.elements.copying import (
 )
 from reference_impl.ops.elements.elementwise import zero_dim
 from reference_impl.ops.elements.races import Race
-from reference_impl.ops.elements.subscripts import Indices, Selection, check_mask, is_mask, split
+from reference_impl.ops.elements.subscripts import (
+    Indices,
+    Selection,
+    check_items_after_masks,
+    check_mask,
+    is_mask,
+    split,
+)
 from reference_impl.promotion import Operand
 from reference_impl.registry import Family, Form, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 _OUT_OF_RANGE = "an index tensor holds a position outside its dimension"
 
@@ -29,6 +37,7 @@ _OUT_OF_RANGE = "an index tensor holds a position outside its dimension"
 def getitem(x: Tensor, index: Any, /) -> Tensor:
     """Integers, slices, None and `...` give a view. Tensors, lists and bools give a copy, which is
     laid out like a pointwise result of the source and the indices."""
+    check_items_after_masks(index)
     layout, indices = split(x.layout, index)
     view = x.with_layout(layout)
     if not indices:
@@ -51,6 +60,7 @@ def assign(x: Tensor, index: Any, value: Operand) -> None:
     source = value if isinstance(value, Tensor) else _assigned_number(value, x.dtype)
     if index is False:
         return
+    check_items_after_masks(index)
     layout, indices = split(x.layout, None if index is True else index)
     view = x if layout == x.layout else x.with_layout(layout)
     if indices:
@@ -68,7 +78,7 @@ def assign(x: Tensor, index: Any, value: Operand) -> None:
 
 def _assigned_number(value: Number, dtype: DType) -> Tensor:
     if type(value) is int and not -(2**63) <= value < 2**63:
-        raise ValueError(f"{value} does not fit in int64")
+        raise Change.HUGE_INT_CLASS.raises(ValueError)(f"{value} does not fit in int64")
     return zero_dim(fit_lone_number(value, dtype), dtype)
 
 

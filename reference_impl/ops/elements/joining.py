@@ -18,6 +18,7 @@ from reference_impl.ops.parsing import Ints, one_or_more, spread, tensor_argumen
 from reference_impl.promotion import check_can_hold, promote
 from reference_impl.registry import Family, Form, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 
 @op(Family.COPY, Form.FUNCTION)
@@ -28,14 +29,14 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -
     """
     every = _parts(tensors)
     if not every:
-        raise ValueError("cat needs at least one tensor")
+        raise Change.CAT_CLASSES.raises(ValueError)("cat needs at least one tensor")
     if any(not x.shape for x in every):
         raise RuntimeError("a 0-d tensor has no dimension to join along")
     parts = [x for x in every if x.shape != (0,)]
     dim = wrap_dim(dim, parts[0].ndim) if parts else 0
     dtype = reduce(promote, [x.dtype for x in every])
     if out is not None:
-        check_can_hold(tensor_argument(out).dtype, dtype, TypeError)
+        check_can_hold(tensor_argument(out).dtype, dtype, Change.CAT_CLASSES.raises(TypeError))
         dtype = out.dtype
     first = parts[0].shape if parts else (0,)
     for x in parts:

@@ -14,6 +14,7 @@ from reference_impl.casting import Number, fit_number, number_dtype
 from reference_impl.dtypes import DType, Kind
 from reference_impl.errors import Unspecified, Why
 from reference_impl.ops.elements.exact import Column, narrowed, part_dtype, plus, times
+from reference_impl.versions import Change
 
 Compute = Callable[..., list[Any]]
 Kernel = Callable[[DType], Compute]
@@ -21,7 +22,9 @@ Kernel = Callable[[DType], Compute]
 
 def refuse_kinds(what: str, dtype: DType, *kinds: Kind) -> None:
     if dtype.kind in kinds:
-        raise NotImplementedError(f"{what} is not defined for {dtype.name}")
+        raise Change.NO_KERNEL_CLASS.raises(NotImplementedError)(
+            f"{what} is not defined for {dtype.name}"
+        )
 
 
 def check_alpha(alpha: Number, dtype: DType) -> None:

@@ -25,6 +25,7 @@ from reference_impl.ops.parsing import tensor_argument
 from reference_impl.promotion import Operand, check_can_hold, result_type
 from reference_impl.registry import Family, Form, method, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 EVERY_FORM = (Form.METHOD, Form.OPERATOR, Form.FUNCTION)
 
@@ -39,7 +40,7 @@ def add(x: Operand, /, other: Operand, *, alpha: Number = 1, out: Tensor | None 
 def neg(x: Tensor, /, *, out: Tensor | None = None) -> Tensor:
     """-x, for any dtype but bool."""
     if tensor_argument(x).dtype is bool_:
-        raise RuntimeError("a bool tensor cannot be negated")
+        raise Change.BOOL_SIGN_CLASS.raises(NotImplementedError)("a bool tensor cannot be negated")
     refuse_other_dtype(out, x.dtype)
     return elementwise(kernels.negate, [x], x.dtype, out)
 
@@ -53,7 +54,8 @@ def sub(x: Operand, /, other: Operand, *, alpha: Number = 1, out: Tensor | None 
 def sub_type(x: Operand, other: Operand) -> DType:
     dtype = result_type([x, other])
     if bool_ in (result_type([x]), result_type([other])):
-        raise RuntimeError("neither side of a subtraction may be bool")
+        refusal = Change.BOOL_SIGN_CLASS.raises(NotImplementedError)
+        raise refusal("neither side of a subtraction may be bool")
     return dtype
 
 

@@ -10,10 +10,14 @@ from reference_impl.layout import Layout, Shape, views, wrap_dim, wrap_dims
 from reference_impl.memory import known_elements
 from reference_impl.ops.elements.copying import resolved
 from reference_impl.ops.elements.exact import total
+from reference_impl.ops.elements.kernels import refuse_kinds
 from reference_impl.ops.elements.result import Result, check_keeps_operands
 from reference_impl.ops.parsing import Ints, dtype_or, one_or_more, tensor_argument
 from reference_impl.registry import Family, op
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
+
+_UNORDERED = (Kind.BOOL, Kind.COMPLEX)
 
 
 @op(Family.COMPUTE, name="sum")
@@ -59,12 +63,16 @@ def _position_of(
     best: Any, x: Tensor, dim: int | None, keepdim: bool, out: Tensor | None
 ) -> Tensor:
     x = resolved(tensor_argument(x))
-    if x.dtype.kind in (Kind.BOOL, Kind.COMPLEX):
+    if x.dtype.kind in _UNORDERED and Change.ARGMAX_CHECKS_DTYPE.holds:
         raise RuntimeError(f"arg{best.__name__} is not defined for {x.dtype.name}")
     dims = range(x.ndim) if dim is None else [wrap_dim(dim, x.ndim)]
     if any(size == 0 for at, size in enumerate(x.shape) if at in dims):
         raise IndexError(f"arg{best.__name__} has no elements to choose from")
     result = _result(x, dims, keepdim, int64, out)
+    if dim is not None and x.shape and x.shape[dim] == 1:  # there is nothing to compare
+        return result.fill(lambda: [0] * x.numel())
+    if x.numel():
+        refuse_kinds(f"arg{best.__name__}", x.dtype, *_UNORDERED)
     return result.fill(lambda: [group.index(best(group)) for group in _groups(x, dims)])
 
 

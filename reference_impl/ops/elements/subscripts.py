@@ -8,8 +8,10 @@ from reference_impl.layout import Layout, Shape, indexing, reshape, views
 from reference_impl.layout.pointwise import broadcast_shape, stretched
 from reference_impl.memory import allocate, known_elements
 from reference_impl.ops.elements.copying import converted
+from reference_impl.ops.parsing import integer
 from reference_impl.registry import OPS
 from reference_impl.strided import Tensor
+from reference_impl.versions import Change
 
 Indices = dict[int, Tensor]  # by the first dimension that each applies to
 
@@ -49,10 +51,25 @@ def split(layout: Layout, index: Any) -> tuple[Layout, Indices]:
     return layout, indices
 
 
+def check_items_after_masks(index: Any) -> None:
+    """Older releases step over any mask as over one dimension, so the integers, slices and new
+    dimensions that follow a larger one land in the wrong place."""
+    if Change.MASK_SKIPS_ITS_DIMS.holds or not _is_several(index):
+        return
+    astray = False
+    for item in map(_as_item, index):
+        if type(item) is Tensor:
+            astray |= _dims_taken(item) > 1
+        elif astray and item not in (..., slice(None)):
+            raise Unspecified(Why.MISHANDLED)
+
+
 def _is_passed_over(item: Any) -> bool:
     """Each `...` skips all the spare dimensions, so a second can lead past the last. A slice that
     keeps everything is then not applied, and so not refused."""
     if type(item) is not slice or item.start or item.step not in (None, 1):
+        return False
+    if not Change.WHOLE_SLICE_IGNORED.holds:
         return False
     if item.stop is not None:  # it is compared with a size that is read from past the end
         raise Unspecified(Why.MISHANDLED)
@@ -67,12 +84,14 @@ def _is_several(index: Any) -> bool:
 
 
 def _as_item(item: Any) -> Any:
-    if type(item) in (list, tuple):
+    if type(item) in (list, tuple, range):
         item = OPS["tensor"].rule(item)
         return item if is_mask(item) else converted(item, int64)
     if type(item) is Tensor and not item.shape and item.dtype.kind <= Kind.INT:
         [value] = known_elements(item)
         return bool(value) if is_mask(item) else value
+    if type(item) not in (Tensor, bool) and hasattr(item, "__index__"):
+        return integer(item)
     return item
 
 
