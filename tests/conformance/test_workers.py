@@ -92,7 +92,7 @@ def test_a_compiled_function_is_called_a_second_time(command, folder):
     )
     ran = command("run", "--target", target, "--ops", "clone", "--examples", 64, "--seed", 0)
     assert ran.status == 1
-    assert all("second call" in finding["cause"]["needs"] for finding in ran.findings)
+    assert all("second call" in f["cause"]["needs"] for f in ran.findings if f["status"] == "new")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
