@@ -1,6 +1,7 @@
 """python -m benchmarks.speed [MEASURE]... [--scale FRACTION]"""
 
 import argparse
+import logging
 import os
 import tempfile
 import warnings
@@ -22,6 +23,7 @@ def main() -> None:
     if not 0.01 <= arguments.scale <= 100:
         parser.error("--scale must be from 0.01 to 100")
     warnings.simplefilter("ignore")
+    logging.disable(logging.ERROR)  # torch logs each step that it refuses while tracing
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(environment(scratch))
         for name in arguments.measures or MEASURES:
