@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from conformance.names import claim_packages
+from conformance.names import claim_packages, users_attribute
 
 claim_packages()
 
@@ -16,7 +16,7 @@ __all__ = ["Target", "Unavailable", "assert_conforms", "backend_target", "subcla
 
 def __getattr__(name: str) -> Any:
     if name != "assert_conforms":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return users_attribute(name)
     from conformance.asserting import assert_conforms  # late, so that `explain` starts quickly
 
     return assert_conforms

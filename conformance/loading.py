@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from conformance import targets
 from conformance.names import ROOT, users_modules_first
-from conformance.target import Target, Unavailable
+from conformance.target import Target, Unavailable, says_unsupported_by_subclass
 from reference_impl.errors import BadInput
 from reference_impl.text import unknown
 
@@ -91,18 +91,21 @@ def blaming(name: str) -> Iterator[None]:
 def adapter_fault(name: str, error: BaseException) -> BadInput:
     stack = traceback.TracebackException.from_exception(error)
     ours = (str(ROOT / "conformance"), str(ROOT / "reference_impl"), "<frozen")
-    stack.stack[:] = [
-        frame
-        for frame in stack.stack
-        if not frame.filename.startswith(ours) and "importlib" not in Path(frame.filename).parts
-    ]
+    link: traceback.TracebackException | None = stack
+    while link:
+        link.stack[:] = [
+            frame
+            for frame in link.stack
+            if not frame.filename.startswith(ours) and "importlib" not in Path(frame.filename).parts
+        ]
+        link = link.__cause__ or link.__context__
     return BadInput(f"target {name!r} failed in its own code:\n{''.join(stack.format()).rstrip()}")
 
 
 def _import(place: str, what: str, folders: list[str]) -> ModuleType:
+    if place.endswith(".py"):
+        return _import_file(Path(place), folders)
     with users_modules_first():
-        if place.endswith(".py"):
-            return _import_file(Path(place), folders)
         top = place.partition(".")[0]
         if not all(map(str.isidentifier, place.split("."))) or not (
             find_spec(top) and find_spec(place)
@@ -143,4 +146,8 @@ def _as_target(found: Any) -> Target:
         found = found()
     if isinstance(found, Target):
         return found
-    return Target(library=found, description="A library that is spelled as torch is")
+    return Target(
+        library=found,
+        description="A library that is spelled as torch is",
+        unsupported=says_unsupported_by_subclass,
+    )

@@ -1,5 +1,6 @@
 """The Target: how to run programs on one library, and how to look at its tensors."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -7,16 +8,25 @@ from typing import Any
 
 Function = Callable[..., Any]
 
+_NO_SUCH_PARAMETER = re.compile(
+    r"unexpected keyword argument|no keyword arguments|takes .* positional arguments? but"
+)
 
-class Unavailable(Exception):
+
+class Unavailable(ImportError):
     """Raise this while building a target that cannot run on this machine, and say why."""
 
 
 def says_unsupported(error: Exception) -> bool:
     """The library's own clear word that it does not offer what was asked."""
     if isinstance(error, TypeError):
-        return "unexpected keyword argument" in str(error) or "no keyword arguments" in str(error)
+        return bool(_NO_SUCH_PARAMETER.search(str(error)))
     return isinstance(error, NotImplementedError)
+
+
+def says_unsupported_by_subclass(error: Exception) -> bool:
+    """To autograd, every result of a tensor subclass is a view, so none can use `detach_`."""
+    return says_unsupported(error) or "detach views in-place" in str(error)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,7 +44,8 @@ class Target:
     """For an op: the library's name for it, a function that does it, or None to leave it out.
     A function gets its arguments by position, and sizes or dimensions as one tuple."""
     only_listed_ops: bool = False
-    """Set this where the library has torch's names with other meanings."""
+    """Set this where the library has torch's names with other meanings, or other default dtypes.
+    The ops that create tensors are then always told the dtype."""
     constants: Mapping[str, Any] = field(default_factory=dict)
     """The dtypes and memory formats that are not attributes of `library` under torch's names."""
     adopt: Function | None = None
@@ -86,7 +97,13 @@ def subclass_target(wrap: Function, *, unwrap: Function | None = None) -> Target
     observers: dict[str, Function | None] = {}
     if unwrap is not None:
         observers = {"values": lambda x: values(unwrap(x)), "memory": None}
-    return Target(library=torch, description="A tensor subclass", adopt=wrap, observers=observers)
+    return Target(
+        library=torch,
+        description="A tensor subclass",
+        adopt=wrap,
+        observers=observers,
+        unsupported=says_unsupported_by_subclass,
+    )
 
 
 def backend_target(backend: str | Function, *, dynamic: bool = False) -> Target:

@@ -84,7 +84,14 @@ class Comparison:
                     continue
             elif same and memory is not None:
                 found.append(self._unequal(name, x, expected, "memory", memory))
-            if identify and (key := identify(x)) is not None:
+            try:
+                key = identify(x) if identify else None
+            except Exception:
+                look(
+                    self._subject, "storage", x, expected.dtype
+                )  # ends the run if an adapter's fault
+                continue
+            if key is not None:
                 paired = self._theirs.get(storage)
                 if paired is None or paired[0] != key:
                     found.append(self._pair(name, storage, key))
@@ -93,7 +100,12 @@ class Comparison:
     def probe_sharing(self, result: Sight, operand: Sight, scope: Scope) -> Divergence | None:
         """Where storages cannot be identified: write to a result, and read its operand."""
         read, ours, theirs = self._subject.observers["values"], result.shown, operand.shown
-        if not read or result.storage is None or ours.dtype != theirs.dtype:
+        if (
+            not read
+            or not self._subject.write
+            or result.storage is None
+            or ours.dtype != theirs.dtype
+        ):
             return None
         if not ours.values or any(v is None or v != v for v in (ours.values[0], *theirs.values)):
             return None

@@ -1,6 +1,6 @@
 """Find out what a target offers, by trying it on one small tensor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from operator import attrgetter
 from typing import Any
 
@@ -13,6 +13,7 @@ from reference_impl.dtypes import DTYPES, DType
 from reference_impl.errors import BadInput
 from reference_impl.program import Step
 from reference_impl.program.interpret import Scope
+from reference_impl.program.trace import run_steps, snapshot
 from reference_impl.registry import OPERATORS, OPS, Form
 from reference_impl.text import unknown
 from reports.record import KINDS
@@ -34,6 +35,9 @@ def validate(loaded: Loaded) -> None:
         for name in names:
             if name not in known:
                 raise BadInput(f"target {loaded.name!r}: {unknown(what, name, known)}")
+    for op, how in target.ops.items():
+        if not (how is None or isinstance(how, str) or callable(how)):
+            raise BadInput(f"target {loaded.name!r}: op {op!r} must be a name, a function or None")
 
 
 def find_constants(target: Target) -> dict[str, Any]:
@@ -48,30 +52,40 @@ def find_vocabulary(
     target = loaded.target
     makers = [op for op in ("arange", "tensor") if _forms(target, op, None)]
     if not makers:
-        raise BadInput(f"target {loaded.name!r} has neither `arange` nor `tensor` to make inputs")
+        raise BadInput(
+            f"target {loaded.name!r} has neither `arange` nor `tensor` to make inputs. "
+            "Give a module that has one, or a conformance.Target that names one in `ops`"
+        )
 
     def make(dtype: DType) -> Any:
-        return call(storage_step("x", dtype, 4, 1, makers), {})
+        return call(_sample_step(dtype, makers), {})
 
     named = [dtype for name, dtype in DTYPES.items() if name in constants or name == "int64"]
     dtypes = tuple(dtype for dtype in named if _works(make, dtype))
     sample = make((dtypes or named)[0])  # with no dtype at all, let the target's error say why
     forms = {op: _forms(target, op, sample) for op in OPS}
+    for op, how in target.ops.items():
+        if how and not forms[op]:
+            raise BadInput(
+                f"target {loaded.name!r}: op {op!r} is given as {how!r}, "
+                "which neither the library nor its tensors have"
+            )
     offered = tuple(op for op in OPS if forms[op])
     lacking = {(op, form) for op in offered for form in OPS[op].forms if form not in forms[op]}
     vocabulary = Vocabulary(offered, dtypes, frozenset(offered), frozenset(lacking))
     return vocabulary, lambda: make(dtypes[0])
 
 
-def find_observers(target: Target, sample: Sampler) -> dict[str, Function | None]:
+def find_observers(loaded: Loaded, sample: Sampler, dtype: DType) -> dict[str, Function | None]:
     """An observer that the target gives must work. Of the usual ones, those that work are used."""
+    target = loaded.target
     x, y = sample(), sample()
     found: dict[str, Function | None] = {}
     for name, usual in USUAL.items():
         if name in target.observers:
             found[name] = observer = target.observers[name]
             if observer:
-                observer(x)
+                _check_observer(loaded, name, observer(x), dtype)
         else:
             found[name] = next((way for way in usual if _works(way, x)), None)
     if (identity := found["storage"]) and identity(x) == identity(y):
@@ -79,16 +93,45 @@ def find_observers(target: Target, sample: Sampler) -> dict[str, Function | None
     if not found["values"] and "memory" not in target.observers:
         found["memory"] = None
     if not found["shape"]:
-        raise BadInput("the target's tensors have no `shape`, so nothing can be compared")
+        raise BadInput(f"target {loaded.name!r}: its tensors have no `shape` to compare")
     return found
 
 
+def _check_observer(loaded: Loaded, name: str, got: Any, dtype: DType) -> None:
+    """One that is wrong about the plainest tensor would make a finding of every program."""
+    shown = snapshot(run_steps([_sample_step(dtype, OPS)])["x"])
+    if loaded.target.strides_in_bytes:
+        shown = shown._replace(strides=(dtype.itemsize,))
+    wanted = getattr(shown, name, shown.values)
+    if name == "memory" and isinstance(got, list):  # a storage may be longer than its tensor
+        wanted = shown.values + got[len(shown.values) :]
+    if name == "storage":
+        hash(got)
+    elif got is not None:
+        got = tuple(got) if isinstance(wanted, tuple) else got
+        if isinstance(wanted, list) != isinstance(got, list) or got != wanted:
+            raise BadInput(
+                f"target {loaded.name!r}: for a new {dtype.name} tensor of {shown.values}, "
+                f"the observer {name!r} must give {wanted!r}, not {got!r}"
+            )
+
+
+def _sample_step(dtype: DType, makers: Container[str]) -> Step:
+    return storage_step("x", dtype, 4, 1, makers)
+
+
 def _forms(target: Target, op: str, sample: Any) -> list[Form]:
-    if op in target.ops:
-        return list(OPS[op].forms) if target.ops[op] else []
-    if target.only_listed_ops:
+    """The forms in which a program may write an op."""
+    how, forms, library = target.ops.get(op), OPS[op].forms, target.library
+    if callable(how):
+        return list(forms)
+    if how:  # `Subject.spell` turns every form into the one that the library has
+        named = any(_has(library, sample, how, form) for form in (Form.FUNCTION, Form.METHOD))
+        kept = (Form.ATTRIBUTE, Form.OPERATOR) if how == op else ()
+        return [f for f in forms if (_has(library, sample, op, f) if f in kept else named)]
+    if op in target.ops or target.only_listed_ops:
         return []
-    return [form for form in OPS[op].forms if _has(target.library, sample, op, form)]
+    return [form for form in forms if _has(library, sample, op, form)]
 
 
 def _has(library: Any, sample: Any, op: str, form: Form) -> bool:

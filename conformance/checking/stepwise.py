@@ -23,10 +23,14 @@ def check_stepwise(subject: Subject, case: Generated, tally: Tally) -> Divergenc
     walk = _Walk(subject, tally)
     outer: Scope = {}
     with subject.context():
-        walk.follow(SETUP, trace.setup, len(trace.setup), outer)
+        setup = walk.follow(SETUP, trace.setup, len(trace.setup), outer)
+        body: list[Moment] = []
         for call, (names, moments) in enumerate(zip(program.calls, trace.calls)):
             scope = {p: outer[name] for p, name in zip(program.params, names) if name in outer}
-            walk.follow(call, moments, first_free(subject.target.freedoms, trace, moments), scope)
+            limit = first_free(subject.target.freedoms, trace, moments)
+            body += walk.follow(call, moments, limit, scope)
+    if walk.found or any(moment.step for moment in body):  # making inputs is no pass by itself
+        tally.compared(setup + body)
     return walk.found
 
 
@@ -36,12 +40,13 @@ class _Walk:
         self._subject = subject
         self._tally = tally
         self._comparison = Comparison(subject)
-        self._probes = not subject.observers["storage"]  # sharing can be seen only by writing
+        self._probes = subject.write and not subject.observers["storage"]  # see sharing by writing
         self._stopped = False  # the two sides are no longer known to be in the same state
         self._gaps = False  # some variables were never made
 
-    def follow(self, call: int, moments: list[Moment], limit: int, scope: Scope) -> None:
-        """Compare the first `limit` moments, and count the others as not checked."""
+    def follow(self, call: int, moments: list[Moment], limit: int, scope: Scope) -> list[Moment]:
+        """Compare the first `limit` moments, as far as possible. Returns those compared."""
+        self._comparison.forget_storages()  # they go by names, and each call has its own
         compared = []
         beat = self._subject.pulse.beat
         for at, moment in enumerate(moments):
@@ -60,7 +65,7 @@ class _Walk:
             compared.append(moment)
             if found:
                 self._note(found._replace(call=call, at=at), moment, scope)
-        self._tally.compared(compared)
+        return compared
 
     def _pass_over(self, why: Passed, step: Step | None) -> None:
         self._tally.count(why, [step])
@@ -116,5 +121,5 @@ class _Walk:
         held = divergence.kind in self._subject.held_to
         if held or not self.found:
             self.found = divergence._replace(seen=self._comparison.keep(moment.sights, scope))
-        # After a difference in layout alone, or in an error's class, the values still agree.
-        self._stopped = held or divergence.kind not in ("stride", "error-type", "cosmetic")
+        # With other strides, a later `reshape` or `as_strided` would differ and not be to blame.
+        self._stopped = held or divergence.kind not in ("error-type", "cosmetic")

@@ -3,7 +3,8 @@
 import inspect
 import operator
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Container
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
@@ -14,10 +15,11 @@ from conformance.loading import Loaded, adapter_fault, blaming
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Step
 from reference_impl.program.interpret import Interpreter, Scope
+from reference_impl.program.trace import run_steps
 from reference_impl.registry import OPS, Family, Form
 from reports.record import KINDS
 
-_SIZE_LIKE = ("size", "sizes", "shape", "dims", "repeats")
+_MISTAKES = (NameError, ImportError, AttributeError)
 TORCH_ERRORS: tuple[type[Exception], ...] = (
     NotImplementedError,
     IndexError,
@@ -36,14 +38,15 @@ class Subject:
         self.timeout = target.timeout or (120.0 if target.compile else 10.0)
         self.held_to = frozenset(KINDS) - set(target.not_promised)
         self.replaced = {op: how for op, how in target.ops.items() if callable(how)}
-        self.write: Callable[..., Any] = self.replaced.get("setitem", operator.setitem)
         with blaming(loaded.name):
             validate(loaded)
             self.constants = find_constants(target)
             self._interpreter = Interpreter(target.library, self.constants, self.replaced)
-            with self.context():
+            with self.context(), warnings.catch_warnings(action="ignore"):
                 self.vocabulary, sample = find_vocabulary(loaded, self.constants, self.call)
-                self.observers = find_observers(target, sample)
+                self.observers = find_observers(loaded, sample, self.vocabulary.dtypes[0])
+        writes = "setitem" in self.vocabulary.offered
+        self.write = self.replaced.get("setitem", operator.setitem) if writes else None
         quicker = target.stand_in
         self.stand_in = Subject(loaded._replace(target=quicker), pulse) if quicker else None
 
@@ -64,9 +67,13 @@ class Subject:
         if how is None:
             return step
         step = _by_position(step)
+        if self.target.only_listed_ops and self.creates(step):
+            step = _with_dtype(step, self.constants)
         if callable(how):
             return step
-        in_library = hasattr(self.target.library, how)
+        if how == step.op and step.form in (Form.ATTRIBUTE, Form.OPERATOR):
+            return step
+        in_library = hasattr(self.target.library, how.partition(".")[0])
         return step._replace(op=how, form=Form.FUNCTION if in_library else Form.METHOD)
 
     def error_class(self, error: BaseException) -> str:
@@ -79,11 +86,10 @@ class Subject:
         """Whether the target lacks what a step asks for. A bug in its adapter ends the run."""
         if step and not self.offers(step):
             return True
-        if self.target.unsupported(error):
-            return True
-        if isinstance(error, NameError | ImportError | AttributeError) and self.raised_at_home(
-            error
-        ):
+        with blaming(self.loaded.name):
+            if self.target.unsupported(error):
+                return True
+        if isinstance(error, _MISTAKES) and self.raised_at_home(error):
             raise adapter_fault(self.loaded.name, error)
         return False
 
@@ -143,17 +149,37 @@ def _by_position(step: Step) -> Step:
         bound = signature.bind(*step.args, **dict(step.kwargs))
     except TypeError:
         return step
-    args = bound.args
-    for name, parameter in signature.parameters.items():
-        rest = bound.arguments.get(name, ())
-        if (
-            parameter.kind is parameter.VAR_POSITIONAL
-            and name in _SIZE_LIKE
-            and rest
-            and all(type(item) is int for item in rest)
+    given, args = bound.arguments, list[Any]()
+    names, parameters = signature.parameters, list(signature.parameters.values())
+    for at, parameter in enumerate(parameters):
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            # Sizes come one by one, as a sequence, or by the keyword that follows in the rule.
+            rest = given.pop(parameter.name, ())
+            if not rest and parameters[at + 1].name in given:
+                rest = (given.pop(parameters[at + 1].name),)
+            args += [rest] if rest and all(type(item) is int for item in rest) else rest
+        elif parameter.kind > parameter.VAR_POSITIONAL:
+            break
+        elif parameter.name in given:
+            args.append(given.pop(parameter.name))
+        elif isinstance(parameter.default, int) and any(
+            later.name in given and later.kind is parameter.kind for later in parameters[at:]
         ):
-            args = (*args[: -len(rest)], rest)
-    return step._replace(args=args, kwargs=tuple(bound.kwargs.items()))
+            args.append(parameter.default)
+        else:
+            break
+    others = tuple(pair for pair in step.kwargs if pair[0] in given or pair[0] not in names)
+    return step._replace(args=tuple(args), kwargs=others)
+
+
+def _with_dtype(step: Step, constants: Container[str]) -> Step:
+    """Name the dtype that torch would choose, since another library has defaults of its own."""
+    made = run_steps([step._replace(result="x")]).get("x")
+    if made is None or made.dtype.name not in constants:
+        return step
+    return step._replace(
+        kwargs=tuple({**dict(step.kwargs), "dtype": Const(made.dtype.name)}.items())
+    )
 
 
 def _accepts(function: Callable[..., Any], count: int, keywords: dict[str, Any]) -> bool:

@@ -184,8 +184,7 @@ class _Script:
     def _elements(self, x: str, shape: tuple[int, ...]) -> tuple[Any, list[str]]:
         _, aspect, expected = self._divergence[:3]
         look = self._subject.observers[aspect]
-        plain = all(value is not None and value == value for value in expected)
-        if look is observers.values and plain and expected:
+        if look is observers.values and expected and None not in expected:
             return _nested(expected, shape), [f"actual = {x}.tolist()"]
         if look is observers.memory:
             seen = f"{x}.as_strided(({len(expected)},), (1,), 0).tolist()  # its whole storage"
@@ -196,9 +195,7 @@ class _Script:
         if None in expected:
             mask = "[None if e is None else a for e, a in zip(expected, actual)]"
             lines.append(f"actual = {mask}  # None is not specified")
-        if any(value != value for value in expected):
-            lines.append('actual = ["nan" if a != a else a for a in actual]')
-        return ["nan" if value != value else value for value in expected], lines
+        return expected, lines
 
 
 def _nested(flat: list[Any], shape: tuple[int, ...]) -> Any:

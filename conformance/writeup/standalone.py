@@ -10,6 +10,7 @@ from contextlib import suppress
 from enum import Enum
 from functools import partial
 from keyword import iskeyword
+from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -52,7 +53,7 @@ class Standalone:
         if getattr(builtins, own, None) is value:
             return own
         place = None if isinstance(value, ModuleType) else self._importable(value)
-        if place and not isinstance(value, type):
+        if place and (not isinstance(value, type) or "." in place[1]):
             return f"{self.refer(place[0], 'module', avoid)}.{place[1]}"
         name = self._claim(own if own.isidentifier() else name, value, avoid)
         if isinstance(value, ModuleType):
@@ -204,6 +205,10 @@ class Standalone:
         home = getattr(value, "__module__", None) or type(value).__module__
         if not isinstance(home, str) or self._is_copied(home):
             return None
+        path = getattr(value, "__qualname__", "")
+        with suppress(AttributeError, KeyError, TypeError):
+            if "." in path and attrgetter(path)(sys.modules[home]) is value:  # a class's function
+                return sys.modules[home], path
         package = home.partition(".")[0]
         near = [n for n in sys.modules if n.partition(".")[0] in (package, package.lstrip("_"))]
         home = home.lstrip("_") + "."
