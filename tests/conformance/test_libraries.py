@@ -1,0 +1,75 @@
+"""The adapters for real libraries."""
+
+import ast
+from importlib.util import find_spec
+
+import pytest
+
+from conformance.names import ROOT
+
+ADAPTERS = ROOT / "conformance/libraries"
+SEARCH = ("--seed", 0, "--jobs", 1)
+VIEWS = "view,reshape,transpose,permute,unsqueeze,getitem,fill_"
+
+
+def needs(library):
+    """Not `importorskip`: this process must stay free of the library's threads and handlers."""
+    return pytest.mark.skipif(not find_spec(library), reason=f"{library} is not installed")
+
+
+@pytest.mark.parametrize("name", ["numpy", "paddle", "tinygrad", "two_tensor"])
+def test_an_adapter_uses_only_the_public_interface(name):
+    nodes = ast.walk(ast.parse((ADAPTERS / f"{name}.py").read_text()))
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    ours = ("conformance", "reference_impl", "reports", "strategies")
+    assert {module for module in modules if module.startswith(ours)} == {"conformance"}
+
+
+@pytest.mark.parametrize("name", ["numpy", "paddle", "tinygrad"])
+def test_a_missing_library_is_one_line_that_says_what_to_install(command, folder, name):
+    folder("hide.py", f"import sys\nsys.modules[{name!r}] = None")
+    ran = command("run", "--target", name, "--import", "hide")
+    assert (ran.status, len(ran.err.splitlines())) == (2, 1)
+    assert f"pip install 'stridecheck[{name}]'" in ran.err
+
+
+def test_the_tutorial_is_short_and_is_the_one_in_the_manual():
+    source = (ADAPTERS / "numpy.py").read_text()
+    assert len(source.splitlines()) < 60
+    assert source[source.index("def owner") :] in (ROOT / "docs/targets.md").read_text()
+
+
+@needs("numpy")
+def test_numpy_conforms(command):
+    ran = command("run", "--target", "numpy", "--examples", 80, *SEARCH)
+    [target] = ran.report["targets"]
+    assert ran.status == 0
+    assert all(
+        target["ops"][op]["compared"] > 5 for op in ("view", "reshape", "transpose", "setitem")
+    )
+    assert not {"strides", "offset", "storage"} & set(target["unobserved"])
+
+
+@needs("numpy")
+def test_numpy_diverges_if_its_transpose_is_taken_for_torchs(command, folder):
+    careless = '"transpose": lambda x, *dims: x.transpose(dims)'
+    source = (ADAPTERS / "numpy.py").read_text().replace('"transpose": "swapaxes"', careless)
+    case = folder("case.py", "import torch\ntorch.tensor([[1, 2], [3, 4]]).transpose(0, 1)")
+    assert command("replay", case, "--target", "numpy").status == 0
+    assert command("replay", case, "--target", folder("careless.py", source)).status == 1
+
+
+def test_two_tensor_conforms_on_views_and_writes(command):
+    ran = command("run", "--target", "two_tensor", "--ops", VIEWS, "--examples", 100, *SEARCH)
+    assert (ran.status, ran.findings) == (0, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=needs(name)) for name in ("paddle", "tinygrad")]
+)
+def test_plain_views_conform(command, name):
+    search = ("--ops", "permute,unsqueeze", "--examples", 20, *SEARCH)
+    ran = command("run", "--target", name, *search)
+    assert ran.status == 0
+    assert ran.report["targets"][0]["ops"]["permute"]["compared"] > 10
