@@ -18,6 +18,7 @@ from strategies.generate import Generated
 
 _PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
 _NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")
+_EASILY_LOST = {"not contiguous", "offset", "shared storage"}  # when a write is made pure
 _VECTOR_WIDTH = 16
 _PARTICULARS = re.compile(
     rf"\[[^]]*\]+|\([^)]*\)+|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
@@ -72,16 +73,21 @@ def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence
         return Cause(
             kind, steps[-1].op, symptom, ("a write" if steps[-1].mutates else steps[-1].op,)
         )
+    # Once a tracer has lost track of a layout, any later op can show it, in any way.
     if restrides := [step for step in steps if _may_restride(step)]:
-        # Once a tracer has lost track of a layout, any later op can show it, in any way.
         step = max(restrides, key=lambda step: RANK[step.op])
-        return Cause(kind, step.op, kind, (_role(step),))
+        change = "a resize" if OPS[step.op].reads_storage else "a reordering"
+        return Cause(kind, step.op, kind, (change if _role(step) == step.op else _role(step),))
     op = max((step.op for step in steps), key=RANK.__getitem__)
+    traits = _input_traits(program, moments)
+    writes = [step for step in steps if step.mutates]
+    if 0 < len(writes) < len(steps) and (lost := traits & _EASILY_LOST):
+        return Cause(kind, op, kind, tuple(sorted({"a write", "another op", *lost})))
     if divergence.aspect == "error":
         telling = len(symptom.split()) > _GIST_WORDS
         return Cause(kind, op, symptom, () if telling else (op,))
-    needs = {step.op for step in steps} | _input_traits(program, moments)
-    if any(step.mutates for step in steps):  # a write that reduced to the plainest is any write
+    needs = {step.op for step in steps} | traits
+    if writes:  # a write that reduced to the plainest is any write
         needs = needs - {_PLAINEST_WRITE} | {"a write"}
     return Cause(kind, op, symptom, tuple(sorted(needs)))
 

@@ -41,7 +41,12 @@ class Cause:
     @property
     def id(self) -> str:
         digest = hashlib.sha256(repr((self.symptom, self.needs)).encode()).hexdigest()
-        return f"{self.kind}-{self.op}-{digest[:8]}"
+        return "-".join([self.kind, *[self.op] * self.names_op, digest[:8]])
+
+    @property
+    def names_op(self) -> bool:
+        """Whether the cause needs this very op. If not, `op` is only that of one example."""
+        return self.op in self.needs or f"at {self.op}" in self.needs
 
     def covers(self, other: "Cause") -> bool:
         """Whether `other` shows the same symptom and has everything that this cause needs."""

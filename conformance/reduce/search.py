@@ -72,8 +72,9 @@ class Reducer:
         return Failure(best.case.program, best.divergence), self._known(best) or best.cause
 
     def _beyond_doubt(self, cause: Cause) -> bool:
-        """A cause made of plain ops fits too many compiled programs to be believed unreduced."""
-        return not self.whole or not cause.needs or cause.op not in PLAIN_OPS
+        """A cause with no particular op fits too many whole programs to be believed unreduced."""
+        particular = cause.names_op and cause.op not in PLAIN_OPS
+        return not self.whole or not cause.needs or particular
 
     def _cuts(self, failure: Failure) -> Iterator[Program]:
         """An op-by-op target says which step diverged, and nothing after it matters."""

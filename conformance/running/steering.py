@@ -26,7 +26,8 @@ def quieter(
     blamed: Counter[str] = Counter()
     for cause, failures in counts.items():
         # Reduction turns every write into the plainest, which is not thereby at fault.
-        if cause.kind in profile.held_to and not (profile.whole and cause.op in PLAIN_OPS):
+        plain = profile.whole and cause.op in PLAIN_OPS
+        if cause.kind in profile.held_to and cause.names_op and not plain:
             blamed[cause.op] += failures
     noisy = {op for op, count in blamed.most_common(len(vocabulary.ops) // 8) if count >= _NOISY}
     declined: Counter[str] = Counter()
