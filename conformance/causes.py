@@ -58,6 +58,8 @@ def _stepwise_cause(moments: list[Moment], divergence: Divergence, coarse: bool)
         needs |= roughly(tensor_traits(operands)) & {"not contiguous"}
     elif not coarse:
         needs |= {*tensor_traits(operands), *argument_traits(step)}
+        if divergence.kind == "stride" and len(operands) > 1:
+            needs = roughly(needs)  # the result's order comes from all the operands at once
         earlier = moments[:-1] if divergence.call != SETUP else []
         needs |= {f"after a {OPS[m.step.op].family} op" for m in earlier if m.step}
     return Cause(divergence.kind, step.op, symptom, tuple(sorted(needs)))
@@ -137,7 +139,7 @@ def _input_traits(program: Program, moments: list[Moment]) -> set[str]:
 
 
 def roughly(traits: Iterable[str]) -> set[str]:
-    """A tracer that forgets strides does so for every kind, at every rank."""
+    """Without the ranks, and with one word for all the ways of not being contiguous."""
     kept = (trait for trait in traits if not trait.startswith("rank"))
     return {"not contiguous" if trait in _NOT_CONTIGUOUS else trait for trait in kept}
 

@@ -11,10 +11,18 @@ _NEEDS_VALUES = (
     fake_tensor.UnsupportedOperatorException,
 )
 
+
+def uncached_mode() -> fake_tensor.FakeTensorMode:
+    mode = fake_tensor.FakeTensorMode()
+    # All modes share one cache, so with it a result depends on what the process ran before.
+    mode.cache_enabled = False
+    return mode
+
+
 target = Target(
     library=torch,
     description="FakeTensor, which torch.compile and export use to work out layouts",
-    context=fake_tensor.FakeTensorMode,
+    context=uncached_mode,
     observers={"values": None},
     unsupported=lambda error: says_unsupported(error) or isinstance(error, _NEEDS_VALUES),
     freedoms=("overlapping-write", "refusal-of-values"),
