@@ -85,7 +85,9 @@ def _indices(layout: Layout) -> Arguments:
 def _expansions(layout: Layout) -> Arguments:
     # A 0-d tensor keeps a -1 beside a 0, which is unspecified and would end the program.
     sizes = range(-1 if layout.rank else 0, max((2, *layout.sizes)) + 1)
-    return _single(s for s in tuples(sizes, layout.rank + 1) if len(s) >= layout.rank - 1)
+    yield from _single(s for s in tuples(sizes, layout.rank + 1) if len(s) >= layout.rank - 1)
+    if layout.numel == 1:  # the fewest elements that are too many to count
+        yield ((2**62, 2, *layout.sizes),)
 
 
 def _orders(layout: Layout) -> Arguments:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from reference_impl.layout import Layout, Shape
+from reference_impl.layout.core import replaced
 from strategies.choices import Choices
 
 MAX_RANK = 5
@@ -101,6 +102,9 @@ ANY_PATTERN = (*PATTERNS, "contiguous", "offset", *["permuted"] * 4, "gapped", *
 def draw_layout(choose: Choices, sizes: Shape, patterns: Sequence[str] = ANY_PATTERN) -> Layout:
     pattern = choose.pick(patterns)
     layout = PATTERNS[pattern](choose, sizes)
-    if pattern not in ("contiguous", "offset") and choose.one_in(2):
-        return layout._replace(offset=choose.between(1, 4))
-    return layout
+    if pattern in ("contiguous", "offset"):
+        return layout
+    if 1 in sizes and choose.one_in(3):  # such a stride addresses nothing, yet results inherit it
+        strides = replaced(layout.strides, sizes.index(1), choose.between(1, 9))
+        layout = layout._replace(strides=strides)
+    return layout._replace(offset=choose.between(1, 4)) if choose.one_in(2) else layout

@@ -122,9 +122,10 @@ def _positions(d: Draft, size: int, shape: Shape, listed: bool) -> Any:
 def _refused(d: Draft, shape: Shape) -> Any:
     way = d.below(8)
     if way == 0 or not shape:
-        return d.pick(
-            ((0,) * (len(shape) + 1), (*[_ALL] * len(shape), [0]), (*[_ALL] * len(shape), _ALL))
-        )
+        if d.one_in(6):
+            return slice(None, None, 0)
+        extra = d.pick(((0,), ([0],), (_ALL,), (..., _ALL)))
+        return (*[0 if extra == (0,) else _ALL] * len(shape), *extra)
     dim = d.below(len(shape))
     size = shape[dim]
     items: list[Any] = [_ALL] * dim
