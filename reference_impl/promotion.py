@@ -59,11 +59,20 @@ def result_type(operands: Sequence[Operand]) -> DType:
     return result
 
 
+def computing_type(operands: Sequence[Operand]) -> DType:
+    """`result_type`, for a rule that goes on to compute in it, which bcomplex32 would prevent."""
+    dtype = result_type(operands)
+    if dtype is complex64 and Change.BFLOAT16_STAYS_NARROW.holds:
+        tensors = [x for x in operands if isinstance(x, Tensor)]
+        deciding = [x for x in tensors if x.shape] or tensors
+        if deciding and result_type(deciding) is bfloat16:
+            raise Unspecified(Why.NARROW_COMPLEX)
+    return dtype
+
+
 def _complex_of(dtype: DType) -> DType:
     if dtype is float16:
         raise BadInput("float16 with a complex number gives complex32, which is not modelled")
-    if dtype is bfloat16 and Change.BFLOAT16_STAYS_NARROW.holds:
-        raise Unspecified(Why.NARROW_COMPLEX)
     return complex128 if dtype is float64 else complex64
 
 

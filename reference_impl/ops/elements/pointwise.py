@@ -22,7 +22,7 @@ from reference_impl.ops.elements.elementwise import apply, elementwise, zero_dim
 from reference_impl.ops.elements.exact import part_dtype
 from reference_impl.ops.elements.subscripts import coordinates
 from reference_impl.ops.parsing import tensor_argument
-from reference_impl.promotion import Operand, check_can_hold, result_type
+from reference_impl.promotion import Operand, check_can_hold, computing_type
 from reference_impl.registry import Family, Form, method, op
 from reference_impl.strided import Tensor
 from reference_impl.versions import Change
@@ -33,7 +33,7 @@ EVERY_FORM = (Form.METHOD, Form.OPERATOR, Form.FUNCTION)
 @op(Family.COMPUTE, *EVERY_FORM)
 def add(x: Operand, /, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
     """x + alpha * other. On bools, addition is `or`."""
-    return elementwise(kernels.add(alpha), [x, other], result_type([x, other]), out)
+    return elementwise(kernels.add(alpha), [x, other], computing_type([x, other]), out)
 
 
 @op(Family.COMPUTE, *EVERY_FORM)
@@ -52,8 +52,8 @@ def sub(x: Operand, /, other: Operand, *, alpha: Number = 1, out: Tensor | None 
 
 
 def sub_type(x: Operand, other: Operand) -> DType:
-    dtype = result_type([x, other])
-    if bool_ in (result_type([x]), result_type([other])):
+    dtype = computing_type([x, other])
+    if bool_ in (computing_type([x]), computing_type([other])):
         refusal = Change.BOOL_SIGN_CLASS.raises(NotImplementedError)
         raise refusal("neither side of a subtraction may be bool")
     return dtype
@@ -62,7 +62,7 @@ def sub_type(x: Operand, other: Operand) -> DType:
 @op(Family.COMPUTE, *EVERY_FORM)
 def mul(x: Operand, /, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """x * other. On bools, multiplication is `and`."""
-    return elementwise(kernels.multiply, [x, other], result_type([x, other]), out)
+    return elementwise(kernels.multiply, [x, other], computing_type([x, other]), out)
 
 
 @op(Family.COMPUTE, *EVERY_FORM, name="abs")
@@ -86,14 +86,14 @@ def absolute(x: Tensor, /, *, out: Tensor | None = None) -> Tensor:
 @op(Family.COMPUTE, *EVERY_FORM)
 def floor_divide(x: Operand, /, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The quotient, rounded down. Dividing an integer by zero is refused."""
-    dtype = result_type([x, other])
+    dtype = computing_type([x, other])
     return elementwise(kernels.floor_divide, [x, other], dtype, out, resizes_last=True)
 
 
 @op(Family.COMPUTE)
 def copysign(x: Tensor, /, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The magnitude of x with the sign of other. Integers become float32."""
-    dtype = result_type([tensor_argument(x), other])
+    dtype = computing_type([tensor_argument(x), other])
     return elementwise(
         kernels.copysign, [x, other], float32 if dtype.kind <= Kind.INT else dtype, out
     )
@@ -104,7 +104,9 @@ def _comparison(name: str) -> Callable[..., Tensor]:
 
     def rule(x: Tensor, /, other: Operand, *, out: Tensor | None = None) -> Tensor:
         """Compare after promotion, so a Python integer wraps to the tensor's dtype."""
-        return elementwise(kernel, [x, other], result_type([tensor_argument(x), other]), out, bool_)
+        return elementwise(
+            kernel, [x, other], computing_type([tensor_argument(x), other]), out, bool_
+        )
 
     return op(Family.COMPUTE, *EVERY_FORM, name=name)(rule)
 
@@ -129,7 +131,7 @@ def where(
         raise TypeError("where takes both choices or neither")
     if out is not None and not (isinstance(x, Tensor) and isinstance(other, Tensor)):
         raise TypeError("where takes an out only if both choices are tensors")
-    dtype = result_type([x, other])
+    dtype = computing_type([x, other])
     choices = [
         converted(resolved(choice), dtype)
         if isinstance(choice, Tensor)

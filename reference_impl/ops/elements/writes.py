@@ -10,7 +10,7 @@ from reference_impl.ops.elements.copying import copy_into, fill_from, resolved, 
 from reference_impl.ops.elements.elementwise import in_place, zero_dim
 from reference_impl.ops.elements.pointwise import sub_type
 from reference_impl.ops.parsing import tensor_argument
-from reference_impl.promotion import Operand, result_type
+from reference_impl.promotion import Operand, computing_type
 from reference_impl.registry import Family, Form, op
 from reference_impl.strided import Tensor
 
@@ -33,7 +33,7 @@ def fill_(x: Tensor, /, value: Operand) -> Tensor:
 @op(Family.WRITE, Form.METHOD, Form.OPERATOR)
 def add_(x: Tensor, /, other: Operand, *, alpha: Number = 1) -> Tensor:
     """As `add`. The result must have x's shape, and a dtype of no higher kind."""
-    return in_place(kernels.add(alpha), x, [other], result_type([x, other]))
+    return in_place(kernels.add(alpha), x, [other], computing_type([x, other]))
 
 
 @op(Family.WRITE, Form.METHOD)
@@ -68,13 +68,13 @@ def sub_(x: Tensor, /, other: Operand, *, alpha: Number = 1) -> Tensor:
 @op(Family.WRITE, Form.METHOD, Form.OPERATOR)
 def mul_(x: Tensor, /, other: Operand) -> Tensor:
     """As `mul`, in place."""
-    return in_place(kernels.multiply, x, [other], result_type([x, other]))
+    return in_place(kernels.multiply, x, [other], computing_type([x, other]))
 
 
 @op(Family.WRITE, Form.METHOD, Form.OPERATOR)
 def floor_divide_(x: Tensor, /, other: Operand) -> Tensor:
     """As `floor_divide`, in place."""
-    return in_place(kernels.floor_divide, x, [other], result_type([x, other]))
+    return in_place(kernels.floor_divide, x, [other], computing_type([x, other]))
 
 
 @op(Family.WRITE, Form.METHOD, Form.FUNCTION)
@@ -94,10 +94,10 @@ def clamp_(x: Tensor, /, min: Operand | None = None, max: Operand | None = None)
         raise RuntimeError("clamp_ needs a lower or an upper bound")
     if all(isinstance(bound, Tensor) for bound in bounds):
         kernel = kernels.clamp_to_tensors(min is not None, max is not None)
-        dtype = result_type([x, *bounds])
+        dtype = computing_type([x, *bounds])
     else:
         kernel = kernels.clamp_to_numbers(_number(min), _number(max))
-        dtype = x.dtype if x.dtype.is_floating_point else result_type([x, *map(_number, bounds)])
+        dtype = x.dtype if x.dtype.is_floating_point else computing_type([x, *map(_number, bounds)])
         bounds = []
     kernels.refuse_kinds("clamp_", x.dtype, Kind.COMPLEX)
     return in_place(kernel, x, bounds, dtype)
