@@ -54,7 +54,7 @@ class Layout(NamedTuple):
         count = prod(sizes)
         if self.is_contiguous():
             return list(cells[offset : offset + count])
-        if count <= _SMALL or not strides[-1]:
+        if count <= _SMALL or strides[-1] <= 0:  # `flip` reads backwards, which can pass cell 0
             return [cells[address] for address in self.addresses()]
         values: list[T] = []
         for start in Layout(sizes[:-1], strides[:-1], offset).addresses():
