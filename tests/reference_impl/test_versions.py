@@ -8,8 +8,11 @@ import torch
 
 import reference_impl
 from reference_impl import versions
-from reference_impl.errors import BadInput, Unspecified
+from reference_impl.errors import BadInput, Unspecified, Why
 from reference_impl.versions import Change
+from strategies.choices import seeded
+from strategies.generate import generate
+from strategies.vocabulary import Vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -103,6 +106,15 @@ def test_the_default_and_later_releases_have_every_change(version):
     assert not any(change.holds for change in Change)
     versions.follow(version)
     assert all(change.holds for change in Change)
+
+
+@pytest.mark.parametrize(("version", "op"), [("2.5", "setitem"), ("2.14", "add")])
+def test_the_generator_survives_what_a_release_leaves_unspecified(version, op):
+    """It consults some rules itself, outside any step."""
+    versions.follow(version)
+    traces = (generate(seeded(str(seed)), Vocabulary((op,))).trace for seed in range(3000))
+    reasons = (trace.unspecified[1].why for trace in traces if trace.unspecified)
+    assert (Why.MISHANDLED if op == "setitem" else Why.NARROW_COMPLEX) in reasons
 
 
 def test_a_version_must_be_one():
