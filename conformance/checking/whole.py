@@ -155,7 +155,7 @@ def _join(programs: list[Program]) -> Program:
 
 def _define(subject: Subject, program: Program) -> Function:
     """Compilers read bytecode, so the program is printed from its data and defined."""
-    namespace: dict[str, Any] = {"__name__": "program"}
+    namespace: dict[str, Any] = {}
 
     def refer(value: Any, name: str) -> str:
         namespace[f"the_{name}"] = value
@@ -164,4 +164,5 @@ def _define(subject: Subject, program: Program) -> Function:
     source = "\n".join(SpelledPrinter(subject, refer).function(program))
     exec(compile(source, _FILENAME, "exec"), namespace)
     function: Function = namespace["program"]
+    function.__module__ = "program"  # the JIT wants one
     return function
