@@ -123,11 +123,6 @@ class Tensor:
     def __hash__(self) -> int:
         return id(self)
 
-    def __repr__(self) -> str:
-        shown = self.tolist() if self.numel() <= 1000 else f"..., size={self.shape}"
-        default = self.dtype.name in ("int64", "float32", "bool", "complex64")
-        return f"tensor({shown})" if default else f"tensor({shown}, dtype={self.dtype})"
-
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...

@@ -4,8 +4,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from conformance.cli import main
+from reference_impl import versions
+
+versions.follow(torch.__version__)
 
 
 @pytest.fixture

@@ -4,9 +4,6 @@ import pytest
 import torch
 
 import reference_impl
-from reference_impl import versions
-
-versions.follow(torch.__version__)
 
 
 @pytest.fixture(params=[reference_impl, torch], ids=["reference", "torch"])

@@ -6,8 +6,7 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from reference_impl.constants import CONSTANTS, SYNONYMS
-from reference_impl.dtypes import DTYPES
+from reference_impl.constants import CAST_METHODS, CONSTANTS, SYNONYMS
 from reference_impl.errors import BadInput, NoValues
 from reference_impl.program.parser.source import out_of_scope
 from reference_impl.program.parser.stand_ins import RANDOM, StandIns
@@ -39,7 +38,6 @@ _OBSERVERS = (
     *("size", "stride", "storage_offset", "dim", "numel", "element_size", "is_conj", "is_neg"),
     *("untyped_storage", "data_ptr", "tolist", "item"),
 )
-_CASTS = {**SYNONYMS, "bool": "bool", "bfloat16": "bfloat16", "byte": "uint8", "char": "int8"}
 _VALUES: dict[str, Any] = {
     **{f"torch.{name}": value for name, value in CONSTANTS.items()},
     **{f"torch.{synonym}": CONSTANTS[name] for synonym, name in SYNONYMS.items()},
@@ -80,7 +78,7 @@ class Library:
             return "cpu"
         if name == "requires_grad":
             raise BadInput(out_of_scope("autograd is"))
-        methods = (*_OBSERVERS, *_CASTS, "cpu", "cuda", *self._tape.extra_rules)
+        methods = (*_OBSERVERS, *CAST_METHODS, "cpu", "cuda", *self._tape.extra_rules)
         if has_form(name, Form.METHOD) or name in methods:
             return Method(owner, name)
         return self._tape.without(self._lacking(name, Form.METHOD), needed=name.endswith("_"))
@@ -104,8 +102,8 @@ class Library:
         if has_form(name, Form.METHOD) or name in self._tape.extra_rules:
             kwargs = self._without_defaults(kwargs)
             return self._tape.add(name, Form.METHOD, [x, *args], kwargs, unpack)
-        if name in _CASTS:
-            return self._tape.add("to", Form.METHOD, [x, DTYPES[_CASTS[name]], *args], kwargs)
+        if name in CAST_METHODS:
+            return self._tape.add("to", Form.METHOD, [x, CAST_METHODS[name], *args], kwargs)
         if x.value is NEVER_MADE:
             return Unknown()
         if name == "tolist" and not x.value.numel():  # no elements, but perhaps many empty rows
