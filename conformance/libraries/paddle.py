@@ -1,7 +1,8 @@
 """PaddlePaddle on the CPU.
 
 Left out, since Paddle means something else by them: `expand`, `broadcast_to`, `split` and `chunk`
-copy, `transpose_` takes a permutation, `copy_` takes its source's shape, `equal` is elementwise.
+copy, `transpose_` takes a permutation, `copy_` takes its source's shape, `equal` is elementwise,
+and `clamp_` takes only scalar bounds.
 """
 
 from importlib import import_module
@@ -44,7 +45,7 @@ def unless_mixed(index: Any) -> Any:
 AS_THEY_ARE = """
     arange tensor view view_as transpose permute t T mT swapaxes moveaxis unsqueeze flatten
     unflatten narrow unbind split_with_sizes diagonal unfold detach view_as_real view_as_complex
-    fill_ zero_ add_ sub_ mul_ clamp_ clone neg cat stack flip roll repeat index_select
+    fill_ zero_ add_ sub_ mul_ clone neg cat stack flip roll repeat index_select
     masked_select select_scatter slice_scatter diagonal_scatter
 """
 

@@ -36,9 +36,11 @@ def squeeze(x: Any, dims: Any = None) -> Any:
 
 
 def getitem(x: Any, index: Any) -> Any:
-    kinds = {type(item) for item in (index if isinstance(index, tuple) else [index])}
-    if bool in kinds:
-        raise NotImplementedError("to tinygrad, True is the position 1")
+    items = index if isinstance(index, tuple) else (index,)
+    arrays = [item for item in items if isinstance(item, list | tinygrad.Tensor)]
+    scalars = [item for item in items if type(item) is int or getattr(item, "shape", None) == ()]
+    if (arrays and scalars) or any(type(item) is bool for item in items):
+        raise NotImplementedError("tinygrad has rules of its own for this index")
     return x[index]
 
 

@@ -2,6 +2,7 @@
 
 import faulthandler
 import sys
+from collections.abc import Callable, Iterator
 from math import prod
 from pathlib import Path
 from textwrap import indent
@@ -16,7 +17,6 @@ from conformance.checking.spelled import SpelledPrinter
 from conformance.checking.subject import TORCH_ERRORS
 from conformance.writeup.standalone import Standalone
 from reference_impl.dtypes import DTYPES
-from reference_impl.program import Step
 from reference_impl.program.printer import INDENT
 from reference_impl.program.trace import Moment
 from strategies.generate import Generated
@@ -94,15 +94,29 @@ class _Script:
         # The script has one scope, so the body must not overwrite what a later call is given.
         inner = {*program.params, *(name for step in program.body for name in step.results)}
         apart = {name: f"{name}_" for name in inner if call > 0}
-        setup = [step.renamed(lambda name: apart.get(name, name)) for step in _steps(stages[0])]
-        lines = self._printer.steps(setup)
+        lines = self._replayed(stages[0], lambda name: apart.get(name, name))
         for names, moments in zip(program.calls, stages[1:] if call != SETUP else ()):
             given = tuple(apart.get(name, name) for name in names)
             if given != program.params:
                 lines.append(f"{', '.join(program.params)} = {', '.join(given)}")
-            lines += self._printer.steps(_steps(moments))
+            lines += self._replayed(moments)
         step = self._moment.step
         return lines, [self._printer.statement(step)] if step else []
+
+    def _replayed(self, moments: list[Moment], rename: Callable[[str], str] = str) -> list[str]:
+        """A library with no strides may be lazy, and then it matters which tensors were read."""
+        lazy = self._divergence.aspect == "values" and not self._subject.observers["strides"]
+        lines = []
+        for step, error, _, sights in moments:
+            if step:
+                lines += self._printer.steps([step.renamed(rename)])
+                made = [s.name for s in sights if s.storage and s.name in step.results]
+                lines += [self._read(rename(name)) for name in made if lazy and not error]
+        return lines
+
+    def _read(self, x: str) -> str:
+        look = self._subject.observers["values"]
+        return f"{x}.tolist()" if look is observers.values else self._call(look, "values", x)
 
     def _compiled(self) -> tuple[list[str], list[str]]:
         program = self._case.program
@@ -122,14 +136,17 @@ class _Script:
         watch = f"{handler}.enable()"
         if self._divergence.kind == "hang":
             watch = f"{handler}.dump_traceback_later({self._subject.timeout}, exit=True)"
-        if self._subject.observers["values"]:  # it may be reading that does it
-            names = (self._variable(sight.name) for sight in self._moment.sights if sight.storage)
-            lines = lines + [self._read(name) for name in dict.fromkeys(names)]
-        return [watch, *lines, 'actual = "runs to the end"']
+        names = (self._variable(sight.name) for sight in self._moment.sights if sight.storage)
+        looks = [", ".join(self._looks(name)) for name in dict.fromkeys(names)]
+        return [watch, *lines, *filter(None, looks), 'actual = "runs to the end"']
 
-    def _read(self, name: str) -> str:
-        read = self._subject.observers["values"]
-        return f"{name}.tolist()" if read is observers.values else self._call(read, "values", name)
+    def _looks(self, x: str) -> Iterator[str]:
+        """It may be looking that kills. Torch's own layouts are safe to look at."""
+        for aspect, look in self._subject.observers.items():
+            if look and aspect == "values":
+                yield self._read(x)
+            elif look and (not self._is_torch or aspect in self._subject.target.observers):
+                yield self._call(look, aspect, x)
 
     def _handlers(self) -> tuple[str, list[tuple[str, str]]]:
         """The outcome expected of a step that one side refuses, and the `except` clauses."""
@@ -226,10 +243,6 @@ def _trying(lines: list[str], handlers: list[tuple[str, str]]) -> list[str]:
 
 def _describing_errors(lines: list[str]) -> list[str]:
     return _trying(lines, [("Exception as error", f"actual = {_DESCRIBED}")])
-
-
-def _steps(moments: list[Moment]) -> list[Step]:
-    return [moment.step for moment in moments if moment.step]
 
 
 def _indented(lines: list[str]) -> list[str]:

@@ -10,7 +10,6 @@ from contextlib import suppress
 from enum import Enum
 from functools import partial
 from keyword import iskeyword
-from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -205,21 +204,26 @@ class Standalone:
         home = getattr(value, "__module__", None) or type(value).__module__
         if not isinstance(home, str) or self._is_copied(home):
             return None
-        path = getattr(value, "__qualname__", "")
-        with suppress(AttributeError, KeyError, TypeError):
-            if "." in path and attrgetter(path)(sys.modules[home]) is value:  # a class's function
-                return sys.modules[home], path
-        package = home.partition(".")[0]
+        package, path = home.partition(".")[0], home.lstrip("_") + "."
         near = [n for n in sys.modules if n.partition(".")[0] in (package, package.lstrip("_"))]
-        home = home.lstrip("_") + "."
-        for name in sorted(near, key=lambda n: (not home.startswith(n + "."), len(n))):
+        for name in sorted(near, key=lambda n: (not path.startswith(n + "."), len(n))):
             module = sys.modules[name]
-            if isinstance(module, ModuleType) and not self._is_copied(name):
-                keys = [key for key, held in vars(module).items() if held is value]
-                if keys:
-                    own = getattr(value, "__name__", None)
-                    return module, own if own in keys else keys[0]
+            usable = isinstance(module, ModuleType) and not self._is_copied(name)
+            if usable and (found := _attribute_for(value, module, path.startswith(name + "."))):
+                return module, found
         return None
+
+
+def _attribute_for(value: Any, holder: Any, deep: bool) -> str | None:
+    """The name that `value` has in a module or, if `deep`, in one of its classes."""
+    held = dict(vars(holder))
+    if keys := [key for key, each in held.items() if each is value]:
+        own = getattr(value, "__name__", None)
+        return own if own in keys else keys[0]
+    for key, each in held.items() if deep else ():
+        if isinstance(each, type) and (inner := _attribute_for(value, each, deep=False)):
+            return f"{key}.{inner}"
+    return None
 
 
 def _visible(value: FunctionType | type) -> dict[str, Any]:

@@ -110,7 +110,7 @@ def test_each_kind(folder, fault, more):
     program = case(folder, body, *filter(None, [setup]))
     finding = finding_on(folder("adapter.py", ADAPTER.format(more=more)), program)
     assert finding.cause.kind == kind
-    assert len(finding.script.splitlines()) <= 36
+    assert len(finding.script.splitlines()) <= 40
     assert_fails_until_fixed(finding)
 
 
@@ -132,6 +132,20 @@ def test_a_library_with_no_adapter_is_imported_and_sharing_is_shown_by_a_write(f
     finding = finding_on(name, case(folder, "x.transpose(0, 1)"))
     assert finding.cause.kind == "aliasing"
     assert_fails_until_fixed(finding, lambda: folder(file, TINY))
+
+
+def test_a_crash_in_an_observer(folder):
+    fatal = "kind = property(lambda x: 'int64' if x.shape != (3, 2) else __import__('os')._exit(3))"
+    plant(folder, 'kind = "int64"', fatal)
+    name = folder("adapter.py", ADAPTER.format(more=""))
+    assert_fails_until_fixed(finding_on(name, case(folder, "x.transpose(0, 1)")))
+
+
+def test_a_fault_that_needs_an_earlier_read_as_in_a_lazy_library(folder):
+    marking = "def tolist(self):\n        self.read = True\n"
+    wrong = f"if hasattr(self, 'read'): return self.view(shape)\n        {TRANSPOSED}"
+    folder("tiny.py", TINY.replace("def tolist(self):\n", marking).replace(TRANSPOSED, wrong))
+    assert_fails_until_fixed(finding_on("tiny", case(folder, "x.transpose(0, 1)")))
 
 
 def test_the_number_of_results(folder):
