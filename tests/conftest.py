@@ -50,7 +50,8 @@ def planted(folder):
         return folder(
             name,
             "import os, time, torch\nfrom conformance import Target\n\n"
-            f"def transpose(x, dim0, dim1):\n    y = x.transpose(dim0, dim1)\n{body}\n    return y\n\n"
+            "def transpose(x, dim0, dim1):\n"
+            f"    y = x.transpose(dim0, dim1)\n{body}\n    return y\n\n"
             "target = Target(library=torch, ops={'transpose': transpose})\n",
         )
 

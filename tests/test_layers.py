@@ -7,7 +7,8 @@ before = set(sys.modules)
 import {0}
 for module in pkgutil.walk_packages(getattr({0}, "__path__", []), "{0}."):
     __import__(module.name)
-print(*sorted({{name.partition(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names))
+loaded = {{name.partition(".")[0] for name in set(sys.modules) - before}}
+print(*sorted(loaded - sys.stdlib_module_names))
 """
 
 

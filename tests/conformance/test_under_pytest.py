@@ -69,7 +69,8 @@ def test_an_unknown_target_is_one_message(folder):
 def test_findings_travel_from_a_socket_worker_in_another_folder(folder, tmp_path):
     serve = (
         "import execnet.gateway_base as g, execnet.script.socketserver as s;"
-        "s.execmodel = g.get_execmodel('thread'); sock = s.bind_and_listen('127.0.0.1:0', s.execmodel);"
+        "s.execmodel = g.get_execmodel('thread');"
+        "sock = s.bind_and_listen('127.0.0.1:0', s.execmodel);"
         "print(sock.getsockname()[1], flush=True); s.startserver(sock)"
     )
     (elsewhere := tmp_path / "elsewhere").mkdir()
