@@ -3,7 +3,7 @@
     python benchmarks/rediscovery.py [--time SECONDS] [--jobs N] [--seed N] [--out DIR] [TARGET...]
 
 A pinned case is reduced as any failing program is. It counts as rediscovered when the search has a
-finding of that very cause, or of one that needs less and so covers it.
+finding with the same id.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def measure(target, paths, options, out):
     def watch(search):
         so_far = search.result()
         for finding in so_far.findings:
-            first_seen.setdefault(finding.cause, so_far.seconds)
+            first_seen.setdefault(finding.id, so_far.seconds)
 
     report = run([target], options, watch=watch)
     output.write(report, out / target)
@@ -50,14 +50,12 @@ def measure(target, paths, options, out):
     with Bench(target, options) as bench:
         for path in paths:
             cause = reduced_cause(bench, path)
-            met = [(at, found) for found, at in first_seen.items() if cause and found.covers(cause)]
-            if met:
-                at, found = min(met, key=lambda pair: pair[0])
-                how = "itself" if found == cause else f"as the more general {found.id}"
-                print(f"  {path.stem}: {at:.0f} s, {how}", flush=True)
-            else:
-                print(f"  {path.stem}: {'not found' if cause else 'does not diverge'}", flush=True)
-            yield bool(met)
+            seconds = first_seen.get(cause.id) if cause else None
+            outcome = "not found" if cause else "does not diverge"
+            print(
+                f"  {path.stem}: {outcome if seconds is None else f'{seconds:.0f} s'}", flush=True
+            )
+            yield seconds is not None
 
 
 def main():

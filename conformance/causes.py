@@ -18,7 +18,8 @@ from strategies.generate import Generated
 
 _PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
 _NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")
-_EASILY_LOST = {"not contiguous", "offset", "shared storage"}  # when a write is made pure
+# When a write is made pure. Aliased inputs take a path of their own, whatever their layouts.
+_EASILY_LOST = ("shared storage", "not contiguous", "offset")
 _VECTOR_WIDTH = 16
 _PARTICULARS = re.compile(
     rf"\[[^]]*\]+|\([^)]*\)+|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
@@ -83,8 +84,9 @@ def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence
     op = max((step.op for step in steps), key=RANK.__getitem__)
     traits = _input_traits(program, moments)
     writes = [step for step in steps if step.mutates]
-    if 0 < len(writes) < len(steps) and (lost := traits & _EASILY_LOST):
-        return Cause(kind, op, kind, tuple(sorted({"a write", "another op", *lost})))
+    lost = [trait for trait in _EASILY_LOST if trait in traits]
+    if lost and 0 < len(writes) < len(steps):
+        return Cause(kind, op, kind, ("a write", "another op", lost[0]))
     if divergence.aspect == "error":
         telling = len(symptom.split()) > _GIST_WORDS
         return Cause(kind, op, symptom, () if telling else (op,))
