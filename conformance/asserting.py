@@ -6,6 +6,7 @@ from conformance import target as target_module
 from conformance.checking import Subject
 from conformance.loading import Loaded, load
 from conformance.running.jobs import examine
+from conformance.running.serving import follow_torch
 from conformance.target import Target
 from reference_impl.program import Program
 from reports.terminal import finding_text
@@ -17,6 +18,7 @@ def assert_conforms(program: Program, target: Target | str = "eager") -> None:
     Steps that the target does not offer are passed over.
     """
     subject = _subject(target)
+    follow_torch(subject.environment())
     _, finding = examine(subject, program)
     if finding and finding.fails:
         raise AssertionError(finding_text(subject.loaded.name, finding))

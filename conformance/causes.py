@@ -127,7 +127,8 @@ def symptom_of(divergence: Divergence) -> str:
 
 def _gist(message: str) -> str:
     """An error's first words, without the sizes and dtypes that vary from case to case."""
-    return " ".join(_PARTICULARS.sub(" ", message.partition("\n")[0]).split()[:_GIST_WORDS])
+    words = _PARTICULARS.sub(" ", message.partition("\n")[0]).replace(",", " ").split()
+    return " ".join(words[:_GIST_WORDS])
 
 
 def _input_traits(program: Program, moments: list[Moment]) -> set[str]:

@@ -3,6 +3,7 @@
 import atexit
 import multiprocessing
 import os
+import pkgutil
 import shutil
 import signal
 import tempfile
@@ -12,9 +13,9 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from conformance import libraries, targets
 from conformance.checking import Subject
 from conformance.checking.pulse import Pulse
-from conformance.loading import BUILT_IN
 from conformance.running.serving import Spec, environment, serve
 from reference_impl.errors import BadInput
 
@@ -38,7 +39,9 @@ class Closed(Exception):
 def preload(names: Iterable[str]) -> None:
     """Import these built-in targets once, in the process that all workers are forked from."""
     heads = {name.partition(":")[0] for name in names}
-    _preloaded.extend(f"conformance.targets.{head}" for head in BUILT_IN if head in heads)
+    for package in (targets, libraries):
+        ours = heads & {module.name for module in pkgutil.iter_modules(package.__path__)}
+        _preloaded.extend(f"{package.__name__}.{name}" for name in sorted(ours))
 
 
 class Worker:

@@ -12,7 +12,7 @@ def compiled_with(backend: str | Function, dynamic: bool, description: str) -> T
     def compiled(program: Function) -> Function:
         # Without these two, Dynamo runs eager after some recompiles or at a graph break.
         torch._dynamo.reset()
-        return torch.compile(program, backend=backend, dynamic=dynamic or None, fullgraph=True)
+        return torch.compile(program, backend=backend, dynamic=dynamic, fullgraph=True)
 
     return Target(
         library=torch,

@@ -1,8 +1,5 @@
 """Rules of writes, indexing and arithmetic, each checked on the reference and on PyTorch."""
 
-import doctest
-from pathlib import Path
-
 import pytest
 import torch
 
@@ -213,15 +210,3 @@ def test_layouts_alone(evaluate, source, shape, strides):
 def test_a_huge_broadcast_is_refused(evaluate, source):
     with pytest.raises(BadInput, match="past the limit"):
         evaluate(reference_impl, f"x = a(1).expand(2, 10**12); {source}")
-
-
-def test_the_page_on_elements():
-    text = (
-        (Path(__file__).parents[2] / "docs" / "elements.md")
-        .read_text("utf-8")
-        .replace("```\n", "\n")
-    )
-    examples = doctest.DocTestParser().get_doctest(text, {}, "elements.md", None, 0)
-    failed, attempted = doctest.DocTestRunner().run(examples)
-    assert attempted
-    assert not failed
