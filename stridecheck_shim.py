@@ -1,4 +1,4 @@
-"""The two ways in: the command, and a pytest plugin that does nothing unless the suite is asked for.
+"""The two ways in: the command, and a pytest plugin that is idle until the suite is asked for.
 
 pytest loads this in every project where stridecheck is installed, so it imports only the standard
 library. Our packages have common names, and a user's own tests must go on finding their modules.

@@ -7,7 +7,7 @@ from conformance import Target, Unavailable
 try:
     import numpy as np  # type: ignore[import-not-found, unused-ignore]
 except ImportError:
-    raise Unavailable("NumPy is missing: pip install 'stridecheck[numpy]'") from None
+    raise Unavailable("NumPy is missing: pip install numpy") from None
 
 
 def owner(x: Any) -> Any:

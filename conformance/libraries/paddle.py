@@ -13,7 +13,7 @@ from conformance import Target, Unavailable
 try:
     paddle: Any = import_module("paddle")
 except ImportError:
-    raise Unavailable("Paddle is missing: pip install 'stridecheck[paddle]'") from None
+    raise Unavailable("Paddle is missing: pip install paddlepaddle") from None
 
 paddle.disable_signal_handler()  # it can deadlock, which would turn a crash into a hang
 

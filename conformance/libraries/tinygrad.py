@@ -13,7 +13,7 @@ from conformance import Target, Unavailable
 try:
     tinygrad: Any = import_module("tinygrad")
 except ImportError:
-    raise Unavailable("tinygrad is missing: pip install 'stridecheck[tinygrad]'") from None
+    raise Unavailable("tinygrad is missing: pip install tinygrad") from None
 
 DEVICE = "CPU" if shutil.which("clang") else "PYTHON"
 DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float32", "float64"]

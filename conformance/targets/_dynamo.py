@@ -9,10 +9,12 @@ from conformance.targets._tracing import declines
 
 
 def compiled_with(backend: str | Function, dynamic: bool, description: str) -> Target:
+    symbolic = dynamic or None  # None is the default, which turns symbolic on a second call
+
     def compiled(program: Function) -> Function:
         # Without these two, Dynamo runs eager after some recompiles or at a graph break.
         torch._dynamo.reset()
-        return torch.compile(program, backend=backend, dynamic=dynamic, fullgraph=True)
+        return torch.compile(program, backend=backend, dynamic=symbolic, fullgraph=True)
 
     return Target(
         library=torch,
