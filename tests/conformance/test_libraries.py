@@ -30,7 +30,7 @@ def test_a_missing_library_is_one_line_that_says_what_to_install(command, folder
     folder("hide.py", f"import sys\nsys.modules[{name!r}] = None")
     ran = command("run", "--target", name, "--import", "hide")
     assert (ran.status, len(ran.err.splitlines())) == (2, 1)
-    assert f"pip install 'stridecheck[{name}]'" in ran.err
+    assert f"pip install {name}" in ran.err
 
 
 def test_the_tutorial_is_short_and_is_the_one_in_the_manual():
