@@ -20,6 +20,7 @@ _PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
 _NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")
 # When a write is made pure. Aliased inputs take a path of their own, whatever their layouts.
 _EASILY_LOST = ("shared storage", "not contiguous", "offset")
+ANOTHER_OP = "another op"
 _VECTOR_WIDTH = 16
 _PARTICULARS = re.compile(
     rf"\[[^]]*\]+|\([^)]*\)+|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
@@ -86,7 +87,7 @@ def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence
     writes = [step for step in steps if step.mutates]
     lost = [trait for trait in _EASILY_LOST if trait in traits]
     if lost and 0 < len(writes) < len(steps):
-        return Cause(kind, op, kind, ("a write", "another op", lost[0]))
+        return Cause(kind, op, kind, ("a write", ANOTHER_OP, lost[0]))
     if divergence.aspect == "error":
         telling = len(symptom.split()) > _GIST_WORDS
         return Cause(kind, op, symptom, () if telling else (op,))

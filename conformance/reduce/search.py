@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
-from conformance.causes import PLAIN_OPS, alike, cause_of
+from conformance.causes import ANOTHER_OP, PLAIN_OPS, alike, cause_of
 from conformance.checking.cases import traced
 from conformance.checking.compare import Divergence
 from conformance.checking.pulse import SETUP
@@ -105,7 +105,9 @@ class Reducer:
     def _settled(self, best: _Best, early: bool) -> bool:
         """Before `early`, spare steps may remain, and the fault may lie with one of them."""
         known = self._known(best)
-        return known is not None and (early or len(best.case.program.body) == 1)
+        if known is None or ANOTHER_OP in known.needs:  # with plain inputs, that op may be at fault
+            return False
+        return early or len(best.case.program.body) == 1
 
     def _known(self, best: _Best) -> Cause | None:
         return next((cause for cause in self.known if cause.covers(best.cause)), None)
