@@ -21,8 +21,13 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# About two hours on two cores. docs/benchmarks.md has the command for each part.
 bench: $(VENV)/.installed-all
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.report_page
+	$(BIN)/python -m benchmarks.power
+	$(BIN)/python -m benchmarks.mutation
+	$(BIN)/python -m benchmarks.rediscovery
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,6 @@
 """How long a search takes to meet each pinned PyTorch bug again, with the corpus off.
 
-    python benchmarks/rediscovery.py [--time SECONDS] [--jobs N] [--seed N] [--out DIR] [TARGET...]
+    python -m benchmarks.rediscovery [--time SECONDS] [--jobs N] [--seed N] [--out DIR] [TARGET...]
 
 A pinned case is reduced as any failing program is. It counts as rediscovered when the search has a
 finding with the same id.
