@@ -6,10 +6,12 @@ import pytest
 
 from benchmarks.faults.planting import all_faults, held_out
 from conformance.checking import Subject, Tally, check
+from conformance.checking.cases import traced
 from conformance.loading import load
 from conformance.running.bench import Bench
 from conformance.running.options import Options
-from conformance.running.sources import Seeded, traced
+from conformance.running.serving import follow_torch
+from conformance.running.sources import Seeded
 from reference_impl.registry import OPS, Family
 from reports.record import KINDS
 from strategies.vocabulary import choose_vocabulary
@@ -25,7 +27,9 @@ def each(faults):
 
 
 def divergences(loaded, cases):
-    return [found for found in check(Subject(loaded), list(cases), Tally()) if found]
+    subject = Subject(loaded)
+    follow_torch(subject.environment())
+    return [found for found in check(subject, list(cases), Tally()) if found]
 
 
 def test_the_faults_cover_every_family_and_kind_and_most_need_several_conditions():
@@ -56,6 +60,7 @@ def test_the_witness_ends_the_process(fault):
         assert bench.examine(fault.witness)[1].cause.kind == fault.kind
 
 
+@pytest.mark.slow
 @each(FAULTS)
 def test_without_its_if_the_op_conforms(fault):
     """Otherwise a search could be credited with finding a slip in the wrapper."""

@@ -1,0 +1,1 @@
+"""Other sources of programs, against which the generator's power is measured."""

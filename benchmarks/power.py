@@ -1,0 +1,177 @@
+"""How long a search over all ops takes to find each planted fault, beside two controls.
+
+    python -m benchmarks.power [--seeds 10] [--seconds 20] [--only tuned]
+
+docs/power.md gives the method.
+"""
+
+import argparse
+import sys
+import traceback
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from math import inf
+from statistics import median
+from time import process_time
+from typing import NamedTuple
+
+from benchmarks.controls import uniform
+from benchmarks.faults.planting import Fault, all_faults, held_out
+from benchmarks.in_process import subject
+from conformance.checking import Tally, check
+from conformance.reduce import Failure
+from conformance.running import jobs
+from conformance.running.bench import Bench
+from conformance.running.options import Options
+from conformance.running.sources import Listed, Seeded
+from reports.record import Finding
+from strategies.generate import Generated
+
+_SHORT = 3  # steps
+_PATIENCE = {"hang": 0.5, "crash": None}  # seconds; a planted hang never ends
+
+
+class Probe:
+    """One fault as a target: in this process, or in a worker if it would end this one."""
+
+    def __init__(self, fault: Fault, stack: ExitStack) -> None:
+        self.fault = fault
+        self._subject = subject(fault.name)
+        self._bench = None
+        if fault.kind in _PATIENCE:
+            options = Options(timeout=_PATIENCE[fault.kind])
+            self._bench = stack.enter_context(Bench(fault.name, options))
+
+    def failure(self, case: Generated) -> Failure | None:
+        if self._bench:
+            screened = self._bench.screen(Listed((case.program,)), range(1), frozenset())
+            return next(iter(screened.failures), None)
+        [divergence] = check(self._subject, [case], Tally())
+        return divergence and Failure(case.program, divergence)
+
+    def reduced_steps(self, failure: Failure) -> float:
+        """Infinite if the reducer breaks, which is shown, but does not cost the other figures."""
+        try:
+            if self._bench:
+                finding = self._bench.reduce(failure, ())
+            else:
+                finding = jobs.reduce(self._subject, failure, self._subject.vocabulary, ())
+        except Exception:
+            traceback.print_exc()
+            return inf
+        assert isinstance(finding, Finding)
+        return finding.steps
+
+
+class Hunt(NamedTuple):
+    found: dict[Probe, tuple[float, Failure]]  # with the CPU seconds that it took
+    counts: Counter[str]
+
+
+def hunt(cases: Iterable[Generated | None], probes: Sequence[Probe], seconds: float) -> Hunt:
+    """The clock is the time to make the programs and to check them on eager. A fault is given
+    only those that hold its op, since on any other it is eager."""
+    eager, tally = subject("eager"), Tally()
+    waiting = defaultdict(list)
+    for probe in probes:
+        waiting[probe.fault.op].append(probe)
+    found, counts = result = Hunt({}, Counter())
+    clock, resumed = 0.0, process_time()
+    for case in cases:
+        usable = case is not None and not check(eager, [case], tally)[0]
+        clock += process_time() - resumed
+        if clock > seconds or len(found) == len(probes):
+            break
+        counts["programs"] += 1
+        if case and usable:
+            for op in {step.op for step in case.program.setup + case.program.body}:
+                for probe in list(waiting[op]):
+                    if failure := probe.failure(case):
+                        found[probe] = (clock, failure)
+                        waiting[op].remove(probe)
+        else:
+            counts["unusable"] += 1
+        resumed = process_time()
+    steps = sum(op.compared for op in tally.by_op().values())
+    print(f"  {len(found)} of {len(probes)} in {clock:.1f} s, {steps:,} steps", file=sys.stderr)
+    return result
+
+
+def times(hunts: Sequence[Hunt], probe: Probe) -> list[float]:
+    return [h.found[probe][0] if probe in h.found else inf for h in hunts]
+
+
+def _seconds(value: float) -> str:
+    return "not found" if value == inf else f"{value:.2f} s"
+
+
+def summary(label: str, hunts: Sequence[Hunt], probes: Sequence[Probe]) -> str:
+    each = [times(hunts, probe) for probe in probes]
+    every = [time for some in each for time in some]
+    return (
+        f"{label}: {sum(time < inf for time in every)} of {len(every)} searches succeed; "
+        f"{sum(max(some) < inf for some in each)} of {len(probes)} faults on every seed, "
+        f"{sum(min(some) < inf for some in each)} on some; "
+        f"median {_seconds(median(every))}, worst {_seconds(max(every))}"
+    )
+
+
+def _unusable(hunts: Sequence[Hunt]) -> str:
+    counts = sum((h.counts for h in hunts), Counter[str]())
+    return f"  {counts['programs']:,} programs, of which {counts['unusable']:,} were unusable"
+
+
+def measure(groups: dict[str, list[Probe]], seeds: int, controls: int, seconds: float) -> None:
+    probes = [probe for group in groups.values() for probe in group]
+    vocabulary = subject("eager").vocabulary
+    streams = [Seeded(seed, vocabulary).cases(range(sys.maxsize), False) for seed in range(seeds)]
+    ours = [hunt(stream, probes, seconds) for stream in streams]
+    for label, group in groups.items():
+        print(summary(f"stridecheck, {label}", ours, group))
+    print(_unusable(ours))
+    for label, group in groups.items():
+        print(f"\n{label + ' fault':<52}{'median':>10}{'worst':>11}  found  longest reduction")
+        short = Counter[bool]()
+        for probe in group:
+            some = times(ours, probe)
+            steps = [probe.reduced_steps(h.found[probe][1]) for h in ours if probe in h.found]
+            short.update(count <= max(_SHORT, len(probe.fault.witness.body)) for count in steps)
+            print(
+                f"{probe.fault.name.partition(':')[2]:<52}{_seconds(median(some)):>10}"
+                f"{_seconds(max(some)):>11}{len(steps):>7}{max(steps, default='-'):>19}"
+            )
+        print(f"  {short[True]} of {short.total()} reduce to {_SHORT} steps or the known minimum")
+    if not controls:
+        return
+
+    blind = [hunt(uniform.programs(seed, vocabulary), probes, seconds) for seed in range(controls)]
+    print(f"\n{summary('uniform', blind, probes)}\n{_unusable(blind)}", flush=True)
+
+    from benchmarks.controls import opinfo  # late, as it takes seconds
+
+    covered = [probe for probe in probes if opinfo.infos(probe.fault.op)]
+    ops = dict.fromkeys(probe.fault.op for probe in covered)
+    theirs = hunt(opinfo.programs(ops, vocabulary), covered, inf)
+    print(f"\nOpInfo: {len(theirs.found)} of the {len(covered)} faults whose op has an OpInfo")
+    print(_unusable([theirs]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seconds", type=float, default=20, help="CPU seconds for each search")
+    parser.add_argument("--control-seeds", type=int, default=3, help="0 leaves out the controls")
+    parser.add_argument("--only", choices=("tuned", "held-out"), help="for tuning, keep to tuned")
+    args = parser.parse_args()
+    groups = {"tuned": [fault for fault in all_faults() if fault not in held_out()]}
+    groups["held-out"] = held_out()
+    if args.only:
+        groups = {args.only: groups[args.only]}
+    with ExitStack() as stack:
+        probes = {label: [Probe(f, stack) for f in faults] for label, faults in groups.items()}
+        measure(probes, args.seeds, args.control_seeds, args.seconds)
+
+
+if __name__ == "__main__":
+    main()
