@@ -3,10 +3,11 @@ import torch
 from hypothesis import find, given, settings
 
 import strategies
-from conformance import assert_conforms
+from conformance import Target, assert_conforms
 from reference_impl.layout.classes import classify
 
 quick = settings(max_examples=40, deadline=None, database=None)
+FORWARDS_WHERE = Target(library=torch, ops={"where": torch.where})
 
 
 @quick
@@ -43,3 +44,9 @@ def test_assert_conforms_can_fail():
 
     with pytest.raises(AssertionError, match="expand"):
         check()
+
+
+@quick
+@given(strategies.programs(ops=["where"]))
+def test_an_adapter_gets_where_in_one_order(program):
+    assert_conforms(program, FORWARDS_WHERE)
