@@ -20,7 +20,7 @@ from strategies.inputs import known_storage, literal_step, view_steps
 from strategies.patterns import ANY_RANK, draw_layout, draw_shape
 from strategies.vocabulary import Vocabulary
 
-MOST_ELEMENTS = 256  # a larger result is compared, but not used again
+MOST_ELEMENTS = 256  # sizes of 0 aside; a larger result is compared, but not used again
 _ROUND = 20  # a storage's values start at 1, 21, 41 and so on, so that few storages differ
 
 
@@ -177,7 +177,7 @@ class Draft(Choices):
         if type(value) is Tensor and id(value) not in self._refs:
             self._refs[id(value)] = Ref(name)
             sizes = value.layout.sizes
-            if prod(sizes) <= MOST_ELEMENTS and len(sizes) <= len(ANY_RANK):
+            if prod(filter(None, sizes)) <= MOST_ELEMENTS and len(sizes) <= len(ANY_RANK):
                 self.live.append(value)
 
     def step(self, op: str, form: Form, args: Sequence[Any], kwargs: dict[str, Any]) -> Step:

@@ -21,8 +21,11 @@ def redraw(
             draft.prepare(step)
         for param, name in zip(program.params, program.calls[0]):
             draft.adopt(param, draft.outer[name])
-        for step in program.body[:at]:
-            draft.add(step)
+        for step in program.body[: at + 1]:
+            if not draft.scope.keys() >= set(step.operands):  # the step that makes one was refused
+                return None
+            if step is not old:
+                draft.add(step)
         draft.live = [draft.scope[name] for name in old.operands[:1]]
         moment = draw_step(draft, op, refused)
     except (Abandon, Undefined):

@@ -1,6 +1,8 @@
+import warnings
 from copy import deepcopy
 
 import torch
+from torch.jit._trace import TracerWarning
 
 from conformance.target import Function, Target
 from conformance.targets._tracing import declines
@@ -9,17 +11,24 @@ from conformance.targets._tracing import declines
 def traced(program: Function) -> Function:
     def call(*inputs: torch.Tensor) -> object:
         # Tracing runs the program, so it gets copies. They keep their strides and sharing.
-        graph = torch.jit.trace(program, deepcopy(inputs), check_trace=False)  # type: ignore[no-untyped-call]
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", TracerWarning)  # its word that the trace may be wrong
+            graph = torch.jit.trace(program, deepcopy(inputs), check_trace=False)  # type: ignore[no-untyped-call]
         return graph(*inputs)
 
     return call
+
+
+def cannot_trace(error: Exception) -> bool:
+    no_tensors = "output from traced functions" in str(error)
+    return isinstance(error, TracerWarning) or no_tensors or declines(error)
 
 
 target = Target(
     library=torch,
     description="torch.jit.trace",
     compile=traced,
-    unsupported=lambda error: declines(error) or "output from traced functions" in str(error),
+    unsupported=cannot_trace,
     freedoms=("overlapping-write",),
     timeout=20,
 )

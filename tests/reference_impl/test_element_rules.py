@@ -78,6 +78,7 @@ VALUES = [
 ]
 
 REFUSED = [
+    ("x = a(1); torch.gather(x, 0, x, out=x)", RuntimeError),
     ("a(1).expand(2).add_(1)", RuntimeError),
     ("a(1).expand(2).fill_(torch.tensor(1))", RuntimeError),
     ("x = a(1).expand(2); x[:] = 1; x", RuntimeError),

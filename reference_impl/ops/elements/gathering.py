@@ -59,7 +59,7 @@ def gather(
     dim = wrap_dim(dim, x.ndim)
     result = Result(out, x.dtype, [x, tensor_argument(index)])
     result.lay_out(Layout.contiguous(index.shape))
-    result.refuse_overlap(except_full=index)
+    result.refuse_overlap(may_be_last=True)
     if not index.numel():
         return result.fill(list)
     _check_index_dtype(index)

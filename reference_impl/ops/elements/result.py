@@ -22,11 +22,11 @@ class Result:
         self._dtype = dtype
         self._sources = sources
 
-    def refuse_overlap(self, except_full: Tensor | None = None) -> None:
+    def refuse_overlap(self, may_be_last: bool = False) -> None:
         if self.target is not None:
             copying.refuse_broadcast(self.target)
-            for source in self._sources:
-                copying.refuse_overlap(self.target, [source], unless_full=source is except_full)
+            copying.refuse_overlap(self.target, self._sources[:-1], unless_full=False)
+            copying.refuse_overlap(self.target, self._sources[-1:], unless_full=may_be_last)
 
     def lay_out(self, layout: Layout) -> None:
         self._layout = layout
