@@ -97,4 +97,5 @@ def users_attribute(name: str) -> Any:
 
 
 def _users_path() -> list[str]:
-    return [entry for entry in sys.path if Path(entry).resolve() != ROOT]
+    """Where there is no copy of stridecheck. A clone and an installed one may both be there."""
+    return [entry for entry in sys.path if not Path(entry, "stridecheck_shim.py").exists()]

@@ -121,6 +121,8 @@ class _Controller:
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         state = self._state
+        if self._broken:
+            session.exitstatus = 2
         if not self._runs:
             return
         runs = [self._runs[name] for name in state.targets if name in self._runs]
@@ -142,9 +144,7 @@ class _Controller:
             ]
             if not run.steps and not run.findings:
                 self._lines.append(f"{run.name}: nothing could be checked")
-                self._broken = True
-        if self._broken:
-            session.exitstatus = 2
+                session.exitstatus = 2
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for line in self._lines:
