@@ -10,6 +10,7 @@ from conformance.reduce.tidy import substituted
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Program, Ref, Step
 from reference_impl.registry import OPS, Family, Form
+from reference_impl.strided import Tensor
 from strategies.choices import Choices, seeded
 from strategies.redraw import redraw
 from strategies.spelling import keywords
@@ -57,6 +58,8 @@ def synonyms(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     """The same arguments, given to an earlier op of the family."""
     for at, step in enumerate(program.body):
         for op in OPS.values():
+            if isinstance(step.result, tuple) and op.rule.__annotations__.get("return") is Tensor:
+                continue  # Python would unpack the one tensor into its rows
             earlier = op.family is OPS[step.op].family and RANK[op.name] < RANK[step.op]
             if earlier and op.name in vocabulary.offered and op.forms[0] is not Form.OPERATOR:
                 form = (

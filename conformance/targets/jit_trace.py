@@ -21,7 +21,8 @@ def traced(program: Function) -> Function:
 
 def cannot_trace(error: Exception) -> bool:
     no_tensors = "output from traced functions" in str(error)
-    return isinstance(error, TracerWarning) or no_tensors or declines(error)
+    warned = isinstance(error.__cause__ or error, TracerWarning)
+    return warned or no_tensors or declines(error)
 
 
 target = Target(
