@@ -145,8 +145,7 @@ def _signature(op: str) -> inspect.Signature:
 def _by_position(step: Step) -> Step:
     """One spelling of a call, so that an adapter need not know all of torch's."""
     if (step.op, step.form) == ("where", Form.METHOD):  # the one receiver that does not come first
-        x, condition, *rest = step.args
-        step = step._replace(form=Form.FUNCTION, args=(condition, x, *rest))
+        step = step._replace(form=Form.FUNCTION, args=(*step.args[1::-1], *step.args[2:]))
     signature = _signature(step.op)
     try:
         bound = signature.bind(*step.args, **dict(step.kwargs))
