@@ -19,7 +19,11 @@ def check(subject: Subject, cases: Sequence[Generated], tally: Tally) -> list[Di
             tally.count("unspecified", [case.trace.unspecified[0]])
     try:
         if subject.target.compile:
-            return check_whole(subject, cases, tally)
-        return [check_stepwise(subject, case, tally) for case in cases]
+            found = check_whole(subject, cases, tally)
+        else:
+            found = [check_stepwise(subject, case, tally) for case in cases]
+        if any(found):
+            subject.require_usable()
+        return found
     finally:
         subject.pulse.rest()

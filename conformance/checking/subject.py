@@ -30,6 +30,10 @@ TORCH_ERRORS: tuple[type[Exception], ...] = (
 )
 
 
+class Unusable(Exception):
+    """The target can no longer do what it did at first, as after a failed assertion on a GPU."""
+
+
 class Subject:
     def __init__(self, loaded: Loaded, pulse: Pulse | None = None) -> None:
         self.loaded = loaded
@@ -43,8 +47,8 @@ class Subject:
             self.constants = find_constants(target)
             self._interpreter = Interpreter(target.library, self.constants, self.replaced)
             with self.context(), warnings.catch_warnings(action="ignore"):
-                self.vocabulary, sample = find_vocabulary(loaded, self.constants, self.call)
-                self.observers = find_observers(loaded, sample, self.vocabulary.dtypes[0])
+                self.vocabulary, self._sample = find_vocabulary(loaded, self.constants, self.call)
+                self.observers = find_observers(loaded, self._sample, self.vocabulary.dtypes[0])
         writes = "setitem" in self.vocabulary.offered
         self.write = self.replaced.get("setitem", operator.setitem) if writes else None
         quicker = target.stand_in
@@ -52,6 +56,15 @@ class Subject:
 
     def context(self) -> AbstractContextManager[Any]:
         return self.target.context() if self.target.context else nullcontext()
+
+    def require_usable(self) -> None:
+        """An error that sticks to the process would make a finding of every later program."""
+        try:
+            with self.context():
+                (self.observers["values"] or id)(self._sample())
+        except Exception as error:
+            first_line = str(error).strip().partition("\n")[0]
+            raise Unusable(f"could no longer make a tensor: {first_line}") from None
 
     def call(self, step: Step, scope: Scope) -> Any:
         target = self.target

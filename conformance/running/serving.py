@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from conformance.checking import Subject
 from conformance.checking.pulse import Pulse
+from conformance.checking.subject import Unusable
 from conformance.loading import load
 from reference_impl import versions
 from reference_impl.errors import BadInput
@@ -61,6 +62,8 @@ def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str) -> None:
             return
         except BadInput as bad:
             error = BadInput(str(bad))
+        except Unusable as unusable:
+            error = unusable
         except Exception:
             error = InternalError(traceback.format_exc())
         limit = limit or _peak_memory() + _MOST_GROWTH

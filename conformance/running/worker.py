@@ -16,6 +16,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from conformance import libraries, targets
 from conformance.checking import Subject
 from conformance.checking.pulse import Pulse
+from conformance.checking.subject import Unusable
 from conformance.running.serving import Spec, environment, serve
 from reference_impl.errors import BadInput
 
@@ -126,6 +127,8 @@ class Worker:
             raise Died("crash", _how_it_ended(self.stop()), self._pulse.position) from None
         if bloated or error:
             self.stop()
+        if isinstance(error, Unusable):
+            raise Died("crash", str(error), self._pulse.position)
         if error:
             raise error
         return result

@@ -36,6 +36,35 @@ def test_a_death_is_a_reduced_finding_and_the_run_goes_on(command, planted, faul
     assert ran.report["targets"][0]["programs"] == 16
 
 
+def test_an_error_that_sticks_to_the_process_is_one_crash(command, folder):
+    target = folder(
+        "sticky.py",
+        """
+        import torch
+        from conformance import Target
+
+        failed = []
+
+        def arange(*args, **kwargs):
+            assert not failed, "device-side assert"
+            return torch.arange(*args, **kwargs)
+
+        def transpose(x, dim0, dim1):
+            if x.storage_offset():
+                failed.append(True)
+                raise RuntimeError("device-side assert")
+            return x.transpose(dim0, dim1)
+
+        target = Target(library=torch, ops={"arange": arange, "transpose": transpose})
+        """,
+    )
+    ran = command("run", "--target", target, *SEARCH)
+    assert [(f["kind"], f["op"], f["status"]) for f in ran.findings] == [
+        ("crash", "transpose", "new")
+    ]
+    assert "could no longer make a tensor: device-side assert" in ran.findings[0]["actual"]
+
+
 def test_what_does_not_repeat_in_a_fresh_process_is_flaky(command, planted):
     target = planted("""
         if x.numel() and x.dtype == torch.int64 and not os.path.exists("once"):
