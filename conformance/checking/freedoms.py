@@ -6,6 +6,7 @@ A target that names one of these is not checked on such steps. docs/pytorch.md c
 from collections.abc import Callable, Collection
 
 from reference_impl.errors import REFUSALS, NoValues, Unspecified
+from reference_impl.limits import layouts_only
 from reference_impl.program.trace import REFERENCE, Moment, Trace
 from reference_impl.registry import OPS, Family
 from reference_impl.storage import Storage
@@ -38,12 +39,13 @@ def _refusal_of_values(moment: Moment, inputs: set[Storage]) -> bool:
     step = moment.step
     if not moment.error or step is None:
         return False
-    blank = {x.storage: Storage(x.storage.nbytes(), None) for x in moment.operands}
     scope = {name: x.with_layout(x.layout) for name, x in zip(step.operands, moment.operands)}
+    blank = {x.storage: Storage(x.storage.nbytes(), None) for x in moment.operands}
     for x in scope.values():
         x.storage = blank[x.storage]
     try:
-        REFERENCE.call(step, scope)
+        with layouts_only(above=0):  # a list in a subscript becomes a tensor, with no values either
+            REFERENCE.call(step, scope)
     except (NoValues, Unspecified):
         return True
     except REFUSALS:

@@ -18,6 +18,6 @@ def target(name: str) -> Target:
         description=f"PyTorch on the device {name}, op by op",
         context=lambda: torch.device(name),
         unsupported=is_unsupported,
-        freedoms=() if device.type == "cpu" else ("overlapping-write",),
+        freedoms=() if device.type == "cpu" else ("overlapping-write", "refusal-of-values"),
         environment={"device": torch.cuda.get_device_name(device)} if device.type == "cuda" else {},
     )
