@@ -3,15 +3,13 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from conformance.checking.looking import PICTURED, Seen, glance_for, keep, look
+from conformance.checking.looking import Seen, glance_for, look
 from conformance.checking.subject import Subject, torch_class
 from conformance.observers import write_shows
 from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import Sight, Snapshot
 from reference_impl.storage import Storage
 from reports.record import KINDS
-
-__all__ = ["PICTURED", "Comparison", "Divergence", "Seen", "compare_errors", "worst"]
 
 _ASPECTS = ("shape", "dtype", "values", "memory", "strides", "offset", "contiguous", "bits")
 
@@ -86,10 +84,8 @@ class Comparison:
                 found.append(self._unequal(name, x, expected, "memory", memory))
             try:
                 key = identify(x) if identify else None
-            except Exception:
-                look(
-                    self._subject, "storage", x, expected.dtype
-                )  # ends the run if an adapter's fault
+            except Exception:  # looking ends the run if the fault is an adapter's
+                look(self._subject, "storage", x, expected.dtype)
                 continue
             if key is not None:
                 paired = self._theirs.get(storage)
@@ -119,9 +115,6 @@ class Comparison:
         return (
             None if actual == expected else Divergence("aliasing", "write", expected, actual, names)
         )
-
-    def keep(self, sights: Sequence[Sight], scope: Scope) -> tuple[tuple[str, Seen], ...]:
-        return keep(self._subject, sights, scope)
 
     def _pair(self, name: str, storage: Storage, key: Hashable) -> Divergence | None:
         """Our storages and the target's must pair off, one to one."""

@@ -4,6 +4,7 @@ from itertools import product
 
 from conformance.checking.compare import Comparison, Divergence, compare_errors, worst
 from conformance.checking.freedoms import first_free
+from conformance.checking.looking import keep
 from conformance.checking.pulse import SETUP
 from conformance.checking.subject import Subject
 from conformance.checking.tally import Passed, Tally
@@ -120,6 +121,6 @@ class _Walk:
     def _note(self, divergence: Divergence, moment: Moment, scope: Scope) -> None:
         held = divergence.kind in self._subject.held_to
         if held or not self.found:
-            self.found = divergence._replace(seen=self._comparison.keep(moment.sights, scope))
+            self.found = divergence._replace(seen=keep(self._subject, moment.sights, scope))
         # With other strides, a later `reshape` or `as_strided` would differ and not be to blame.
         self._stopped = held or divergence.kind not in ("error-type", "cosmetic")

@@ -6,6 +6,7 @@ from typing import Any
 
 from conformance.checking.compare import Comparison, Divergence, compare_errors
 from conformance.checking.freedoms import first_free
+from conformance.checking.looking import keep
 from conformance.checking.spelled import SpelledPrinter
 from conformance.checking.subject import Subject
 from conformance.checking.tally import Passed, Tally
@@ -113,7 +114,7 @@ def _judge_end(subject: Subject, trace: Trace, call: int, scope: Scope) -> Outco
     # How much storage lies behind a new result is the compiler's business.
     sights = [s if s.storage in trace.inputs else s._replace(memory=None) for s in end.sights]
     found = compare_errors(subject, end.error, []) or comparison.compare(sights, scope)
-    seen = comparison.keep(end.sights, scope) if found else ()
+    seen = keep(subject, end.sights, scope) if found else ()
     return found and found._replace(call=call, at=len(moments) - 1, seen=seen)
 
 

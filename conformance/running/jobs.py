@@ -22,6 +22,8 @@ from strategies.vocabulary import Vocabulary
 
 _SLICE = 0.5  # seconds of screening between reports to the search
 _FAILURES_PER_SLICE = 8
+_QUICK = 0.005  # seconds for a program, under which it pays to make several ahead
+_MOST_AHEAD = 48
 
 
 class Profile(NamedTuple):
@@ -68,25 +70,39 @@ def screen(
     """Check the first programs of `indexes`. Those with an op known to hang are passed over."""
     cases = source.cases(indexes, subject.target.compile is not None)
     tally, failures, taken, programs = Tally(), list[Failure](), 0, 0
-    until = monotonic() + _SLICE
-    while batch := list(islice(cases, subject.target.batch)):
-        subject.pulse.begin(indexes.start + taken)
-        taken += len(batch)
-        if guided and subject.stand_in:
-            hints = check(subject.stand_in, batch, Tally())
-            batch = [case for case, hint in zip(batch, hints) if hint and hint.kind == "value"]
-        programs += len(batch)
-        for case in list(batch) if hanging else ():
-            steps = case.program.setup + case.program.body
-            if any(step.op in hanging for step in steps):
-                batch.remove(case)
-                tally.count("not_checked", steps)
-        for case, divergence in zip(batch, check(subject, batch, tally)):
-            if divergence:
-                failures.append(Failure(case.program, divergence))
-        if len(failures) >= _FAILURES_PER_SLICE or monotonic() > until:
+    started, width = monotonic(), subject.target.batch
+    ahead = width
+    # Making many programs and then checking them is quicker than taking turns, as the code of
+    # each side stays in the processor's cache.
+    while made := list(islice(cases, ahead)):
+        for batch in (made[at : at + width] for at in range(0, len(made), width)):
+            subject.pulse.begin(indexes.start + taken)
+            taken += len(batch)
+            if guided and subject.stand_in:
+                hints = check(subject.stand_in, batch, Tally())
+                batch = [case for case, hint in zip(batch, hints) if hint and hint.kind == "value"]
+            programs += len(batch)
+            batch = _without(hanging, batch, tally) if hanging else batch
+            for case, divergence in zip(batch, check(subject, batch, tally)):
+                if divergence:
+                    failures.append(Failure(case.program, divergence))
+        spent = monotonic() - started
+        if len(failures) >= _FAILURES_PER_SLICE or spent > _SLICE:
             break
+        if spent < taken * _QUICK:
+            ahead = max(width, min(4 * ahead, _MOST_AHEAD))
     return Screened(taken, programs, tally.by_op(), failures)
+
+
+def _without(ops: frozenset[str], cases: list[Generated], tally: Tally) -> list[Generated]:
+    kept = []
+    for case in cases:
+        steps = case.program.setup + case.program.body
+        if any(step.op in ops for step in steps):
+            tally.count("not_checked", steps)
+        else:
+            kept.append(case)
+    return kept
 
 
 def diverges(subject: Subject, program: Program) -> Divergence | None:

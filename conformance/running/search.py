@@ -22,7 +22,8 @@ T = TypeVar("T")
 
 _LEAST_BLOCKS = 16  # so that a small run can still be shared out
 _LARGEST_BLOCK = 1000
-_TIMED_BLOCK = 64
+_STEPWISE_BLOCK = 200
+_WHOLE_BLOCK = 32
 _GUIDED_BLOCK = 250
 
 
@@ -101,7 +102,7 @@ class Search:
                 quiet = quieter(bench.vocabulary, profile, self._counts, self._run.ops)
             source = Seeded(bench.options.seed, quiet if turn % 4 else bench.vocabulary)
             guided = profile.has_guide and turn % 2 == 1
-            size = max(_TIMED_BLOCK // 2, profile.batch) if profile.whole else _TIMED_BLOCK
+            size = max(_WHOLE_BLOCK, profile.batch) if profile.whole else _STEPWISE_BLOCK
             indexes = range(number * _LARGEST_BLOCK, (number + 1) * _LARGEST_BLOCK)
             yield Block(source, indexes[: _GUIDED_BLOCK if guided else size], guided)
 

@@ -1,5 +1,6 @@
 """The inside of a worker process: load the target, then do jobs until the pipe closes."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -23,6 +24,7 @@ from reference_impl.errors import BadInput
 from reports.record import KINDS
 
 _MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 class Spec(NamedTuple):
@@ -77,6 +79,9 @@ def _subject(spec: Spec, pulse: Pulse) -> Subject:
         target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
     subject = Subject(loaded._replace(target=target), pulse)
     follow_torch(subject.environment())
+    # Programs make many short-lived objects and few cycles, and torch's modules never go.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     return subject
 
 

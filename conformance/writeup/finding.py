@@ -5,7 +5,7 @@ from typing import Any
 
 from conformance.causes import moments_until
 from conformance.checking import Divergence, Subject
-from conformance.checking.compare import PICTURED, Seen
+from conformance.checking.looking import PICTURED, Seen
 from conformance.writeup.script import repro_script
 from reference_impl.dtypes import DTYPES
 from reference_impl.program.printer import Printer, to_python
