@@ -9,6 +9,7 @@ from conformance.checking.compare import Divergence
 from conformance.checking.pulse import SETUP
 from reference_impl.dtypes import DTYPES, Kind
 from reference_impl.layout.classes import classify
+from reference_impl.layout.core import contiguous_strides
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import Moment, Trace
 from reference_impl.registry import OPS, Family
@@ -17,6 +18,7 @@ from reports.record import Cause
 from strategies.generate import Generated
 
 _PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
+_OF_DTYPES = {*DTYPES, *(kind.name.lower() for kind in Kind)}
 _NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")
 # When a write is made pure. Aliased inputs take a path of their own, whatever their layouts.
 _EASILY_LOST = ("shared storage", "not contiguous", "offset")
@@ -26,6 +28,7 @@ _PARTICULARS = re.compile(
     rf"\[[^]]*\]+|\([^)]*\)+|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
     r"|\b(?:Long|Int|Short|Char|Byte|Half|Float|Double|Bool|Complex\w+)\b"
 )
+_ASSERTION = re.compile(r"INTERNAL ASSERT FAILED at \S*?(\w+)\.\w+\"?:\d+, please [^.]*\.")
 _GIST_WORDS = 7
 
 # The later an op comes, the more particular it is, and the likelier to be the one at fault.
@@ -59,12 +62,24 @@ def _stepwise_cause(moments: list[Moment], divergence: Divergence, coarse: bool)
         # The rule that was broken, or the machinery that all ops share, says nearly everything.
         needs |= roughly(tensor_traits(operands)) & {"not contiguous"}
     elif not coarse:
-        needs |= {*tensor_traits(operands), *argument_traits(step)}
-        if divergence.kind == "stride" and len(operands) > 1:
-            needs = roughly(needs)  # the result's order comes from all the operands at once
+        needs |= {*_operand_traits(operands, divergence), *argument_traits(step)}
         earlier = moments[:-1] if divergence.call != SETUP else []
         needs |= {f"after a {OPS[m.step.op].family} op" for m in earlier if m.step}
     return Cause(divergence.kind, step.op, symptom, tuple(sorted(needs)))
+
+
+def _operand_traits(operands: list[Tensor], divergence: Divergence) -> set[str]:
+    traits = set(tensor_traits(operands))
+    if divergence.kind == "raises":  # the message tells one bug from another
+        return roughly(traits)
+    if divergence.kind != "stride" or len(operands) == 1:
+        return traits
+    # The result's order comes from all the operands at once, after any is converted.
+    traits = roughly(traits)
+    if len({x.dtype for x in operands}) > 1:
+        traits = traits - _OF_DTYPES | {"mixed dtypes"}
+    odd = any(x.layout.strides != contiguous_strides(x.shape) for x in operands)
+    return traits | {"odd unused stride"} if odd and "not contiguous" not in traits else traits
 
 
 def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence) -> Cause:
@@ -128,7 +143,8 @@ def symptom_of(divergence: Divergence) -> str:
 
 def _gist(message: str) -> str:
     """An error's first words, without the sizes and dtypes that vary from case to case."""
-    words = _PARTICULARS.sub(" ", message.partition("\n")[0]).replace(",", " ").split()
+    line = _ASSERTION.sub(r"asserted in \1", message.partition("\n")[0])
+    words = _PARTICULARS.sub(" ", line).replace(",", " ").split()
     return " ".join(words[:_GIST_WORDS])
 
 
