@@ -67,6 +67,11 @@ def view_steps(
         return []
     if whole and sizes and "view" in ops:
         then("view", *sizes)
+    # A tracer rebuilds a view from the ops that made it, so `as_strided` must not be the only one.
+    elif not sizes and offset < count and "select" in ops:
+        then("select", 0, offset)
+    elif len(sizes) == 1 and strides[0] and "getitem" in ops and offset <= count:
+        then("getitem", _slice(layout))
     elif "as_strided" in ops:
         then("as_strided", *(layout if offset else (sizes, strides)))
     elif layout.is_dense() and layout.numel:
@@ -81,6 +86,11 @@ def view_steps(
     else:
         return None
     return steps
+
+
+def _slice(layout: Layout) -> slice:
+    _, (stride,), offset = layout
+    return slice(offset or None, layout.extent or offset, stride if stride > 1 else None)
 
 
 def _inverse(order: Sequence[int]) -> tuple[int, ...]:

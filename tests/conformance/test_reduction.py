@@ -40,7 +40,7 @@ def test_nothing_more_can_go():
     """)
     assert reduced(subject, program).source.split("\n")[2:8] == [
         "s0 = torch.arange(1, 4)",
-        "x = s0.as_strided((2,), (2,))",
+        "x = s0[:3:2]",
         "",
         "",
         "def program(x):",
