@@ -15,6 +15,7 @@ from strategies.arguments.elements.operands import is_known
 from strategies.arguments.table import call
 from strategies.choices import Choices
 from strategies.draft import Abandon, Draft, Undefined
+from strategies.idioms import finishes, with_idioms
 from strategies.patterns import draw_layout, draw_shape
 from strategies.spelling import spell
 from strategies.vocabulary import Vocabulary
@@ -121,9 +122,9 @@ def _whole(draft: Draft) -> Generated:
     program = assemble(draft, body[:MAX_STEPS])
     if not last:
         program = replace(program, returns=_returns(draft, program))
-        if program.params and draft.one_in(5) and (twice := _called_twice(draft, program)):
-            return twice
-    return Generated(program, record(program, stepwise=False))
+        if program.params and draft.one_in(5):
+            program = _called_twice(draft, program) or program
+    return Generated(*with_idioms(draft, program, draft.vocabulary, MAX_STEPS))
 
 
 def assemble(draft: Draft, body: list[Step]) -> Program:
@@ -179,7 +180,7 @@ def _returns(draft: Draft, program: Program) -> tuple[str, ...]:
     return tuple(dict.fromkeys(chosen))
 
 
-def _called_twice(draft: Draft, program: Program) -> Generated | None:
+def _called_twice(draft: Draft, program: Program) -> Program | None:
     """Add a call on inputs of the same shapes, with other layouts, and perhaps one storage."""
     before = run_steps(program.setup)
     layouts = {
@@ -201,6 +202,4 @@ def _called_twice(draft: Draft, program: Program) -> Generated | None:
         return None
     calls = (*program.calls, tuple(again.get(name, name) for name in program.params))
     program = replace(program, setup=tuple(_steps(draft.setup)), calls=calls)
-    trace = record(program, stepwise=False)
-    finished = len(trace.calls) == 2 and trace.calls[1] and trace.calls[1][-1].step is None
-    return Generated(program, trace) if finished else None
+    return program if finishes(program, record(program, stepwise=False)) else None

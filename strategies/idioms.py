@@ -4,44 +4,68 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from reference_impl.program import Program, Ref, Step
-from reference_impl.program.trace import record
+from reference_impl.program.trace import Trace, record
 from reference_impl.registry import OPS, Family, Form
 from strategies.choices import Choices
 from strategies.vocabulary import Vocabulary
 
-Idiom = Callable[[Choices, Program], Program]
+Idiom = Callable[[Choices, Program], Program | None]
+
+_COMPUTATIONS = (Family.COPY, Family.COMPUTE)
 
 
 def _write_first(choose: Choices, program: Program) -> Program:
     """Functionalisation: after a write to an input, every use of it is of a stand-in."""
-    write = Step(choose.pick(("add_", "mul_")), Form.METHOD, (Ref(choose.pick(program.params)), 2))
-    return replace(program, body=(write, *program.body))
+    return replace(program, body=(_write(choose, choose.pick(program.params)), *program.body))
 
 
-def _same_step_twice(choose: Choices, program: Program) -> Program:
+def _write_through_a_view(choose: Choices, program: Program) -> Program | None:
+    """Functionalisation again: the write is carried back to the base by the view's inverse."""
+    at = _some_step(choose, program, Family.VIEW)
+    if at is None:
+        return None
+    return _followed_by(program, at, _write(choose, program.body[at].results[0]))
+
+
+def _return_a_copy(choose: Choices, program: Program) -> Program | None:
+    """Redundant copies: one may be dropped, but not if the caller could tell."""
+    name = choose.pick(program.returns)
+    if any(name in s.results and OPS[s.op].family is Family.CHECK for s in program.body):
+        return None
+    copy = Step("clone", Form.METHOD, (Ref(name),), result="copied")
+    others = tuple(other for other in program.returns if other != name)
+    return replace(program, body=(*program.body, copy), returns=(*others, "copied"))
+
+
+def _same_step_twice(choose: Choices, program: Program) -> Program | None:
     """Common subexpressions: two results that are equal must still be two."""
-    at = _some_computation(choose, program)
+    at = _some_step(choose, program, *_COMPUTATIONS)
     if at is None:
-        return program
+        return None
     step = program.body[at]
-    return _followed_by(program, at, step._replace(result="twin"), *step.results, "twin")
+    twin = step.renamed(lambda name: f"twin_{name}" if name in step.results else name)
+    return _followed_by(program, at, twin, *step.results, *twin.results)
 
 
-def _write_back(choose: Choices, program: Program) -> Program:
+def _write_back(choose: Choices, program: Program) -> Program | None:
     """Buffer reuse: a result that is copied into its operand invites working in place."""
-    at = _some_computation(choose, program)
+    at = _some_step(choose, program, *_COMPUTATIONS)
     if at is None:
-        return program
+        return None
     step = program.body[at]
     copy = Step("copy_", Form.METHOD, (Ref(step.operands[0]), Ref(step.results[0])))
     return _followed_by(program, at, copy, *step.results)
 
 
-def _some_computation(choose: Choices, program: Program) -> int | None:
+def _write(choose: Choices, name: str) -> Step:
+    return Step(choose.pick(("add_", "mul_")), Form.METHOD, (Ref(name), 2))
+
+
+def _some_step(choose: Choices, program: Program, *families: Family) -> int | None:
     places = [
         at
         for at, step in enumerate(program.body)
-        if OPS[step.op].family in (Family.COPY, Family.COMPUTE) and isinstance(step.result, str)
+        if OPS[step.op].family in families and step.results
     ]
     return choose.pick(places) if places else None
 
@@ -51,20 +75,26 @@ def _followed_by(program: Program, at: int, step: Step, *returned: str) -> Progr
     return replace(program, body=body, returns=tuple(dict.fromkeys(program.returns + returned)))
 
 
-_IDIOMS: tuple[Idiom, ...] = (_write_back, _same_step_twice, _write_first)
+_IDIOMS: tuple[Idiom, ...] = (
+    *(_write_back, _write_through_a_view, _return_a_copy),
+    *(_same_step_twice, _write_first),
+)
 
 
-def with_idioms(choose: Choices, program: Program, vocabulary: Vocabulary) -> Program:
+def with_idioms(
+    choose: Choices, program: Program, vocabulary: Vocabulary, longest: int
+) -> tuple[Program, Trace]:
     """The program with some idioms added, wherever it still runs to its end."""
+    trace = None
     for idiom in _IDIOMS if program.params and program.returns else ():
-        if choose.one_in(3):
-            changed = idiom(choose, program)
-            if all(step.op in vocabulary.offered for step in changed.body) and _finishes(changed):
-                program = changed
-    return program
+        changed = choose.one_in(3) and len(program.body) < longest and idiom(choose, program)
+        if changed and all(step.op in vocabulary.offered for step in changed.body):
+            tried = record(changed, stepwise=False)
+            if finishes(changed, tried):
+                program, trace = changed, tried
+    return program, trace or record(program, stepwise=False)
 
 
-def _finishes(program: Program) -> bool:
-    trace = record(program, stepwise=False)
+def finishes(program: Program, trace: Trace) -> bool:
     ends = [call[-1] for call in trace.calls if call and call[-1].step is None]
     return len(ends) == len(program.calls)

@@ -8,7 +8,6 @@ from reference_impl.layout import Layout, Shape
 from reference_impl.program import Program
 from strategies.choices import Choices
 from strategies.generate import generate
-from strategies.idioms import with_idioms
 from strategies.patterns import ANY_PATTERN, MAX_RANK, PATTERNS, draw_layout, draw_shape
 from strategies.vocabulary import Vocabulary, choose_vocabulary
 
@@ -49,9 +48,4 @@ def programs(
 
 
 def programs_from(vocabulary: Vocabulary, whole: bool) -> st.SearchStrategy[Program]:
-    def program(draw: st.DrawFn) -> Program:
-        choose = _choices(draw)
-        drawn = generate(choose, vocabulary, whole).program
-        return with_idioms(choose, drawn, vocabulary) if whole else drawn
-
-    return st.composite(program)()
+    return st.composite(lambda draw: generate(_choices(draw), vocabulary, whole).program)()

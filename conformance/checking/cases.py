@@ -9,9 +9,11 @@ from strategies.generate import Generated
 
 def traced(program: Program, whole: bool) -> Generated:
     case = Generated(program, record(program, stepwise=not whole))
-    if not whole:
-        return case
-    if program == Program(body=program.body):
+    return for_a_compiler(case) if whole else case
+
+
+def for_a_compiler(case: Generated) -> Generated:
+    if case.program == Program(body=case.program.body):
         case = _with_all_returned(case)
     return _with_refusal_used(case)
 

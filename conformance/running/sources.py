@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Protocol
 
-from conformance.checking.cases import traced
+from conformance.checking.cases import for_a_compiler, traced
 from reference_impl.program import Program
 from strategies.choices import seeded
 from strategies.enumeration import SCOPES
 from strategies.generate import Generated, generate
-from strategies.idioms import with_idioms
 from strategies.vocabulary import Vocabulary
 
 
@@ -27,11 +26,8 @@ class Seeded:
 
     def cases(self, indexes: range, whole: bool) -> Iterator[Generated]:
         for at in indexes:
-            choose = seeded(f"{self.seed}/{at}")
-            case = generate(choose, self.vocabulary, whole)
-            yield (
-                traced(with_idioms(choose, case.program, self.vocabulary), whole) if whole else case
-            )
+            case = generate(seeded(f"{self.seed}/{at}"), self.vocabulary, whole)
+            yield for_a_compiler(case) if whole else case
 
 
 @dataclass(frozen=True)
