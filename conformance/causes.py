@@ -102,7 +102,9 @@ def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence
     writes = [step for step in steps if step.mutates]
     lost = [trait for trait in _EASILY_LOST if trait in traits]
     if lost and 0 < len(writes) < len(steps):
-        return Cause(kind, op, kind, ("a write", ANOTHER_OP, lost[0]))
+        raw = any(OPS[step.op].reads_storage for step in steps)  # it sees what others cannot
+        reader = "raw storage" if raw else "elements only"
+        return Cause(kind, op, kind, tuple(sorted(("a write", ANOTHER_OP, lost[0], reader))))
     if divergence.aspect == "error":
         telling = len(symptom.split()) > _GIST_WORDS
         return Cause(kind, op, symptom, () if telling else (op,))
