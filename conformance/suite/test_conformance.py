@@ -27,7 +27,7 @@ from strategies.vocabulary import Vocabulary
 
 CORPUS = Path(__file__).parent.parent / "corpus"
 SEQUENCE_TESTS = 16
-SEQUENCES_PER_EXAMPLE = 2  # a mixed test draws this many times what an op's test does
+SEQUENCES_PER_EXAMPLE = 4  # a mixed test draws this many times what an op's test does
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
