@@ -19,10 +19,8 @@ def draw_shape(choose: Choices, ranks: Sequence[int] = ANY_RANK) -> Shape:
         rank = choose.pick(ranks)
     if rank in (1, 2) and choose.one_in(8):
         return tuple([choose.pick((1, 0)) for _ in range(rank)])
-    # Compiled kernels take another path once a dimension is longer than a vector register.
     if 0 < rank < 4 and choose.one_in(6):
-        sizes = [*choose.shuffled((choose.between(1, 2), 1)[: rank - 1]), choose.between(17, 70)]
-        return tuple(choose.shuffled(sizes) if choose.one_in(2) else sizes)
+        return long_shape(choose, rank)
     sizes, room = [], _MOST_ELEMENTS
     for later in range(rank - 1, -1, -1):  # each later dimension keeps room for a size of 2
         sizes.append(min(choose.pick(_SIZES), room >> later))
@@ -30,6 +28,12 @@ def draw_shape(choose: Choices, ranks: Sequence[int] = ANY_RANK) -> Shape:
     if rank and choose.one_in(7):
         sizes[choose.below(rank)] = choose.pick((1, 0))
     return tuple(choose.shuffled(sizes))
+
+
+def long_shape(choose: Choices, rank: int) -> Shape:
+    """Kernels take another path once a dimension is longer than a vector register."""
+    others = (choose.pick((1, 2, 2)), 1)[: rank - 1]
+    return tuple(choose.shuffled([*others, choose.between(17, 70)]))
 
 
 def _nested(sizes: Shape, order: Sequence[int], gap: Callable[[int], int]) -> Shape:

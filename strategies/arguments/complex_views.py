@@ -42,7 +42,7 @@ def real(d: Draft) -> Call:
     return call(_often_complex(d))
 
 
-@arguments("imag", weight=2)
+@arguments("imag", weight=1)
 def imag(d: Draft) -> Call:
     return call(d.tensor(dtypes=_REAL) if d.invalid else _complex(d))
 
@@ -64,7 +64,7 @@ def adjoint_of_matrix(d: Draft) -> Call:
     return call(_often_complex(d, (1, 3, 4) if d.invalid else (2, 0)))
 
 
-@arguments("view_as_real", weight=2)
+@arguments("view_as_real", weight=1)
 def view_as_real(d: Draft) -> Call:
     if not d.invalid:
         return call(d.tensor(dtypes=list(_pairs(d)), where=lambda x: not x.conj_bit))

@@ -11,7 +11,8 @@ from strategies.draft import Draft
 _NUMERIC = [dtype for dtype in DTYPES.values() if dtype is not bool_]
 
 
-@arguments("T", "ravel", "detach")
+@arguments("T", "detach")
+@arguments("ravel", weight=2)
 def any_tensor(d: Draft) -> Call:
     return call(d.tensor())
 
@@ -35,20 +36,20 @@ def contiguous(d: Draft) -> Call:
     return call(x, **memory_format(d, x.ndim, preserve=False))
 
 
-@arguments("is_contiguous", weight=2)
+@arguments("is_contiguous", weight=4)
 def is_contiguous(d: Draft) -> Call:
     x = formattable(d)
     return call(x, **memory_format(d, x.ndim))
 
 
-@arguments("zeros_like", "ones_like", "empty_like")
+@arguments("zeros_like", "ones_like", "empty_like", weight=2)
 def like(d: Draft) -> Call:
     x = formattable(d)
     dtype = {"dtype": d.dtype()} if d.one_in(2) else {}
     return call(x, **dtype, **memory_format(d, x.ndim))
 
 
-@arguments("to", weight=3)
+@arguments("to", weight=2)
 def to(d: Draft) -> Call:
     x = formattable(d)
     named: dict[str, Any] = memory_format(d, x.ndim)

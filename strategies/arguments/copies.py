@@ -9,7 +9,7 @@ from strategies.arguments.windows import added_dims, stretch
 from strategies.draft import Draft
 
 
-@arguments("repeat", weight=3)
+@arguments("repeat", weight=2)
 def repeat(d: Draft) -> Call:
     x = d.tensor()
     counts = stretch(d, x.numel(), x.ndim + added_dims(d, x))

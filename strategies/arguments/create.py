@@ -80,7 +80,7 @@ def full(d: Draft) -> Call:
     return call(_shape(d), value, **_dtype(d, dtype, natural_dtype([value])))
 
 
-@arguments("empty")
+@arguments("empty", weight=2)
 def empty(d: Draft) -> Call:
     shape = _shape(d) if d.one_in(2) else draw_shape(d)
     named = _dtype(d, d.dtype(), float32) | memory_format(d, len(shape), preserve=False)

@@ -5,7 +5,7 @@ from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
 
 
-@arguments("transpose", weight=4)
+@arguments("transpose", weight=3)
 @arguments("transpose_", weight=2)
 @arguments("swapaxes", "swapdims", "swapaxes_", "swapdims_")
 def transpose(d: Draft) -> Call:

@@ -31,7 +31,7 @@ def _then_dim(x: Tensor, dim: int, *args: Any, **kwargs: Any) -> Call:
     return call(x, *args, **kwargs, dim=dim) if kwargs else call(x, *args, dim)
 
 
-@arguments("select", weight=3)
+@arguments("select", weight=2)
 def select(d: Draft) -> Call:
     x, dim, size, wrong = _along(d)
     if not size and not wrong:
@@ -39,7 +39,7 @@ def select(d: Draft) -> Call:
     return call(x, dim, d.outside(size) if wrong or not size else d.signed(d.below(size), size))
 
 
-@arguments("narrow", weight=3)
+@arguments("narrow", weight=2)
 def narrow(d: Draft) -> Call:
     x, dim, size, wrong = _along(d)
     start = d.below(size + 1) if d.one_in(6) else d.below(size or 1)
@@ -92,7 +92,7 @@ def split_with_sizes(d: Draft) -> Call:
     return _then_dim(x, dim, _lengths(d, size, wrong))
 
 
-@arguments("split", weight=3)
+@arguments("split", weight=2)
 def split(d: Draft) -> Call:
     return split_with_sizes(d) if d.one_in(3) else split_evenly(d)
 
@@ -104,11 +104,12 @@ def chunk(d: Draft) -> Call:
 
 
 def _indices(d: Draft, size: int) -> list[int]:
-    """Usually rising and in range, though any will do."""
+    """Usually in range, and often rising, though any will do."""
     count = d.pick((1, 2, 0, 3))
     if d.one_in(3):
         return [d.between(-size - 1, size + 1) for _ in range(count)]
-    return sorted(d.below(size + 1) for _ in range(count))
+    inside = [d.below(size + 1) for _ in range(count)]
+    return inside if d.one_in(2) else sorted(inside)
 
 
 def _cut(d: Draft, x: Tensor, cuts: int | list[int], dim: int = 0) -> Call:
@@ -117,7 +118,7 @@ def _cut(d: Draft, x: Tensor, cuts: int | list[int], dim: int = 0) -> Call:
     return _then_dim(x, dim, cuts)
 
 
-@arguments("tensor_split", weight=2)
+@arguments("tensor_split", weight=3)
 def tensor_split(d: Draft) -> Call:
     x, dim, size, wrong = _along(d)
     if wrong and d.one_in(3):

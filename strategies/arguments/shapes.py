@@ -96,7 +96,7 @@ def _as_dtype(d: Draft) -> Call:
     return call(x, dtype=dtype) if d.one_in(8) else call(x, dtype)
 
 
-@arguments("view", weight=8)
+@arguments("view", weight=6)
 def view(d: Draft) -> Call:
     if d.one_in(7):
         return _as_dtype(d)
@@ -108,7 +108,7 @@ def view(d: Draft) -> Call:
     return with_sizes(d, x, _inferred(d, shape), "size")
 
 
-@arguments("reshape", weight=6)
+@arguments("reshape", weight=5)
 def reshape(d: Draft) -> Call:
     x = _scattered(d)
     if d.invalid:
@@ -126,7 +126,7 @@ def shaped_as(d: Draft) -> Call:
     return call(x, d.operand(shape, d.dtype()))
 
 
-@arguments("flatten", weight=3)
+@arguments("flatten", weight=2)
 def flatten(d: Draft) -> Call:
     x = _scattered(d)
     count = x.ndim or 1
@@ -136,7 +136,7 @@ def flatten(d: Draft) -> Call:
     return call(x, *(d.signed(start, count), d.signed(end, count))[: d.below(3)])
 
 
-@arguments("unflatten", weight=2)
+@arguments("unflatten", weight=3)
 def unflatten(d: Draft) -> Call:
     x = d.tensor() if d.invalid else d.tensor(WITH_DIMS)
     dim = d.dim(x.ndim)
@@ -148,8 +148,8 @@ def unflatten(d: Draft) -> Call:
     return call(x, dim, _inferred(d, tuple(_factors(d, size, d.pick((2, 1, 2, 3))))))
 
 
-@arguments("unsqueeze", weight=3)
-@arguments("unsqueeze_", weight=2)
+@arguments("unsqueeze", weight=2)
+@arguments("unsqueeze_", weight=4)
 def unsqueeze(d: Draft) -> Call:
     x = d.tensor()
     return call(x, (bad_dim(d, x.ndim + 1) if d.invalid else d.dim(x.ndim + 1)))

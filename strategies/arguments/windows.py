@@ -38,7 +38,7 @@ def _expansion(d: Draft) -> tuple[Tensor, Shape]:
     return x, shape
 
 
-@arguments("expand", weight=5)
+@arguments("expand", weight=4)
 @arguments("broadcast_to")
 def expand(d: Draft) -> Call:
     x, shape = _expansion(d)
@@ -69,7 +69,7 @@ def _diagonal(d: Draft) -> tuple[Tensor, dict[str, int]]:
     return x, dict(zip(("offset", "dim1", "dim2")[:count], (offset, *dims)))
 
 
-@arguments("diagonal", weight=3)
+@arguments("diagonal", weight=2)
 def diagonal(d: Draft) -> Call:
     x, named = _diagonal(d)
     return call(x, *named.values())

@@ -144,15 +144,15 @@ def _refused(d: Draft, shape: Shape) -> Any:
     return tuple(items) if len(items) > 1 else items[0]
 
 
-@arguments("getitem", weight=12)
+@arguments("getitem", weight=16)
 def getitem(d: Draft) -> Call:
     x = d.tensor()
     if d.invalid:
         return call(x, _refused(d, x.shape))
-    return call(x, _advanced(d, x.shape) if d.below(5) > 2 else _basic(d, x.shape))
+    return call(x, _advanced(d, x.shape) if d.one_in(2) else _basic(d, x.shape))
 
 
-@arguments("setitem", weight=6)
+@arguments("setitem", weight=9)
 def setitem(d: Draft) -> Call:
     if d.invalid:
         return _refused_assignment(d)
@@ -171,7 +171,7 @@ def setitem(d: Draft) -> Call:
     shape = operands.narrower(
         d, Selection.of(layout, indices).rest.sizes if indices else layout.sizes
     )
-    if d.one_in(8):
+    if d.one_in(4):
         shape = (1, *shape)
     if d.one_in(12):
         return call(x, index, operands.alias(d, x, shape))

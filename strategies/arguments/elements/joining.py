@@ -34,7 +34,7 @@ def _refused_join(d: Draft, x: Tensor) -> Call:
     return call([]) if way == 2 else call([d.operand((), x.dtype), x])
 
 
-@arguments("cat", weight=4)
+@arguments("cat", weight=6)
 def cat(d: Draft) -> Call:
     x = _small(d, range(4 if d.one_in(4) else 1, 6))  # these ranks have memory formats to keep
     if d.invalid and not d.one_in(3):
@@ -71,7 +71,7 @@ def some_dims(d: Draft, rank: int) -> tuple[int, ...]:
     return tuple([d.signed(dim, count) for dim in chosen])
 
 
-@arguments("flip", weight=2)
+@arguments("flip", weight=4)
 def flip(d: Draft) -> Call:
     x = d.tensor()
     dims = some_dims(d, x.ndim)

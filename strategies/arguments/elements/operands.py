@@ -13,10 +13,11 @@ from reference_impl.strided import Tensor
 from strategies.draft import Abandon, Draft
 from strategies.patterns import ANY_RANK, draw_layout, draw_shape
 
+# Kernels take short cuts for 0 and 1.
 _NUMBERS: dict[Kind, tuple[Any, ...]] = {
     Kind.BOOL: (True, False),
-    Kind.INT: (1, 2, 10, -1, 0, 3, -4, -3, -2),
-    Kind.FLOAT: (1.0, 0.5, -2.0, 4.0, -0.0),
+    Kind.INT: (1, 2, 10, -1, 0, 3, -4, -3, -2, 0, 0, 1),
+    Kind.FLOAT: (1.0, 0.5, -2.0, 4.0, -0.0, 0.0),
     Kind.COMPLEX: (1j, 2 - 1j, complex(-1, 0)),
 }
 _DISJOINT = ("contiguous", "permuted", "gapped", "offset")
@@ -191,7 +192,7 @@ def companion(d: Draft, x: Tensor, among: Sequence[DType] | None = None) -> DTyp
 def broadcasting(d: Draft, x: Tensor, dtype: DType) -> Tensor:
     """A tensor to compute with beside x. Either or both may have to broadcast."""
     grow = x.numel() <= 32 and d.one_in(6)
-    shape = () if d.one_in(5) else narrower(d, wider(d, x.shape) if grow else x.shape)
+    shape = () if d.one_in(4) else narrower(d, wider(d, x.shape) if grow else x.shape)
     other = d.operand(shape, dtype)
     return other if is_known(other) else fresh(d, shape, dtype)
 
@@ -206,7 +207,7 @@ def beside(d: Draft, x: Tensor, shape: Shape, dtype: DType) -> Tensor:
 
 def destination(d: Draft, shape: Shape, dtype: DType) -> Tensor:
     """An `out` for a result: of its shape, or of another so that it has to be resized."""
-    if d.one_in(3):
+    if d.one_in(2):
         shape = draw_shape(d) if d.one_in(3) else (0,)
     return fresh(d, shape, dtype)
 

@@ -73,7 +73,7 @@ def _refused(d: Draft, lacks: Sequence[DType] = (), result: DType | None = None)
     return call(x, d.operand(operands.clashing(d, x.shape), x.dtype))
 
 
-@arguments("add", weight=5)
+@arguments("add", weight=7)
 def add(d: Draft) -> Call:
     if d.invalid and d.one_in(4):
         return call(d.tensor(dtypes=of_kinds(Kind.INT)), 1, alpha=d.pick((0.5, True, 1j)))
@@ -93,7 +93,7 @@ def sub(d: Draft) -> Call:
     return _finish(d, pair, dtype, **with_alpha(d, dtype))
 
 
-@arguments("mul", weight=3)
+@arguments("mul", weight=5)
 def mul(d: Draft) -> Call:
     if d.invalid:
         return _refused(d)
@@ -102,7 +102,7 @@ def mul(d: Draft) -> Call:
     return _finish(d, pair, result_type(pair))
 
 
-@arguments("floor_divide", weight=3)
+@arguments("floor_divide", weight=4)
 def floor_divide(d: Draft) -> Call:
     if d.invalid and d.one_in(4):
         return call(d.tensor(dtypes=of_kinds(Kind.INT)), 0)
@@ -156,7 +156,7 @@ def _refused_unary(d: Draft) -> Call:
     return call(x, out=operands.bad_out(d, x.shape, x.dtype))
 
 
-@arguments("neg", weight=2)
+@arguments("neg", weight=4)
 def neg(d: Draft) -> Call:
     if d.invalid:
         return _refused_unary(d)

@@ -10,15 +10,18 @@ from strategies.arguments.elements import operands
 from strategies.arguments.elements.joining import some_dims
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
+from strategies.patterns import draw_layout, long_shape
 
 
 def _shape(x: Tensor, dims: tuple[int, ...], keepdim: bool) -> Shape:
     return reduced_shape(x.shape, [dim % (x.ndim or 1) for dim in dims] or range(x.ndim), keepdim)
 
 
-@arguments("sum", weight=4)
+@arguments("sum", weight=6)
 def sum_(d: Draft) -> Call:
     x = operands.computable(d)
+    if d.one_in(5):  # a reduction is vectorised along a dimension or across it, if that is long
+        x = d.input(draw_layout(d, long_shape(d, d.between(2, 3))), x.dtype)
     kwargs: dict[str, Any] = {}
     dtype = int64 if x.dtype.kind <= Kind.INT else x.dtype
     is_narrow = dtype.itemsize == 2  # such a float holds only small sums exactly
@@ -39,7 +42,7 @@ def sum_(d: Draft) -> Call:
     return call(x, dim, True, **kwargs) if keepdim else call(x, dim, **kwargs)
 
 
-@arguments("argmax", "argmin", weight=2)
+@arguments("argmax", "argmin", weight=3)
 def position(d: Draft) -> Call:
     if d.invalid and d.one_in(2):
         return call(d.tensor(dtypes=operands.of_kinds(Kind.BOOL, Kind.COMPLEX)))

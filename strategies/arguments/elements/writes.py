@@ -54,7 +54,7 @@ def _update(d: Draft, dtypes: Sequence[DType] | None = None) -> tuple[Tensor, An
     return x, operands.number(d, x.dtype)
 
 
-@arguments("fill_", weight=3)
+@arguments("fill_", weight=5)
 def fill_(d: Draft) -> Call:
     if d.invalid and d.one_in(2):
         return call(d.tensor(dtypes=of_kinds(Kind.INT)), d.pick((1e30, 1j, 2**63)))
@@ -71,7 +71,7 @@ def fill_(d: Draft) -> Call:
     return call(x, operands.number(d, x.dtype))
 
 
-@arguments("zero_", weight=2)
+@arguments("zero_", weight=3)
 def zero_(d: Draft) -> Call:
     if d.invalid:  # a conjugate view is written through a copy, which minds a stride of 0
         x = operands.broadcast(d, (2, *draw_shape(d, range(3))), d.dtype(of_kinds(Kind.COMPLEX)))
@@ -93,7 +93,7 @@ def copy_(d: Draft) -> Call:
 
 
 def with_alpha(d: Draft, dtype: DType) -> dict[str, Any]:
-    return {"alpha": operands.number(d, dtype)} if d.one_in(8) else {}
+    return {"alpha": operands.number(d, dtype)} if d.one_in(5) else {}
 
 
 @arguments("add_", weight=6)
