@@ -5,7 +5,8 @@ from conformance.target import Target, Unavailable, says_unsupported
 
 def is_unsupported(error: Exception) -> bool:
     refusals = ("not implemented for", "not supported", "doesn't support", "does not support")
-    return says_unsupported(error) or any(words in str(error) for words in refusals)
+    documented = ("to be on cpu",)  # where `tensor_split` takes its positions from
+    return says_unsupported(error) or any(words in str(error) for words in refusals + documented)
 
 
 def target(name: str) -> Target:
