@@ -68,6 +68,7 @@ class Op:
     family: Family
     forms: tuple[Form, ...]  # the usual spelling first
     reads_storage: bool  # its result depends on where the operand's elements lie in memory
+    receiver: int  # which of the function's arguments is the method's receiver
 
 
 OPS: dict[str, Op] = {}
@@ -77,7 +78,11 @@ Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 
 def op(
-    family: Family, *forms: Form, name: str | None = None, reads_storage: bool = False
+    family: Family,
+    *forms: Form,
+    name: str | None = None,
+    reads_storage: bool = False,
+    receiver: int = 0,
 ) -> Callable[[Rule], Rule]:
     """Register a rule. It is a method and a function unless `forms` says otherwise."""
 
@@ -88,6 +93,7 @@ def op(
             family,
             forms or (Form.METHOD, Form.FUNCTION),
             reads_storage,
+            receiver,
         )
         OPS[entry.name] = entry
         if family in (Family.WRITE, Family.RESTRIDE):

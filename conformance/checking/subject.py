@@ -157,8 +157,9 @@ def _signature(op: str) -> inspect.Signature:
 
 def _by_position(step: Step) -> Step:
     """One spelling of a call, so that an adapter need not know all of torch's."""
-    if (step.op, step.form) == ("where", Form.METHOD):  # the one receiver that does not come first
-        step = step._replace(form=Form.FUNCTION, args=(*step.args[1::-1], *step.args[2:]))
+    if step.form is Form.METHOD and (at := OPS[step.op].receiver):
+        receiver, *others = step.args
+        step = step._replace(form=Form.FUNCTION, args=(*others[:at], receiver, *others[at:]))
     signature = _signature(step.op)
     try:
         bound = signature.bind(*step.args, **dict(step.kwargs))
@@ -183,8 +184,8 @@ def _by_position(step: Step) -> Step:
             args.append(parameter.default)
         else:
             break
-    others = tuple(pair for pair in step.kwargs if pair[0] in given or pair[0] not in names)
-    return step._replace(args=tuple(args), kwargs=others)
+    named = tuple(pair for pair in step.kwargs if pair[0] in given or pair[0] not in names)
+    return step._replace(args=tuple(args), kwargs=named)
 
 
 def _with_dtype(step: Step, constants: Container[str]) -> Step:

@@ -114,7 +114,7 @@ def _comparison(name: str) -> Callable[..., Tensor]:
 eq, ne, lt, le, gt, ge = map(_comparison, ("eq", "ne", "lt", "le", "gt", "ge"))
 
 
-@op(Family.COMPUTE, Form.FUNCTION, Form.METHOD)
+@op(Family.COMPUTE, Form.FUNCTION, Form.METHOD, receiver=1)
 def where(
     condition: Tensor,
     x: Operand | None = None,
