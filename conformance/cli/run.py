@@ -36,4 +36,10 @@ def execute(args: argparse.Namespace) -> int:
         for name in settings.targets:
             if not options.baseline.entries_for(name):
                 print(f"The baseline {place} has no entries for the target {name!r}.")
-    return exit_status(report, not args.update_baseline and options.fail_on != "never")
+    status = exit_status(report, not args.update_baseline and options.fail_on != "never")
+    for checked in report.targets:  # the steps that only built operands make no pass
+        compared = {op for op, tally in checked.ops.items() if tally.compared}
+        if compared and compared.isdisjoint(options.vocabulary.ops):
+            print(f"None of the ops that were asked for was compared on {checked.name}.")
+            status = status or 2
+    return status

@@ -245,3 +245,21 @@ def test_a_users_modules_may_have_the_names_of_ours(folder, path):
     """
     ran = stridecheck("run", "--target", folder("mine.py", adapter), *SEARCH, path=path)
     assert (ran.returncode, ran.stderr) == (0, "")
+
+
+def test_steps_that_only_build_operands_make_no_pass(command, folder):
+    target = folder(
+        "declining.py",
+        """
+        import torch
+        from conformance import Target
+
+        def equal(x, other):
+            raise NotImplementedError
+
+        target = Target(library=torch, ops={"equal": equal})
+        """,
+    )
+    ran = command("run", "--target", target, "--ops", "equal", "--examples", 32, "--seed", 0)
+    assert ran.report["targets"][0]["steps"] > 0
+    assert (ran.status, "None of the ops" in ran.out) == (2, True)
