@@ -1,6 +1,7 @@
 """The same run on eager with two jobs and with one, by the wall clock."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 
 from benchmarks.speed.command import search
@@ -16,3 +17,7 @@ def measure(scale: float) -> Iterator[str]:
         f"ratio {one.wall / two.wall:.2f}, or {(one.wall - start_up) / (two.wall - start_up):.2f} "
         f"without the {start_up:.1f} s of start-up"
     )
+    # Two virtual cores may share one real one, and then nothing can give twice as much.
+    with ThreadPoolExecutor(2) as pool:
+        apart = max(cost.wall for _, cost in pool.map(search, [examples // 2] * 2))
+    yield f"two unrelated runs of half the size, side by side: ratio {one.wall / apart:.2f}"
