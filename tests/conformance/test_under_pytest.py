@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from conformance.baseline import load_baseline
+
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent.parent
 SUITE = ("--pyargs", "conformance.suite")
@@ -109,3 +111,37 @@ def test_an_installed_copy_works_in_another_folder(folder, tmp_path, origin):
     assert run("env/bin/stridecheck", "run").returncode == 0
     ran = run("env/bin/python", "-m", "pytest", "-n", "2", *SUITE, "--examples", "4")
     assert ran.returncode == 0, ran.stdout
+
+
+PLANTED_IN_TORCH = """
+import torch
+
+for home in (torch, torch.Tensor):
+    def wrong(*args, right=getattr(home, "{op}", None), **kwargs):
+        x, y = args[0], right(*args, **kwargs)
+        return {fault} if x.dim() == 2 and y.numel() > 1 else y
+
+    setattr(home, "{op}", wrong)
+"""
+SPREAD = "y.new_empty(*y.shape, 2)[..., 0]"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "op", "kind", "fault"),
+    [
+        ("meta", "roll", "stride", SPREAD),
+        ("fake", "roll", "stride", SPREAD),
+        ("functionalize", "unfold", "value", "y.flip(-1)"),
+    ],
+)
+def test_the_builtin_baseline_does_not_excuse_another_fault(folder, target, op, kind, fault):
+    listed = load_baseline("builtin").entries_for(target)
+    assert any(entry.id.startswith(f"{kind}-{op}-") for entry in listed)
+    folder("plant.py", PLANTED_IN_TORCH.format(op=op, fault=fault))
+    ran = run(
+        *(BIN / "pytest", *SUITE, "--target", target, "--baseline", "builtin"),
+        *("--import", "plant", "--ops", op, "--seed", 0, "-k", "test_op"),
+    )
+    new = {(f["kind"], f["op"]) for f in findings() if f["status"] == "new"}
+    assert (ran.returncode, (kind, op) in new) == (1, True), ran.stdout
