@@ -24,8 +24,11 @@ def _with_refusal_used(case: Generated) -> Generated:
     if not trace.calls or not program.body or len(trace.calls[0]) != len(program.body):
         return case
     last = program.body[-1]
-    if not trace.calls[0][-1].error or last.mutates or last.results:
+    if not trace.calls[0][-1].error or last.results:
         return case
+    if last.mutates:
+        made = (name for name in last.operands if name not in program.params)
+        return Generated(replace(program, returns=tuple(dict.fromkeys(made))), trace)
     body = (*program.body[:-1], last._replace(result="refused"))
     return Generated(replace(program, body=body, returns=("refused",)), trace)
 

@@ -4,6 +4,7 @@ import torch
 from conformance import Target
 from conformance import target as home
 from conformance.checking import Subject
+from conformance.checking.cases import traced
 from conformance.loading import Loaded
 from conformance.reduce import Failure
 from conformance.running import jobs
@@ -84,3 +85,15 @@ def test_any_write_becomes_the_plainest(write):
     """)
     finding = reduced(subject_with(compile=on_copies), program)
     assert (finding.cause.needs, finding.steps) == (("a write",), 1)
+
+
+def test_a_refused_write_is_not_left_for_a_compiler_to_drop():
+    program = parse("""
+        import torch
+        x = torch.arange(2)
+        def program(x):
+            y = x.clone()
+            y[[5]] = 0
+        program(x)
+    """)
+    assert traced(program, whole=True).program.returns == ("y",)
