@@ -3,7 +3,7 @@
     python -m benchmarks.rediscovery [--time SECONDS] [--jobs N] [--seed N] [--out DIR] [TARGET...]
 
 A pinned case is reduced as any failing program is. It counts as rediscovered when the search has a
-finding with the same id.
+finding under which it would count that case.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def measure(target, paths, options, out):
     def watch(search):
         so_far = search.result()
         for finding in so_far.findings:
-            first_seen.setdefault(finding.id, so_far.seconds)
+            first_seen.setdefault(finding.cause, so_far.seconds)
 
     report = run([target], options, watch=watch)
     output.write(report, out / target)
@@ -50,7 +50,8 @@ def measure(target, paths, options, out):
     with Bench(target, options) as bench:
         for path in paths:
             cause = reduced_cause(bench, path)
-            seconds = first_seen.get(cause.id) if cause else None
+            times = [at for seen, at in first_seen.items() if cause and seen.covers(cause)]
+            seconds = min(times, default=None)
             outcome = "not found" if cause else "does not diverge"
             print(
                 f"  {path.stem}: {outcome if seconds is None else f'{seconds:.0f} s'}", flush=True
