@@ -23,6 +23,8 @@ _NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")
 # When a write is made pure. Aliased inputs take a path of their own, whatever their layouts.
 _EASILY_LOST = ("shared storage", "not contiguous", "offset")
 ANOTHER_OP = "another op"
+_CONVERTED = "an operand to convert"  # of another dtype, or of two bytes and so widened
+_ODD_STRIDE = "odd unused stride"
 _VECTOR_WIDTH = 16
 _PARTICULARS = re.compile(
     rf"\[[^]]*\]+|\([^)]*\)+|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
@@ -63,6 +65,8 @@ def _stepwise_cause(moments: list[Moment], divergence: Divergence, coarse: bool)
         needs |= roughly(tensor_traits(operands)) & {"not contiguous"}
     elif not coarse:
         needs |= {*_operand_traits(operands, divergence), *argument_traits(step)}
+        if needs & {_CONVERTED, _ODD_STRIDE} and OPS[step.op].family is Family.COMPUTE:
+            needs = needs - {f"at {step.op}"} | {"at a compute op"}  # they share that code
         earlier = moments[:-1] if divergence.call != SETUP else []
         needs |= {f"after a {OPS[m.step.op].family} op" for m in earlier if m.step}
     return Cause(divergence.kind, step.op, symptom, tuple(sorted(needs)))
@@ -76,10 +80,10 @@ def _operand_traits(operands: list[Tensor], divergence: Divergence) -> set[str]:
         return traits
     # The result's order comes from all the operands at once, after any is converted.
     traits = roughly(traits)
-    if len({x.dtype for x in operands}) > 1:
-        traits = traits - _OF_DTYPES | {"mixed dtypes"}
+    if len({x.dtype for x in operands}) > 1 or traits & {"float16", "bfloat16"}:
+        traits = traits - _OF_DTYPES | {_CONVERTED}
     odd = any(x.layout.strides != contiguous_strides(x.shape) for x in operands)
-    return traits | {"odd unused stride"} if odd and "not contiguous" not in traits else traits
+    return traits | {_ODD_STRIDE} if odd and "not contiguous" not in traits else traits
 
 
 def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence) -> Cause:

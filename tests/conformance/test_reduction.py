@@ -97,3 +97,13 @@ def test_a_refused_write_is_not_left_for_a_compiler_to_drop():
         program(x)
     """)
     assert traced(program, whole=True).program.returns == ("y",)
+
+
+def test_ops_that_mislay_only_converted_operands_share_a_finding():
+    def mislaying(op):
+        return lambda x, y: op(x, y).contiguous() if x.dtype != y.dtype else op(x, y)
+
+    subject = subject_with(ops={"add": mislaying(torch.add), "mul": mislaying(torch.mul)})
+    source = "x = torch.arange(6).view(2, 3).t()\ny = x.to(torch.{})\nx.{}(y)"
+    cases = [parse(source.format(*pair)) for pair in [("int8", "add"), ("float32", "mul")]]
+    assert len({jobs.examine(subject, program)[1].id for program in cases}) == 1
