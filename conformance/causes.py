@@ -21,7 +21,11 @@ _PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
 _OF_DTYPES = {*DTYPES, *(kind.name.lower() for kind in Kind)}
 _NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")
 # When a write is made pure. Aliased inputs take a path of their own, whatever their layouts.
-_EASILY_LOST = ("shared storage", "not contiguous", "offset")
+_EASILY_LOST = {
+    "shared storage": "shared storage",
+    "not contiguous": "an unusual layout",
+    "offset": "an unusual layout",
+}
 ANOTHER_OP = "another op"
 _CONVERTED = "an operand to convert"  # of another dtype, or of two bytes and so widened
 _ODD_STRIDE = "odd unused stride"
@@ -104,7 +108,7 @@ def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence
     op = max((step.op for step in steps), key=RANK.__getitem__)
     traits = _input_traits(program, moments)
     writes = [step for step in steps if step.mutates]
-    lost = [trait for trait in _EASILY_LOST if trait in traits]
+    lost = [what for trait, what in _EASILY_LOST.items() if trait in traits]
     if lost and 0 < len(writes) < len(steps):
         raw = any(OPS[step.op].reads_storage for step in steps)  # it sees what others cannot
         reader = "raw storage" if raw else "elements only"
