@@ -138,6 +138,8 @@ def reduce(
         program = from_json(hint.program)
         if divergence := _repeats(subject, Failure(program, failure.divergence)):
             return describe(subject, Failure(program, divergence))
+    if subject.target.batch > 1 and not _repeats(subject, failure):
+        return describe(subject, failure)  # only its batch shows it, so no candidate would
     reduced, cause = _reduce_on(subject, failure, vocabulary, known)
     return cause if cause in known else describe(subject, reduced)
 
