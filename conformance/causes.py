@@ -113,6 +113,8 @@ def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence
         raw = any(OPS[step.op].reads_storage for step in steps)  # it sees what others cannot
         reader = "raw storage" if raw else "elements only"
         return Cause(kind, op, kind, tuple(sorted(("a write", ANOTHER_OP, lost[0], reader))))
+    if divergence.aspect == "bits" and writes:  # whichever op made the tensor
+        return Cause(kind, op, symptom, ("a write",))
     if divergence.aspect == "error":
         telling = len(symptom.split()) > _GIST_WORDS
         return Cause(kind, op, symptom, () if telling else (op,))
