@@ -7,6 +7,7 @@ from conformance.reduce.inputs import describe, inputs_of, with_inputs
 from conformance.reduce.tidy import needed, substituted
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import run_steps
+from reference_impl.strided import Tensor
 from strategies.vocabulary import Vocabulary
 
 
@@ -53,6 +54,8 @@ def later_start(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
         rest = program.body[start:]
         used = [*(name for step in rest for name in step.operands), *program.returns]
         names = [name for name in dict.fromkeys(used) if name in scope]
+        if any(type(scope[name]) is not Tensor for name in names):  # a check's result is no input
+            continue
         shorter = Program((), tuple(names), rest, program.returns, (tuple(names),))
         for literal in (False, True):
             yield from with_inputs(shorter, describe(scope, names, literal), vocabulary)

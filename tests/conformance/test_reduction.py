@@ -87,6 +87,29 @@ def test_any_write_becomes_the_plainest(write):
     assert (finding.cause.needs, finding.steps) == (("a write",), 1)
 
 
+def test_a_program_that_returns_the_result_of_a_check_is_reduced():
+    def wrong_beside_a_new_tensor(program):
+        def call(x):
+            match result := program(x):
+                case (bool(answer), other) if other is not x:
+                    return not answer, other
+            return result
+
+        return call
+
+    program = parse("""
+        import torch
+        x = torch.arange(4)
+        def program(x):
+            a = x.is_contiguous()
+            b = x.neg().neg()
+            return a, b
+        program(x)
+    """)
+    finding = reduced(subject_with(compile=wrong_beside_a_new_tensor), program)
+    assert (finding.cause.kind, finding.steps) == ("value", 2)
+
+
 def test_a_refused_write_is_not_left_for_a_compiler_to_drop():
     program = parse("""
         import torch
