@@ -78,16 +78,19 @@ def _stepwise_cause(moments: list[Moment], divergence: Divergence, coarse: bool)
 
 def _operand_traits(operands: list[Tensor], divergence: Divergence) -> set[str]:
     traits = set(tensor_traits(operands))
+    mixed = len({x.dtype for x in operands}) > 1
+    if mixed and (divergence.kind == "raises" or divergence.aspect == "dtype"):
+        traits = traits - _OF_DTYPES | {"mixed dtypes"}  # or each pair would be a finding
     if divergence.kind == "raises":  # the message tells one bug from another
         return roughly(traits)
     if divergence.kind != "stride" or len(operands) == 1:
         return traits
     # The result's order comes from all the operands at once, after any is converted.
     traits = roughly(traits)
-    if len({x.dtype for x in operands}) > 1 or traits & {"float16", "bfloat16"}:
+    if mixed or traits & {"float16", "bfloat16"}:
         traits = traits - _OF_DTYPES | {_CONVERTED}
-    odd = any(x.layout.strides != contiguous_strides(x.shape) for x in operands)
-    return traits | {_ODD_STRIDE} if odd and "not contiguous" not in traits else traits
+    odd = any(x.is_contiguous() and x.stride() != contiguous_strides(x.shape) for x in operands)
+    return traits | {_ODD_STRIDE} if odd else traits
 
 
 def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence) -> Cause:

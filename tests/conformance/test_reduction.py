@@ -130,3 +130,22 @@ def test_ops_that_mislay_only_converted_operands_share_a_finding():
     source = "x = torch.arange(6).view(2, 3).t()\ny = x.to(torch.{})\nx.{}(y)"
     cases = [parse(source.format(*pair)) for pair in [("int8", "add"), ("float32", "mul")]]
     assert len({jobs.examine(subject, program)[1].id for program in cases}) == 1
+
+
+def test_a_wrong_promotion_is_one_finding_for_every_pair_of_dtypes():
+    subject = subject_with(ops={"add": lambda x, y: torch.add(x, y).to(x.dtype)})
+    source = "x = torch.arange(2, dtype=torch.int8)\ny = x.to(torch.{})\nx.add(y)"
+    cases = [parse(source.format(dtype)) for dtype in ("int32", "float32", "complex64")]
+    assert len({jobs.examine(subject, program)[1].id for program in cases}) == 1
+
+
+def test_an_odd_unused_stride_counts_beside_an_operand_that_is_not_contiguous():
+    subject = subject_with(ops={"add": lambda x, y: torch.add(x, y).mT.contiguous().mT})
+    source = """
+        x = torch.arange(3).as_strided((1, 3, 1), (1, 1, 1))
+        y = torch.arange(12).view(3, 4)[:, ::2].{}()
+        x.add(y)
+    """
+    cases = [parse(source.format(last)) for last in ("contiguous", "detach")]
+    plain, gapped = (jobs.examine(subject, program)[1].cause for program in cases)
+    assert plain.covers(gapped)
