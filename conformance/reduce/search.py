@@ -85,6 +85,8 @@ class Reducer:
             yield replace(program, body=program.body[: divergence.at + 1])
         else:
             yield program
+            # Tidying drops an input that nothing uses, but a compiler sees what it aliases.
+            yield replace(program, returns=program.returns + program.params)
 
     def _exhaust(self, best: _Best, moves: Sequence[Move], early: bool) -> _Best:
         idle = 0

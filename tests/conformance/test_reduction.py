@@ -110,6 +110,27 @@ def test_a_program_that_returns_the_result_of_a_check_is_reduced():
     assert (finding.cause.kind, finding.steps) == ("value", 2)
 
 
+def test_a_fault_that_needs_an_unused_input_is_reduced():
+    def drops_writes_to_aliased_inputs(program):
+        def call(*inputs):
+            aliased = len({x.untyped_storage().data_ptr() for x in inputs}) < len(inputs)
+            return program(*(x.clone() if aliased else x for x in inputs))
+
+        return call
+
+    program = parse("""
+        import torch
+        a = torch.arange(1, 13)
+        b = a[2:8]
+        def program(a, b):
+            c = a.neg()
+            a.copy_(c)
+        program(a, b)
+    """)
+    finding = reduced(subject_with(compile=drops_writes_to_aliased_inputs), program)
+    assert (finding.steps, "fill_(0)" in finding.source) == (1, True)
+
+
 def test_a_refused_write_is_not_left_for_a_compiler_to_drop():
     program = parse("""
         import torch
