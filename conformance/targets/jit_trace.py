@@ -20,7 +20,8 @@ def traced(program: Function) -> Function:
 
 
 def cannot_trace(error: Exception) -> bool:
-    no_tensors = "output from traced functions" in str(error)
+    refusals = ("output from traced functions", "didn't return any values")
+    no_tensors = any(words in str(error) for words in refusals)
     warned = isinstance(error.__cause__ or error, TracerWarning)
     return warned or no_tensors or declines(error)
 
