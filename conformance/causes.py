@@ -118,6 +118,8 @@ def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence
         return Cause(kind, op, kind, tuple(sorted(("a write", ANOTHER_OP, lost[0], reader))))
     if divergence.aspect == "bits" and writes:  # whichever op made the tensor
         return Cause(kind, op, symptom, ("a write",))
+    if symptom == "shares" and len({repr((step.op, step.args)) for step in steps}) < len(steps):
+        return Cause(kind, op, symptom, ("the same step twice",))  # merged, whatever the op
     if divergence.aspect == "error":
         telling = len(symptom.split()) > _GIST_WORDS
         return Cause(kind, op, symptom, () if telling else (op,))

@@ -170,3 +170,10 @@ def test_an_odd_unused_stride_counts_beside_an_operand_that_is_not_contiguous():
     cases = [parse(source.format(last)) for last in ("contiguous", "detach")]
     plain, gapped = (jobs.examine(subject, program)[1].cause for program in cases)
     assert plain.covers(gapped)
+
+
+def test_merging_equal_steps_is_one_finding_for_every_op():
+    subject = subject_with(compile=lambda program: lambda x: program(x)[:1] * 2)
+    source = "x = torch.arange(2)\ndef program(x):\n    return x.{0}(), x.{0}()\nprogram(x)"
+    findings = [jobs.examine(subject, parse(source.format(op)))[1] for op in ("neg", "clone")]
+    assert [finding.cause.needs for finding in findings] == [("the same step twice",)] * 2
