@@ -81,12 +81,12 @@ class Reducer:
         program, divergence = failure
         if divergence.call == SETUP:
             yield structure.setup_step_alone(program, divergence.at)
-        elif not self.whole:
-            yield replace(program, body=program.body[: divergence.at + 1])
-        else:
-            yield program
-            # Tidying drops an input that nothing uses, but a compiler sees what it aliases.
-            yield replace(program, returns=program.returns + program.params)
+            return
+        if not self.whole:
+            program = replace(program, body=program.body[: divergence.at + 1])
+        yield program
+        # Tidying drops an input that no step uses, but a fault may reach it through an alias.
+        yield replace(program, returns=program.returns + program.params)
 
     def _exhaust(self, best: _Best, moves: Sequence[Move], early: bool) -> _Best:
         idle = 0

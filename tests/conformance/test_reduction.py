@@ -131,6 +131,24 @@ def test_a_fault_that_needs_an_unused_input_is_reduced():
     assert (finding.steps, "fill_(0)" in finding.source) == (1, True)
 
 
+def test_a_fault_that_only_an_unused_input_shows_is_reduced():
+    def reaches_the_base(x, dim):
+        if x._base is not None:
+            x._base.unsqueeze_(0)
+        return x.unsqueeze_(dim)
+
+    program = parse("""
+        import torch
+        a = torch.arange(12)
+        b = a[2:8]
+        def program(a, b):
+            b.zero_()
+            b.unsqueeze_(0)
+        program(a, b)
+    """)
+    assert reduced(subject_with(ops={"unsqueeze_": reaches_the_base}), program).steps == 1
+
+
 def test_a_refused_write_is_not_left_for_a_compiler_to_drop():
     program = parse("""
         import torch
