@@ -6,6 +6,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
+from reference_impl.errors import BadInput
 from reference_impl.layout import Layout
 from reference_impl.memory_formats import MemoryFormat
 from reference_impl.registry import OPS, Form
@@ -15,7 +16,8 @@ from strategies.generate import MAX_STEPS, Generated, concluded
 from strategies.vocabulary import Vocabulary
 
 
-def programs(seed: int, vocabulary: Vocabulary) -> Iterator[Generated]:
+def programs(seed: int, vocabulary: Vocabulary) -> Iterator[Generated | None]:
+    """None stands for a program that the reference does not model."""
     for at in count():
         d = Draft(seeded(f"{seed}/{at}"), vocabulary)
         dtype = d.pick(vocabulary.dtypes)
@@ -26,6 +28,8 @@ def programs(seed: int, vocabulary: Vocabulary) -> Iterator[Generated]:
                 _add_step(d, d.pick(vocabulary.ops))
         except Undefined as undefined:
             yield concluded(d, undefined)
+        except BadInput:
+            yield None
         else:
             yield concluded(d)
 
