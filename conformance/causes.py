@@ -123,10 +123,13 @@ def _whole_cause(program: Program, moments: list[Moment], divergence: Divergence
     if divergence.aspect == "error":
         telling = len(symptom.split()) > _GIST_WORDS
         return Cause(kind, op, symptom, () if telling else (op,))
-    needs = {step.op for step in steps} | traits
+    needs = {step.op for step in steps}
+    others = {OPS[step.op].family for step in steps if not step.mutates}
+    if symptom == "copies" and writes and others == {Family.VIEW}:  # a write cuts any view loose
+        needs = {"a view"}
     if writes:  # a write that reduced to the plainest is any write
         needs = needs - {_PLAINEST_WRITE} | {"a write"}
-    return Cause(kind, op, symptom, tuple(sorted(needs)))
+    return Cause(kind, op, symptom, tuple(sorted(needs | traits)))
 
 
 def _may_restride(step: Step) -> bool:

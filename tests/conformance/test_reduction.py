@@ -195,3 +195,10 @@ def test_merging_equal_steps_is_one_finding_for_every_op():
     source = "x = torch.arange(2)\ndef program(x):\n    return x.{0}(), x.{0}()\nprogram(x)"
     findings = [jobs.examine(subject, parse(source.format(op)))[1] for op in ("neg", "clone")]
     assert [finding.cause.needs for finding in findings] == [("the same step twice",)] * 2
+
+
+def test_copying_the_views_of_a_written_input_is_one_finding():
+    subject = subject_with(compile=lambda program: lambda x: program(x).clone())
+    source = "x = torch.arange(2)\ndef program(x):\n    x.fill_(0)\n    return x{}\nprogram(x)"
+    findings = [jobs.examine(subject, parse(source.format(view)))[1] for view in (".t()", "[:1]")]
+    assert [finding.cause.needs for finding in findings] == [("a view", "a write")] * 2
