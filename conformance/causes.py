@@ -1,14 +1,12 @@
 """Say why a program diverges, in terms that do not depend on how the program was found."""
 
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from conformance.checking.compare import Divergence
 from conformance.checking.pulse import SETUP
+from conformance.traits import argument_traits, roughly, tensor_traits
 from reference_impl.dtypes import DTYPES, Kind
-from reference_impl.layout.classes import classify
 from reference_impl.layout.core import contiguous_strides
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import Moment, Trace
@@ -17,9 +15,7 @@ from reference_impl.strided import Tensor
 from reports.record import Cause
 from strategies.generate import Generated
 
-_PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
 _OF_DTYPES = {*DTYPES, *(kind.name.lower() for kind in Kind)}
-_NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")
 # When a write is made pure. Aliased inputs take a path of their own, whatever their layouts.
 _EASILY_LOST = {
     "shared storage": "shared storage",
@@ -29,7 +25,6 @@ _EASILY_LOST = {
 ANOTHER_OP = "another op"
 _CONVERTED = "an operand to convert"  # of another dtype, or of two bytes and so widened
 _ODD_STRIDE = "odd unused stride"
-_VECTOR_WIDTH = 16
 _PARTICULARS = re.compile(
     rf"\[[^]]*\]+|\([^)]*\)+|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"
     r"|\b(?:Long|Int|Short|Char|Byte|Half|Float|Double|Bool|Complex\w+)\b"
@@ -176,50 +171,3 @@ def _input_traits(program: Program, moments: list[Moment]) -> set[str]:
             if name in program.params:
                 inputs.setdefault(name, x)
     return traits | roughly(tensor_traits(list(inputs.values())))
-
-
-def roughly(traits: Iterable[str]) -> set[str]:
-    """Without the ranks, and with one word for all the ways of not being contiguous."""
-    kept = (trait for trait in traits if not trait.startswith("rank"))
-    return {"not contiguous" if trait in _NOT_CONTIGUOUS else trait for trait in kept}
-
-
-def tensor_traits(tensors: list[Tensor]) -> Iterator[str]:
-    """How tensors differ from the plainest: short, 1-d, contiguous int64, each by itself.
-
-    Where one trait implies another, both are given, so that a special case has a superset.
-    """
-    for x in tensors:
-        classes = classify(x.layout)
-        yield from (name for name in classes if name != "contiguous")
-        yield from (f"rank {rank} or more" for rank in range(2, x.ndim + 1))
-        if max(x.shape, default=0) > _VECTOR_WIDTH:
-            yield "long dimension"
-        if x.dtype.kind is not Kind.INT:
-            yield x.dtype.kind.name.lower()
-        if x.dtype.name not in _PLAINEST_OF_KIND:
-            yield x.dtype.name
-        if x.conj_bit:
-            yield "conjugate bit"
-        if x.neg_bit:
-            yield "negative bit"
-    if len({x.storage for x in tensors}) < len(tensors):
-        yield "shared storage"
-
-
-def argument_traits(step: Step) -> Iterator[str]:
-    if step.form is not OPS[step.op].forms[0]:
-        yield f"as {step.form}"
-    yield from (f"keyword {key}" for key, _ in step.kwargs)
-    if any(type(leaf) is int and leaf < 0 for leaf in leaves((step.args, step.kwargs))):
-        yield "negative argument"
-
-
-def leaves(values: Iterable[Any]) -> Iterator[Any]:
-    for value in values:
-        if isinstance(value, tuple | list):
-            yield from leaves(value)
-        elif isinstance(value, slice):
-            yield from (part for part in (value.start, value.stop, value.step) if part is not None)
-        else:
-            yield value

@@ -4,7 +4,8 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from conformance.causes import RANK, argument_traits, leaves, roughly, tensor_traits
+from conformance.causes import RANK
+from conformance.traits import argument_traits, leaves, roughly, tensor_traits
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Program, Step
 from strategies.generate import Generated
