@@ -5,7 +5,8 @@ from conformance.target import Target, says_unsupported
 
 
 def needs_values(error: Exception) -> bool:
-    return says_unsupported(error) or "cannot be called on meta tensors" in str(error)
+    refusals = ("cannot be called on meta tensors", "to be on cpu")  # `tensor_split` reads them
+    return says_unsupported(error) or any(words in str(error) for words in refusals)
 
 
 target = Target(
