@@ -12,7 +12,7 @@ from reference_impl.dtypes import DTYPES, DType, Kind, complex64, float32
 from reference_impl.layout import Layout, Shape
 from reference_impl.program import Const, Program, Ref, Step
 from reference_impl.registry import OPS, Family
-from strategies.every_argument import BOUND, EVERY_ARGUMENT, Arguments, shapes_holding
+from strategies.every_argument import BOUND, EVERY_ARGUMENT, Arguments, shapes_holding, tuples
 from strategies.inputs import storage_step
 
 __all__ = ["SCOPES", "Scope"]
@@ -127,7 +127,8 @@ def _new_shapes(rank: int, largest_empty: int, inferred: bool = False) -> Every:
         shapes = shapes_holding(layout.numel, rank, largest_empty)
         if inferred:
             asked = [(*s[:at], -1, *s[at + 1 :]) for s in shapes for at in range(len(s))]
-            shapes = [*shapes, *dict.fromkeys(asked), (layout.numel + 1,)]
+            wrong = [(layout.numel + 1,), (-2, layout.numel // -2)]  # the second may multiply out
+            shapes = [*shapes, *dict.fromkeys(asked), *wrong]
         return [(shape,) for shape in shapes]
 
     return every
@@ -139,6 +140,13 @@ def _some(names: str) -> dict[str, Every]:
 
 def _integer_dtypes(layout: Layout) -> Arguments:
     return [(Const(name),) for name, dtype in DTYPES.items() if dtype.kind is Kind.INT]
+
+
+def _own_storage(layout: Layout) -> Arguments:
+    """For `set_`, which works out a negative stride from the dimensions after it."""
+    for sizes in tuples((1, 2), 3):
+        for strides in product((-1, 1, 2), repeat=len(sizes)):
+            yield (Ref(_INPUT), 0, sizes, strides)
 
 
 _RESHAPES = ("view", "reshape")
@@ -169,6 +177,7 @@ SCOPES = {
         Sweep("views of complex numbers", _COMPLEX, range(3), range(4), range(4), 1, complex64),
         Sweep("memory formats", _FORMATS, (4,), (1, 2), (0, 1, 2, 4)),
         Sweep("memory formats", _FORMATS, (5,), (1, 2), (1, 2)),
+        Sweep("set_ within a storage", {"set_": _own_storage}, (1,), (7, 8), (1,)),
         arguments=BOUND,
     ),
     "full": Scope(_FULL, replace(_FULL, sizes=range(5), strides=range(3), only_empty=True)),

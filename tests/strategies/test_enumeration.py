@@ -10,9 +10,7 @@ DEFAULT, FULL = SCOPES["default"], SCOPES["full"]
 
 def test_the_default_scope_has_every_layout_op_that_takes_one_tensor():
     layout_ops = {op.name for op in OPS.values() if op.family in (Family.VIEW, Family.RESTRIDE)}
-    assert layout_ops - set(DEFAULT.ops) == {
-        *("view_as", "reshape_as", "expand_as", "resize_as_", "set_")
-    }
+    assert layout_ops - set(DEFAULT.ops) == {"view_as", "reshape_as", "expand_as", "resize_as_"}
 
 
 def test_the_parts_hold_each_layout_and_argument_once():
