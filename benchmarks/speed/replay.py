@@ -11,6 +11,7 @@ from benchmarks.speed.command import stridecheck
 from conformance.checking import Subject
 from conformance.loading import load
 from conformance.running.jobs import examine
+from conformance.running.serving import collect_garbage_seldom
 from reference_impl.limits import MAX_ELEMENTS, MAX_STEPS
 from reference_impl.program.load import load_case
 
@@ -20,6 +21,7 @@ SHORT, SMALL = 1 + len(VIEWS), 200
 
 def measure(scale: float) -> Iterator[str]:
     subject = Subject(load("eager", ()))
+    collect_garbage_seldom()  # as in the worker that replays a case
     fraction = min(scale, 1)
     elements, steps = 100 * ceil(1000 * fraction), ceil(MAX_STEPS / 10 * fraction)
     with tempfile.TemporaryDirectory() as folder:

@@ -79,10 +79,14 @@ def _subject(spec: Spec, pulse: Pulse) -> Subject:
         target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
     subject = Subject(loaded._replace(target=target), pulse)
     follow_torch(subject.environment())
-    # Programs make many short-lived objects and few cycles, and torch's modules never go.
+    collect_garbage_seldom()
+    return subject
+
+
+def collect_garbage_seldom() -> None:
+    """Programs make many short-lived objects and few cycles, and torch's modules never go."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    return subject
 
 
 def follow_torch(environment: Mapping[str, str]) -> None:
