@@ -211,3 +211,9 @@ def test_layouts_alone(evaluate, source, shape, strides):
 def test_a_huge_broadcast_is_refused(evaluate, source):
     with pytest.raises(BadInput, match="past the limit"):
         evaluate(reference_impl, f"x = a(1).expand(2, 10**12); {source}")
+
+
+@pytest.mark.parametrize(("op", "error"), [("sum", IndexError), ("flip", RuntimeError)])
+def test_a_repeated_dimension_before_one_that_is_out_of_range(library, op, error):
+    with pytest.raises(error):
+        getattr(library.arange(2), op)((0, 0, 1))

@@ -35,7 +35,9 @@ def sum_(
     x = resolved(tensor_argument(x))
     usual = int64 if x.dtype.kind <= Kind.INT else x.dtype
     summed = dtype_or(dtype, usual if out is None else tensor_argument(out).dtype)
-    dims = wrap_dims(() if dim is None else one_or_more(dim), x.ndim) or range(x.ndim)
+    # Unlike other ops, it finds any dimension that is out of range before one that is repeated.
+    in_range = [wrap_dim(one, x.ndim) for one in (() if dim is None else one_or_more(dim))]
+    dims = wrap_dims(in_range, x.ndim) or range(x.ndim)
     result = _result(x, dims, keepdim, summed, out)
     return result.fill(
         lambda: [total(cast(group, x.dtype, summed), summed) for group in _groups(x, dims)],
