@@ -134,6 +134,8 @@ def test_an_interrupt_writes_a_partial_report_and_leaves_nothing(planted, tmp_pa
         env=os.environ | {"TMPDIR": str(scratch)},
         stderr=subprocess.PIPE,
         text=True,
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not list(tmp_path.glob("worker-*")):
         assert process.poll() is None
