@@ -1,5 +1,23 @@
-"""The rules, by family. Within a family the order is plainest first, and reduction follows it."""
+"""The rules, by family."""
 
-# ruff: noqa: F401, I001  (importing a module declares its rules, in this order)
-from reference_impl.ops import create, basics, elements, shapes, orders, pieces, conversions
-from reference_impl.ops import windows, complex_views, copies, in_place, printing, shorthands
+# ruff: noqa: F401  (importing a module declares its rules)
+from reference_impl.ops import (
+    basics,
+    complex_views,
+    conversions,
+    copies,
+    create,
+    elements,
+    in_place,
+    orders,
+    pieces,
+    printing,
+    shapes,
+    shorthands,
+    windows,
+)
+from reference_impl.ops.keywords import give_methods_shared_keywords
+from reference_impl.ops.ranking import rank_ops
+
+rank_ops()
+give_methods_shared_keywords()

@@ -9,6 +9,7 @@ from reference_impl.layout import Layout, formats, indexing
 from reference_impl.layout.core import check_sizes
 from reference_impl.memory import allocate
 from reference_impl.memory_formats import MemoryFormat
+from reference_impl.ops import complex_views, orders, windows  # noqa: F401  (views that are copied)
 from reference_impl.ops.basics import clone, view
 from reference_impl.ops.conversions import detach
 from reference_impl.ops.create import filled

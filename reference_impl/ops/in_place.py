@@ -9,6 +9,7 @@ from reference_impl.layout import Layout, Shape, contiguous_strides, formats, vi
 from reference_impl.layout.core import check_sizes
 from reference_impl.memory import reserve
 from reference_impl.memory_formats import MemoryFormat
+from reference_impl.ops import orders  # noqa: F401  (views that are made in place)
 from reference_impl.ops.basics import clone
 from reference_impl.ops.parsing import Ints, integer, ints, spread, tensor_argument
 from reference_impl.ops.shapes import squeeze

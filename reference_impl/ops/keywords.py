@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from typing import Any
 
 from reference_impl.errors import BadInput
-from reference_impl.registry import Family, Op
+from reference_impl.registry import OPS, Family, Form, Op, method
 
 _NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}
 _ONLY_VALUE = {"device": "cpu", "requires_grad": False, "pin_memory": False}
@@ -32,6 +33,12 @@ def with_shared_keywords(op: Op) -> Callable[..., Any]:
         return rule(*args, **kwargs)
 
     return call
+
+
+def give_methods_shared_keywords() -> None:
+    for op in OPS.values():
+        if Form.METHOD in op.forms and "dim" in signature(op.rule).parameters:
+            method(op.name)(with_shared_keywords(op))
 
 
 def check_option(name: str, value: Any) -> None:

@@ -1,14 +1,13 @@
 """Functions, methods and attributes that stand for a rule or an observer by another name."""
 
 from functools import partialmethod
-from inspect import signature
 from typing import Any
 
 from reference_impl.constants import CAST_METHODS
 from reference_impl.dtypes import Kind
 from reference_impl.ops.conversions import detach, to
-from reference_impl.ops.keywords import check_option, with_shared_keywords
-from reference_impl.registry import OPS, Form, method
+from reference_impl.ops.keywords import check_option
+from reference_impl.registry import method
 from reference_impl.strided import Tensor
 
 
@@ -57,7 +56,3 @@ _ATTRIBUTES: dict[str, Any] = {
 }
 for _name, _value in _ATTRIBUTES.items():
     method(_name)(_value)
-
-for _op in OPS.values():
-    if Form.METHOD in _op.forms and "dim" in signature(_op.rule).parameters:
-        method(_op.name)(with_shared_keywords(_op))

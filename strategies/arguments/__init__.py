@@ -1,8 +1,18 @@
 """Argument generators, by family."""
 
-# ruff: noqa: F401, I001  (importing a module declares its generators, and `copies` reuses others)
-from strategies.arguments import create, shapes, orders, pieces, windows, conversions
-from strategies.arguments import complex_views, copies, in_place, elements
+# ruff: noqa: F401  (importing a module declares its generators)
+from strategies.arguments import (
+    complex_views,
+    conversions,
+    copies,
+    create,
+    elements,
+    in_place,
+    orders,
+    pieces,
+    shapes,
+    windows,
+)
 from strategies.arguments.table import GENERATORS, WEIGHTS
 
 __all__ = ["GENERATORS", "WEIGHTS"]

@@ -21,9 +21,9 @@ def repeat(d: Draft) -> Call:
     return with_sizes(d, x, counts, "repeats")
 
 
-def _as_function(view: Generator) -> Generator:
+def _as_function(view: str) -> Generator:
     def generate(d: Draft) -> Call:
-        args, kwargs, forms = view(d)
+        args, kwargs, forms = (split_evenly if view == "split" else GENERATORS[view])(d)
         if forms == (Form.METHOD,) and not kwargs:  # sizes one by one
             return call(args[0], args[1:])
         return call(*args, **kwargs)
@@ -31,6 +31,6 @@ def _as_function(view: Generator) -> Generator:
     return generate
 
 
-_VIEWS = {name: GENERATORS[name] for name in ("view", "narrow", *COPIED_VIEWS)}
-for _name, _view in (_VIEWS | {"split": split_evenly, "alias": GENERATORS["detach"]}).items():
-    arguments(f"{_name}_copy")(_as_function(_view))
+for _view in ("view", "narrow", *COPIED_VIEWS):
+    arguments(f"{_view}_copy")(_as_function(_view))
+arguments("alias_copy")(_as_function("detach"))
