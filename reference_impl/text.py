@@ -1,6 +1,5 @@
 """Read files as people save them, and word the complaints that every reader shares."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterable
@@ -11,12 +10,6 @@ from reference_impl.errors import BadInput
 
 MAX_FILE_BYTES = 64 * 2**20
 
-_MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # A JSON string cannot span lines, so a line that starts like this is never data.
 _NOT_JSON = re.compile(r"^[ \t]*(?:#|//|```|~~~).*$", re.MULTILINE)
 
@@ -36,24 +29,13 @@ def decode(data: bytes, origin: str, most_bytes: int = MAX_FILE_BYTES) -> str:
     if len(data) > most_bytes:
         raise BadInput(f"{origin}: larger than the limit of {most_bytes / 2**20:g} MiB")
     try:
-        text = data.decode(_encoding(data))
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{origin}:{line}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
+        raise BadInput(f"{origin}:{line}: not UTF-8 text; save it as UTF-8") from None
     if "\0" in text:
         raise BadInput(f"{origin}: a binary file, not text")
-    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows in the zero half of each ASCII character.
-    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
-    if max(even, odd) * 8 > len(data[:4096]):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
+    return re.sub(r"\r+\n|\r", "\n", text)
 
 
 def read_json(path: str | PathLike[str], most_bytes: int = MAX_FILE_BYTES) -> Any:

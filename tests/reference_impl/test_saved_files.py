@@ -46,6 +46,7 @@ FORMS = {
     "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 LE, no BOM": lambda text: text.encode("utf-16-le"),
     "UTF-16 BE, no BOM": lambda text: text.encode("utf-16-be"),
+    "UTF-32": lambda text: text.encode("utf-32"),
     "tabs": lambda text: text.replace("    ", "\t").encode(),
     "indented": lambda text: ("# margin\n" + indent(text, "  ")).encode(),
     "blank lines": lambda text: ("\n" + text.replace("\n", "\n \n")).encode(),
@@ -92,6 +93,7 @@ def test_json(tmp_path, form, name):
     [
         ("case.py", b"", "no tensor operations"),
         ("case.py", b"x = 1\n\xff\xfe\xfa", ":2: not UTF-8"),
+        ("case.py", "x = 1\n# café".encode("cp1252"), ":2: .*save it as UTF-8"),
         ("case.py", b"some text\0in a binary file", "binary"),
         ("case.py", b"```python\n\nx = torch.nope(1)\n```", ":3: unknown op"),
         ("case.py", b">>> x = torch.zeros(2)\ny = x.t()\n", ":2: is this code or output"),
