@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from reports import matrix, wording
-from reports.names import Names, case_path
+from reports.finding_files import Names, case_path
 from reports.record import Report, TargetRun
 from reports.terminal import finding_text
 from reports.wording import one_line, printable

@@ -6,7 +6,7 @@ from itertools import chain
 
 from reference_impl.layout.classes import LAYOUT_CLASSES
 from reports import wording
-from reports.names import Entry, Names, case_path, repro_path, worst_first
+from reports.finding_files import Entry, Names, case_path, repro_path, worst_first
 from reports.record import Finding, Report, TargetRun
 from reports.wording import clip, counted, one_line, printable
 

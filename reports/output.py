@@ -10,7 +10,7 @@ from reference_impl.errors import BadInput
 from reference_impl.text import read_json
 from reports import junit, markdown, page, stored
 from reports.files import holds, write_atomically
-from reports.names import finding_files, name_findings
+from reports.finding_files import finding_files, name_findings
 from reports.record import Report
 from reports.wording import SIGNATURE
 

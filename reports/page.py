@@ -2,8 +2,8 @@
 
 from reference_impl.layout.classes import LAYOUT_CLASSES
 from reports import matrix, wording
+from reports.finding_files import Names, case_path, repro_path, worst_first
 from reports.markdown import bug_report
-from reports.names import Names, case_path, repro_path, worst_first
 from reports.picture import memory_svg
 from reports.placement import wrong_cells
 from reports.record import KINDS, STATUSES, Report

@@ -7,7 +7,7 @@ from typing import Any
 from reference_impl.errors import BadInput
 from reference_impl.text import check_format, read_json
 from reports.codec import decode, encode
-from reports.names import Names, case_path, name_findings, repro_path
+from reports.finding_files import Names, case_path, name_findings, repro_path
 from reports.record import KINDS, Report, TargetRun
 
 __all__ = ["decode", "encode", "from_json", "load", "to_json"]

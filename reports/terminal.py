@@ -4,7 +4,7 @@ from pathlib import Path
 from textwrap import indent
 
 from reports import wording
-from reports.names import case_path, name_findings
+from reports.finding_files import case_path, name_findings
 from reports.record import Finding, Report
 from reports.wording import one_line, printable, replay_command
 

@@ -15,7 +15,7 @@ _COMPUTATIONS = (Family.COPY, Family.COMPUTE)
 
 
 def _write_first(choose: Choices, program: Program) -> Program:
-    """Functionalisation: after a write to an input, every use of it is of a stand-in."""
+    """Functionalisation: after a write to an input, every use of it is of a new tensor."""
     return replace(program, body=(_write(choose, choose.pick(program.params)), *program.body))
 
 

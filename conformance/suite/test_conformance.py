@@ -19,7 +19,7 @@ from conformance.suite.state import RUN, STATE, State
 from reference_impl.program import Program
 from reference_impl.program.load import load_case
 from reports.codec import encode
-from reports.names import case_path, name_findings
+from reports.finding_files import case_path, name_findings
 from reports.record import Finding, Report, TargetRun
 from reports.terminal import finding_text, replay_command
 from strategies.public import programs_from

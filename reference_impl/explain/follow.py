@@ -35,7 +35,7 @@ def follow_source(source: str, origin: str) -> list[Note]:
 
     def attempt() -> list[Note]:
         follower = _Follower()
-        return [follower.note(entry.step, entry.line, entry.stands_for) for entry in entries]
+        return [follower.note(entry.step, entry.line, entry.random_source) for entry in entries]
 
     return with_few_values(attempt, source.count("\n"), _MOST_VALUES)
 
@@ -86,10 +86,10 @@ class _Follower:
         self._histories[x] = History(x.layout, None)
         return Note(None, name, [self._show(name, x, "as given")])
 
-    def note(self, step: Step, line: int | None = None, stands_for: str | None = None) -> Note:
+    def note(self, step: Step, line: int | None = None, random_source: str | None = None) -> Note:
         code = Printer().statement(step)
-        if stands_for:
-            code = " = ".join([*step.results, stands_for])
+        if random_source:
+            code = " = ".join([*step.results, random_source])
         name = next(iter(step.operands), "")
         operand = self._scope.get(name)
         try:
@@ -104,7 +104,7 @@ class _Follower:
             return Note(line, code, refusal=f"{kind.__name__}: {refusal}")
         except Unspecified as unspecified:
             return Note(line, code, refusal=f"no defined result: {unspecified}")
-        if stands_for:
+        if random_source:
             result.storage.forget()
         if isinstance(step.result, tuple):  # it may be one tensor, unpacked into its rows
             result = tuple(self._scope[piece] for piece in step.result)

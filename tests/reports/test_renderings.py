@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from reports import markdown, matrix, terminal
-from reports.names import name_findings
+from reports.finding_files import name_findings
 from reports.record import TargetRun
 from reports.wording import one_line, printable
 

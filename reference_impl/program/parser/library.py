@@ -8,8 +8,8 @@ from typing import Any
 
 from reference_impl.constants import CAST_METHODS, CONSTANTS, SYNONYMS
 from reference_impl.errors import BadInput, NoValues
+from reference_impl.program.parser.random_values import RANDOM, RandomValues
 from reference_impl.program.parser.source import out_of_scope
-from reference_impl.program.parser.stand_ins import RANDOM, StandIns
 from reference_impl.program.parser.tape import Tape
 from reference_impl.program.parser.values import (
     FUNCTIONS,
@@ -58,7 +58,7 @@ def named(path: str) -> Any:
 class Library:
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
-        self.stand_ins = StandIns(tape)
+        self.random_values = RandomValues(tape)
 
     def attribute(self, owner: Any, name: str, unpack: int | None) -> Any:
         kind = type(owner)
@@ -122,7 +122,7 @@ class Library:
         if module == "torch":
             if name in RANDOM:
                 kwargs = self._without_defaults(kwargs)
-                return self.stand_ins.make(name, args, kwargs, ast.unparse(call))
+                return self.random_values.make(name, args, kwargs, ast.unparse(call))
             extra = name.removeprefix("nn.functional.")
             if has_form(name, Form.FUNCTION) or extra in self._tape.extra_rules:
                 kwargs = self._without_defaults(kwargs)

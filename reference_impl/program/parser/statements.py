@@ -22,7 +22,7 @@ class Statements(Expressions):
     def __init__(self, tape: Tape) -> None:
         super().__init__(tape)
         self._returned: list[Any] | None = None  # None outside a function
-        self._first_stand_in = 0
+        self._first_random_value = 0
 
     def module(self, tree: ast.Module) -> None:
         self._block(tree.body)
@@ -218,11 +218,11 @@ class Statements(Expressions):
         return result
 
     def _cross_boundary(self, function: Function, arguments: dict[str, Any]) -> Any:
-        tape, stand_ins = self.tape, self.library.stand_ins
+        tape, random_values = self.tape, self.library.random_values
         call = tape.block = Block(tape.line, function=function.node)
         if not tape.calls:
-            self._first_stand_in = stand_ins.next_value
-        next_value, stand_ins.next_value = stand_ins.next_value, self._first_stand_in
+            self._first_random_value = random_values.next_value
+        next_value, random_values.next_value = random_values.next_value, self._first_random_value
         for name, argument in arguments.items():
             _suggest(name, argument)
             if type(argument) is Var:
@@ -236,7 +236,7 @@ class Statements(Expressions):
         tape.calls.append(call)
         check_step_count(len(tape.calls))
         tape.block, tape.trying = tape.outer, trying
-        stand_ins.next_value = max(next_value, stand_ins.next_value)
+        random_values.next_value = max(next_value, random_values.next_value)
         return result
 
 

@@ -37,7 +37,7 @@ class Entry:
     only_shown: bool  # it is part of a print or an assert
     changes: set[Storage] = field(default_factory=set)  # of the tensor that it writes or restrides
     raised: bool = False
-    stands_for: str | None = None  # the source of a random tensor
+    random_source: str | None = None  # the source of a random tensor
 
 
 @dataclass(eq=False)

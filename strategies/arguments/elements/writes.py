@@ -131,7 +131,7 @@ def mul_(d: Draft) -> Call:
 
 
 def divisor(d: Draft, other: Any) -> Any:
-    """`other`, or a stand-in for it if it holds a zero."""
+    """`other`, or a substitute for it if it holds a zero."""
     if type(other) is not Tensor:
         return other or 2
     if 0 in other.elements():

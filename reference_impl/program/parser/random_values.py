@@ -12,7 +12,7 @@ from reference_impl.strided import Tensor
 RANDOM = ("randn", "rand", "randint", "randn_like", "rand_like", "randint_like")
 
 
-class StandIns:
+class RandomValues:
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
         self.next_value = 1
@@ -28,7 +28,7 @@ class StandIns:
                 kwargs.setdefault("dtype", int64)
         x = self._tape.add("zeros_like" if like else "zeros", Form.FUNCTION, args, kwargs)
         if type(x) is Var:
-            self._tape.block.entries[-1].stands_for = source
+            self._tape.block.entries[-1].random_source = source
         if type(x) is Var and type(x.value) is Tensor and x.value.numel():
             if self._tape.sketching:
                 x.value.storage.forget()
