@@ -4,14 +4,14 @@ import warnings
 
 import torch
 
-from conformance.checking import Subject
-from conformance.loading import load
-from conformance.running.serving import follow_torch
+from conformance.loading.by_name import load
+from conformance.observe.driver import Driver
+from conformance.workers.main_loop import follow_torch
 
 
-def subject(name: str) -> Subject:
+def driver(name: str) -> Driver:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    ready = Subject(load(name))
+    ready = Driver(load(name))
     follow_torch(ready.environment())
     return ready

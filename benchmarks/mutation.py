@@ -15,15 +15,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import FunctionType
 
-from benchmarks.in_process import subject
+from benchmarks.in_process import driver
 from benchmarks.mutants.calls import Call, affected, calls_made
 from benchmarks.mutants.rules import Mutant, mutants, rewrite, rules
-from conformance.checking import Subject, Tally, check
-from conformance.running.sources import Seeded
+from conformance.compare.tally import Tally
+from conformance.modes.op_by_op import OpByOp
+from conformance.observe.driver import Driver
+from conformance.sources.programs import Seeded
 from reference_impl.program import Program
-from reference_impl.program.trace import record
+from reference_impl.program.trace import Traced, record
 from strategies.enumeration import SCOPES
-from strategies.generate import Generated
 
 EQUIVALENT = Path(__file__).parent / "mutants" / "equivalent.toml"
 
@@ -31,16 +32,16 @@ _MOST_STEPS = 10_000  # for one mutant, after which it has survived
 _CPU_SECONDS = 30
 
 
-def suite(eager: Subject, count: int, every: int) -> list[Program]:
+def suite(eager: Driver, count: int, every: int) -> list[Program]:
     """Generated programs, then every so many of the default enumeration's."""
     scope = SCOPES["default"]
     enumerated = [program for part in range(scope.parts) for program in scope.programs(part)]
-    generated = Seeded(0, eager.vocabulary).cases(range(count), False)
+    generated = Seeded(0, eager.vocabulary).cases(range(count), OpByOp())
     return [case.program for case in generated] + (enumerated[::every] if every else [])
 
 
-def diverges(eager: Subject, program: Program) -> bool:
-    return bool(check(eager, [Generated(program, record(program))], Tally())[0])
+def diverges(eager: Driver, program: Program) -> bool:
+    return bool(OpByOp().check(eager, [Traced(program, record(program))], Tally())[0])
 
 
 def judge(
@@ -48,7 +49,7 @@ def judge(
     function: FunctionType,
     calls: Sequence[Call],
     programs: Sequence[Program],
-    eager: Subject,
+    eager: Driver,
 ) -> str:
     """In a fork. The program that kills a mutant must pass without it."""
     reader, writer = os.pipe()
@@ -97,7 +98,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=13, help="thin the enumeration; 0 drops it")
     args = parser.parse_args()
     gc.disable()
-    eager = subject("eager")
+    eager = driver("eager")
     chosen = {name: f for name, f in rules().items() if name.startswith(tuple(args.only) or "")}
     every = [mutant for name, function in chosen.items() for mutant in mutants(name, function)]
     programs = suite(eager, args.programs, args.every)

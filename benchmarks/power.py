@@ -18,15 +18,16 @@ from typing import NamedTuple
 
 from benchmarks.controls import uniform
 from benchmarks.faults.planting import Fault, all_faults, held_out
-from benchmarks.in_process import subject
-from conformance.checking import Tally, check
-from conformance.reduce import Failure
-from conformance.running import jobs
-from conformance.running.bench import Bench
-from conformance.running.options import Options
-from conformance.running.sources import Listed, Seeded
-from reports.record import Finding
-from strategies.generate import Generated
+from benchmarks.in_process import driver
+from conformance.causes.finding import Finding
+from conformance.compare.divergence import Failure
+from conformance.compare.tally import Tally
+from conformance.modes.op_by_op import OpByOp
+from conformance.sources.programs import Listed, Seeded
+from conformance.workers import jobs
+from conformance.workers.main_loop import Spec
+from conformance.workers.pool import Pool
+from reference_impl.program.trace import Traced
 
 _SHORT = 3  # steps
 _PATIENCE = {"hang": 0.5, "crash": None}  # seconds; a planted hang never ends
@@ -37,31 +38,30 @@ class Probe:
 
     def __init__(self, fault: Fault, stack: ExitStack) -> None:
         self.fault = fault
-        self._subject = subject(fault.name)
-        self._bench = None
+        self._driver = driver(fault.name)
+        self._pool = None
         if fault.kind in _PATIENCE:
-            options = Options(timeout=_PATIENCE[fault.kind])
-            self._bench = stack.enter_context(Bench(fault.name, options))
+            self._pool = stack.enter_context(Pool(Spec(fault.name, timeout=_PATIENCE[fault.kind])))
 
-    def failure(self, case: Generated) -> Failure | None:
-        if self._bench:
-            screened = self._bench.screen(Listed((case.program,)), range(1), frozenset())
+    def failure(self, case: Traced) -> Failure | None:
+        if self._pool:
+            screened = self._pool.screen(Listed((case.program,)), range(1), frozenset())
             return next(iter(screened.failures), None)
-        [divergence] = check(self._subject, [case], Tally())
+        [divergence] = OpByOp().check(self._driver, [case], Tally())
         return divergence and Failure(case.program, divergence)
 
     def reduced_steps(self, failure: Failure) -> float:
         """Infinite if the reducer breaks, which is shown, but does not cost the other figures."""
         try:
-            if self._bench:
-                finding = self._bench.reduce(failure, ())
+            if self._pool:
+                finding = self._pool.reduce(failure, self._driver.vocabulary, ())
             else:
-                finding = jobs.reduce(self._subject, failure, self._subject.vocabulary, ())
+                finding = jobs.reduce(self._driver, failure, self._driver.vocabulary, ())
         except Exception:
             traceback.print_exc()
             return inf
         assert isinstance(finding, Finding)
-        return finding.steps
+        return len(finding.program.body)
 
 
 class Hunt(NamedTuple):
@@ -69,17 +69,17 @@ class Hunt(NamedTuple):
     counts: Counter[str]
 
 
-def hunt(cases: Iterable[Generated | None], probes: Sequence[Probe], seconds: float) -> Hunt:
+def hunt(cases: Iterable[Traced | None], probes: Sequence[Probe], seconds: float) -> Hunt:
     """The clock is the time to make the programs and to check them on eager. A fault is given
     only those that hold its op, since on any other it is eager."""
-    eager, tally = subject("eager"), Tally()
+    eager, tally = driver("eager"), Tally()
     waiting = defaultdict(list)
     for probe in probes:
         waiting[probe.fault.op].append(probe)
     found, counts = result = Hunt({}, Counter())
     clock, resumed = 0.0, process_time()
     for case in cases:
-        usable = case is not None and not check(eager, [case], tally)[0]
+        usable = case is not None and not OpByOp().check(eager, [case], tally)[0]
         clock += process_time() - resumed
         if clock > seconds or len(found) == len(probes):
             break
@@ -124,8 +124,10 @@ def _unusable(hunts: Sequence[Hunt]) -> str:
 
 def measure(groups: dict[str, list[Probe]], seeds: int, controls: int, seconds: float) -> None:
     probes = [probe for group in groups.values() for probe in group]
-    vocabulary = subject("eager").vocabulary
-    streams = [Seeded(seed, vocabulary).cases(range(sys.maxsize), False) for seed in range(seeds)]
+    vocabulary = driver("eager").vocabulary
+    streams = [
+        Seeded(seed, vocabulary).cases(range(sys.maxsize), OpByOp()) for seed in range(seeds)
+    ]
     ours = [hunt(stream, probes, seconds) for stream in streams]
     for label, group in groups.items():
         print(summary(f"stridecheck, {label}", ours, group))

@@ -8,15 +8,16 @@ finding under which it would count that case.
 
 import argparse
 import re
+from contextlib import closing
 from pathlib import Path
 
 import conformance
-from conformance.running.bench import Bench
-from conformance.running.options import Options, all_cores
+from conformance.running.checker import Checker
 from conformance.running.search import Block, Search
 from conformance.running.session import run
-from conformance.running.sources import Listed
-from conformance.running.worker import preload
+from conformance.settings.options import Options, all_cores
+from conformance.sources.programs import Listed
+from conformance.workers.fork_server import fork_server
 from reference_impl.program.load import load_case
 from reports import output
 
@@ -30,8 +31,8 @@ def pinned_by_target():
     return cases
 
 
-def reduced_cause(bench, path):
-    search = Search(bench)
+def reduced_cause(checker, path):
+    search = Search(checker)
     search.through([Block(Listed((load_case(path),)), range(1))])
     return next((finding.cause for finding in search.findings()), None)
 
@@ -40,16 +41,15 @@ def measure(target, paths, options, out):
     first_seen = {}
 
     def watch(search):
-        so_far = search.result()
-        for finding in so_far.findings:
-            first_seen.setdefault(finding.cause, so_far.seconds)
+        for finding in search.findings():
+            first_seen.setdefault(finding.cause, search.progress().seconds)
 
     report = run([target], options, watch=watch)
     output.write(report, out / target)
     print(f"{target}: {report.targets[0].programs:,} programs", flush=True)
-    with Bench(target, options) as bench:
+    with closing(Checker(target, options)) as checker:
         for path in paths:
-            cause = reduced_cause(bench, path)
+            cause = reduced_cause(checker, path)
             times = [at for seen, at in first_seen.items() if cause and seen.covers(cause)]
             seconds = min(times, default=None)
             outcome = "not found" if cause else "does not diverge"
@@ -69,7 +69,7 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("build/rediscovery"))
     args = parser.parse_args()
     options = Options(time=args.time, jobs=args.jobs, seed=args.seed)
-    preload(args.targets)
+    fork_server(args.targets)
     found = [met for t in args.targets for met in measure(t, pinned[t], options, args.out)]
     print(f"{sum(found)} of {len(found)} rediscovered within {args.time:g} s for each target")
 

@@ -74,6 +74,22 @@ class Op:
 OPS: dict[str, Op] = {}
 IN_PLACE: set[str] = set()  # the ops that change their receiver
 
+
+def family_of(name: str) -> Family:
+    """An op with no rule is taken to compute, or if it is named as in-place ops are, to write."""
+    if name in OPS:
+        return OPS[name].family
+    return Family.WRITE if name.endswith("_") else Family.COMPUTE
+
+
+def forms_of(name: str) -> tuple[Form, ...]:
+    return OPS[name].forms if name in OPS else (Form.METHOD, Form.FUNCTION)
+
+
+def reads_storage(name: str) -> bool:
+    return name in OPS and OPS[name].reads_storage
+
+
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 

@@ -33,6 +33,12 @@ class Storage:
         other._decoded = self._decoded.copy()
         return other
 
+    def __bytes__(self) -> bytes:
+        """An unknown byte reads as anything."""
+        if self._bytes is None:
+            raise NoValues
+        return bytes(self._bytes)
+
     def nbytes(self) -> int:
         return self._nbytes
 

@@ -6,6 +6,7 @@ from reports import matrix, wording
 from reports.finding_files import Names, case_path
 from reports.record import Report, TargetRun
 from reports.terminal import finding_text
+from reports.verdict import lacking, verdict_of
 from reports.wording import one_line, printable
 
 
@@ -38,7 +39,7 @@ def _suite(
     suite = Element("testsuite", name=label, time=f"{run.seconds:.3f}")
     properties = SubElement(suite, "properties")
     facts = report.environment | run.environment
-    facts |= {"verdict": report.verdict_of(run), "seeds": " ".join(map(str, run.seeds))}
+    facts |= {"verdict": verdict_of(report, run), "seeds": " ".join(map(str, run.seeds))}
     for key, value in facts.items():
         SubElement(properties, "property", name=one_line(key), value=one_line(value))
     for finding, name in zip(run.findings, names):
@@ -55,8 +56,8 @@ def _suite(
             _test(suite, op)
         elif not cell.findings:
             _test(suite, op, "skipped", cell.state)
-    if not run.steps:
-        _test(suite, "something was checked", "error", "no step was compared")
+    if why := lacking(run):
+        _test(suite, "something was checked", "error", why)
     return suite
 
 

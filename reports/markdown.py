@@ -8,6 +8,7 @@ from reference_impl.layout.classes import LAYOUT_CLASSES
 from reports import wording
 from reports.finding_files import Entry, Names, case_path, repro_path, worst_first
 from reports.record import Finding, Report, TargetRun
+from reports.verdict import verdict_of
 from reports.wording import clip, counted, one_line, printable
 
 MAX_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
@@ -38,7 +39,7 @@ def bug_report(report: Report, run: TargetRun, finding: Finding) -> str:
     blocks = [
         f"### {_text(wording.title(finding))} ({_text(wording.label(report, run))})",
         f"{wording.KIND_MEANINGS[kind].capitalize()}. The expected result comes from "
-        "stridecheck's reference model of eager CPU PyTorch.",
+        f"{_text(wording.oracle(finding))}.",
         *_remarks(finding),
         _fenced(finding.script, "python"),
         _fenced(_comparison(finding)),
@@ -59,7 +60,7 @@ def _overview(report: Report) -> Iterator[str]:
         (
             (
                 wording.label(report, run),
-                report.verdict_of(run),
+                verdict_of(report, run),
                 run.programs,
                 run.steps,
                 wording.finding_counts(run) or "none",
@@ -79,6 +80,7 @@ def _findings(report: Report, entries: list[Entry]) -> Iterator[str]:
             f"On {_text(wording.label(report, run))}, in {counted(finding.count, 'program')}: "
             f"{_text(finding.id)} ([case]({case_path(name)}), [script]({repro_path(name)}))"
         )
+        yield f"The expected result comes from {_text(wording.oracle(finding))}."
         yield from _remarks(finding)
         yield _fenced(clip(finding.source, 4000), "python")
         yield _fenced(_comparison(finding))

@@ -5,6 +5,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypeVar
 
 from reference_impl.errors import BadInput
 from reports.codec import encode
@@ -12,6 +13,7 @@ from reports.record import (
     STATUSES,
     Cause,
     Finding,
+    Grouped,
     OpTally,
     Part,
     Report,
@@ -22,17 +24,18 @@ from reports.record import (
 
 __all__ = ["add_run", "fold", "merge"]
 
+F = TypeVar("F", bound=Grouped)
 _Key = tuple[Cause, Status]
 _BASELINE_STATES = ("stands", "fixed", "not checked")  # where runs disagree, the first wins
 
 
-def fold(findings: Iterable[Finding]) -> list[Finding]:
+def fold(findings: Iterable[F]) -> list[F]:
     """One finding for each most general cause, with its smallest example. Worst first.
 
     Statuses stay apart, except that a flaky finding joins a confirmed one that covers it.
     """
     counts: Counter[_Key] = Counter()
-    examples: dict[_Key, Finding] = {}
+    examples: dict[_Key, F] = {}
     for finding in findings:
         key = finding.cause, finding.status
         if key not in examples or _smaller(finding, examples[key]):
@@ -66,14 +69,12 @@ def _most_general_first(key: _Key) -> tuple[object, ...]:
     return STATUSES.index(status), len(set(cause.needs)), cause.needs, cause.op
 
 
-def _smaller(one: Finding, other: Finding) -> bool:
-    def size(finding: Finding) -> tuple[int, int, str]:
-        return finding.steps, len(finding.source), finding.source
+def _smaller(one: Grouped, other: Grouped) -> bool:
+    def rest(finding: Grouped) -> str:
+        return repr(replace(finding, count=0, variants=()))
 
-    def rest(finding: Finding) -> str:
-        return json.dumps(encode(replace(finding, count=0, variants=())))
-
-    return size(one) < size(other) or (size(one) == size(other) and rest(one) < rest(other))
+    size, other_size = one.size, other.size
+    return size < other_size or (size == other_size and rest(one) < rest(other))
 
 
 def add_run(into: TargetRun, other: TargetRun) -> None:
@@ -88,6 +89,7 @@ def add_run(into: TargetRun, other: TargetRun) -> None:
         _add_tally(into.ops.setdefault(op, OpTally()), tally)
     into.unobserved = tuple(sorted({*into.unobserved, *other.unobserved}))
     into.missing_ops = tuple(sorted({*into.missing_ops, *other.missing_ops}))
+    into.asked_ops = tuple(sorted({*into.asked_ops, *other.asked_ops}))
     into.seeds = tuple(sorted({*into.seeds, *other.seeds}))
     into.shards = tuple(sorted({*into.shards, *other.shards}))
     if other.findings:

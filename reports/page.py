@@ -7,6 +7,7 @@ from reports.markdown import bug_report
 from reports.picture import memory_svg
 from reports.placement import wrong_cells
 from reports.record import KINDS, STATUSES, Report
+from reports.verdict import verdict_of
 
 
 def render(report: Report, names: Names) -> str:
@@ -38,6 +39,7 @@ def render(report: Report, names: Names) -> str:
         filters=filters,
         layout_classes=LAYOUT_CLASSES,
         wording=wording,
+        verdict_of=verdict_of,
         bug_report=bug_report,
         case_path=case_path,
         repro_path=repro_path,

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
-from enum import StrEnum
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import pairwise
 from typing import Any, Literal, get_args
 
@@ -18,15 +18,6 @@ KINDS = (
 # disagrees with the reference too, so the target is not to blame.
 Status = Literal["new", "reference", "known", "tolerated", "flaky"]
 STATUSES: tuple[Status, ...] = get_args(Status)
-
-
-class Verdict(StrEnum):
-    """Worst first."""
-
-    DIVERGES = "diverges"
-    NOTHING_CHECKED = "nothing checked"
-    PARTIAL = "partial"  # no failure so far, but interrupted or short of a shard
-    CONFORMS = "conforms"
 
 
 @dataclass(frozen=True)
@@ -78,23 +69,21 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Grouped(ABC):
+    """Failures with one cause. A finding is this, both in the engine and in the record."""
+
     cause: Cause
-    program: dict[str, Any]  # the reduced case, as its JSON file holds it
-    source: str  # the same as Python
-    script: str  # the repro script
-    steps: int  # the length of the reduced body
-    subject: str  # what differs, such as "strides of v0"
-    expected: str
-    actual: str
-    variable: str | None = None  # the TensorState that `subject` is about
-    expected_tensors: tuple[TensorState, ...] = ()
-    actual_tensors: tuple[TensorState, ...] = ()
+    _: KW_ONLY
     count: int = 1  # failing programs with this cause
     status: Status = "new"
     note: str = ""  # from the baseline
     link: str = ""
     variants: tuple[Variant, ...] = ()  # set by folding; `count` includes theirs
+
+    @property
+    @abstractmethod
+    def size(self) -> tuple[int, int, str]:
+        """Of its example: the steps of the body, the length of the source, and the source."""
 
     @property
     def id(self) -> str:
@@ -108,7 +97,26 @@ class Finding:
     def rank(self) -> tuple[bool, int, int, int, str]:
         """Sorts the worst first: those that fail the run, then by kind."""
         kind, status = KINDS.index(self.cause.kind), STATUSES.index(self.status)
-        return not self.fails, kind, status, self.steps, self.id
+        return not self.fails, kind, status, self.size[0], self.id
+
+
+@dataclass(frozen=True)
+class Finding(Grouped):
+    program: dict[str, Any]  # the reduced case, as its JSON file holds it
+    source: str  # the same as Python
+    script: str  # the repro script
+    steps: int  # the length of the reduced body
+    subject: str  # what differs, such as "strides of v0"
+    expected: str
+    actual: str
+    variable: str | None = None  # the TensorState that `subject` is about
+    expected_tensors: tuple[TensorState, ...] = ()
+    actual_tensors: tuple[TensorState, ...] = ()
+    oracle: str = "reference"  # where `expected` comes from
+
+    @property
+    def size(self) -> tuple[int, int, str]:
+        return self.steps, len(self.source), self.source
 
 
 @dataclass
@@ -153,6 +161,7 @@ class TargetRun:
     ops: dict[str, OpTally] = field(default_factory=dict)
     unobserved: tuple[str, ...] = ()  # what the target cannot show, such as "values"
     missing_ops: tuple[str, ...] = ()  # ops that the target does not offer
+    asked_ops: tuple[str, ...] = ()  # the ops that --ops named
     findings: list[Finding] = field(default_factory=list)
     baseline: list[BaselineEntryStatus] = field(default_factory=list)
     seeds: tuple[int, ...] = ()
@@ -182,15 +191,6 @@ class TargetRun:
             if len(indices) < total
         ]
 
-    @property
-    def verdict(self) -> Verdict:
-        """`Report.verdict_of` also knows whether the search was interrupted."""
-        if any(finding.fails for finding in self.findings):
-            return Verdict.DIVERGES
-        if not self.steps:
-            return Verdict.NOTHING_CHECKED
-        return Verdict.PARTIAL if self.missing_shards else Verdict.CONFORMS
-
 
 @dataclass
 class Report:
@@ -198,16 +198,6 @@ class Report:
     targets: list[TargetRun]
     commands: tuple[str, ...] = ()  # how the runs were started
     partial: bool = False  # interrupted before the search ended
-
-    def verdict_of(self, run: TargetRun) -> Verdict:
-        verdict = run.verdict
-        return Verdict.PARTIAL if self.partial and verdict is Verdict.CONFORMS else verdict
-
-    @property
-    def verdict(self) -> Verdict:
-        """The worst of the targets' verdicts."""
-        verdicts = map(self.verdict_of, self.targets)
-        return min(verdicts, key=list(Verdict).index, default=Verdict.NOTHING_CHECKED)
 
 
 def _gaps(present: set[int], total: int) -> str:

@@ -9,6 +9,7 @@ from reference_impl.text import check_format, read_json
 from reports.codec import decode, encode
 from reports.finding_files import Names, case_path, name_findings, repro_path
 from reports.record import KINDS, Report, TargetRun
+from reports.verdict import overall, verdict_of
 
 __all__ = ["decode", "encode", "from_json", "load", "to_json"]
 
@@ -18,7 +19,7 @@ MAX_BYTES = 2**30
 
 
 def to_json(report: Report, names: Names | None = None) -> dict[str, Any]:
-    data = {"format": FORMAT, "verdict": report.verdict.value, **encode(report)}
+    data = {"format": FORMAT, "verdict": overall(report).value, **encode(report)}
     for run, stored, run_names in zip(
         report.targets, data["targets"], names or name_findings(report)
     ):
@@ -27,7 +28,7 @@ def to_json(report: Report, names: Names | None = None) -> dict[str, Any]:
             | {"case": case_path(name), "repro": repro_path(name), **fields}
             for finding, fields, name in zip(run.findings, stored.pop("findings"), run_names)
         ]
-        stored.update(verdict=report.verdict_of(run).value, steps=run.steps, findings=findings)
+        stored.update(verdict=verdict_of(report, run).value, steps=run.steps, findings=findings)
     return data
 
 

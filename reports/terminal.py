@@ -1,14 +1,17 @@
 """The report as plain text, for a terminal or a test's failure message."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
+from typing import NamedTuple
 
 from reports import wording
 from reports.finding_files import case_path, name_findings
 from reports.record import Finding, Report
+from reports.verdict import verdict_of
 from reports.wording import one_line, printable, replay_command
 
-__all__ = ["finding_text", "replay_command", "summary"]
+__all__ = ["Span", "finding_text", "replay_command", "summary", "summary_lines"]
 
 _FINDINGS_LISTED = 5  # for each target
 
@@ -37,29 +40,54 @@ def _labelled(label: str, text: str) -> str:
     return f"  {label + ':':10}" + text.replace("\n", "\n" + " " * 12)
 
 
+class Span(NamedTuple):
+    text: str
+    role: str = ""  # a verdict, "id" or "warning", for a terminal that has colours
+
+
 def summary(report: Report, directory: str | Path) -> str:
     """The short listing that ends a run, once the report has been written to `directory`."""
+    return "\n".join(
+        "".join(span.text for span in line) for line in summary_lines(report, directory)
+    )
+
+
+def summary_lines(report: Report, directory: str | Path) -> Iterator[list[Span]]:
     directory = Path(directory)
-    lines = []
     for run, names in zip(report.targets, name_findings(report, directory)):
         facts = [wording.totals(run)]
         if run.findings:
             facts.append(f"findings: {wording.finding_counts(run)}")
-        lines.append(f"{wording.label(report, run)}: {report.verdict_of(run)} ({', '.join(facts)})")
+        verdict = verdict_of(report, run)
+        yield [
+            Span(f"{wording.label(report, run)}: "),
+            Span(verdict.value, verdict),
+            Span(f" ({', '.join(facts)})"),
+        ]
         failing = [pair for pair in zip(run.findings, names) if pair[0].fails]
         failing.sort(key=lambda pair: pair[0].rank)
         shown = failing[: 1 if run.demo else _FINDINGS_LISTED]
         for finding, name in shown:
-            blame = "" if finding.status == "new" else " (eager disagrees with the reference too)"
-            lines += [
-                f"  {one_line(finding.id)}{blame}: {one_line(finding.subject, 80)}: "
-                f"expected {one_line(finding.expected, 60)}, actual {one_line(finding.actual, 60)}",
-                "    " + one_line(replay_command(str(directory / case_path(name)), run.name), 4096),
+            yield [Span(f"  {one_line(finding.id)}", "id"), Span(_gist(finding))]
+            yield [
+                Span(
+                    "    "
+                    + one_line(replay_command(str(directory / case_path(name)), run.name), 4096)
+                )
             ]
         if len(failing) > len(shown):
-            lines.append(f"  and {len(failing) - len(shown):,} more in the report")
+            yield [Span(f"  and {len(failing) - len(shown):,} more in the report")]
         if not run.demo and (gaps := wording.not_checked(run)):
-            lines.append(f"  not checked: {'; '.join(gaps)}")
-    lines += ["", *wording.warnings(report), wording.headline(report)]
-    lines.append(f"Report: {one_line(str(directory / 'report.html'), 4096)}")
-    return "\n".join(lines)
+            yield [Span(f"  not checked: {'; '.join(gaps)}")]
+    yield []
+    yield from ([Span(warning, "warning")] for warning in wording.warnings(report))
+    yield [Span(wording.headline(report))]
+    yield [Span(f"Report: {one_line(str(directory / 'report.html'), 4096)}")]
+
+
+def _gist(finding: Finding) -> str:
+    blame = "" if finding.status == "new" else " (eager disagrees with the reference too)"
+    return (
+        f"{blame}: {one_line(finding.subject, 80)}: "
+        f"expected {one_line(finding.expected, 60)}, actual {one_line(finding.actual, 60)}"
+    )

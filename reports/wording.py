@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from reference_impl.registry import OPS
-from reports.record import STATUSES, Finding, Report, TargetRun, Verdict
+from reports.record import STATUSES, Finding, Report, TargetRun
+from reports.verdict import Verdict, lacking, verdict_of
 
 SIGNATURE = "<!-- Written by stridecheck. -->"  # near the top of each rendering
 DEMO = "deliberately wrong"
@@ -21,6 +22,10 @@ KIND_MEANINGS = {
     "raises": "only one side raised",
     "error-type": "both sides raised, with different classes",
     "cosmetic": "strides or an offset that address no memory differ",
+}
+ORACLE_MEANINGS = {
+    "reference": "stridecheck's reference model of eager CPU PyTorch",
+    "eager": "eager PyTorch on the CPU",
 }
 STATUS_MEANINGS = {
     "new": "not in a baseline, so it fails the run",
@@ -80,7 +85,7 @@ def label(report: Report, run: TargetRun) -> str:
 
 def headline(report: Report) -> str:
     """The verdict in a sentence or two, with the demos set apart from real targets."""
-    real = Counter(report.verdict_of(run) for run in report.targets if not run.demo)
+    real = Counter(verdict_of(report, run) for run in report.targets if not run.demo)
     demos = [run for run in report.targets if run.demo]
     phrases = {
         Verdict.DIVERGES: ("diverges", "diverge"),
@@ -112,8 +117,8 @@ def warnings(report: Report) -> list[str]:
             gaps.setdefault(gap, []).append(label(report, run))
     found += [f"Missing shard {gap} for {listed(labels)}." for gap, labels in gaps.items()]
     for run in report.targets:
-        if not run.steps:
-            found.append(f"No step was compared on {label(report, run)}.")
+        if why := lacking(run):
+            found.append(f"{why} on {label(report, run)}.")
         if fixed := [one_line(entry.id) for entry in run.baseline if entry.state == "fixed"]:
             found.append(
                 f"Fixed on {label(report, run)}, so no longer needed in the baseline: "
@@ -150,6 +155,10 @@ def not_checked(run: TargetRun) -> list[str]:
 
 def totals(run: TargetRun) -> str:
     return f"{counted(run.programs, 'program')}, {counted(run.steps, 'step')} compared"
+
+
+def oracle(finding: Finding) -> str:
+    return ORACLE_MEANINGS.get(finding.oracle) or one_line(finding.oracle)
 
 
 def title(finding: Finding) -> str:

@@ -12,7 +12,7 @@ from reference_impl.layout import Layout, Shape
 from reference_impl.memory_formats import MemoryFormat
 from reference_impl.program import Const, Ref, Step
 from reference_impl.program.interpret import Scope
-from reference_impl.program.trace import Moment, Recorder
+from reference_impl.program.trace import REFERENCE, Evaluate, Moment, Recorder
 from reference_impl.registry import IN_PLACE, OPS, Form
 from reference_impl.strided import Tensor
 from strategies.choices import Choices
@@ -29,7 +29,13 @@ class Abandon(Exception):
 
 
 class Draft(Choices):
-    def __init__(self, choose: Choices, vocabulary: Vocabulary, stepwise: bool = True) -> None:
+    def __init__(
+        self,
+        choose: Choices,
+        vocabulary: Vocabulary,
+        stepwise: bool = True,
+        evaluate: Evaluate = REFERENCE.call,
+    ) -> None:
         super().__init__(choose.below)
         self.vocabulary = vocabulary
         self.invalid = False  # whether the step being drawn should be one that is refused
@@ -42,7 +48,7 @@ class Draft(Choices):
         self.live: list[Tensor] = []
         self._numbers = itertools.count(1)
         # Not `self.fresh`: a cycle would leave every draft to the garbage collector.
-        self.recorder = Recorder(stepwise, map("v{}".format, self._numbers).__next__)
+        self.recorder = Recorder(stepwise, map("v{}".format, self._numbers).__next__, evaluate)
         self._refs: dict[int, Ref] = {}
         self._next_value = 1
         self.usual_dtype = self.dtype()

@@ -3,12 +3,11 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
 
 from reference_impl.dtypes import bool_
 from reference_impl.layout.overlap import may_repeat
 from reference_impl.program import Program, Step
-from reference_impl.program.trace import Moment, Trace, record, run_steps, storages
+from reference_impl.program.trace import Moment, Trace, Traced, record, run_steps, storages
 from reference_impl.registry import OPS, Family
 from strategies.arguments import GENERATORS, WEIGHTS
 from strategies.arguments.elements.operands import is_known
@@ -25,12 +24,7 @@ _MAX_COMPILED_STEPS = 6
 _LENGTHS = (1, 2, 4, 7, 9, 10, 10, 11, 11, 11, 11, 11)  # a long body makes the most of its inputs
 
 
-class Generated(NamedTuple):
-    program: Program
-    trace: Trace
-
-
-def generate(choose: Choices, vocabulary: Vocabulary, whole: bool = False) -> Generated:
+def generate(choose: Choices, vocabulary: Vocabulary, whole: bool = False) -> Traced:
     """A program, with its trace on the reference. `whole` is for a target that compiles it."""
     draft = Draft(choose, vocabulary, stepwise=not whole)
     with suppress(Abandon):
@@ -48,7 +42,7 @@ def draw_step(draft: Draft, op: str, invalid: bool) -> Moment | None:
         return None
 
 
-def _stepwise(draft: Draft) -> Generated:
+def _stepwise(draft: Draft) -> Traced:
     ops = _swarm(draft)
     length = draft.pick(_LENGTHS)
     try:
@@ -66,18 +60,18 @@ def _stepwise(draft: Draft) -> Generated:
     return concluded(draft)
 
 
-def concluded(draft: Draft, undefined: Undefined | None = None) -> Generated:
+def concluded(draft: Draft, undefined: Undefined | None = None) -> Traced:
     """The program that an op-by-op draft has become, and its trace."""
     trace = Trace(draft.setup, [draft.body], inputs=storages(draft.outer))
     body = _steps(draft.body) + ([undefined.step] if undefined else [])
     if len(body) > MAX_STEPS:
         program = assemble(draft, body[:MAX_STEPS])
-        return Generated(program, record(program))
+        return Traced(program, record(program))
     if undefined:
         trace.unspecified = (undefined.step, undefined.unspecified)
     else:
         draft.body.append(Moment(None, None, [], draft.recorder.see_all(draft.scope)))
-    return Generated(assemble(draft, body), trace)
+    return Traced(assemble(draft, body), trace)
 
 
 def _conjugate(draft: Draft) -> None:
@@ -100,7 +94,7 @@ def _call_again(draft: Draft) -> None:
         draft.add(step._replace(result=draft.fresh("v"), guarded=False))
 
 
-def _whole(draft: Draft) -> Generated:
+def _whole(draft: Draft) -> Traced:
     """A compiled function cannot go on after an error, so only a last step may raise."""
     ops = _swarm(draft)
     last: list[Step] = []
@@ -124,7 +118,7 @@ def _whole(draft: Draft) -> Generated:
         program = replace(program, returns=_returns(draft, program))
         if program.params and draft.one_in(5):
             program = _called_twice(draft, program) or program
-    return Generated(*with_idioms(draft, program, draft.vocabulary, MAX_STEPS))
+    return Traced(*with_idioms(draft, program, draft.vocabulary, MAX_STEPS))
 
 
 def assemble(draft: Draft, body: list[Step]) -> Program:

@@ -6,8 +6,9 @@ from typing import Any
 
 from reference_impl.dtypes import DType, bool_, int64
 from reference_impl.layout import Layout
+from reference_impl.observation import Observation, observe
 from reference_impl.program import Const, Ref, Step
-from reference_impl.program.trace import REFERENCE, Snapshot, snapshot
+from reference_impl.program.trace import REFERENCE
 from reference_impl.registry import OPS, Form
 from reference_impl.strided import Tensor
 
@@ -34,11 +35,11 @@ def storage_step(name: str, dtype: DType, count: int, first: int, ops: Container
 @lru_cache(maxsize=4096)
 def known_storage(
     dtype: DType, count: int, first: int, ops: frozenset[str]
-) -> tuple[Step, Tensor, Snapshot]:
+) -> tuple[Step, Tensor, Observation]:
     """A storage step with its result on the reference. The same few are wanted again and again."""
     step = storage_step("s", dtype, count, first, ops)
     made = REFERENCE.call(step, {})
-    return step, made, snapshot(made)
+    return step, made, observe(made)
 
 
 def literal_step(name: str, dtype: DType, values: Any) -> Step:

@@ -1,6 +1,7 @@
 """The generators as Hypothesis strategies."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import TypeVar
 
 from hypothesis import strategies as st
 
@@ -9,18 +10,30 @@ from reference_impl.program import Program
 from strategies.choices import Choices
 from strategies.generate import generate
 from strategies.patterns import ANY_PATTERN, MAX_RANK, PATTERNS, draw_layout, draw_shape
-from strategies.vocabulary import Vocabulary, choose_vocabulary
+from strategies.vocabulary import choose_vocabulary
+
+T = TypeVar("T")
 
 
 def _choices(draw: st.DrawFn) -> Choices:
     return Choices(lambda n: draw(st.integers(0, n - 1)) if n > 1 else 0)
 
 
+def drawn_with(make: Callable[[Choices], T]) -> st.SearchStrategy[T]:
+    return st.composite(lambda draw: make(_choices(draw)))()
+
+
 def shapes(*, min_rank: int = 0, max_rank: int = MAX_RANK) -> st.SearchStrategy[Shape]:
-    """Small shapes, with sizes of 0 and 1 among them, and now and then one from 17 to 70."""
+    """Small shapes, with sizes of 0 and 1 among them, and now and then one from 17 to 70.
+
+    >>> from hypothesis import find
+    >>> from stridecheck import shapes
+    >>> len(find(shapes(min_rank=2, max_rank=2), lambda shape: True))
+    2
+    """
     if not 0 <= min_rank <= max_rank:
         raise ValueError(f"no rank is from {min_rank} to {max_rank}")
-    return st.composite(lambda draw: draw_shape(_choices(draw), range(min_rank, max_rank + 1)))()
+    return drawn_with(lambda choose: draw_shape(choose, range(min_rank, max_rank + 1)))
 
 
 def layouts(
@@ -28,7 +41,18 @@ def layouts(
     *,
     patterns: Collection[str] = ANY_PATTERN,
 ) -> st.SearchStrategy[Layout]:
-    """Sizes, strides and an offset: `torch.arange(layout.extent).as_strided(*layout)`."""
+    """Sizes, strides and an offset: `torch.arange(layout.extent).as_strided(*layout)`.
+
+    >>> import torch
+    >>> from hypothesis import given, settings
+    >>> from stridecheck import layouts
+    >>> @settings(deadline=None)
+    ... @given(layouts((2, 3)))
+    ... def test_doubling(layout):
+    ...     x = torch.arange(layout.extent).as_strided(*layout)
+    ...     assert torch.equal(x + x, 2 * x.contiguous())
+    >>> test_doubling()
+    """
     if not patterns or not set(patterns) <= set(PATTERNS):
         raise ValueError(f"patterns must be some of {', '.join(PATTERNS)}")
     if shape is None:
@@ -43,9 +67,12 @@ def programs(
     dtypes: Collection[str] | None = None,
     whole: bool = False,
 ) -> st.SearchStrategy[Program]:
-    """Programs of up to 12 steps. With `whole`, they suit a compiler: only a last step raises."""
-    return programs_from(choose_vocabulary(ops, (), dtypes), whole)
+    """Programs of up to 12 steps. With `whole`, they suit a compiler: only a last step raises.
 
-
-def programs_from(vocabulary: Vocabulary, whole: bool) -> st.SearchStrategy[Program]:
-    return st.composite(lambda draw: generate(_choices(draw), vocabulary, whole).program)()
+    >>> from hypothesis import find
+    >>> from stridecheck import programs
+    >>> find(programs(ops=["t"]), lambda program: program.body).body[-1].op
+    't'
+    """
+    vocabulary = choose_vocabulary(ops, (), dtypes)
+    return drawn_with(lambda choose: generate(choose, vocabulary, whole).program)

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from reference_impl.program import Program, Step
+from reference_impl.program.trace import Evaluate
+from strategies.arguments import GENERATORS
 from strategies.choices import Choices
 from strategies.draft import Abandon, Draft, Undefined
 from strategies.generate import assemble, draw_step
@@ -10,12 +12,20 @@ from strategies.vocabulary import Vocabulary
 
 
 def redraw(
-    program: Program, at: int, op: str, refused: bool, choose: Choices, vocabulary: Vocabulary
+    program: Program,
+    at: int,
+    op: str,
+    refused: bool,
+    choose: Choices,
+    vocabulary: Vocabulary,
+    evaluate: Evaluate,
 ) -> Program | None:
     """The program with body step `at` replaced by a step of `op` on the same first operand."""
+    if op not in GENERATORS:
+        return None
     program = program.renamed("old_{}".format)  # clear of the names that a draft makes up
     old = program.body[at]
-    draft = Draft(choose, vocabulary, stepwise=False)
+    draft = Draft(choose, vocabulary, stepwise=False, evaluate=evaluate)
     try:
         for step in program.setup:
             draft.prepare(step)

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from conformance.cli import main
 from reference_impl import versions
+from stridecheck.cli import main
 
 versions.follow(torch.__version__)
 
@@ -49,7 +49,7 @@ def planted(folder):
         body = textwrap.indent(textwrap.dedent(lines).strip(), "    ")
         return folder(
             name,
-            "import os, time, torch\nfrom conformance import Target\n\n"
+            "import os, time, torch\nfrom stridecheck import Target\n\n"
             "def transpose(x, dim0, dim1):\n"
             f"    y = x.transpose(dim0, dim1)\n{body}\n    return y\n\n"
             "target = Target(library=torch, ops={'transpose': transpose})\n",

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from conformance.cli import _parser
+from conformance.causes.whole_program import RULES
+from stridecheck.cli import _parser
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,6 +36,12 @@ def test_every_command_shown_is_accepted():
     assert len(commands) > 5
     for words in commands:
         assert _parser(words).parse_args(words).execute
+
+
+def test_the_manual_lists_the_rules_for_whole_programs_in_their_order():
+    page = (ROOT / "docs/running.md").read_text()
+    table = page.partition("| a whole program |")[2].partition("\n\n")[0]
+    assert re.findall(r"^\| (.*?) \|", table, re.MULTILINE) == list(RULES)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

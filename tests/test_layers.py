@@ -19,7 +19,3 @@ def imported_by(package):
 
 def test_the_reference_needs_only_the_standard_library():
     assert imported_by("reference_impl") == ["reference_impl"]
-
-
-def test_the_pytest_shim_imports_nothing_of_ours():
-    assert imported_by("stridecheck_shim") == ["stridecheck_shim"]

@@ -10,10 +10,11 @@ from reference_impl.constants import CONSTANTS
 from reference_impl.dtypes import DTYPES, Kind
 from reference_impl.errors import BadInput
 from reference_impl.layout import Layout
+from reference_impl.program.trace import Traced
 from reference_impl.registry import OPS, Form
 from strategies.choices import Choices
 from strategies.draft import Draft, Undefined
-from strategies.generate import Generated, concluded
+from strategies.generate import concluded
 from strategies.vocabulary import Vocabulary
 
 _MOST_ELEMENTS = 16_000
@@ -30,7 +31,7 @@ def infos(op: str) -> list[Any]:
     return [info for info in op_db if info.name in names]
 
 
-def programs(ops: Collection[str], vocabulary: Vocabulary) -> Iterator[Generated | None]:
+def programs(ops: Collection[str], vocabulary: Vocabulary) -> Iterator[Traced | None]:
     """None stands for an input that cannot be written as a program."""
     for op in ops:
         for info in infos(op):
@@ -52,7 +53,7 @@ def _samples(info: Any) -> Iterator[Any]:
         yield from (error.sample_input for error in info.error_inputs("cpu"))
 
 
-def _program(op: str, sample: Any, vocabulary: Vocabulary) -> Generated:
+def _program(op: str, sample: Any, vocabulary: Vocabulary) -> Traced:
     draft = Draft(Choices(lambda n: 0), vocabulary)
     made: dict[int, Any] = {}
 

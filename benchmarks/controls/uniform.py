@@ -12,11 +12,11 @@ from reference_impl.memory_formats import MemoryFormat
 from reference_impl.registry import OPS, Form
 from strategies.choices import seeded
 from strategies.draft import Draft, Undefined
-from strategies.generate import MAX_STEPS, Generated, concluded
+from strategies.generate import MAX_STEPS, Traced, concluded
 from strategies.vocabulary import Vocabulary
 
 
-def programs(seed: int, vocabulary: Vocabulary) -> Iterator[Generated | None]:
+def programs(seed: int, vocabulary: Vocabulary) -> Iterator[Traced | None]:
     """None stands for a program that the reference does not model."""
     for at in count():
         d = Draft(seeded(f"{seed}/{at}"), vocabulary)

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import torch
 
-from conformance.target import Function, Target
+from conformance.interface.target import Function, Target
 from reference_impl.program import Program
 from reference_impl.program.parser import parse
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-STRIDECHECK = (sys.executable, "-c", "import stridecheck_shim; stridecheck_shim.main()")
+STRIDECHECK = (sys.executable, "-m", "stridecheck")
 SEED = 1
 _PR_SET_CHILD_SUBREAPER = 36
 

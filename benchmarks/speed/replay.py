@@ -8,10 +8,10 @@ from pathlib import Path
 from time import process_time
 
 from benchmarks.speed.command import stridecheck
-from conformance.checking import Subject
-from conformance.loading import load
-from conformance.running.jobs import examine
-from conformance.running.serving import collect_garbage_seldom
+from conformance.loading.by_name import load
+from conformance.observe.driver import Driver
+from conformance.workers.jobs import examine
+from conformance.workers.main_loop import collect_garbage_seldom
 from reference_impl.limits import MAX_ELEMENTS, MAX_STEPS
 from reference_impl.program.load import load_case
 
@@ -20,7 +20,7 @@ SHORT, SMALL = 1 + len(VIEWS), 200
 
 
 def measure(scale: float) -> Iterator[str]:
-    subject = Subject(load("eager", ()))
+    driver = Driver(load("eager", ()))
     collect_garbage_seldom()  # as in the worker that replays a case
     fraction = min(scale, 1)
     elements, steps = 100 * ceil(1000 * fraction), ceil(MAX_STEPS / 10 * fraction)
@@ -30,7 +30,7 @@ def measure(scale: float) -> Iterator[str]:
             [(SMALL, steps), (SMALL, 10 * steps)],
         ):
             cases = [_write_chain(folder, *size) for size in sizes]
-            rounds = [[_seconds(subject, case) for case in cases] for _ in range(3)]
+            rounds = [[_seconds(driver, case) for case in cases] for _ in range(3)]
             seconds = [min(times) for times in zip(*rounds)]
             for size, taken in zip(sizes, seconds):
                 yield f"{_named(*size)}: {taken:.2f} CPU seconds"
@@ -54,12 +54,12 @@ def _write_chain(folder: str, elements: int, steps: int) -> Path:
     return case
 
 
-def _seconds(subject: Subject, case: Path) -> float:
+def _seconds(driver: Driver, case: Path) -> float:
     """Reading the case, running it on both sides and comparing, in this process."""
     start = process_time()
     program = load_case(case)
-    ops, finding = examine(subject, program)
+    tally, finding = examine(driver, program)
     seconds = process_time() - start
     assert finding is None
-    assert sum(tally.compared for tally in ops.values()) == len(program.setup + program.body)
+    assert sum(op.compared for op in tally.by_op().values()) == len(program.setup + program.body)
     return seconds

@@ -7,7 +7,8 @@ from hypothesis import settings
 
 from benchmarks.speed.command import SEED, search
 from benchmarks.speed.state_machine import steps_and_seconds
-from conformance.running.sources import Seeded
+from conformance.modes.op_by_op import OpByOp
+from conformance.sources.programs import Seeded
 from strategies.generate import MAX_STEPS
 from strategies.vocabulary import choose_vocabulary
 
@@ -43,7 +44,7 @@ def _rate(rounds: list[tuple[int, float]]) -> float:
 def _share_in_bodies(programs: int) -> float:
     """Of the steps of the run's first programs, the share that does not build inputs."""
     setup = body = 0
-    for _, trace in Seeded(SEED, choose_vocabulary()).cases(range(programs), whole=False):
+    for _, trace in Seeded(SEED, choose_vocabulary()).cases(range(programs), OpByOp()):
         setup += len(trace.setup)
         body += sum(moment.step is not None for call in trace.calls for moment in call)
     return body / (setup + body)

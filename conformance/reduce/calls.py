@@ -5,11 +5,12 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from conformance.causes import PLAIN_OPS, RANK
+from conformance.causes.ranking import PLAIN_OPS, rank
+from conformance.oracles.choice import evaluate
 from conformance.reduce.tidy import substituted
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Program, Ref, Step
-from reference_impl.registry import OPS, Family, Form
+from reference_impl.registry import OPS, Family, Form, family_of, forms_of
 from reference_impl.strided import Tensor
 from strategies.choices import Choices, seeded
 from strategies.redraw import redraw
@@ -30,12 +31,14 @@ def _with_step(program: Program, at: int, step: Step) -> Program:
 def plainer_ops(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     """Many ops can play a part in one bug. Whichever can be the plainest of its family, is."""
     for at, step in enumerate(program.body):
-        family = OPS[step.op].family
+        family = family_of(step.op)
         families = [Family.WRITE] * step.mutates + [Family.COPY] * (family is Family.COMPUTE)
         for op in (op for op in PLAIN_OPS if OPS[op].family in (family, *families)):
-            if RANK[op] < RANK[step.op] and op in vocabulary.offered:
+            if rank(op) < rank(step.op) and op in vocabulary.offered:
                 for seed in range(3):
-                    if drawn := redraw(program, at, op, False, small_choices(seed), vocabulary):
+                    if drawn := redraw(
+                        program, at, op, False, small_choices(seed), vocabulary, evaluate
+                    ):
                         yield drawn
 
 
@@ -60,7 +63,7 @@ def synonyms(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
         for op in OPS.values():
             if isinstance(step.result, tuple) and op.rule.__annotations__.get("return") is Tensor:
                 continue  # Python would unpack the one tensor into its rows
-            earlier = op.family is OPS[step.op].family and RANK[op.name] < RANK[step.op]
+            earlier = op.family is family_of(step.op) and rank(op.name) < rank(step.op)
             if earlier and op.name in vocabulary.offered and op.forms[0] is not Form.OPERATOR:
                 form = (
                     step.form
@@ -74,7 +77,7 @@ def fresh_arguments(program: Program, vocabulary: Vocabulary) -> Iterator[Progra
     for at, step in enumerate(program.body):
         for seed in range(6):
             if drawn := redraw(
-                program, at, step.op, seed % 2 == 1, small_choices(seed // 2), vocabulary
+                program, at, step.op, seed % 2 == 1, small_choices(seed // 2), vocabulary, evaluate
             ):
                 yield drawn
 
@@ -86,14 +89,14 @@ def plainer_arguments(program: Program, vocabulary: Vocabulary) -> Iterator[Prog
 
 def _plainer_steps(step: Step) -> Iterator[Step]:
     args, kwargs = step.args, step.kwargs
-    if step.form is not OPS[step.op].forms[0] and "out" not in dict(kwargs):
-        usual = OPS[step.op].forms[0]
+    if step.form is not forms_of(step.op)[0] and "out" not in dict(kwargs):
+        usual = forms_of(step.op)[0]
         if usual is Form.FUNCTION or (usual is Form.METHOD and isinstance(args[0], Ref)):
             yield step._replace(form=usual)
     for at, (key, value) in enumerate(kwargs):
         others = kwargs[:at] + kwargs[at + 1 :]
         yield step._replace(kwargs=others)
-        if keywords(step.op)[len(args) : len(args) + 1] == (key,):
+        if step.op in OPS and keywords(step.op)[len(args) : len(args) + 1] == (key,):
             yield step._replace(args=(*args, value), kwargs=others)
         for plainer in _plainer(value):
             yield step._replace(kwargs=(*kwargs[:at], (key, plainer), *kwargs[at + 1 :]))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count, cycle, islice
 from typing import Any, NamedTuple
 
+from conformance.oracles.choice import evaluate
 from reference_impl.dtypes import DType, Kind
 from reference_impl.layout import Layout
 from reference_impl.program import Program, Step
@@ -54,7 +55,7 @@ def describe(scope: Scope, names: list[str], literal: bool) -> Inputs:
 
 
 def inputs_of(program: Program) -> Inputs:
-    scope = run_steps(program.setup)
+    scope = run_steps(program.setup, {}, evaluate)
     names = list(dict.fromkeys(name for call in program.calls for name in call))
     literals = {scope[step.results[0]].storage for step in program.setup if step.op == "tensor"}
     plain, exact = describe(scope, names, False), describe(scope, names, True)

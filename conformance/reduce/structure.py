@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from conformance.oracles.choice import evaluate
 from conformance.reduce.inputs import describe, inputs_of, with_inputs
 from conformance.reduce.tidy import needed, substituted
 from reference_impl.program import Program, Step
@@ -48,9 +49,9 @@ def fewer_returns(program: Program, vocabulary: Vocabulary) -> Iterator[Program]
 def later_start(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     """Drop the first steps, and take fresh inputs with the layouts that those steps had made."""
     for start in range(len(program.body) - 1, 0, -1) if len(program.calls) == 1 else ():
-        outer = run_steps(program.setup)
+        outer = run_steps(program.setup, {}, evaluate)
         scope = {param: outer[name] for param, name in zip(program.params, program.calls[0])}
-        run_steps(program.body[:start], scope)
+        run_steps(program.body[:start], scope, evaluate)
         rest = program.body[start:]
         used = [*(name for step in rest for name in step.operands), *program.returns]
         names = [name for name in dict.fromkeys(used) if name in scope]

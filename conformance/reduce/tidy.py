@@ -4,11 +4,11 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from conformance.causes import RANK
-from conformance.traits import argument_traits, leaves, roughly, tensor_traits
+from conformance.causes.ranking import rank
+from conformance.causes.traits import argument_traits, leaves, operand_traits
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Program, Step
-from strategies.generate import Generated
+from reference_impl.program.trace import Traced
 
 _DTYPE_ORDER = {name: at for at, name in enumerate(DTYPES)}
 
@@ -59,21 +59,14 @@ def unguard_last(program: Program) -> Program:
     return replace(program, body=(*program.body[:-1], *last))
 
 
-def traits(case: Generated, whole: bool) -> set[str]:
-    """All that is unusual about the operands of the body's steps."""
-    moments = [moment for call in case.trace.calls for moment in call]
-    found = {trait for moment in moments for trait in tensor_traits(moment.operands)}
-    return roughly(found) if whole else found
-
-
-def complexity(case: Generated) -> tuple[int, ...]:
+def complexity(case: Traced) -> tuple[int, ...]:
     program, trace = case
     operands = [x for call in trace.calls for moment in call for x in moment.operands]
     return (
         len(program.body),
         len(program.calls),
-        sum(RANK[step.op] for step in program.body),
-        len(traits(case, whole=False)),
+        sum(rank(step.op) for step in program.body),
+        len(operand_traits(trace)),
         sum(len([*argument_traits(step)]) for step in program.body),
         len(program.params),
         len(program.returns),

@@ -1,1 +1,1 @@
-"""The one runner: workers, the jobs that they do, and the search that hands the jobs out."""
+"""The one runner: a search of one target, and a session of several."""

@@ -4,26 +4,25 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from copy import deepcopy
 from dataclasses import replace
 from itertools import count
 from math import ceil
 from time import monotonic
 from typing import NamedTuple, TypeVar
 
-from conformance.reduce import Failure
-from conformance.running.bench import Bench
-from conformance.running.sources import Seeded, Source
+from conformance.causes.finding import Finding
+from conformance.compare.divergence import Failure
+from conformance.compare.tally import Tally
+from conformance.running.checker import Checker
 from conformance.running.steering import Ration, quieter
-from reports.merge import add_run, fold
-from reports.record import Cause, Finding, TargetRun
+from conformance.sources.programs import Seeded, Source
+from reports.merge import fold
+from reports.record import BaselineEntryStatus, Cause, TargetRun
 
 T = TypeVar("T")
 
 _LEAST_BLOCKS = 16  # so that a small run can still be shared out
 _LARGEST_BLOCK = 1000
-_STEPWISE_BLOCK = 200
-_WHOLE_BLOCK = 32
 _GUIDED_BLOCK = 250
 
 
@@ -33,29 +32,43 @@ class Block(NamedTuple):
     guided: bool = False  # only what diverges on the stand-in is run on the target
 
 
+class Progress(NamedTuple):
+    target: str
+    seconds: float
+    programs: int
+    steps: int
+    findings: int  # that fail the run
+
+
 class Search:
-    def __init__(self, bench: Bench, watch: Callable[["Search"], None] = lambda _: None) -> None:
+    def __init__(
+        self, checker: Checker, watch: Callable[["Search"], None] = lambda _: None
+    ) -> None:
         """`watch` is called a few times a second."""
-        self.bench = bench
+        self.checker = checker
         self._watch = watch
-        self._run = deepcopy(bench.profile.blank)
+        self._programs = self._unreduced = 0
+        self._tally = Tally()
+        self._entries: list[BaselineEntryStatus] = []
         self._found: dict[Cause, Finding] = {}
         self._counts: Counter[Cause] = Counter()
         self._hanging: frozenset[str] = frozenset()
         self._lock = threading.Lock()
         self._started = monotonic()
-        self._ration = Ration(bench.options.jobs)
+        self._ration = Ration(checker.options.jobs)
+        self._seeded = False
         self._deadline: float | None = None
-        self._excused = {known.cause: known for _, known in bench.baseline.values() if known}
+        self._excused = {
+            known.cause: known for _, known, _ in checker.known.replayed.values() if known
+        }
 
     def seeded(self) -> None:
         """The search that the options ask for."""
-        options = self.bench.options
+        options = self.checker.options
         index, total = options.shard or (1, 1)
-        self._run.seeds = (options.seed,)
-        self._run.shards = (options.shard,) if options.shard else ()
+        self._seeded = True
         self._include_baseline()
-        if not self.bench.vocabulary.ops or not self.bench.vocabulary.dtypes:
+        if not self.checker.vocabulary.ops or not self.checker.vocabulary.dtypes:
             return
         if options.time is not None:
             self._deadline = monotonic() + options.time
@@ -63,13 +76,13 @@ class Search:
             return
         everything = range(options.examples)
         size = min(ceil(options.examples / _LEAST_BLOCKS), _LARGEST_BLOCK)
-        source = Seeded(options.seed, self.bench.vocabulary)
+        source = Seeded(options.seed, self.checker.vocabulary)
         starts = everything[::size][index - 1 :: total]
         self.through(Block(source, everything[start : start + size]) for start in starts)
 
     def _include_baseline(self) -> None:
         """List every entry in the result, whether or not the search meets it again."""
-        self._run.baseline = [status for status, _ in self.bench.baseline.values()]
+        self._entries = [status for status, _, _ in self.checker.known.replayed.values()]
         for finding in self._excused.values():
             self._record(finding)
 
@@ -85,24 +98,40 @@ class Search:
         with self._lock:
             return fold(replace(f, count=self._counts[c]) for c, f in self._found.items())
 
-    def result(self) -> TargetRun:
-        """What has been found so far."""
-        findings = self.findings()
+    def progress(self) -> Progress:
+        failing = sum(finding.fails for finding in self.findings())
         with self._lock:
-            run = deepcopy(self._run)
-        return replace(run, findings=findings, seconds=monotonic() - self._started)
+            steps = sum(op.compared for op in self._tally.by_op().values())
+        seconds = monotonic() - self._started
+        return Progress(self.checker.profile.name, seconds, self._programs, steps, failing)
+
+    def result(self) -> TargetRun:
+        """The record of what has been found."""
+        options = self.checker.options
+        return replace(
+            self.checker.profile.empty_run(),
+            programs=self._programs,
+            unreduced=self._unreduced,
+            ops=self._tally.by_op(),
+            asked_ops=options.asked_ops,
+            findings=self.checker.pool.write_up(self.findings()),
+            baseline=self._entries,
+            seeds=(options.seed,) if self._seeded else (),
+            shards=(options.shard,) if options.shard else (),
+            seconds=monotonic() - self._started,
+        )
 
     def _steered(self, numbers: Iterator[int]) -> Iterator[Block]:
         """Three blocks in four use a quieter vocabulary. Every other one may be guided."""
-        bench, profile = self.bench, self.bench.profile
+        checker, profile = self.checker, self.checker.profile
         for turn, number in enumerate(numbers):
             if self._out_of_time():
                 return
             with self._lock:
-                quiet = quieter(bench.vocabulary, profile, self._counts, self._run.ops)
-            source = Seeded(bench.options.seed, quiet if turn % 4 else bench.vocabulary)
+                quiet = quieter(checker.vocabulary, profile, self._counts, self._tally.by_op())
+            source = Seeded(checker.options.seed, quiet if turn % 4 else checker.vocabulary)
             guided = profile.has_guide and turn % 2 == 1
-            size = max(_WHOLE_BLOCK, profile.batch) if profile.whole else _STEPWISE_BLOCK
+            size = max(profile.mode.block, profile.batch)
             indexes = range(number * _LARGEST_BLOCK, (number + 1) * _LARGEST_BLOCK)
             yield Block(source, indexes[: _GUIDED_BLOCK if guided else size], guided)
 
@@ -111,14 +140,15 @@ class Search:
         # A counted search learns afresh in each block, so that jobs and shards change nothing.
         met = self._found if self._deadline else {}
         while indexes and not self._out_of_time():
-            screened = self.bench.screen(source, indexes, self._hanging, guided)
+            screened = self.checker.pool.screen(source, indexes, self._hanging, guided)
             indexes = indexes[screened.taken :] if screened.taken else range(0)
             for failure in sorted(screened.failures, key=lambda f: -f.divergence.severity):
                 finding = self._reduce(failure, list(met))
                 if finding and met is not self._found:
                     met[finding.cause] = finding
             with self._lock:
-                add_run(self._run, TargetRun("", programs=screened.programs, ops=screened.ops))
+                self._programs += screened.programs
+                self._tally.add(screened.tally)
 
     def _reduce(self, failure: Failure, met: list[Cause]) -> Finding | None:
         """Count a failure under its cause. Returns the finding if that cause is a new one."""
@@ -126,14 +156,14 @@ class Search:
         known = [cause for cause in (*self._excused, *met) if cause.kind == kind]
         reduced: Finding | Cause | None
         if self._can_wait(kind):
-            reduced = self.bench.recognise(failure, known)
+            reduced = self.checker.pool.recognise(failure, known)
         else:
             started = monotonic()
-            reduced = self.bench.reduce(failure, known)
+            reduced = self.checker.pool.reduce(failure, self.checker.vocabulary, known)
             self._ration.spend(kind, monotonic() - started)
         if reduced is None:
             with self._lock:
-                self._run.unreduced += 1
+                self._unreduced += 1
         elif isinstance(reduced, Cause):
             self._record(self._excused.get(reduced) or self._found[reduced])
         else:
@@ -145,7 +175,7 @@ class Search:
         if self._deadline is None or (self._ration.allows(kind) and not self._out_of_time()):
             return False
         failing = any(finding.fails for finding in list(self._found.values()))
-        return failing or kind not in self.bench.profile.held_to
+        return failing or kind not in self.checker.profile.held_to
 
     def _record(self, finding: Finding) -> None:
         cause = finding.cause
@@ -158,7 +188,7 @@ class Search:
                 self._hanging |= {cause.op}
 
     def _confirm(self, cause: Cause) -> None:
-        confirmed = self.bench.confirm(self._found[cause])
+        confirmed = self.checker.confirmer.confirm(self._found[cause])
         with self._lock:
             self._found[cause] = confirmed
 
@@ -177,7 +207,7 @@ class Search:
                     return
                 work(item)
 
-        jobs = self.bench.options.jobs
+        jobs = self.checker.options.jobs
         with ThreadPoolExecutor(jobs) as pool:
             pending = {pool.submit(drain) for _ in range(jobs)}
             try:
@@ -187,5 +217,5 @@ class Search:
                         future.result()
                     self._watch(self)
             except BaseException:
-                self.bench.close()
+                self.checker.close()
                 raise

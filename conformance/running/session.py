@@ -2,13 +2,13 @@
 
 import platform
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from importlib.metadata import PackageNotFoundError, version
 
-from conformance.running.bench import Bench
-from conformance.running.options import Options
+from conformance.running.checker import Checker
 from conformance.running.search import Search
-from conformance.running.worker import preload
+from conformance.settings.options import Options
+from conformance.workers.fork_server import fork_server
 from reports.record import Report
 
 
@@ -19,20 +19,20 @@ def run(
     watch: Callable[[Search], None] = lambda _: None,
 ) -> Report:
     report = Report(environment(), [])
-    preload(names)
+    fork_server(names)
     with ExitStack() as stack:
         try:
-            benches = []
+            checkers = []
             for name in names:  # all are loaded first, so that a wrong name costs no search
-                benches.append(stack.enter_context(Bench(name, options)))
-                if len(benches) > 1:
-                    benches[-1].rest()
-            for bench in benches:
-                search = Search(bench, watch)
+                checkers.append(stack.enter_context(closing(Checker(name, options))))
+                if len(checkers) > 1:
+                    checkers[-1].pool.rest()
+            for checker in checkers:
+                search = Search(checker, watch)
                 try:
                     search_with(search)
                 finally:
-                    bench.close()
+                    checker.close()
                     report.targets.append(search.result())
         except KeyboardInterrupt:
             report.partial = True

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from time import monotonic
 
-from conformance.causes import PLAIN_OPS
-from conformance.running.jobs import Profile
-from reference_impl.registry import OPS
+from conformance.workers.profile import Profile
+from reference_impl.registry import family_of
 from reports.record import KINDS, Cause, OpTally
 from strategies.vocabulary import Vocabulary
 
@@ -25,19 +24,18 @@ def quieter(
     """Without the ops that keep failing, which bury others, or that the target keeps declining."""
     blamed: Counter[str] = Counter()
     for cause, failures in counts.items():
-        # Reduction turns every write into the plainest, which is not thereby at fault.
-        plain = profile.whole and cause.op in PLAIN_OPS
+        plain = cause.op in profile.mode.blameless
         if cause.kind in profile.held_to and cause.names_op and not plain:
             blamed[cause.op] += failures
     noisy = {op for op, count in blamed.most_common(len(vocabulary.ops) // 8) if count >= _NOISY}
     declined: Counter[str] = Counter()
     for op, tally in ops.items():
-        for group in (op, OPS[op].family):
+        for group in (op, family_of(op)):
             declined[group] += tally.unsupported - tally.compared
     quiet = [
         op
         for op in vocabulary.ops
-        if op not in noisy and max(declined[op], declined[OPS[op].family]) < _NOISY
+        if op not in noisy and max(declined[op], declined[family_of(op)]) < _NOISY
     ]
     return replace(vocabulary, ops=tuple(quiet) or vocabulary.ops)
 

@@ -12,9 +12,9 @@ from typing import Any
 import hypothesis
 import pytest
 
-from conformance.running.bench import Bench
+from conformance.running.checker import Checker
 from conformance.running.search import Block, Search
-from conformance.running.sources import Listed
+from conformance.sources.programs import Listed
 from conformance.suite.state import RUN, STATE, State
 from reference_impl.program import Program
 from reference_impl.program.load import load_case
@@ -22,7 +22,7 @@ from reports.codec import encode
 from reports.finding_files import case_path, name_findings
 from reports.record import Finding, Report, TargetRun
 from reports.terminal import finding_text, replay_command
-from strategies.public import programs_from
+from strategies.public import drawn_with
 from strategies.vocabulary import Vocabulary
 
 CORPUS = Path(__file__).parent.parent / "corpus"
@@ -51,30 +51,33 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def test_op(request: pytest.FixtureRequest, target: str, op: str) -> None:
-    bench = request.config.stash[STATE].bench(target)
-    vocabulary = replace(bench.vocabulary, ops=(op,) if op in bench.vocabulary.ops else ())
-    _check(request, bench, _drawn(bench, vocabulary, op, bench.options.examples), op)
+    checker = request.config.stash[STATE].checker(target)
+    vocabulary = replace(checker.vocabulary, ops=(op,) if op in checker.vocabulary.ops else ())
+    _check(request, checker, _drawn(checker, vocabulary, op, checker.options.examples), op)
 
 
 def test_sequences(request: pytest.FixtureRequest, target: str, part: int) -> None:
-    bench = request.config.stash[STATE].bench(target)
-    examples = bench.options.examples * SEQUENCES_PER_EXAMPLE
-    _check(request, bench, _drawn(bench, bench.vocabulary, f"part {part}", examples))
+    checker = request.config.stash[STATE].checker(target)
+    examples = checker.options.examples * SEQUENCES_PER_EXAMPLE
+    _check(request, checker, _drawn(checker, checker.vocabulary, f"part {part}", examples))
 
 
 def test_pinned(request: pytest.FixtureRequest, target: str, case: str) -> None:
-    bench = request.config.stash[STATE].bench(target)
+    checker = request.config.stash[STATE].checker(target)
     program = load_case(CORPUS / case)
-    _check(request, bench, [program] if bench.vocabulary.allows(program) else [])
+    _check(request, checker, [program] if checker.vocabulary.allows(program) else [])
 
 
 def test_baseline(request: pytest.FixtureRequest, target: str, entry: str | None) -> None:
     """An entry that stands is an expected failure, and one that is fixed passes."""
     if entry is None:
         pytest.skip("no baseline entries")
-    bench = request.config.stash[STATE].bench(target)
-    status, finding = bench.baseline[entry]
-    run = replace(bench.profile.blank, baseline=[status], findings=[finding] if finding else [])
+    checker = request.config.stash[STATE].checker(target)
+    status, finding, tally = checker.known.replayed[entry]
+    findings = checker.pool.write_up([finding] if finding else [])
+    run = replace(
+        checker.profile.empty_run(), ops=tally.by_op(), baseline=[status], findings=findings
+    )
     request.node.stash[RUN] = encode(run)
     if finding:
         pytest.xfail(f"known: {entry} {status.note}".strip())
@@ -82,10 +85,10 @@ def test_baseline(request: pytest.FixtureRequest, target: str, entry: str | None
         pytest.skip("not checked: the target no longer runs this case")
 
 
-def _drawn(bench: Bench, vocabulary: Vocabulary, label: str, examples: int) -> list[Program]:
+def _drawn(checker: Checker, vocabulary: Vocabulary, label: str, examples: int) -> list[Program]:
     programs: list[Program] = []
 
-    @hypothesis.seed(zlib.crc32(label.encode()) + (bench.options.seed << 32))
+    @hypothesis.seed(zlib.crc32(label.encode()) + (checker.options.seed << 32))
     @hypothesis.settings(
         max_examples=examples,
         phases=[hypothesis.Phase.generate],
@@ -94,7 +97,9 @@ def _drawn(bench: Bench, vocabulary: Vocabulary, label: str, examples: int) -> l
         database=None,
         deadline=None,
     )
-    @hypothesis.given(programs_from(vocabulary, bench.profile.whole))
+    @hypothesis.given(
+        drawn_with(lambda choose: checker.profile.mode.generate(choose, vocabulary).program)
+    )
     def draw(program: Program) -> None:
         programs.append(program)
 
@@ -104,23 +109,22 @@ def _drawn(bench: Bench, vocabulary: Vocabulary, label: str, examples: int) -> l
 
 
 def _check(
-    request: pytest.FixtureRequest, bench: Bench, programs: list[Program], op: str | None = None
+    request: pytest.FixtureRequest, checker: Checker, programs: list[Program], op: str | None = None
 ) -> None:
     state = request.config.stash[STATE]
-    search = Search(bench)
+    search = Search(checker)
     search.through([Block(Listed(tuple(programs)), range(len(programs)))])
-    shards = (bench.options.shard,) if bench.options.shard else ()
-    run = replace(search.result(), seeds=(bench.options.seed,), shards=shards)
+    run = replace(search.result(), seeds=(checker.options.seed,))
     request.node.stash[RUN] = encode(run)
     if failing := [finding for finding in run.findings if finding.fails]:
         message = "\n\n".join(_explained(state, run, finding) for finding in failing)
-        if state.update or bench.options.fail_on == "never":
+        if state.update or checker.options.fail_on == "never":
             pytest.xfail(", ".join(finding.id for finding in failing))
         pytest.fail(message, pytrace=False)
     if known := [finding.id for finding in run.findings if finding.status == "known"]:
         pytest.xfail(f"known: {', '.join(known)}")
     if not (op in run.ops and run.ops[op].compared if op else run.steps):
-        pytest.skip(f"not checked: {bench.name} does not run this")
+        pytest.skip(f"not checked: {checker.profile.name} does not run this")
 
 
 def _explained(state: State, run: TargetRun, finding: Finding) -> str:

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from conformance.interface.dynamo import compiled_with
 from conformance.targets import functionalize
-from conformance.targets._dynamo import compiled_with
 
 target = replace(
     compiled_with("aot_eager", False, "torch.compile up to AOTAutograd, with eager kernels"),

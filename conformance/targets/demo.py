@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from conformance.target import Function, Target
+from conformance.interface.target import Function, Target
 from reference_impl.text import unknown
 
 

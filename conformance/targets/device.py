@@ -1,6 +1,6 @@
 import torch
 
-from conformance.target import Target, Unavailable, says_unsupported
+from conformance.interface.target import Target, Unavailable, says_unsupported
 
 
 def is_unsupported(error: Exception) -> bool:

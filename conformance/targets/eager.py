@@ -1,6 +1,6 @@
 import torch
 
-from conformance.target import Target
+from conformance.interface.target import Target
 
 target = Target(
     library=torch,

@@ -3,9 +3,9 @@ from copy import deepcopy
 import torch
 import torch._dynamo  # export imports it on first use, which is slow
 
-from conformance.target import Function, Target
+from conformance.interface.target import Function, Target
+from conformance.interface.tracing import declines
 from conformance.targets import functionalize
-from conformance.targets._tracing import declines
 
 
 def exported(program: Function) -> Function:

@@ -1,7 +1,7 @@
 import torch
 
-from conformance.target import Function, Target
-from conformance.targets._tracing import declines
+from conformance.interface.target import Function, Target
+from conformance.interface.tracing import declines
 
 
 def functionalized(program: Function) -> Function:

@@ -3,9 +3,9 @@ import shutil
 import sys
 from dataclasses import replace
 
-from conformance.target import Unavailable
+from conformance.interface.dynamo import compiled_with
+from conformance.interface.target import Unavailable
 from conformance.targets import aot_eager
-from conformance.targets._dynamo import compiled_with
 
 _COMPILER = os.environ.get("CXX", {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++"))
 if not shutil.which(_COMPILER):

@@ -4,8 +4,8 @@ from copy import deepcopy
 import torch
 from torch.jit._trace import TracerWarning
 
-from conformance.target import Function, Target
-from conformance.targets._tracing import declines
+from conformance.interface.target import Function, Target
+from conformance.interface.tracing import declines
 
 
 def traced(program: Function) -> Function:

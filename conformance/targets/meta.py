@@ -1,7 +1,7 @@
 import torch
 import torch._dynamo  # meta kernels import it on first use, which is slow
 
-from conformance.target import Target, says_unsupported
+from conformance.interface.target import Target, says_unsupported
 
 
 def needs_values(error: Exception) -> bool:

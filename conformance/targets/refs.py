@@ -6,7 +6,7 @@ import torch._dynamo  # the references import it on first use, which is slow
 from torch import _refs
 from torch._decomp import decompositions
 
-from conformance.target import Function, Target, says_unsupported
+from conformance.interface.target import Function, Target, says_unsupported
 from reference_impl.registry import OPS
 
 

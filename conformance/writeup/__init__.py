@@ -1,1 +1,1 @@
-"""Turn a reduced divergence into a finding, with a script that shows it."""
+"""Turn findings into the report's record, each with a script that shows it."""

@@ -1,59 +1,60 @@
 """Describe a divergence for the report."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
-from conformance.causes import moments_until
-from conformance.checking import Divergence, Subject
-from conformance.checking.looking import PICTURED, Seen
+from conformance.causes.finding import Finding
+from conformance.compare.divergence import Divergence
+from conformance.modes.choice import mode_of
+from conformance.observe.aspects import ASPECTS
+from conformance.observe.driver import Driver
+from conformance.observe.reading import PICTURED
+from conformance.oracles.choice import oracle_of
 from conformance.writeup.script import repro_script
 from reference_impl.dtypes import DTYPES
+from reference_impl.observation import Observation
 from reference_impl.program.printer import Printer, to_python
 from reference_impl.program.stored import to_json
 from reference_impl.program.trace import Moment
-from reports.record import Cause, Finding, TensorState
+from reports import record
 from reports.wording import clip
-from strategies.generate import Generated
 
-_SUBJECTS = {
-    "contiguous": "whether {} is contiguous",
-    "bits": "conjugate and negative bits of {}",
-    "memory": "the whole storage of {}",
-    "storage": "whether {} and {} share storage",
-    "write": "whether a write to {} shows in {}",
-}
+_WORDING = {name: aspect.wording for name, aspect in ASPECTS.items()}
+_WORDING |= {"results": "results of {}", "write": "whether a write to {} shows in {}"}
 _SHOWN = 64  # values, in a line of text
 
 
-def write_up(subject: Subject, case: Generated, divergence: Divergence, cause: Cause) -> Finding:
-    moment = moments_until(case.trace, divergence)[-1]
-    about = _subject(subject, divergence, moment)
-    if len(case.program.calls) > 1:
+def write_up(driver: Driver, finding: Finding) -> record.Finding:
+    """Nothing is run on the target."""
+    program, divergence = finding.program, finding.divergence
+    case = mode_of(driver.target).trace(program)
+    moment = divergence.moments_in(case.trace)[-1]
+    about = _subject(driver, divergence, moment)
+    if len(program.calls) > 1:
         about += f", in call {divergence.call + 1}"
     expected, actual = _texts(divergence)
-    return Finding(
-        cause=cause,
-        program=to_json(case.program),
-        source=to_python(case.program),
-        script=repro_script(subject, case, divergence, about),
-        steps=len(case.program.body),
+    return record.Finding(
+        **{field.name: getattr(finding, field.name) for field in fields(record.Grouped)},
+        program=to_json(program),
+        source=to_python(program),
+        script=repro_script(driver, case, divergence, about),
+        steps=len(program.body),
         subject=about,
         expected=expected,
         actual=actual,
         variable=divergence.names[0] if divergence.names else None,
-        expected_tensors=tuple(_state(*named) for named in _expected_side(moment).items()),
-        actual_tensors=tuple(_state(*named) for named in divergence.seen),
-        status="new" if divergence.kind in subject.held_to else "tolerated",
+        expected_tensors=tuple(_stored(*named) for named in _expected_side(moment).items()),
+        actual_tensors=tuple(_stored(*named) for named in divergence.seen.items()),
+        oracle=oracle_of(program),
     )
 
 
-def _subject(subject: Subject, divergence: Divergence, moment: Moment) -> str:
+def _subject(driver: Driver, divergence: Divergence, moment: Moment) -> str:
     if divergence.names:
-        return _SUBJECTS.get(divergence.aspect, f"{divergence.aspect} of {{}}").format(
-            *divergence.names
-        )
+        return _WORDING[divergence.aspect].format(*divergence.names)
     what = "number of results" if divergence.aspect == "results" else "outcome"
-    if moment.step and not subject.target.compile:
+    if moment.step and not driver.target.compile:
         return f"{what} of {clip(Printer().expression(moment.step), 200)}"
     return f"{what} of the program"
 
@@ -76,41 +77,35 @@ def _window(values: list[Any], start: int) -> str:
     return f"[{', '.join(lead + shown + ['...'] * (len(values) > start + _SHOWN))}]"
 
 
-def _expected_side(moment: Moment) -> dict[str, Seen]:
+def _expected_side(moment: Moment) -> dict[str, Observation]:
     """The storages have changed since, so their cells are put together from what was seen."""
-    sights = [sight for sight in moment.sights if sight.storage]
-    numbers = {s: n for n, s in enumerate(dict.fromkeys(sight.storage for sight in sights))}
-    side = {}
-    for name, shown, storage, _ in sights:
-        assert storage is not None
-        count = storage.nbytes() // DTYPES[shown.dtype].itemsize
+    tensors, side = moment.tensors, {}
+    numbers = {s: n for n, s in enumerate(dict.fromkeys(x.storage for x in tensors.values()))}
+    for name, x in tensors.items():
+        count = x.storage.nbytes() // DTYPES[x.dtype].itemsize
         memory = None
         if count <= PICTURED:
-            cells = dict(enumerate(storage.cells(DTYPES[shown.dtype])))
-            for other in sights:
-                if other.storage is storage and (other.shown.dtype, other.shown.bits) == (
-                    shown.dtype,
-                    shown.bits,
-                ):
+            cells = dict(enumerate(x.storage.cells(DTYPES[x.dtype])))
+            for other in tensors.values():
+                if (other.storage, other.dtype, other.bits) == (x.storage, x.dtype, x.bits):
                     cells |= enumerate(other.memory or ())
-                    cells |= zip(other.shown.layout.addresses(), other.shown.values)
+                    cells |= zip(other.layout.addresses(), other.values)
             memory = [cells.get(at) for at in range(count)]
-        values = shown.values if len(shown.values) <= PICTURED else None
-        side[name] = Seen(shown._replace(values=values), numbers[storage], memory)
+        values: Any = x.values if len(x.values) <= PICTURED else None
+        side[name] = x._replace(values=values, storage=numbers[x.storage], memory=memory)
     return side
 
 
-def _state(name: str, seen: Seen) -> TensorState:
-    shown, storage, memory = seen
-    return TensorState(
+def _stored(name: str, x: Observation) -> record.TensorState:
+    return record.TensorState(
         name,
-        tuple(map(int, shown.shape)),
-        shown.dtype,
-        shown.strides and tuple(map(int, shown.strides)),
-        shown.offset,
-        storage,
-        None if shown.values is None else _as_text(shown.values),
-        None if memory is None else _as_text(memory),
+        tuple(map(int, x.shape)),
+        x.dtype,
+        x.strides and tuple(map(int, x.strides)),
+        x.offset,
+        x.storage,
+        None if x.values is None else _as_text(x.values),
+        None if x.memory is None else _as_text(x.memory),
     )
 
 

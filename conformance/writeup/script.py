@@ -9,29 +9,27 @@ from textwrap import indent
 from types import ModuleType
 from typing import Any
 
-from conformance import observers
-from conformance.causes import moments_until
-from conformance.checking import Divergence, Subject
-from conformance.checking.pulse import SETUP
-from conformance.checking.spelled import SpelledPrinter
-from conformance.checking.subject import TORCH_ERRORS
+from conformance.compare.divergence import Divergence
+from conformance.interface import observers
+from conformance.observe.driver import TORCH_ERRORS, Driver
+from conformance.observe.heartbeat import SETUP
+from conformance.observe.printer import TargetPrinter
 from conformance.writeup.standalone import Standalone
 from reference_impl.dtypes import DTYPES
 from reference_impl.program.printer import INDENT
-from reference_impl.program.trace import Moment
-from strategies.generate import Generated
+from reference_impl.program.trace import Moment, Traced
 
 _OWN_NAMES = ("sys", "spec", "program", "function", "result", "error", "expected", "actual")
 _DESCRIBED = 'f"{type(error).__name__}: {error}"'
 
 
-def repro_script(subject: Subject, case: Generated, divergence: Divergence, about: str) -> str:
-    loaded, target, program = subject.loaded, subject.target, case.program
+def repro_script(driver: Driver, case: Traced, divergence: Divergence, about: str) -> str:
+    loaded, target, program = driver.loaded, driver.target, case.program
     variables = [name for step in program.setup + program.body for name in step.results]
     standalone = Standalone(loaded.adapter, {*_OWN_NAMES, *variables, *program.params})
     for module in loaded.imports:
         standalone.import_for_effect(module)
-    expected, lines = _Script(subject, case, divergence, standalone).write()
+    expected, lines = _Script(driver, case, divergence, standalone).write()
     if target.context:
         lines = [f"with {standalone.call(target.context, 'context')}:", *_indented(lines)]
     label = " (deliberately wrong)" if target.demo else ""
@@ -54,20 +52,20 @@ def repro_script(subject: Subject, case: Generated, divergence: Divergence, abou
 
 class _Script:
     def __init__(
-        self, subject: Subject, case: Generated, divergence: Divergence, standalone: Standalone
+        self, driver: Driver, case: Traced, divergence: Divergence, standalone: Standalone
     ) -> None:
-        self._subject = subject
+        self._driver = driver
         self._case = case
         self._divergence = divergence
-        self._is_torch = subject.target.library is sys.modules.get("torch")
+        self._is_torch = driver.target.library is sys.modules.get("torch")
         self._refer = standalone.refer
         self._call = standalone.call
-        self._printer = SpelledPrinter(subject, standalone.refer)
-        self._moment = moments_until(case.trace, divergence)[-1]
+        self._printer = TargetPrinter(driver, standalone.refer)
+        self._moment = divergence.moments_in(case.trace)[-1]
 
     def write(self) -> tuple[str, list[str]]:
         """The expected value, and the lines that compute `actual`."""
-        before, last = self._compiled() if self._subject.target.compile else self._op_by_op()
+        before, last = self._compiled() if self._driver.target.compile else self._op_by_op()
         kind, aspect, expected, actual = self._divergence[:4]
         if aspect == "error":
             wanted, handlers = self._handlers()
@@ -105,24 +103,24 @@ class _Script:
 
     def _replayed(self, moments: list[Moment], rename: Callable[[str], str] = str) -> list[str]:
         """A library with no strides may be lazy, and then it matters which tensors were read."""
-        lazy = self._divergence.aspect == "values" and not self._subject.observers["strides"]
+        lazy = self._divergence.aspect == "values" and not self._driver.observers["strides"]
         lines = []
-        for step, error, _, sights in moments:
-            if step:
+        for moment in moments:
+            if step := moment.step:
                 lines += self._printer.steps([step.renamed(rename)])
-                made = [s.name for s in sights if s.storage and s.name in step.results]
-                lines += [self._read(rename(name)) for name in made if lazy and not error]
+                made = [name for name in moment.tensors if name in step.results]
+                lines += [self._read(rename(name)) for name in made if lazy and not moment.error]
         return lines
 
     def _read(self, x: str) -> str:
-        look = self._subject.observers["values"]
+        look = self._driver.observers["values"]
         return f"{x}.tolist()" if look is observers.values else self._call(look, "values", x)
 
     def _compiled(self) -> tuple[list[str], list[str]]:
         program = self._case.program
         calls = [f"function({', '.join(call)})" for call in program.calls]
         calls = calls[: self._divergence.call + 1]
-        function = self._call(self._subject.target.compile, "compiled", "program")
+        function = self._call(self._driver.target.compile, "compiled", "program")
         before = [*self._printer.function(program), "", *self._printer.steps(program.setup)]
         result = "result = " * bool(program.returns)
         return before, [f"function = {function}", *calls[:-1], result + calls[-1]]
@@ -135,17 +133,17 @@ class _Script:
         handler = self._refer(faulthandler, "faulthandler")
         watch = f"{handler}.enable()"
         if self._divergence.kind == "hang":
-            watch = f"{handler}.dump_traceback_later({self._subject.timeout}, exit=True)"
-        names = (self._variable(sight.name) for sight in self._moment.sights if sight.storage)
+            watch = f"{handler}.dump_traceback_later({self._driver.timeout}, exit=True)"
+        names = map(self._variable, self._moment.tensors)
         looks = [", ".join(self._looks(name)) for name in dict.fromkeys(names)]
         return [watch, *lines, *filter(None, looks), 'actual = "runs to the end"']
 
     def _looks(self, x: str) -> Iterator[str]:
         """It may be looking that kills. Torch's own layouts are safe to look at."""
-        for aspect, look in self._subject.observers.items():
+        for aspect, look in self._driver.observers.items():
             if look and aspect == "values":
                 yield self._read(x)
-            elif look and (not self._is_torch or aspect in self._subject.target.observers):
+            elif look and (not self._is_torch or aspect in self._driver.target.observers):
                 yield self._call(look, aspect, x)
 
     def _handlers(self) -> tuple[str, list[tuple[str, str]]]:
@@ -160,7 +158,7 @@ class _Script:
         wanted, got = expected.partition(":")[0], actual.partition(":")[0]
         clauses = []
         # An error may be of both classes, so they are tried in the order that the check used.
-        for own, meant in [*self._subject.target.errors.items(), *zip(TORCH_ERRORS, TORCH_ERRORS)]:
+        for own, meant in [*self._driver.target.errors.items(), *zip(TORCH_ERRORS, TORCH_ERRORS)]:
             unrelated = self._is_torch and own is meant is not NotImplementedError
             if meant.__name__ == got and not unrelated:
                 clauses.append((f"{self._refer(own, 'Error')} as error", f"actual = {_DESCRIBED}"))
@@ -171,36 +169,36 @@ class _Script:
         return f'"{wanted}"  {why}', clauses + other
 
     def _observation(self) -> tuple[Any, list[str]]:
-        subject = self._subject
+        driver = self._driver
         _, aspect, expected, _, names = self._divergence[:5]
-        shown = next(sight.shown for sight in self._moment.sights if sight.name == names[0])
+        shown = self._moment.seen[names[0]]
         x, *others = map(self._variable, names)
         if aspect == "results":
             return expected, [f"actual = {x}"]
         if aspect in ("values", "memory"):
             return self._elements(x, shown.shape)
         if aspect == "write":
-            read = self._refer(subject.observers["values"], "values")
-            parts = [x, *others, str(len(shown.shape)), read, self._refer(subject.write, "write")]
+            read = self._refer(driver.observers["values"], "values")
+            parts = [x, *others, str(len(shown.shape)), read, self._refer(driver.write, "write")]
             return expected, [f"actual = {self._call(observers.write_shows, 'probe', *parts)}"]
-        look = subject.observers[aspect]
+        look = driver.observers[aspect]
         if look is observers.storage and self._is_torch:
             return expected, [f"actual = {x}.untyped_storage() is {others[0]}.untyped_storage()"]
         seen = self._call(look, aspect, x)
         size = DTYPES[shown.dtype].itemsize
         if aspect == "storage":
             seen = f"({seen}) == ({self._call(look, aspect, others[0])})  # one storage?"
-        elif aspect == "strides" and subject.target.strides_in_bytes:
+        elif aspect == "strides" and driver.target.strides_in_bytes:
             seen = f"tuple(stride // {size} for stride in {seen})"
-        elif aspect == "offset" and subject.target.strides_in_bytes:
+        elif aspect == "offset" and driver.target.strides_in_bytes:
             seen = f"({seen}) // {size}"
-        elif isinstance(expected, tuple) and aspect in subject.target.observers:
+        elif isinstance(expected, tuple) and aspect in driver.target.observers:
             seen = f"tuple({seen})"
         return expected, [f"actual = {seen}"]
 
     def _elements(self, x: str, shape: tuple[int, ...]) -> tuple[Any, list[str]]:
         _, aspect, expected = self._divergence[:3]
-        look = self._subject.observers[aspect]
+        look = self._driver.observers[aspect]
         if look is observers.values and expected and None not in expected:
             return _nested(expected, shape), [f"actual = {x}.tolist()"]
         if look is observers.memory:

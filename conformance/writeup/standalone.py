@@ -13,7 +13,7 @@ from keyword import iskeyword
 from types import FunctionType, ModuleType
 from typing import Any
 
-from conformance.writeup import syntax
+from conformance.loading import syntax
 
 
 class Standalone:

@@ -29,6 +29,10 @@ def explain(
 
     A tensor is anything with `shape`, `stride()` and `storage_offset()`. Its values are not read.
     `origin` names the source in an error message.
+
+    >>> from stridecheck import explain
+    >>> "dimensions 0 and 1 to merge" in str(explain("torch.arange(6).view(2, 3).t().view(6)"))
+    True
     """
     if not isinstance(subject, str):
         return Explanation(follow_tensor(subject, view))

@@ -48,7 +48,8 @@ class Step(NamedTuple):
 
     @property
     def mutates(self) -> bool:
-        return self.op in IN_PLACE or (bool(self.kwargs) and "out" in dict(self.kwargs))
+        in_place = self.op in IN_PLACE or self.op[-1] == "_"
+        return in_place or (bool(self.kwargs) and "out" in dict(self.kwargs))
 
     def named(self, result: str | tuple[str, ...]) -> "Step":
         return Step(self.op, self.form, self.args, self.kwargs, result, self.guarded)

@@ -1,4 +1,4 @@
-"""Run a program on the reference, and record what any target should show along the way."""
+"""Run a program, and record what any target should show along the way."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import reference_impl
 from reference_impl.constants import CONSTANTS
 from reference_impl.errors import REFUSALS, Unspecified
-from reference_impl.layout import Layout, Shape
+from reference_impl.observation import Observation, observe, observe_memory
 from reference_impl.program.data import Program, Step
 from reference_impl.program.interpret import Interpreter, Scope, bind
 from reference_impl.storage import Storage
@@ -20,29 +20,8 @@ _NAMES = {name: getattr(reference_impl, name) for name in reference_impl.__all__
 REFERENCE = Interpreter(SimpleNamespace(**_NAMES), CONSTANTS)
 
 
-class Snapshot(NamedTuple):
-    """What a tensor shows at one moment. A target gives None for what it cannot show."""
-
-    shape: Shape
-    dtype: str
-    strides: Shape
-    offset: int
-    contiguous: bool
-    bits: tuple[bool, bool]  # conjugate, negative
-    values: list[Any]  # row-major; the reference gives None for an unknown element
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.shape, self.strides, self.offset)
-
-
-class Sight(NamedTuple):
-    """One variable, observed."""
-
-    name: str
-    shown: Any  # a Snapshot, or the plain value of a check
-    storage: Storage | None
-    memory: list[Any] | None = None  # the whole storage, where no other sight covers it
+Evaluate = Callable[[Step, Scope], Any]  # gives a step's result, in the reference's tensors
+Seen = dict[str, Any]  # for each variable, its Observation or the plain value of a check
 
 
 class Moment(NamedTuple):
@@ -51,7 +30,11 @@ class Moment(NamedTuple):
     step: Step | None
     error: Exception | None
     operands: list[Tensor]  # as they were before the step
-    sights: list[Sight]
+    seen: Seen
+
+    @property
+    def tensors(self) -> dict[str, Observation]:
+        return {name: x for name, x in self.seen.items() if type(x) is Observation}
 
 
 @dataclass
@@ -62,15 +45,26 @@ class Trace:
     inputs: set[Storage] = field(default_factory=set)  # the storages that the setup made
 
 
+class Traced(NamedTuple):
+    program: Program
+    trace: Trace
+
+
 class Recorder:
     """Runs steps one at a time, so that a generator can look at the tensors in between."""
 
-    def __init__(self, stepwise: bool = True, fresh: Callable[[], str] | None = None) -> None:
+    def __init__(
+        self,
+        stepwise: bool = True,
+        fresh: Callable[[], str] | None = None,
+        evaluate: Evaluate = REFERENCE.call,
+    ) -> None:
         """Unless `stepwise`, only the ends of calls are observed. `fresh` makes up a name."""
         self._fresh = fresh or map("unnamed_{}".format, count(1)).__next__
         self._stepwise = stepwise
-        # A sight holds until its storage is an operand of a mutation, and most steps are none.
-        self._seen: dict[str, tuple[Any, Sight]] = {}
+        self._evaluate = evaluate
+        # An observation holds until its storage is an operand of a mutation, which is seldom.
+        self._seen: dict[str, tuple[Tensor, Observation]] = {}
 
     def run(self, step: Step, scope: Scope) -> Moment:
         """The moment's step gives a name to each result that has none, so that all are seen."""
@@ -81,7 +75,7 @@ class Recorder:
                 before.append(x.with_layout(x.layout))
         error = None
         try:
-            result = REFERENCE.call(step, scope)
+            result = self._evaluate(step, scope)
             if type(result) is tuple and type(step.result) is not tuple:
                 step = step.named(tuple([self._fresh() for _ in result]))
             elif step.result is None and not mutates:
@@ -93,63 +87,47 @@ class Recorder:
             changed = {x.storage for x in before}
             self._seen = {k: v for k, v in self._seen.items() if v[1].storage not in changed}
         if not self._stepwise:
-            return Moment(step, error, before, [])
+            return Moment(step, error, before, {})
         if mutates:
             return Moment(step, error, before, self.see_all(scope))
         seen = names if error else (*step.results, *names)
         return Moment(step, error, before, self._see(seen, scope))
 
-    def repeat(self, step: Step, scope: Scope, made: Tensor, shown: Snapshot) -> Moment:
+    def repeat(self, step: Step, scope: Scope, made: Tensor, shown: Observation) -> Moment:
         """As `run`, for a step that takes no tensor, and is known to make one like `made`."""
         [name] = step.results
         x = scope[name] = Tensor(made.storage.copy(), made.layout, made.dtype)
-        sight = Sight(name, shown, x.storage)
-        self._seen[name] = x, sight
-        return Moment(step, None, [], [sight] if self._stepwise else [])
+        shown = shown._replace(storage=x.storage)
+        self._seen[name] = x, shown
+        return Moment(step, None, [], {name: shown} if self._stepwise else {})
 
-    def see_all(self, scope: Scope) -> list[Sight]:
+    def see_all(self, scope: Scope) -> Seen:
         """Every variable, and the whole of each storage: a write may have spilled into gaps."""
-        sights = self._see(scope, scope)
-        first_at: dict[Storage, int] = {}
+        seen = self._see(scope, scope)
+        first_over: dict[Storage, str] = {}
         covered = set()
-        for at, (name, shown, storage, _) in enumerate(sights):
-            if storage is not None and storage not in covered:
-                first_at.setdefault(storage, at)
-                x = scope[name]
-                if len(shown.values) * x.dtype.itemsize == storage.nbytes() and x.layout.is_dense():
+        for name, x in scope.items():
+            if type(x) is Tensor and (storage := x.storage) not in covered:
+                first_over.setdefault(storage, name)
+                nbytes = len(seen[name].values) * x.dtype.itemsize
+                if nbytes == storage.nbytes() and x.layout.is_dense():
                     covered.add(storage)
-        for storage, at in first_at.items():
+        for storage, name in first_over.items():
             if storage not in covered:
-                name, shown, _, _ = sights[at]
-                sights[at] = Sight(name, shown, storage, whole_storage(scope[name]))
-        return sights
+                seen[name] = seen[name]._replace(memory=observe_memory(scope[name]))
+        return seen
 
-    def _see(self, names: Iterable[str], scope: Scope) -> list[Sight]:
-        sights = []
+    def _see(self, names: Iterable[str], scope: Scope) -> Seen:
+        seen = {}
         for name in names:
             value = scope[name]
-            known = self._seen.get(name)
-            if known is not None and known[0] is value:
-                sight = known[1]
-            elif type(value) is Tensor:
-                sight = Sight(name, snapshot(value), value.storage)
-                self._seen[name] = value, sight
-            else:
-                sight = Sight(name, value, None)
-            sights.append(sight)
-        return sights
-
-
-def snapshot(tensor: Tensor) -> Snapshot:
-    sizes, strides, offset = layout = tensor.layout
-    bits = (tensor.conj_bit, tensor.neg_bit)
-    return Snapshot(
-        sizes, tensor.dtype.name, strides, offset, layout.is_contiguous(), bits, tensor.elements()
-    )
-
-
-def whole_storage(tensor: Tensor) -> list[Any]:
-    return tensor.through_bits(tensor.storage.cells(tensor.dtype))
+            if type(value) is Tensor:
+                known = self._seen.get(name)
+                if known is None or known[0] is not value:
+                    known = self._seen[name] = value, observe(value)
+                value = known[1]
+            seen[name] = value
+        return seen
 
 
 def boundary(outer: Scope, returned: list[Any]) -> Scope:
@@ -157,10 +135,10 @@ def boundary(outer: Scope, returned: list[Any]) -> Scope:
     return outer | {f"result[{at}]": value for at, value in enumerate(returned)}
 
 
-def record(program: Program, stepwise: bool = True) -> Trace:
+def record(program: Program, stepwise: bool = True, evaluate: Evaluate = REFERENCE.call) -> Trace:
     """The trace of a whole program. Each call that finishes ends with a moment that has no step."""
     trace = Trace()
-    recorder = Recorder(stepwise)
+    recorder = Recorder(stepwise, evaluate=evaluate)
 
     def finishes(steps: tuple[Step, ...], scope: Scope, moments: list[Moment]) -> bool:
         for step in steps:
@@ -188,12 +166,14 @@ def record(program: Program, stepwise: bool = True) -> Trace:
     return trace
 
 
-def run_steps(steps: Iterable[Step], scope: Scope | None = None) -> Scope:
+def run_steps(
+    steps: Iterable[Step], scope: Scope | None = None, evaluate: Evaluate = REFERENCE.call
+) -> Scope:
     """The variables after some steps, of which any may be refused."""
     scope = {} if scope is None else scope
     for step in steps:
         with suppress(*REFUSALS):
-            bind(step, REFERENCE.call(step, scope), scope)
+            bind(step, evaluate(step, scope), scope)
     return scope
 
 

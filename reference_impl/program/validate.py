@@ -1,7 +1,7 @@
 """What makes a program well formed. One that passes prints as Python that does what it says."""
 
 import keyword
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from reference_impl.constants import CONSTANTS
@@ -9,7 +9,7 @@ from reference_impl.errors import BadInput
 from reference_impl.limits import MAX_INTEGER_BITS, MAX_STEPS
 from reference_impl.program.data import Const, Program, Ref, Step
 from reference_impl.program.printer import RESERVED
-from reference_impl.registry import OPERATORS, OPS, Family, Form
+from reference_impl.registry import OPERATORS, OPS, Family, Form, forms_of
 from reference_impl.text import brief, unknown
 
 
@@ -42,13 +42,13 @@ def check_integer(value: int) -> None:
         raise BadInput(f"an integer is past the limit of {MAX_INTEGER_BITS} bits")
 
 
-def check_program(program: Program) -> None:
+def check_program(program: Program, ops: Collection[str] = OPS) -> None:
     """Setup and body are separate scopes. In each, a name is bound once, before it is used."""
     if not program.calls:
         raise BadInput("calls: the body is never called")
     check_step_count(len(program.setup) + len(program.calls) * max(len(program.body), 1))
-    outer = _check_scope("setup", (), program.setup)
-    inner = _check_scope("body", program.params, program.body)
+    outer = _check_scope("setup", (), program.setup, ops)
+    inner = _check_scope("body", program.params, program.body, ops)
     _check_bound("returns: ", program.returns, inner)
     for call in program.calls:
         _check_bound("calls: ", call, outer)
@@ -56,12 +56,14 @@ def check_program(program: Program) -> None:
             raise BadInput(f"calls: {len(call)} inputs for {len(program.params)} params")
 
 
-def _check_scope(part: str, params: Iterable[str], steps: Iterable[Step]) -> set[str]:
+def _check_scope(
+    part: str, params: Iterable[str], steps: Iterable[Step], ops: Collection[str]
+) -> set[str]:
     bound: set[str] = set()
     _bind("params: ", params, bound)
     for number, step in enumerate(steps, 1):
         try:
-            check_step(step)
+            check_step(step, ops)
             _check_bound("", step.operands, bound)
             _bind("", step.results, bound)
         except BadInput as error:
@@ -84,10 +86,10 @@ def _check_bound(where: str, names: Iterable[str], bound: set[str]) -> None:
             raise BadInput(f"{where}{brief(name)} is used before it is bound")
 
 
-def check_step(step: Step) -> None:
-    if step.op not in OPS:
-        raise unknown("op", step.op, OPS)
-    forms = OPS[step.op].forms
+def check_step(step: Step, ops: Collection[str] = OPS) -> None:
+    if step.op not in ops:
+        raise unknown("op", step.op, ops)
+    forms = forms_of(step.op)
     if step.form not in forms:
         raise BadInput(f"{step.op} has no {step.form} form, only: {', '.join(forms)}")
     _check_operands(step)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.faults.planting import all_faults, held_out
-from conformance.checking import Subject, Tally, check
-from conformance.checking.cases import traced
-from conformance.loading import load
-from conformance.running.bench import Bench
-from conformance.running.options import Options
-from conformance.running.serving import follow_torch
-from conformance.running.sources import Seeded
+from conformance.compare.tally import Tally
+from conformance.loading.by_name import load
+from conformance.modes.op_by_op import OpByOp
+from conformance.observe.driver import Driver
+from conformance.sources.programs import Seeded
+from conformance.workers.main_loop import Spec, follow_torch
+from conformance.workers.pool import Pool
 from reference_impl.registry import OPS, Family
 from reports.record import KINDS
 from strategies.vocabulary import choose_vocabulary
@@ -27,9 +27,9 @@ def each(faults):
 
 
 def divergences(loaded, cases):
-    subject = Subject(loaded)
-    follow_torch(subject.environment())
-    return [found for found in check(subject, list(cases), Tally()) if found]
+    driver = Driver(loaded)
+    follow_torch(driver.environment())
+    return [found for found in OpByOp().check(driver, list(cases), Tally()) if found]
 
 
 def test_the_faults_cover_every_family_and_kind_and_most_need_several_conditions():
@@ -42,22 +42,22 @@ def test_the_faults_cover_every_family_and_kind_and_most_need_several_conditions
 
 @each(FAULTS)
 def test_eager_passes_the_witness(fault):
-    case = traced(fault.witness, whole=False)
+    case = OpByOp().trace(fault.witness)
     assert not case.trace.unspecified
     assert not divergences(load("eager"), [case])
 
 
 @each([fault for fault in FAULTS if fault not in FATAL])
 def test_the_witness_shows_the_fault(fault):
-    [found] = divergences(load(fault.name), [traced(fault.witness, whole=False)])
+    [found] = divergences(load(fault.name), [OpByOp().trace(fault.witness)])
     assert found.kind == fault.kind
 
 
 @pytest.mark.slow
 @each(FATAL)
 def test_the_witness_ends_the_process(fault):
-    with Bench(fault.name, Options(timeout=1)) as bench:
-        assert bench.examine(fault.witness)[1].cause.kind == fault.kind
+    with Pool(Spec(fault.name, timeout=1)) as pool:
+        assert pool.examine(fault.witness)[1].cause.kind == fault.kind
 
 
 @pytest.mark.slow
@@ -72,5 +72,5 @@ def test_without_its_if_the_op_conforms(fault):
     scope = dict(wrong.__globals__)
     exec(compile(ast.fix_missing_locations(tree), fault.name, "exec"), scope)
     mended = replace(fault, ops={fault.op: scope[function.name]})
-    cases = Seeded(0, choose_vocabulary([fault.op])).cases(range(40), whole=False)
+    cases = Seeded(0, choose_vocabulary([fault.op])).cases(range(40), OpByOp())
     assert not divergences(load(fault.name)._replace(target=mended), cases)

@@ -2,7 +2,7 @@ import pytest
 
 pytest.importorskip("mutmut")
 
-from benchmarks.in_process import subject
+from benchmarks.in_process import driver
 from benchmarks.mutants.calls import affected, calls_made
 from benchmarks.mutants.rules import mutants, rules
 from benchmarks.mutation import equivalents, judge
@@ -27,4 +27,4 @@ def test_only_a_program_that_reaches_the_change_kills_a_mutant(dim, verdict):
     calls = calls_made({name: rule}, programs)[name]
     assert calls
     assert not list(affected(rule, calls))
-    assert judge(mutant, rule, calls, programs, subject("eager")) == verdict
+    assert judge(mutant, rule, calls, programs, driver("eager")) == verdict

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from conformance.baseline import load_baseline
-from conformance.loading import BUILT_IN
+from conformance.loading.by_name import BUILT_IN
+from conformance.triage.baseline import load_baseline
 
 SEARCH = ("run", "--target", "planted.py", "--ops", "transpose", "--examples", 48, "--jobs", 1)
 WITH_OFFSET = "if x.storage_offset() and x.numel() and x.dtype == torch.int64: return y + 1\n"

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from conformance.cli import COMMANDS, main
-from conformance.loading import expand
+from conformance.loading.by_name import expand
+from stridecheck.cli import COMMANDS, main
 
 DEMOS = expand(["demos"])
 

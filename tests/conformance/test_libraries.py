@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from conformance.names import ROOT
+from conformance.loading.name_clashes import ROOT
 
 ADAPTERS = ROOT / "conformance/libraries"
 SEARCH = ("--seed", 0, "--jobs", 1)

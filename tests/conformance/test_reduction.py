@@ -2,24 +2,26 @@ import pytest
 import torch
 
 from conformance import Target
-from conformance import target as home
-from conformance.checking import Subject
-from conformance.checking.cases import traced
-from conformance.loading import Loaded
-from conformance.reduce import Failure
-from conformance.running import jobs
-from conformance.running.sources import Seeded
+from conformance.compare.divergence import Failure
+from conformance.interface import target as home
+from conformance.loading.by_name import Loaded
+from conformance.modes.op_by_op import OpByOp
+from conformance.modes.whole_program import WholeProgram
+from conformance.observe.driver import Driver
+from conformance.sources.programs import Seeded
+from conformance.workers import jobs
+from conformance.writeup.finding import write_up
 from reference_impl.program.parser import parse
 from strategies.vocabulary import choose_vocabulary
 
 
-def subject_with(**settings):
-    return Subject(Loaded("planted", Target(library=torch, **settings), home, (), ()))
+def driver_with(**settings):
+    return Driver(Loaded("planted", Target(library=torch, **settings), home, (), ()))
 
 
-def reduced(subject, program):
-    failure = Failure(program, jobs.diverges(subject, program))
-    return jobs.reduce(subject, failure, subject.vocabulary, [])
+def reduced(driver, program):
+    failure = Failure(program, jobs.diverges(driver, program))
+    return write_up(driver, jobs.reduce(driver, failure, driver.vocabulary, []))
 
 
 def contiguous_ignoring_gaps(x):
@@ -27,7 +29,7 @@ def contiguous_ignoring_gaps(x):
 
 
 def test_nothing_more_can_go():
-    subject = subject_with(ops={"contiguous": contiguous_ignoring_gaps})
+    driver = driver_with(ops={"contiguous": contiguous_ignoring_gaps})
     program = parse("""
         import torch
         a = torch.arange(120, dtype=torch.float64).view(2, 3, 20)
@@ -39,7 +41,7 @@ def test_nothing_more_can_go():
             return d + 1
         program(a, b)
     """)
-    assert reduced(subject, program).source.split("\n")[2:8] == [
+    assert reduced(driver, program).source.split("\n")[2:8] == [
         "s0 = torch.arange(1, 4)",
         "x = s0[:3:2]",
         "",
@@ -50,7 +52,7 @@ def test_nothing_more_can_go():
 
 
 def test_one_bug_has_one_id_whatever_program_found_it():
-    subject = subject_with(
+    driver = driver_with(
         ops={
             "contiguous": lambda x: (
                 x.clone()
@@ -62,11 +64,11 @@ def test_one_bug_has_one_id_whatever_program_found_it():
     source = Seeded(0, choose_vocabulary(["contiguous", "getitem", "transpose"]))
     failing = [
         case.program
-        for case in source.cases(range(150), whole=False)
-        if (divergence := jobs.diverges(subject, case.program)) and divergence.kind == "aliasing"
+        for case in source.cases(range(150), OpByOp())
+        if (divergence := jobs.diverges(driver, case.program)) and divergence.kind == "aliasing"
     ]
     assert len(failing) > 4
-    assert len({reduced(subject, program).id for program in failing}) == 1
+    assert len({reduced(driver, program).id for program in failing}) == 1
 
 
 @pytest.mark.parametrize("write", ["x.mul_(3)", "x[0] = 7", "torch.neg(w, out=x)"])
@@ -83,7 +85,7 @@ def test_any_write_becomes_the_plainest(write):
             return w + 1
         program(x, w)
     """)
-    finding = reduced(subject_with(compile=on_copies), program)
+    finding = reduced(driver_with(compile=on_copies), program)
     assert (finding.cause.needs, finding.steps) == (("a write",), 1)
 
 
@@ -106,7 +108,7 @@ def test_a_program_that_returns_the_result_of_a_check_is_reduced():
             return a, b
         program(x)
     """)
-    finding = reduced(subject_with(compile=wrong_beside_a_new_tensor), program)
+    finding = reduced(driver_with(compile=wrong_beside_a_new_tensor), program)
     assert (finding.cause.kind, finding.steps) == ("value", 2)
 
 
@@ -127,7 +129,7 @@ def test_a_fault_that_needs_an_unused_input_is_reduced():
             a.copy_(c)
         program(a, b)
     """)
-    finding = reduced(subject_with(compile=drops_writes_to_aliased_inputs), program)
+    finding = reduced(driver_with(compile=drops_writes_to_aliased_inputs), program)
     assert (finding.steps, "fill_(0)" in finding.source) == (1, True)
 
 
@@ -146,7 +148,7 @@ def test_a_fault_that_only_an_unused_input_shows_is_reduced():
             b.unsqueeze_(0)
         program(a, b)
     """)
-    assert reduced(subject_with(ops={"unsqueeze_": reaches_the_base}), program).steps == 1
+    assert reduced(driver_with(ops={"unsqueeze_": reaches_the_base}), program).steps == 1
 
 
 def test_a_refused_write_is_not_left_for_a_compiler_to_drop():
@@ -158,47 +160,47 @@ def test_a_refused_write_is_not_left_for_a_compiler_to_drop():
             y[[5]] = 0
         program(x)
     """)
-    assert traced(program, whole=True).program.returns == ("y",)
+    assert WholeProgram().trace(program).program.returns == ("y",)
 
 
 def test_ops_that_mislay_only_converted_operands_share_a_finding():
     def mislaying(op):
         return lambda x, y: op(x, y).contiguous() if x.dtype != y.dtype else op(x, y)
 
-    subject = subject_with(ops={"add": mislaying(torch.add), "mul": mislaying(torch.mul)})
+    driver = driver_with(ops={"add": mislaying(torch.add), "mul": mislaying(torch.mul)})
     source = "x = torch.arange(6).view(2, 3).t()\ny = x.to(torch.{})\nx.{}(y)"
     cases = [parse(source.format(*pair)) for pair in [("int8", "add"), ("float32", "mul")]]
-    assert len({jobs.examine(subject, program)[1].id for program in cases}) == 1
+    assert len({jobs.examine(driver, program)[1].id for program in cases}) == 1
 
 
 def test_a_wrong_promotion_is_one_finding_for_every_pair_of_dtypes():
-    subject = subject_with(ops={"add": lambda x, y: torch.add(x, y).to(x.dtype)})
+    driver = driver_with(ops={"add": lambda x, y: torch.add(x, y).to(x.dtype)})
     source = "x = torch.arange(2, dtype=torch.int8)\ny = x.to(torch.{})\nx.add(y)"
     cases = [parse(source.format(dtype)) for dtype in ("int32", "float32", "complex64")]
-    assert len({jobs.examine(subject, program)[1].id for program in cases}) == 1
+    assert len({jobs.examine(driver, program)[1].id for program in cases}) == 1
 
 
 def test_an_odd_unused_stride_counts_beside_an_operand_that_is_not_contiguous():
-    subject = subject_with(ops={"add": lambda x, y: torch.add(x, y).mT.contiguous().mT})
+    driver = driver_with(ops={"add": lambda x, y: torch.add(x, y).mT.contiguous().mT})
     source = """
         x = torch.arange(3).as_strided((1, 3, 1), (1, 1, 1))
         y = torch.arange(12).view(3, 4)[:, ::2].{}()
         x.add(y)
     """
     cases = [parse(source.format(last)) for last in ("contiguous", "detach")]
-    plain, gapped = (jobs.examine(subject, program)[1].cause for program in cases)
+    plain, gapped = (jobs.examine(driver, program)[1].cause for program in cases)
     assert plain.covers(gapped)
 
 
 def test_merging_equal_steps_is_one_finding_for_every_op():
-    subject = subject_with(compile=lambda program: lambda x: program(x)[:1] * 2)
+    driver = driver_with(compile=lambda program: lambda x: program(x)[:1] * 2)
     source = "x = torch.arange(2)\ndef program(x):\n    return x.{0}(), x.{0}()\nprogram(x)"
-    findings = [jobs.examine(subject, parse(source.format(op)))[1] for op in ("neg", "clone")]
+    findings = [jobs.examine(driver, parse(source.format(op)))[1] for op in ("neg", "clone")]
     assert [finding.cause.needs for finding in findings] == [("the same step twice",)] * 2
 
 
 def test_copying_the_views_of_a_written_input_is_one_finding():
-    subject = subject_with(compile=lambda program: lambda x: program(x).clone())
+    driver = driver_with(compile=lambda program: lambda x: program(x).clone())
     source = "x = torch.arange(2)\ndef program(x):\n    x.fill_(0)\n    return x{}\nprogram(x)"
-    findings = [jobs.examine(subject, parse(source.format(view)))[1] for view in (".t()", "[:1]")]
+    findings = [jobs.examine(driver, parse(source.format(view)))[1] for view in (".t()", "[:1]")]
     assert [finding.cause.needs for finding in findings] == [("a view", "a write")] * 2

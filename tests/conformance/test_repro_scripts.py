@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from conformance.checking import Divergence
-from conformance.names import ROOT
-from conformance.reduce import Failure
-from conformance.running import jobs
-from conformance.running.bench import Bench
-from conformance.running.options import Options
+from conformance.compare.divergence import Divergence, Failure
+from conformance.loading.name_clashes import ROOT
+from conformance.modes.whole_program import WholeProgram
+from conformance.workers import jobs
+from conformance.workers.main_loop import Spec
+from conformance.workers.pool import Pool
 from reference_impl.program.load import load_case
 
 TINY = (ROOT / "tests/fixtures/tiny.py").read_text()
@@ -61,7 +61,8 @@ FAULTS = {
 # Run as `python -I`, with an import of any part of stridecheck made to fail.
 WITHOUT_US = """
 import runpy, sys
-sys.modules.update(dict.fromkeys(["conformance", "reference_impl", "reports", "strategies"]))
+ours = ["stridecheck", "conformance", "reference_impl", "reports", "strategies"]
+sys.modules.update(dict.fromkeys(ours))
 runpy.run_path(sys.argv[1], run_name="__main__")
 """
 
@@ -82,8 +83,9 @@ def case(folder, body, setup="x = torch.arange(6).view(2, 3)"):
 
 
 def finding_on(name, program):
-    with Bench(name, Options()) as bench:
-        return bench.examine(program)[1]
+    with Pool(Spec(name)) as pool:
+        [finding] = pool.write_up([pool.examine(program)[1]])
+    return finding
 
 
 def assert_fails_until_fixed(finding, fix=lambda: Path("tiny.py").write_text(TINY), site=False):
@@ -217,6 +219,23 @@ def test_an_adapters_functions_are_copied(folder, definitions, function):
     assert_fails_until_fixed(finding_on(name, case(folder, "x.transpose(0, 1)")))
 
 
+@pytest.mark.parametrize(
+    "making",
+    [
+        "from stridecheck import Target\ntarget = Target({})",
+        "import stridecheck as sc\ndef target():\n    return sc.Target({})",
+        "def target():\n    from conformance import Target\n    return Target({})",
+    ],
+)
+def test_a_file_that_imports_either_package_is_an_adapter(folder, making):
+    plant(folder, TRANSPOSED, "return self.view(shape)")
+    source = "import tiny\ndef swap(x, a, b):\n    return x.transpose(a, b)\n"
+    folder("adapter.py", source + making.format("library=tiny, ops={'transpose': swap}"))
+    finding = finding_on("adapter.py:target", case(folder, "x.transpose(0, 1)"))
+    assert "import adapter" not in finding.script
+    assert_fails_until_fixed(finding)
+
+
 def test_an_import_that_only_registers_something_is_kept(folder):
     plant(folder, TRANSPOSED, "return self.view(shape)")
     folder("plugin.py", "import tiny\ntiny.swap = lambda x, a, b: x.transpose(a, b)")
@@ -253,13 +272,13 @@ def test_names_and_messages_stay_text(folder):
 )
 def test_built_in_targets(folder, name):
     """These get this program right, so the fault is planted in the script's call."""
-    with Bench(name, Options()) as bench, bench.worker() as worker:
-        variable, at = ("result[0]", 1) if bench.profile.whole else ("y", 0)
+    with Pool(Spec(name)) as pool, pool.worker() as worker:
+        variable, at = ("result[0]", 1) if isinstance(pool.profile.mode, WholeProgram) else ("y", 0)
         source = "import torch\nx = torch.arange(6).view(2, 3)\n"
         source += "def f(x):\n    y = x.transpose(0, 1)\n    return y\nf(x)"
         divergence = Divergence("stride", "strides", (1, 3), (3, 1), (variable,), 0, at)
         failure = Failure(load_case(folder("case.py", source)), divergence)
-        script = worker.call(None, jobs.describe, failure).script
+        script = pool.write_up([worker.call(None, jobs.describe, failure)])[0].script
     assert len(script.splitlines()) <= 45
     assert run_script(script, site=True) == (0, ["expected (1, 3)", "actual   (1, 3)"])
     faulty = script.replace("0, 1)", "0, 0)")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from conformance.baseline import load_baseline
-from conformance.settings import SETTINGS, read_settings
+from conformance.settings.schema import SETTINGS, Settings, read_settings
+from conformance.triage.baseline import load_baseline
 from reference_impl.errors import BadInput
 
 SAVED = """\
@@ -22,11 +22,23 @@ broken_input = settings(deadline=None, suppress_health_check=[HealthCheck.functi
 @pytest.mark.parametrize("text", [SAVED, f"```toml\n{SAVED}```\n", SAVED.replace("\n", "\n\n\t")])
 def test_settings_are_read_as_people_save_them(folder, text, encoding):
     Path("pyproject.toml").write_text(text, encoding, newline="\r\n")
-    assert read_settings({}).values == {
-        "target": ["meta", "fake"],
-        "time": 30,
-        "skip-ops": ["unfold", "as_strided"],
-    }
+    assert read_settings({}) == Settings(
+        target=("meta", "fake"), time=30, skip_ops=("unfold", "as_strided")
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("seed", "0042", 42),
+        ("seed", "0", 0),
+        ("time", ".5", 0.5),
+        ("time", "1e2", 100),
+        ("shard", "02/10", (2, 10)),
+    ],
+)
+def test_numbers_are_read_as_people_type_them(folder, name, text, value):
+    assert getattr(read_settings({name: text}), name) == value
 
 
 def test_the_command_line_wins(folder):
@@ -40,6 +52,11 @@ def test_the_command_line_wins(folder):
     [
         ("exmaples = 3", "did you mean 'examples'"),
         ("seed = true", "seed must be"),
+        ("jobs = 1.5", "jobs must be a whole number from 1 to 1,024, not 1.5"),
+        ("time = inf", "time must be a positive number of seconds"),
+        ("target = [1]", "target must be some text"),
+        ("shard = '3/2'", "shard must be I/N"),
+        ("fail_on = 'values'", "fail-on must be one of crash"),
         ("x =", "line 2"),
     ],
 )

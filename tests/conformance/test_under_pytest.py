@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.baseline import load_baseline
+from conformance.triage.baseline import load_baseline
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent.parent

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from conformance import Target, assert_conforms
-from conformance.names import ROOT
+from conformance.loading.name_clashes import ROOT
 from reference_impl.program.load import load_case
 
 TINY = (ROOT / "tests/fixtures/tiny.py").read_text()
 SEARCH = ("--examples", 100, "--seed", 0, "--jobs", 1)
 VIEWS = ("--ops", "view,transpose,getitem,fill_")
-ADAPTER = "import torch\nfrom conformance import *\n"
+ADAPTER = "import torch\nfrom stridecheck import *\n"
 
 FORWARDERS = {
     "getattr": "import torch\ndef __getattr__(name):\n    return getattr(torch, name)\n",
@@ -210,7 +210,9 @@ def test_a_run_that_checked_nothing_does_not_pass(run, folder, op):
 
 def stridecheck(*words, path=(ROOT,)):
     """The command in a process of its own, as its console script starts it."""
-    start = f"import sys; sys.path.append({str(ROOT)!r}); import stridecheck_shim as s; s.main()"
+    start = (
+        f"import sys; sys.path.append({str(ROOT)!r}); import stridecheck.__main__ as s; s.main()"
+    )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
     command = [sys.executable, "-P", "-c", start, *map(str, words)]
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

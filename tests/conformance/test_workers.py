@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from conformance.running import bench
-from conformance.running.serving import Spec
+from conformance.triage import confirm
+from conformance.workers.main_loop import Spec
 
 SEARCH = ("--ops", "transpose,view", "--examples", 16, "--seed", 0, "--jobs", 1)
 
@@ -78,7 +78,7 @@ def test_what_does_not_repeat_in_a_fresh_process_is_flaky(command, planted):
 
 def test_a_finding_that_eager_shares_is_blamed_on_the_reference(command, folder, monkeypatch):
     # An eager that disagrees with the reference, in the same way as the target.
-    monkeypatch.setattr(bench, "EAGER", Spec("demo:transpose-is-view"))
+    monkeypatch.setattr(confirm, "EAGER", Spec("demo:transpose-is-view"))
     ran = command("run", "--target", "demo:transpose-is-view", *SEARCH)
     assert {finding["status"] for finding in ran.findings} == {"reference"}
     assert ran.status == 1

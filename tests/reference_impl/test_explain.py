@@ -9,9 +9,9 @@ import sys
 import pytest
 import torch
 
-from conformance.cli import explain as command
 from reference_impl.errors import BadInput
 from reference_impl.explain import explain
+from stridecheck.cli import explain as command
 
 
 def A(*shape):
@@ -221,7 +221,7 @@ def test_the_page_has_pictures_and_keeps_text_as_text(tmp_path):
 
 def test_explaining_imports_no_heavy_library():
     code = (
-        "import sys, conformance.cli.explain as command; command.explain('torch.zeros(2)');"
-        "print({'torch', 'hypothesis', 'jinja2'} & set(sys.modules))"
+        "import sys, stridecheck.cli.explain as command; command.explain('torch.zeros(2)');"
+        "print({'torch', 'hypothesis', 'jinja2', 'rich', 'msgspec'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

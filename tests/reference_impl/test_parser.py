@@ -22,8 +22,7 @@ def lines(steps):
 
 
 def final(source, name):
-    sights = record(read(source)).calls[-1][-1].sights
-    return next(sight.shown for sight in sights if sight.name == name)
+    return record(read(source)).calls[-1][-1].seen[name]
 
 
 @pytest.mark.parametrize(

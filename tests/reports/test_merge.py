@@ -5,7 +5,8 @@ import pytest
 
 from reference_impl.errors import BadInput
 from reports.merge import add_run, fold, merge
-from reports.record import BaselineEntryStatus, OpTally, Report, TargetRun, Verdict
+from reports.record import BaselineEntryStatus, OpTally, Report, TargetRun
+from reports.verdict import Verdict, overall
 
 
 def shard(index, total=4, *, seed=1, torch="2.13.0", steps=10, partial=False, **fields):
@@ -75,7 +76,7 @@ def test_shards_on_different_hardware_join():
     merged = merge(shard(at, environment={"cpu": f"model {at % 2}"}) for at in range(1, 5))
     (run,) = merged.targets
     assert (run.steps, run.environment["cpu"]) == (40, "model 0; model 1")
-    assert merged.verdict is Verdict.CONFORMS
+    assert overall(merged) is Verdict.CONFORMS
 
 
 def test_torch_versions_stay_apart_however_often_merged():
@@ -88,7 +89,7 @@ def test_missing_shards_are_named_for_each_seed():
     merged = merge([shard(2, 6), shard(1, 2, seed=7), shard(2, 2, seed=8)])
     gaps = ["1, 3-6 of 6 (seed 1)", "2 of 2 (seed 7)", "1 of 2 (seed 8)"]
     assert merged.targets[0].missing_shards == gaps
-    assert merged.verdict is Verdict.PARTIAL
+    assert overall(merged) is Verdict.PARTIAL
 
 
 def test_a_repeat_is_counted_once(make_finding):
@@ -135,8 +136,8 @@ def test_an_entry_that_stands_anywhere_is_not_fixed():
 )
 def test_verdicts(make_finding, steps, status, partial, verdict):
     findings = [make_finding("t", status=status)]
-    assert shard(None, steps=steps, partial=partial, findings=findings).verdict == verdict
+    assert overall(shard(None, steps=steps, partial=partial, findings=findings)) == verdict
 
 
 def test_no_target_is_no_pass():
-    assert merge([]).verdict is Verdict.NOTHING_CHECKED
+    assert overall(merge([])) is Verdict.NOTHING_CHECKED

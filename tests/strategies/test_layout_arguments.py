@@ -17,8 +17,7 @@ def test_both_outcomes_of_viewing_a_non_contiguous_tensor_are_common():
     for seed in range(400):
         _, trace = generate(seeded(str(seed)), Vocabulary(("view",)))
         for moment in trace.calls[0]:
-            shown = {sight.name: sight.shown for sight in moment.sights}
-            if moment.step and not shown[moment.step.operands[0]].contiguous:
+            if moment.step and not moment.seen[moment.step.operands[0]].contiguous:
                 outcomes[type(moment.error)] += 1
     assert outcomes[CannotMerge] > outcomes.total() / 10
     assert outcomes[type(None)] > outcomes.total() / 3

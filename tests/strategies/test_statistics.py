@@ -62,7 +62,7 @@ def test_only_the_chosen_dtypes_appear(dtypes, whole):
         for moment in [*trace.setup, *(moment for call in trace.calls for moment in call)]:
             op = moment.step.op if moment.step else ""
             seen.update((op, x.dtype.name) for x in moment.operands)
-            seen.update((op, sight.shown.dtype) for sight in moment.sights if sight.storage)
+            seen.update((op, x.dtype) for x in moment.tensors.values())
     assert {(op, dtype) for op, dtype in seen if dtype not in dtypes} == set()
 
 

@@ -1,0 +1,19 @@
+"""A failure with its cause. It becomes text only when the run is written up."""
+
+from dataclasses import dataclass
+
+from conformance.compare.divergence import Divergence
+from reference_impl.program import Program
+from reference_impl.program.printer import to_python
+from reports.record import Grouped
+
+
+@dataclass(frozen=True)
+class Finding(Grouped):
+    program: Program
+    divergence: Divergence
+
+    @property
+    def size(self) -> tuple[int, int, str]:
+        source = to_python(self.program)
+        return len(self.program.body), len(source), source

@@ -1,0 +1,1 @@
+"""Set what a target showed against what an oracle expected."""

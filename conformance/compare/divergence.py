@@ -1,0 +1,40 @@
+"""One way in which a target differs from what was expected."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from conformance.observe.heartbeat import SETUP
+from reference_impl.observation import Observation
+from reference_impl.program import Program
+from reference_impl.program.trace import Moment, Trace
+from reports.record import KINDS
+
+
+class Divergence(NamedTuple):
+    kind: str
+    aspect: str  # one of ASPECTS, or "error", "results", "write", "process"
+    expected: Any
+    actual: Any
+    names: tuple[str, ...] = ()  # the variable; for sharing, the two variables
+    call: int = 0
+    at: int = 0  # the index of the moment
+    seen: Mapping[str, Observation] = {}  # the target's side, for the report's picture
+
+    @property
+    def severity(self) -> int:
+        return -KINDS.index(self.kind)
+
+    def moments_in(self, trace: Trace) -> list[Moment]:
+        """The moments of the call that diverged, up to the one that did."""
+        moments = trace.setup if self.call == SETUP else trace.calls[self.call]
+        return moments[: self.at + 1]
+
+
+class Failure(NamedTuple):
+    program: Program
+    divergence: Divergence
+
+
+def worst(found: Iterable[Divergence | None]) -> Divergence | None:
+    """The first of the worst kind."""
+    return max(filter(None, found), key=lambda divergence: divergence.severity, default=None)

@@ -1,0 +1,69 @@
+"""A quick test that a tensor is exactly as expected, which nearly all are."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache, reduce
+from itertools import pairwise
+from math import prod
+from operator import iadd
+from typing import Any
+
+from conformance.observe.aspects import ASPECTS
+from conformance.observe.driver import Driver
+from conformance.observe.reading import read
+from reference_impl.layout import Shape
+from reference_impl.observation import Observation
+
+GLANCED = ("shape", "dtype", "strides", "offset", "contiguous", "bits", "values")
+_AT_ONCE = 8192  # values, as Python objects: many more would not stay in the processor's cache
+
+
+@lru_cache(maxsize=4)
+def glance_for(driver: Driver) -> Callable[[Any, Observation], bool]:
+    """It covers the `GLANCED` aspects. If it fails or raises, compare them one by one."""
+    see = driver.observers
+    usual = all(see[aspect] is ASPECTS[aspect].usual[0] for aspect in GLANCED)
+    if usual and not driver.target.strides_in_bytes:
+        return _glance_as_torch
+    shown = [aspect for aspect in GLANCED if see[aspect]]
+    return lambda x, expected: all(
+        read(driver, aspect, x, expected.dtype) == getattr(expected, aspect) for aspect in shown
+    )
+
+
+def _glance_as_torch(x: Any, expected: Observation) -> bool:
+    """The usual observers in one call, since a run spends more time here than anywhere else."""
+    shape, dtype, strides, offset, contiguous, bits, values = expected[:7]
+    if not (
+        x.shape == shape
+        and _dtype_name(x.dtype) == dtype
+        and x.stride() == strides
+        and x.storage_offset() == offset
+        and x.is_contiguous() == contiguous
+        and (x.is_conj(), x.is_neg()) == bits
+    ):
+        return False
+    return _holds(x, shape, values, 0) if len(values) > _AT_ONCE else _flat(x, shape) == values
+
+
+def _flat(x: Any, shape: Shape) -> list[Any]:
+    flat: list[Any] = x.tolist() if shape else [x.tolist()]
+    for _ in shape[1:]:
+        flat = reduce(iadd, flat, [])
+    return flat
+
+
+def _holds(x: Any, shape: Shape, values: list[Any], start: int) -> bool:
+    """Whether a large tensor holds the values from `start` on. It is read a piece at a time."""
+    row = prod(shape[1:])
+    if row > _AT_ONCE:
+        return all(_holds(x[at], shape[1:], values, start + at * row) for at in range(shape[0]))
+    cuts = [*range(0, shape[0], _AT_ONCE // row), shape[0]]
+    return all(
+        _flat(x[low:high], shape) == values[start + low * row : start + high * row]
+        for low, high in pairwise(cuts)
+    )
+
+
+@cache
+def _dtype_name(dtype: Any) -> str:
+    return str(dtype).rpartition(".")[2]

@@ -1,0 +1,106 @@
+"""Compare a target's tensors with the expected ones, and which of them share storage."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from conformance.compare.divergence import Divergence, worst
+from conformance.compare.glance import GLANCED, glance_for
+from conformance.interface.observers import write_shows
+from conformance.observe.aspects import ASPECTS
+from conformance.observe.driver import Driver
+from conformance.observe.reading import look
+from reference_impl.observation import Observation
+from reference_impl.program.interpret import Scope
+from reference_impl.program.trace import Seen
+from reference_impl.storage import Storage
+
+_JUDGES = {name: aspect.judge for name, aspect in ASPECTS.items() if aspect.judge}
+_NOT_GLANCED = [name for name in _JUDGES if name not in GLANCED]
+
+
+class Comparison:
+    """Follows one program. It remembers which of the target's storages is which of ours."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._glance = glance_for(driver)
+        self._identify = driver.observers["storage"]
+        self._theirs: dict[Storage, tuple[Hashable, str]] = {}
+        self._ours: dict[Hashable, tuple[Storage, str]] = {}
+
+    def forget_storages(self) -> None:
+        """Call before seeing everything again: a mutation may have moved a tensor."""
+        self._theirs, self._ours = {}, {}
+
+    def compare(self, seen: Seen, scope: Scope) -> Divergence | None:
+        """The worst difference in these variables."""
+        glance, identify, renew = self._glance, self._identify, self._driver.heartbeat.renew
+        found: list[Divergence | None] = []
+        for name, expected in seen.items():
+            x = scope[name]
+            if type(expected) is not Observation:
+                if type(x) is not type(expected) or x != expected:
+                    found.append(Divergence("value", "results", expected, repr(x), (name,)))
+                continue
+            renew()  # the time limit is for one look, however many tensors there are
+            try:
+                same = glance(x, expected)
+            except Exception:
+                same = False
+            if difference := self._difference(name, x, expected, _NOT_GLANCED if same else _JUDGES):
+                found.append(difference)
+                if difference.kind == "shape":
+                    continue
+            try:
+                key = identify(x) if identify else None
+            except Exception:  # looking ends the run if the fault is an adapter's
+                look(self._driver, "storage", x, expected.dtype)
+                continue
+            if key is not None:
+                paired = self._theirs.get(expected.storage)
+                if paired is None or paired[0] != key:
+                    found.append(self._pair(name, expected.storage, key))
+        return worst(found) if any(found) else None
+
+    def probe_sharing(self, names: tuple[str, str], seen: Seen, scope: Scope) -> Divergence | None:
+        """Where storages cannot be identified: write to a result, and read its operand."""
+        read, write = self._driver.observers["values"], self._driver.write
+        ours, theirs = (seen[name] for name in names)
+        if not read or not write or type(ours) is not Observation or ours.dtype != theirs.dtype:
+            return None
+        if not ours.values or any(v is None or v != v for v in (ours.values[0], *theirs.values)):
+            return None
+        expected = ours.storage is theirs.storage and ours.offset in theirs.layout.addresses()
+        try:
+            actual = write_shows(scope[names[0]], scope[names[1]], len(ours.shape), read, write)
+        except Exception:  # a view may be read-only
+            return None
+        return (
+            None if actual == expected else Divergence("aliasing", "write", expected, actual, names)
+        )
+
+    def _pair(self, name: str, storage: Storage, key: Hashable) -> Divergence | None:
+        """Our storages and the target's must pair off, one to one."""
+        their_key, shares_ours = self._theirs.setdefault(storage, (key, name))
+        our_storage, shares_theirs = self._ours.setdefault(key, (storage, name))
+        if their_key != key:
+            return Divergence("aliasing", "storage", True, False, (name, shares_ours))
+        if our_storage is not storage:
+            return Divergence("aliasing", "storage", False, True, (name, shares_theirs))
+        return None
+
+    def _difference(
+        self, name: str, x: Any, expected: Observation, aspects: Iterable[str]
+    ) -> Divergence | None:
+        """The worst of these aspects. With another shape or dtype, the rest would mean nothing."""
+        found = None
+        for aspect in aspects:
+            if (wanted := getattr(expected, aspect)) is None:
+                continue
+            got = look(self._driver, aspect, x, expected.dtype)
+            if got is not None and got != wanted and (kind := _JUDGES[aspect](expected, got)):
+                difference = Divergence(kind, aspect, wanted, got, (name,))
+                if kind == "shape":
+                    return difference
+                found = worst([found, difference])
+        return found

@@ -1,0 +1,137 @@
+"""Compile programs, several as one function where a target allows, and judge each call."""
+
+from collections.abc import Sequence
+
+from conformance.compare.divergence import Divergence
+from conformance.compare.errors import compare_errors
+from conformance.compare.tally import Passed, Tally
+from conformance.compare.tensors import Comparison
+from conformance.observe.driver import Driver
+from conformance.observe.function import define, join, ran_eagerly
+from conformance.observe.reading import for_a_picture
+from conformance.oracles.freedoms import first_free
+from reference_impl.program.interpret import Scope, bind
+from reference_impl.program.trace import Moment, Trace, Traced, boundary
+
+Outcome = Divergence | Passed | None
+
+
+def check_in_batches(
+    driver: Driver, cases: Sequence[Traced], tally: Tally
+) -> list[Divergence | None]:
+    outcomes: dict[int, Outcome] = {}
+    groups: dict[object, list[int]] = {}
+    for index, (program, trace) in enumerate(cases):
+        if not _checkable(driver, trace):
+            outcomes[index] = "not_checked"
+        elif len(cases) > 1 and _may_share_a_graph(driver, cases[index]):
+            groups.setdefault(len(program.calls), []).append(index)
+        else:
+            groups[index,] = [index]
+    for group in groups.values():
+        outcomes.update(zip(group, _run_or_halve(driver, [cases[index] for index in group])))
+    found: list[Divergence | None] = []
+    for index, (_, trace) in enumerate(cases):
+        outcome = outcomes[index]
+        moments = [moment for call in trace.calls for moment in call]
+        if isinstance(outcome, str):
+            tally.count(outcome, [moment.step for moment in moments])
+        else:
+            tally.compared(moments)
+        found.append(None if isinstance(outcome, str) else outcome)
+    return found
+
+
+def _checkable(driver: Driver, trace: Trace) -> bool:
+    free = any(first_free(driver.target.freedoms, trace, call) < len(call) for call in trace.calls)
+    return bool(trace.calls) and not trace.unspecified and not free
+
+
+def _may_share_a_graph(driver: Driver, case: Traced) -> bool:
+    """One program that raises spoils a batch, so ask the stand-in first."""
+    if any(moment.error for call in case.trace.calls for moment in call):
+        return False
+    if driver.stand_in is None:
+        return True
+    [outcome] = _run_or_halve(driver.stand_in, [case])
+    return not isinstance(outcome, str) and (outcome is None or outcome.aspect != "error")
+
+
+def _run_or_halve(driver: Driver, cases: list[Traced]) -> list[Outcome]:
+    try:
+        with driver.context():
+            return _run(driver, cases)
+    except _Raised as raised:
+        if len(cases) == 1:
+            return [_judge_error(driver, cases[0].trace, raised.call, raised.error)]
+    half = len(cases) // 2
+    return _run_or_halve(driver, cases[:half]) + _run_or_halve(driver, cases[half:])
+
+
+class _Raised(Exception):
+    def __init__(self, call: int, error: Exception) -> None:
+        self.call = call
+        self.error = error
+
+
+def _run(driver: Driver, cases: list[Traced]) -> list[Outcome]:
+    target = driver.target
+    assert target.compile is not None
+    outers = [_set_up(driver, trace.setup) for _, trace in cases]
+    outcomes: list[Outcome] = [None] * len(cases)
+    count = target.proof() if target.proof else None
+    joined = join([program for program, _ in cases])
+    for call in range(len(cases[0].trace.calls)):
+        driver.heartbeat.beat(call, len(cases[0].trace.calls[call]) - 1)
+        inputs = [outer[name] for (p, _), outer in zip(cases, outers) for name in p.calls[call]]
+        try:
+            if call == 0:
+                function = target.compile(define(driver, joined))
+            result = function(*inputs)
+        except Exception as error:
+            if target.proof and target.proof() == count and ran_eagerly(error):
+                return ["not_checked"] * len(cases)
+            raise _Raised(call, error) from None
+        if target.proof and target.proof() == count:
+            return ["not_checked"] * len(cases)
+        returned = iter([result] if len(joined.returns) == 1 else result or ())
+        for index, ((program, trace), outer) in enumerate(zip(cases, outers)):
+            scope = boundary(outer, [next(returned, None) for _ in program.returns])
+            earlier = outcomes[index]
+            if not isinstance(earlier, Divergence) or earlier.kind not in driver.held_to:
+                outcomes[index] = _judge_end(driver, trace, call, scope) or earlier
+    return outcomes
+
+
+def _judge_end(driver: Driver, trace: Trace, call: int, scope: Scope) -> Outcome:
+    moments = trace.calls[call]
+    end, comparison = moments[-1], Comparison(driver)
+    # How much storage lies behind a new result is the compiler's business.
+    made = {
+        n: x._replace(memory=None) for n, x in end.tensors.items() if x.storage not in trace.inputs
+    }
+    found = compare_errors(driver, end.error, []) or comparison.compare(end.seen | made, scope)
+    seen = for_a_picture(driver, end.tensors, scope) if found else {}
+    return found and found._replace(call=call, at=len(moments) - 1, seen=seen)
+
+
+def _judge_error(driver: Driver, trace: Trace, call: int, error: Exception) -> Outcome:
+    if driver.is_unsupported(None, error):
+        return "unsupported"
+    chain: list[BaseException] = [error]
+    while (inner := _wrapped(chain[-1])) and inner not in chain:
+        chain.append(inner)
+    found = compare_errors(driver, trace.calls[call][-1].error, chain)
+    return found and found._replace(call=call, at=len(trace.calls[call]) - 1)
+
+
+def _wrapped(error: BaseException) -> BaseException | None:
+    return getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+
+
+def _set_up(driver: Driver, moments: list[Moment]) -> Scope:
+    scope: Scope = {}
+    for moment in moments:
+        if moment.step and not moment.error:
+            bind(moment.step, driver.call(moment.step, scope), scope)
+    return scope

@@ -1,0 +1,171 @@
+"""Run each step on the target, and look after each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+from conformance.causes.op_by_op import cause_of
+from conformance.causes.traits import operand_traits
+from conformance.compare.divergence import Divergence, Failure, worst
+from conformance.compare.errors import compare_errors
+from conformance.compare.tally import Passed, Tally
+from conformance.compare.tensors import Comparison
+from conformance.modes.interface import Mode
+from conformance.observe.driver import Driver
+from conformance.observe.heartbeat import SETUP
+from conformance.observe.reading import for_a_picture
+from conformance.oracles.choice import expect
+from conformance.oracles.freedoms import first_free
+from reference_impl.program import Program, Step
+from reference_impl.program.interpret import Scope, bind
+from reference_impl.program.trace import Moment, Traced
+from reports.record import Cause
+from strategies.choices import Choices
+from strategies.generate import generate
+from strategies.vocabulary import Vocabulary
+
+
+class OpByOp(Mode):
+    observed = "after each step"
+    block = 200
+    blameless = ()
+
+    def generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced:
+        return generate(choose, vocabulary)
+
+    def trace(self, program: Program) -> Traced:
+        return expect(program, stepwise=True)
+
+    def _check(
+        self, driver: Driver, cases: Sequence[Traced], tally: Tally
+    ) -> list[Divergence | None]:
+        return [_follow(driver, case, tally) for case in cases]
+
+    def cause(self, case: Traced, divergence: Divergence, coarse: bool) -> Cause:
+        return cause_of(case, divergence, coarse)
+
+    def cut(self, failure: Failure) -> Program:
+        program, divergence = failure
+        return replace(program, body=program.body[: divergence.at + 1])
+
+    def blames(self, case: Traced, divergence: Divergence, op: str | None) -> bool:
+        return divergence.call != SETUP and op in (None, cause_of(case, divergence, True).op)
+
+    def traits(self, case: Traced) -> set[str]:
+        return operand_traits(case.trace)
+
+    def is_telling(self, cause: Cause) -> bool:
+        return True
+
+
+class _Unsupported(Exception):
+    pass
+
+
+def _follow(driver: Driver, case: Traced, tally: Tally) -> Divergence | None:
+    """The first divergence that the target is held to, or else the first that it is not."""
+    program, trace = case
+    walk = _Walk(driver, tally)
+    outer: Scope = {}
+    with driver.context():
+        setup = walk.follow(SETUP, trace.setup, len(trace.setup), outer)
+        body: list[Moment] = []
+        for call, (names, moments) in enumerate(zip(program.calls, trace.calls)):
+            scope = {p: outer[name] for p, name in zip(program.params, names) if name in outer}
+            limit = first_free(driver.target.freedoms, trace, moments)
+            body += walk.follow(call, moments, limit, scope)
+    if walk.found or any(moment.step for moment in body):  # making inputs is no pass by itself
+        tally.compared(setup + body)
+    return walk.found
+
+
+class _Walk:
+    def __init__(self, driver: Driver, tally: Tally) -> None:
+        self.found: Divergence | None = None
+        self._driver = driver
+        self._tally = tally
+        self._comparison = Comparison(driver)
+        self._probes = driver.write and not driver.observers["storage"]  # see sharing by writing
+        self._stopped = False  # the two sides are no longer known to be in the same state
+        self._gaps = False  # some variables were never made
+
+    def follow(self, call: int, moments: list[Moment], limit: int, scope: Scope) -> list[Moment]:
+        """Compare the first `limit` moments, as far as possible. Returns those compared."""
+        self._comparison.forget_storages()  # they go by names, and each call has its own
+        compared = []
+        beat = self._driver.heartbeat.beat
+        for at, moment in enumerate(moments):
+            step = moment.step
+            if at == limit:
+                self._stopped = True
+            if self._stopped or (self._gaps and step and not scope.keys() >= set(step.operands)):
+                self._pass_over("not_checked", step)
+                continue
+            beat(call, at)
+            try:
+                found = self._step(step, moment, scope) if step else self._end(moments, scope)
+            except _Unsupported:
+                self._pass_over("unsupported", step)
+                continue
+            compared.append(moment)
+            if found:
+                self._note(found._replace(call=call, at=at), moment, scope)
+        return compared
+
+    def _pass_over(self, why: Passed, step: Step | None) -> None:
+        self._tally.count(why, [step])
+        self._gaps = True
+        self._stopped |= bool(step and step.mutates)
+
+    def _step(self, step: Step, moment: Moment, scope: Scope) -> Divergence | None:
+        driver, refusal = self._driver, moment.error
+        try:
+            result = driver.call(step, scope)
+        except Exception as error:
+            of_errors = compare_errors(driver, refusal, [error])
+            if of_errors and driver.is_unsupported(step, error):
+                raise _Unsupported from None
+            if not refusal:
+                return of_errors
+            found = self._look(moment, scope, step.mutates)
+            return worst([found, of_errors]) if of_errors else found
+        if refusal:
+            return compare_errors(driver, refusal, [])
+        try:
+            bind(step, result, scope)
+        except (TypeError, ValueError):
+            count = len(result) if isinstance(result, tuple | list) else "not a sequence"
+            return Divergence("shape", "results", len(step.results), count)
+        found = self._look(moment, scope, step.mutates)
+        if self._probes and not (found and found.kind in ("value", "shape")):
+            return self._probe(step, moment, scope) or found
+        return found
+
+    def _end(self, moments: list[Moment], scope: Scope) -> Divergence | None:
+        """See everything, unless the last step was a mutation and so has just done that."""
+        last = moments[-2].step if len(moments) > 1 else None
+        return None if last and last.mutates else self._look(moments[-1], scope, afresh=True)
+
+    def _look(self, moment: Moment, scope: Scope, afresh: bool) -> Divergence | None:
+        seen = moment.seen
+        if self._gaps:
+            seen = {name: expected for name, expected in seen.items() if name in scope}
+        if afresh:
+            self._comparison.forget_storages()
+        return self._comparison.compare(seen, scope)
+
+    def _probe(self, step: Step, moment: Moment, scope: Scope) -> Divergence | None:
+        """Whether each result shares memory with the first operand, as it should."""
+        for names in product(step.results, step.operands[:1]):
+            if found := self._comparison.probe_sharing(names, moment.seen, scope):
+                return found
+        return None
+
+    def _note(self, divergence: Divergence, moment: Moment, scope: Scope) -> None:
+        held = divergence.kind in self._driver.held_to
+        if held or not self.found:
+            self.found = divergence._replace(
+                seen=for_a_picture(self._driver, moment.tensors, scope)
+            )
+        # With other strides, a later `reshape` or `as_strided` would differ and not be to blame.
+        self._stopped = held or divergence.kind not in ("error-type", "cosmetic")

@@ -1,0 +1,1 @@
+"""Where expected results come from, and what is left open."""

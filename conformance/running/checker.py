@@ -1,0 +1,19 @@
+"""One target under one run's options: all that its searches share."""
+
+from conformance.settings.options import Options
+from conformance.triage.confirm import Confirmer
+from conformance.triage.known import Known
+from conformance.workers.pool import Pool
+
+
+class Checker:
+    def __init__(self, name: str, options: Options) -> None:
+        self.options = options
+        self.pool = Pool(options.spec(name))
+        self.profile = self.pool.profile
+        self.vocabulary = options.vocabulary.within(self.profile.vocabulary)
+        self.known = Known(self.pool, options.baseline.entries_for(name))
+        self.confirmer = Confirmer(self.pool)
+
+    def close(self) -> None:
+        self.pool.close()

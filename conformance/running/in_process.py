@@ -1,0 +1,40 @@
+"""Check one program in the caller's own process, for use inside their tests."""
+
+from functools import lru_cache
+
+from conformance.interface import target as target_module
+from conformance.interface.target import Target
+from conformance.loading.by_name import Loaded, load
+from conformance.observe.driver import Driver
+from conformance.workers.jobs import examine
+from conformance.workers.main_loop import follow_torch
+from conformance.writeup.finding import write_up
+from reference_impl.program import Program
+from reports.terminal import finding_text
+
+
+def assert_conforms(program: Program, target: Target | str = "eager") -> None:
+    """Raise AssertionError, with expected beside actual, if the target diverges on `program`.
+
+    Steps that the target does not offer are passed over.
+
+    >>> from hypothesis import given, settings
+    >>> from stridecheck import assert_conforms, programs
+    >>> @settings(deadline=None, max_examples=10)
+    ... @given(programs(ops=["view", "transpose", "fill_"]))
+    ... def test_views(program):
+    ...     assert_conforms(program, "eager")
+    >>> test_views()
+    """
+    driver = _driver(target)
+    follow_torch(driver.environment())
+    _, finding = examine(driver, program)
+    if finding and finding.fails:
+        raise AssertionError(finding_text(driver.loaded.name, write_up(driver, finding)))
+
+
+@lru_cache(maxsize=8)
+def _driver(target: Target | str) -> Driver:
+    if isinstance(target, str):
+        return Driver(load(target))
+    return Driver(Loaded("your target", target, target_module, (), ()))

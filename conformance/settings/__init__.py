@@ -1,0 +1,1 @@
+"""What a user asked of a run, on the command line and in `pyproject.toml`."""

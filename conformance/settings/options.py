@@ -1,0 +1,37 @@
+"""What a run is to do, with every default filled in and every name and file looked up."""
+
+import os
+import secrets
+from dataclasses import dataclass, field
+
+from conformance.triage.baseline import Baseline
+from conformance.workers.main_loop import Spec
+from strategies.vocabulary import Vocabulary, choose_vocabulary
+
+DEFAULT_EXAMPLES = 2000
+
+
+def all_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def fresh_seed() -> int:
+    return secrets.randbelow(10**9)
+
+
+@dataclass(frozen=True)
+class Options:
+    examples: int = DEFAULT_EXAMPLES
+    time: float | None = None  # in place of `examples`
+    seed: int = field(default_factory=fresh_seed)
+    vocabulary: Vocabulary = field(default_factory=choose_vocabulary)
+    asked_ops: tuple[str, ...] = ()  # named by the user, so a pass must speak for them
+    jobs: int = 1
+    shard: tuple[int, int] | None = None
+    timeout: float | None = None
+    imports: tuple[str, ...] = ()
+    baseline: Baseline = field(default_factory=Baseline)
+    fail_on: str | None = None  # this kind and worse; by default, what the target promises
+
+    def spec(self, target: str) -> Spec:
+        return Spec(target, self.imports, self.fail_on, self.timeout)

@@ -1,0 +1,1 @@
+"""Where the things to check come from."""

@@ -1,0 +1,49 @@
+"""Where programs come from. A source is sent to a worker, which makes the programs itself."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Protocol
+
+from conformance.modes.interface import Mode
+from reference_impl.program import Program
+from reference_impl.program.trace import Traced
+from strategies.choices import seeded
+from strategies.enumeration import SCOPES
+from strategies.vocabulary import Vocabulary
+
+
+class Source(Protocol):
+    def cases(self, indexes: range, mode: Mode) -> Iterator[Traced]: ...
+
+
+@dataclass(frozen=True)
+class Seeded:
+    """A program depends on the seed and its index, and on nothing else."""
+
+    seed: int
+    vocabulary: Vocabulary
+
+    def cases(self, indexes: range, mode: Mode) -> Iterator[Traced]:
+        return (mode.generate(seeded(f"{self.seed}/{at}"), self.vocabulary) for at in indexes)
+
+
+@dataclass(frozen=True)
+class Listed:
+    programs: tuple[Program, ...]
+
+    def cases(self, indexes: range, mode: Mode) -> Iterator[Traced]:
+        return (mode.trace(self.programs[at]) for at in indexes)
+
+
+@dataclass(frozen=True)
+class Enumerated:
+    """One part of a scope. It ends by itself, so ask for every index."""
+
+    scope: str
+    part: int
+    ops: tuple[str, ...]
+
+    def cases(self, indexes: range, mode: Mode) -> Iterator[Traced]:
+        programs = SCOPES[self.scope].programs(self.part, self.ops)
+        return map(mode.trace, islice(programs, indexes.start, indexes.stop))

@@ -1,0 +1,1 @@
+"""The processes that hold a target, and the jobs that they do."""

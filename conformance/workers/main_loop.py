@@ -1,0 +1,127 @@
+"""The inside of a worker process: load the target, then do jobs until the pipe closes."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from importlib import metadata
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from conformance.loading.by_name import load
+from conformance.observe.driver import Driver, Unusable
+from conformance.observe.heartbeat import Heartbeat
+from reference_impl import versions
+from reference_impl.errors import BadInput
+from reports.record import KINDS
+
+_MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
+_ALLOCATIONS_PER_COLLECTION = 50_000
+
+
+class Spec(NamedTuple):
+    """How to load a target."""
+
+    name: str
+    imports: tuple[str, ...] = ()
+    fail_on: str | None = None
+    timeout: float | None = None
+
+
+class InternalError(Exception):
+    """Our own code failed in a worker. The message is its traceback."""
+
+
+def environment(scratch: str) -> dict[str, str]:
+    """One thread each, and every cache in a folder that goes when we do."""
+    caches = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
+    threads = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS")
+    return dict.fromkeys(caches, scratch) | dict.fromkeys(threads, "1")
+
+
+def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str) -> None:
+    _isolate(scratch)
+    driver: Driver | None = None
+    limit = None
+    while True:
+        result = None
+        error: Exception | None = None
+        try:
+            if driver is None:
+                driver = _driver(spec, Heartbeat(cells))
+            else:
+                job, args, kwargs = pipe.recv()
+                result = job(driver, *args, **kwargs)
+        except EOFError:
+            return
+        except BadInput as bad:
+            error = BadInput(str(bad))
+        except Unusable as unusable:
+            error = unusable
+        except Exception:
+            error = InternalError(traceback.format_exc())
+        limit = limit or _peak_memory() + _MOST_GROWTH
+        pipe.send((result, error, _peak_memory() > limit))
+
+
+def _driver(spec: Spec, heartbeat: Heartbeat) -> Driver:
+    loaded = load(spec.name, spec.imports)
+    target = replace(loaded.target, timeout=spec.timeout or loaded.target.timeout)
+    if spec.fail_on in KINDS:
+        target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
+    driver = Driver(loaded._replace(target=target), heartbeat)
+    follow_torch(driver.environment())
+    collect_garbage_seldom()
+    return driver
+
+
+def collect_garbage_seldom() -> None:
+    """Programs make many short-lived objects and few cycles, and torch's modules never go."""
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
+
+def follow_torch(environment: Mapping[str, str]) -> None:
+    """Model the torch that a target has loaded, or else the one that eager would load."""
+    with suppress(metadata.PackageNotFoundError):
+        versions.follow(environment.get("torch") or metadata.version("torch"))
+
+
+def _isolate(scratch: str) -> None:
+    """Out of reach of Ctrl-C, silent, leaving no core file, and gone when the parent is."""
+    os.environ.update(environment(scratch))
+    warnings.simplefilter("ignore")
+    if not os.environ.get("STRIDECHECK_SHOW_OUTPUT"):
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    if sys.platform != "win32":
+        import resource
+
+        os.setsid()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+def _peak_memory() -> int:
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

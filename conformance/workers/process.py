@@ -1,0 +1,122 @@
+"""A process that holds one target, so that a crash or a hang costs only that process."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from conformance.observe.driver import Driver, Unusable
+from conformance.observe.heartbeat import Heartbeat
+from conformance.workers.fork_server import fork_server
+from conformance.workers.main_loop import Spec, serve
+from reference_impl.errors import BadInput
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Died(Exception):
+    def __init__(self, kind: str, how: str, position: tuple[int, int, int]) -> None:
+        super().__init__(how)
+        self.kind = kind
+        self.position = position
+
+
+class Closed(Exception):
+    """The worker was closed by another thread."""
+
+
+class Worker:
+    """Starts when first called, and again after each death."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._process: Any = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def call(
+        self,
+        timeout: float | None,
+        job: Callable[Concatenate[Driver, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Do a job. `timeout` limits each stretch that is spent in the target, not the job."""
+        try:
+            if self._process is None:
+                self._start()
+            with suppress(OSError):  # if it has died, receiving says how
+                self._pipe.send((job, args, kwargs))
+            result: T = self._receive(timeout)
+        except Exception:
+            if self._closed:
+                raise Closed from None
+            raise
+        return result
+
+    def close(self) -> None:
+        self._closed = True
+        self.stop()
+
+    def stop(self) -> int | None:
+        """End the process and whatever it started, such as a compiler. Returns its exit code."""
+        with self._lock:
+            process, self._process = self._process, None
+        if process is None:
+            return None
+        with suppress(OSError, AttributeError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
+        process.join()
+        code: int | None = process.exitcode
+        return code
+
+    def _start(self) -> None:
+        context, scratch = fork_server()
+        cells = context.RawArray("d", Heartbeat.SIZE)
+        self._heartbeat = Heartbeat(cells)
+        self._pipe, theirs = context.Pipe()
+        process = context.Process(target=serve, args=(self._spec, theirs, cells, scratch))
+        with self._lock:
+            if self._closed:
+                raise Closed
+            process.start()
+            self._process = process
+        theirs.close()
+        try:
+            self._receive(None)
+        except Died as died:
+            raise BadInput(f"target {self._spec.name!r} {died} while it was loading") from None
+
+    def _receive(self, timeout: float | None) -> Any:
+        process = self._process
+        try:
+            while not self._pipe.poll(0.1):
+                if process is None or not process.is_alive():  # its child may hold the pipe open
+                    raise EOFError
+                if timeout and self._heartbeat.busy_for > timeout:
+                    self.stop()
+                    raise Died(
+                        "hang", f"was still running after {timeout:g} s", self._heartbeat.position
+                    )
+            result, error, bloated = self._pipe.recv()
+        except (EOFError, OSError):
+            if process:
+                process.join(1)
+            raise Died("crash", _how_it_ended(self.stop()), self._heartbeat.position) from None
+        if bloated or error:
+            self.stop()
+        if isinstance(error, Unusable):
+            raise Died("crash", str(error), self._heartbeat.position)
+        if error:
+            raise error
+        return result
+
+
+def _how_it_ended(code: int | None) -> str:
+    if code is not None and -code in list(signal.Signals):
+        return f"was killed by {signal.Signals(-code).name}"
+    return f"exited with status {code}"

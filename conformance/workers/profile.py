@@ -1,0 +1,52 @@
+"""What the runner knows of a target, whose library it never imports."""
+
+from typing import NamedTuple
+
+from conformance.modes.choice import mode_of
+from conformance.modes.interface import Mode
+from conformance.observe.driver import Driver
+from reference_impl.registry import OPS
+from reports.record import TargetRun
+from strategies.vocabulary import Vocabulary
+
+
+class Profile(NamedTuple):
+    name: str
+    description: str
+    demo: bool
+    environment: dict[str, str]
+    unobserved: tuple[str, ...]
+    vocabulary: Vocabulary
+    mode: Mode
+    batch: int
+    timeout: float
+    held_to: frozenset[str]
+    has_guide: bool  # whether its stand-in should choose some of a timed search's programs
+
+    def empty_run(self) -> TargetRun:
+        return TargetRun(
+            self.name,
+            self.description,
+            self.demo,
+            dict(self.environment),
+            unobserved=self.unobserved,
+            missing_ops=tuple(op for op in OPS if op not in self.vocabulary.offered),
+        )
+
+
+def profile_of(driver: Driver) -> Profile:
+    target = driver.target
+    return Profile(
+        driver.loaded.name,
+        target.description,
+        target.demo,
+        driver.environment(),
+        tuple(name for name, observer in driver.observers.items() if observer is None),
+        driver.vocabulary,
+        mode_of(target),
+        target.batch,
+        driver.timeout,
+        driver.held_to,
+        # A target that compiles in batches is about as quick as its stand-in.
+        has_guide=driver.stand_in is not None and target.batch == 1,
+    )

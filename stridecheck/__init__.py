@@ -1,0 +1,48 @@
+"""A differential conformance suite for PyTorch's strided tensors.
+
+pytest imports this package in every project, so each name is loaded only when it is first used.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from stridecheck.packages import borrow
+
+if TYPE_CHECKING:
+    from conformance import Target, Unavailable, assert_conforms, backend_target, subclass_target
+    from reference_impl.explain import explain
+    from strategies.public import layouts, programs, shapes
+
+__all__ = [
+    "Target",
+    "Unavailable",
+    "assert_conforms",
+    "backend_target",
+    "explain",
+    "layouts",
+    "programs",
+    "shapes",
+    "subclass_target",
+]
+
+_HOMES = {
+    "Target": "conformance.interface.target",
+    "Unavailable": "conformance.interface.target",
+    "assert_conforms": "conformance.running.in_process",
+    "backend_target": "conformance.interface.shortcuts",
+    "explain": "reference_impl.explain",
+    "layouts": "strategies.public",
+    "programs": "strategies.public",
+    "shapes": "strategies.public",
+    "subclass_target": "conformance.interface.shortcuts",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(borrow(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

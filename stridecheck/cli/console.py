@@ -1,0 +1,64 @@
+"""Terminal output: colour on a terminal, and whole lines of plain text anywhere else."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from conformance.running.search import Search
+from reports.terminal import Span
+from reports.wording import one_line
+
+_STYLES = {"diverges": "red", "conforms": "green", "warning": "yellow", "id": "cyan"}
+_STYLES |= {"nothing checked": "yellow", "partial": "yellow"}
+_SECONDS_BETWEEN_LINES = 15.0
+
+
+class _Console(Console):
+    def __init__(self, stderr: bool = False) -> None:
+        super().__init__(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit with status 1, which means a finding
+
+
+def say(*spans: str | Span) -> None:
+    """Print a line. A Span is coloured by its role, and no text is read as markup."""
+    parts = (s if isinstance(s, str) else (s.text, _STYLES.get(s.role, "")) for s in spans)
+    _Console().print(Text.assemble(*parts))
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[Search], None]]:
+    """On standard error: one changing line on a terminal, and a line now and then elsewhere."""
+    console = _Console(stderr=True)
+    if console.is_interactive:
+        with Live(
+            console=console,
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as live:
+            yield lambda search: live.update(_line(search), refresh=True)
+        return
+    shown = monotonic()
+
+    def now_and_then(search: Search) -> None:
+        nonlocal shown
+        if monotonic() - shown >= _SECONDS_BETWEEN_LINES:
+            shown = monotonic()
+            console.print(_line(search))
+
+    yield now_and_then
+
+
+def _line(search: Search) -> Text:
+    target, seconds, programs, steps, findings = search.progress()
+    return Text(
+        f"{one_line(target)}: {seconds:.0f} s, {programs:,} programs, "
+        f"{steps / seconds:,.0f} steps/s, {findings} findings"
+    )

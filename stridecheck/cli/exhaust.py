@@ -1,0 +1,45 @@
+"""`stridecheck exhaust`"""
+
+import argparse
+import sys
+
+from conformance.modes.op_by_op import OpByOp
+from conformance.running.search import Block, Search
+from conformance.settings.schema import read_settings
+from conformance.sources.programs import Enumerated
+from reference_impl.errors import BadInput
+from reports.verdict import exit_status
+from strategies.enumeration import SCOPES
+from stridecheck.cli.options import add_settings
+from stridecheck.cli.searching import search_and_report
+
+_SETTINGS = ("target", "ops", "skip-ops", "jobs", "timeout", "import", "baseline", "out")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scope",
+        choices=SCOPES,
+        default="default",
+        help="every layout op on small layouts, or view and reshape on many more",
+    )
+    add_settings(parser, _SETTINGS)
+
+
+def execute(args: argparse.Namespace) -> int:
+    settings = read_settings(vars(args), _SETTINGS)
+    options, scope = settings.options(), SCOPES[args.scope]
+    if not set(scope.ops) & set(options.vocabulary.ops):
+        raise BadInput(
+            f"the {args.scope} scope has none of these ops; it has {', '.join(scope.ops)}"
+        )
+
+    def sweep(search: Search) -> None:
+        profile = search.checker.profile
+        if not isinstance(profile.mode, OpByOp):
+            raise BadInput(f"exhaust needs an op-by-op target, and {profile.name} compiles")
+        ops = search.checker.vocabulary.ops
+        parts = (Enumerated(args.scope, part, ops) for part in range(scope.parts))
+        search.through(Block(part, range(sys.maxsize)) for part in parts)
+
+    return exit_status(search_and_report(settings, options, sweep, scope.bound, args.command))

@@ -1,0 +1,63 @@
+"""`stridecheck replay`"""
+
+import argparse
+
+from conformance.oracles.choice import expect
+from conformance.settings.schema import read_settings
+from conformance.triage.confirm import blame
+from conformance.workers.fork_server import fork_server
+from conformance.workers.pool import Pool
+from reference_impl.program import Program
+from reference_impl.program.load import load_case
+from reference_impl.program.printer import Printer
+from reports.terminal import Span, finding_text
+from reports.verdict import Verdict, status_of
+from reports.wording import listed, one_line
+from stridecheck.cli.console import say
+from stridecheck.cli.options import add_settings
+
+_SETTINGS = ("target", "import", "timeout", "fail-on")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cases", nargs="+", metavar="CASE", help="a .json or .py case")
+    add_settings(parser, _SETTINGS)
+
+
+def execute(args: argparse.Namespace) -> int:
+    settings = read_settings(vars(args), _SETTINGS)
+    programs = {path: load_case(path) for path in args.cases}
+    fork_server(settings.targets)
+    verdicts = set()
+    for name in settings.targets:
+        with Pool(settings.options().spec(name)) as pool:
+            for path, program in programs.items():
+                verdict, text = _replay(pool, program)
+                say(Span(one_line(path, 4096), verdict), f": {text}")
+                verdicts.add(verdict)
+                pool.rest()  # each case gets a process of its own
+    return status_of(verdicts, findings_fail=settings.fail_on != "never")
+
+
+def _replay(pool: Pool, program: Program) -> tuple[Verdict, str]:
+    target = one_line(pool.name) + (" (deliberately wrong)" if pool.profile.demo else "")
+    tally, finding = pool.examine(program)
+    ops = tally.by_op()
+    if finding and finding.fails:
+        return Verdict.DIVERGES, finding_text(target, *pool.write_up([blame(pool, finding)]))
+    if any(op.unspecified for op in ops.values()):
+        step, why = expect(program, stepwise=False).trace.unspecified or (None, None)
+        return Verdict.CONFORMS, f"unspecified: at `{step and Printer().statement(step)}`, {why}"
+    unchecked = [name for name, op in ops.items() if op.unsupported]
+    unchecked = unchecked or [name for name, op in ops.items() if op.not_checked]
+    if unchecked or not ops:
+        what = listed(unchecked) or "any step"
+        return Verdict.NOTHING_CHECKED, f"not checked on {target}: it did not run or promise {what}"
+    if finding:
+        return Verdict.CONFORMS, finding_text(target, *pool.write_up([finding]))
+    unobserved = pool.profile.unobserved
+    gaps = f"; not checked: {', '.join(unobserved)}" if unobserved else ""
+    steps = sum(op.compared for op in ops.values())
+    raised = sum(op.raised for op in ops.values())
+    refused = f", {raised} refused by both sides" if raised else ""
+    return Verdict.CONFORMS, f"conforms on {target} ({steps} steps compared{refused}{gaps})"

@@ -1,0 +1,22 @@
+"""`stridecheck report`. It must work where only Jinja is installed."""
+
+import argparse
+
+from conformance.settings.project_file import report_folder
+from reports import output, stored
+from reports.merge import merge
+from reports.terminal import summary
+from reports.verdict import exit_status
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("reports", nargs="+", metavar="DIR", help="a folder with a report.json")
+    parser.add_argument("--out", metavar="DIR", help="where the report goes")
+
+
+def execute(args: argparse.Namespace) -> int:
+    report, out = merge(stored.load(folder) for folder in args.reports), report_folder(args.out)
+    report.commands = report.commands or (args.command,)
+    output.write(report, out)
+    print(summary(report, out))
+    return exit_status(report, merged=True)

@@ -1,0 +1,150 @@
+"""What pytest needs once the suite is asked for: options, a header, and the report."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from conformance.loading.name_clashes import shadowed
+from conformance.running.session import environment
+from conformance.settings.schema import SETTINGS, read_settings
+from conformance.suite.state import RUN, STATE, State
+from reference_impl.errors import BadInput
+from reports import output
+from reports.codec import decode
+from reports.merge import add_run
+from reports.record import Report, TargetRun
+from reports.verdict import exit_status
+from reports.wording import warnings
+from stridecheck.packages import ROOT
+
+# xdist has its own ways to spread work, and each test has its own budget.
+_NAMES = [name for name in SETTINGS if name not in ("jobs", "time")]
+_PREFIX = "stridecheck-"
+
+
+def add_options(parser: pytest.Parser) -> None:
+    """Each option has a long name, and the short one too unless the project has taken it."""
+    taken = parser.optparser._option_string_actions
+    group = parser.getgroup("stridecheck")
+
+    def add(name: str, **details: Any) -> None:
+        short = [] if f"--{name}" in taken else [f"--{name}"]
+        group.addoption(*short, f"--{_PREFIX}{name}", dest=_PREFIX + name, **details)
+
+    for name in _NAMES:
+        typed, purpose = SETTINGS[name]
+        purpose = "programs for each op's test" if name == "examples" else purpose
+        add(
+            name,
+            metavar=typed.placeholder,
+            help=purpose,
+            action="append" if typed.repeatable else "store",
+        )
+    add("update-baseline", action="store_true", help="rewrite --baseline FILE from this run")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("help") or config.getoption("version"):
+        return
+    given = {name: config.getoption(_PREFIX + name) for name in _NAMES}
+    from_controller = getattr(config, "workerinput", {}).get("stridecheck")
+    try:
+        state = State.received(from_controller) if from_controller else _state(config, given)
+    except BadInput as bad:
+        pytest.exit(f"stridecheck: {bad}", returncode=2)
+    config.stash[STATE] = state
+    config.add_cleanup(state.close)
+    if not from_controller:
+        config.pluginmanager.register(_Controller(config, state))
+
+
+def _state(config: pytest.Config, given: dict[str, Any]) -> State:
+    ours = ("conformance.suite", str(Path("conformance", "suite")))
+    theirs = [arg for arg in config.args if not any(part in arg for part in ours)]
+    if theirs and (clash := shadowed([str(config.invocation_params.dir)])):
+        raise BadInput(
+            f"your module {clash[0]!r} has the name of one of the suite's packages, so your tests "
+            "would import the wrong one. Run the suite in a pytest call of its own"
+        )
+    state = State.asked_for(
+        read_settings(given), given, config.getoption(_PREFIX + "update-baseline")
+    )
+    if state.out:
+        output.prepare(state.out)
+    # A target that cannot load is one message, not a failure of every test. Workers named with
+    # --tx are left to themselves: their machines may have what this one lacks.
+    if config.getoption("numprocesses", None) or not config.getoption("tx", None):
+        for name in state.targets:
+            state.checker(name).pool.rest()
+    return state
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, Any]:
+    """xdist sends a report's attributes to the controller, so findings need no shared disk."""
+    report = yield
+    if call.when == "call" and RUN in item.stash:
+        report.stridecheck_run = item.stash[RUN]
+        del item.stash[RUN]
+    if call.excinfo and not call.excinfo.errisinstance(
+        (pytest.fail.Exception, pytest.skip.Exception)
+    ):
+        report.stridecheck_broken = item.path.parent == ROOT / "conformance" / "suite"
+    return report
+
+
+class _Controller:
+    """Gathers every test's run, in the process that the user started."""
+
+    def __init__(self, config: pytest.Config, state: State) -> None:
+        self._config = config
+        self._state = state
+        self._runs: dict[str, TargetRun] = {}
+        self._broken = False
+        self._lines: list[str] = []
+
+    def pytest_report_header(self) -> str:
+        versions = environment()
+        return (
+            f"stridecheck {versions.get('stridecheck')}: torch {versions.get('torch')}, "
+            f"target {', '.join(self._state.targets)}, seed {self._state.options.seed}"
+        )
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["stridecheck"] = self._state.sent()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._broken |= getattr(report, "stridecheck_broken", False)
+        if sent := vars(report).pop("stridecheck_run", None):
+            run = decode(TargetRun, sent, report.nodeid)
+            add_run(self._runs.setdefault(run.name, TargetRun(run.name)), run)
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        state = self._state
+        if self._broken:
+            session.exitstatus = 2
+        if not self._runs:
+            return
+        runs = [self._runs[name] for name in state.targets if name in self._runs]
+        stopped = exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail)
+        command = " ".join(["pytest", *map(str, self._config.invocation_params.args)])
+        report = Report(environment(), runs, (command,), partial=stopped)
+        if state.out or any(finding.fails for run in runs for finding in run.findings):
+            try:
+                output.write(report, state.folder)
+                self._lines.append(f"Report: {Path(state.folder, 'report.html')}")
+            except BadInput as bad:
+                self._lines.append(f"stridecheck: {bad}")
+        if state.update and not stopped:
+            state.options.baseline.updated(report).save(state.update)
+            self._lines.append(f"Baseline: {state.update}")
+        self._lines += warnings(report)
+        findings_fail = not state.update and state.options.fail_on != "never"
+        session.exitstatus = session.exitstatus or exit_status(report, findings_fail)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for line in self._lines:
+            terminalreporter.write_line(line)
