@@ -29,8 +29,8 @@ class Profile(NamedTuple):
             self.description,
             self.demo,
             dict(self.environment),
-            unobserved=self.unobserved,
-            missing_ops=tuple(op for op in OPS if op not in self.vocabulary.offered),
+            unobserved=tuple(sorted(self.unobserved)),
+            missing_ops=tuple(sorted(OPS.keys() - self.vocabulary.offered)),
         )
 
 
