@@ -23,8 +23,9 @@ from conformance.causes.finding import Finding
 from conformance.compare.divergence import Failure
 from conformance.compare.tally import Tally
 from conformance.modes.op_by_op import OpByOp
-from conformance.sources.programs import Listed, Seeded
-from conformance.workers import jobs
+from conformance.reduce.reducer import Goal
+from conformance.sources.programs import Seeded
+from conformance.workers import reducing
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
 from reference_impl.program.trace import Traced
@@ -45,8 +46,8 @@ class Probe:
 
     def failure(self, case: Traced) -> Failure | None:
         if self._pool:
-            screened = self._pool.screen(Listed((case.program,)), range(1), frozenset())
-            return next(iter(screened.failures), None)
+            _, finding = self._pool.examine(case.program)
+            return finding and Failure(finding.program, finding.divergence)
         [divergence] = OpByOp().check(self._driver, [case], Tally())
         return divergence and Failure(case.program, divergence)
 
@@ -54,9 +55,9 @@ class Probe:
         """Infinite if the reducer breaks, which is shown, but does not cost the other figures."""
         try:
             if self._pool:
-                finding = self._pool.reduce(failure, self._driver.vocabulary, ())
+                finding = self._pool.reduce(failure, Goal(self._driver.vocabulary))
             else:
-                finding = jobs.reduce(self._driver, failure, self._driver.vocabulary, ())
+                finding = reducing.reduce(self._driver, failure, Goal(self._driver.vocabulary))
         except Exception:
             traceback.print_exc()
             return inf

@@ -12,9 +12,10 @@ from contextlib import closing
 from pathlib import Path
 
 import conformance
+from conformance.running.blocks import Block
 from conformance.running.checker import Checker
-from conformance.running.search import Block, Search
-from conformance.running.session import run
+from conformance.running.search import Search
+from conformance.running.session import Session
 from conformance.settings.options import Options, all_cores
 from conformance.sources.programs import Listed
 from conformance.workers.fork_server import fork_server
@@ -33,18 +34,18 @@ def pinned_by_target():
 
 def reduced_cause(checker, path):
     search = Search(checker)
-    search.through([Block(Listed((load_case(path),)), range(1))])
-    return next((finding.cause for finding in search.findings()), None)
+    search.through([Block(Listed(load_case(path).programs), range(1))])
+    return next((finding.cause for finding in search.ledger.findings()), None)
 
 
 def measure(target, paths, options, out):
     first_seen = {}
 
     def watch(search):
-        for finding in search.findings():
+        for finding in search.ledger.findings():
             first_seen.setdefault(finding.cause, search.progress().seconds)
 
-    report = run([target], options, watch=watch)
+    report = Session([target], options).run(watch=watch)
     output.write(report, out / target)
     print(f"{target}: {report.targets[0].programs:,} programs", flush=True)
     with closing(Checker(target, options)) as checker:

@@ -6,7 +6,7 @@ from reports import matrix, wording
 from reports.finding_files import Names, case_path
 from reports.record import Report, TargetRun
 from reports.terminal import finding_text
-from reports.verdict import lacking, verdict_of
+from reports.verdict import doubts, verdict_of
 from reports.wording import one_line, printable
 
 
@@ -56,8 +56,8 @@ def _suite(
             _test(suite, op)
         elif not cell.findings:
             _test(suite, op, "skipped", cell.state)
-    if why := lacking(run):
-        _test(suite, "something was checked", "error", why)
+    if why := doubts(run):
+        _test(suite, "something was checked", "error", "; ".join(why))
     return suite
 
 

@@ -100,7 +100,7 @@ def _findings(report: Report, entries: list[Entry]) -> Iterator[str]:
 
 def _remarks(finding: Finding) -> Iterator[str]:
     if finding.status != "new":
-        yield f"**{finding.status.capitalize()}**: {wording.STATUS_MEANINGS[finding.status]}."
+        yield f"**{finding.status.capitalize()}**: {wording.status(finding)}."
     if finding.note or finding.link:
         yield f"Note: {_text(f'{finding.note} {finding.link}', 2000)}"
 
@@ -118,6 +118,8 @@ def _coverage(report: Report) -> Iterator[str]:
         yield from (_text(text, 2000) for text in about if text)
         if gaps := wording.not_checked(run):
             yield "Not checked:\n\n" + "\n".join(f"- {_text(gap, 2000)}" for gap in gaps)
+        if reasons := wording.reasons(run):
+            yield _table(("Why it was unsupported", "Times"), reasons[:_ROWS_IN_TABLE])
         table = _table(
             ("Op", "Compared", "Raised", "Unspecified", "Unsupported", "Not checked", "Layouts"),
             (

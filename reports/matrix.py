@@ -38,7 +38,7 @@ def _cell(run: TargetRun, op: str, findings: list[Finding]) -> Cell:
     for status in ("known", "tolerated", "flaky"):
         if count := sum(finding.status == status for finding in findings):
             return Cell(status, count, tally)
-    if tally.compared:
+    if tally.checked:
         return Cell("conforms", 0, tally)
-    unsupported = tally.unsupported or op in run.missing_ops
+    unsupported = not tally.compared and (tally.unsupported or op in run.missing_ops)
     return Cell("unsupported" if unsupported else "not checked", 0, tally)

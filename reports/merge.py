@@ -26,13 +26,14 @@ __all__ = ["add_run", "fold", "merge"]
 
 F = TypeVar("F", bound=Grouped)
 _Key = tuple[Cause, Status]
-_BASELINE_STATES = ("stands", "fixed", "not checked")  # where runs disagree, the first wins
+# Where runs disagree, the first wins.
+_BASELINE_STATES = ("changed", "stands", "fixed", "not checked")
 
 
 def fold(findings: Iterable[F]) -> list[F]:
     """One finding for each most general cause, with its smallest example. Worst first.
 
-    Statuses stay apart, except that a flaky finding joins a confirmed one that covers it.
+    Statuses stay apart, except that one that is not confirmed joins a confirmed one over it.
     """
     counts: Counter[_Key] = Counter()
     examples: dict[_Key, F] = {}
@@ -50,7 +51,7 @@ def fold(findings: Iterable[F]) -> list[F]:
     for cause, status in sorted(counts, key=_most_general_first):
         roots = roots_by_symptom[cause.kind, cause.symptom]
         for root in roots:
-            if status in (root[1], "flaky") and root[0].covers(cause):
+            if _joins(status, root[1]) and root[0].covers(cause):
                 variants[root].append(Variant(cause, status, counts[cause, status]))
                 break
         else:
@@ -62,6 +63,13 @@ def fold(findings: Iterable[F]) -> list[F]:
         for root, own in variants.items()
     )
     return sorted(folded, key=lambda finding: finding.rank)
+
+
+def _joins(status: Status, other: Status) -> bool:
+    """One that fails the run never joins one that does not."""
+    return status in (other, "flaky") or (
+        other == "new" and status in ("unconfirmed", "not repeated")
+    )
 
 
 def _most_general_first(key: _Key) -> tuple[object, ...]:
@@ -84,6 +92,13 @@ def add_run(into: TargetRun, other: TargetRun) -> None:
     into.environment = _join(into.environment, other.environment)
     into.programs += other.programs
     into.unreduced += other.unreduced
+    into.untriaged += other.untriaged
+    into.compared_programs += other.compared_programs
+    into.timed |= other.timed
+    into.empty_shard |= other.empty_shard
+    into.tensors += other.tensors
+    into.unread = _added(into.unread, other.unread)
+    into.unsupported = _added(into.unsupported, other.unsupported)
     into.seconds += other.seconds
     for op, tally in other.ops.items():
         _add_tally(into.ops.setdefault(op, OpTally()), tally)
@@ -107,8 +122,12 @@ def _add_tally(into: OpTally, other: OpTally) -> None:
     into.unspecified += other.unspecified
     into.unsupported += other.unsupported
     into.not_checked += other.not_checked
-    for layout, count in other.layouts.items():
-        into.layouts[layout] = into.layouts.get(layout, 0) + count
+    into.unread += other.unread
+    into.layouts = _added(into.layouts, other.layouts)
+
+
+def _added(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
+    return {key: one.get(key, 0) + other.get(key, 0) for key in one | other}
 
 
 def _join(one: dict[str, str], other: dict[str, str]) -> dict[str, str]:

@@ -13,10 +13,8 @@ KINDS = (
     *("stride", "raises", "error-type", "cosmetic"),
 )
 
-# "new" fails the run. "known" is in the baseline. "tolerated" is of a kind that the target is not
-# held to. "flaky" did not repeat in a fresh process. "reference" means that eager PyTorch
-# disagrees with the reference too, so the target is not to blame.
-Status = Literal["new", "reference", "known", "tolerated", "flaky"]
+# `wording.STATUS_MEANINGS` says what each means.
+Status = Literal["new", "reference", "unconfirmed", "not repeated", "known", "tolerated", "flaky"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
@@ -91,7 +89,7 @@ class Grouped(ABC):
 
     @property
     def fails(self) -> bool:
-        return self.status in ("new", "reference")
+        return self.status in ("new", "reference", "unconfirmed", "not repeated")
 
     @property
     def rank(self) -> tuple[bool, int, int, int, str]:
@@ -113,6 +111,7 @@ class Finding(Grouped):
     expected_tensors: tuple[TensorState, ...] = ()
     actual_tensors: tuple[TensorState, ...] = ()
     oracle: str = "reference"  # where `expected` comes from
+    repeats_after: int = 0  # how many earlier programs, held in its case, make it repeat
 
     @property
     def size(self) -> tuple[int, int, str]:
@@ -129,6 +128,12 @@ class OpTally:
     unsupported: int = 0
     not_checked: int = 0
     layouts: dict[str, int] = field(default_factory=dict)  # compared steps, by operand class
+    unread: int = 0  # of those compared, the steps whose results' values could not be read
+
+    @property
+    def checked(self) -> int:
+        """The steps that say something of what the op gives."""
+        return self.compared - self.raised - self.unread
 
 
 @dataclass(frozen=True)
@@ -136,7 +141,7 @@ class BaselineEntryStatus:
     """What replaying one baseline entry's case showed."""
 
     id: str
-    state: Literal["stands", "fixed", "not checked"]
+    state: Literal["stands", "changed", "fixed", "not checked"]
     note: str = ""
 
 
@@ -162,6 +167,13 @@ class TargetRun:
     unobserved: tuple[str, ...] = ()  # what the target cannot show, such as "values"
     missing_ops: tuple[str, ...] = ()  # ops that the target does not offer
     asked_ops: tuple[str, ...] = ()  # the ops that --ops named
+    timed: bool = False
+    empty_shard: bool = False  # the search had no programs left for it
+    compared_programs: int = 0  # of `programs`, those with a step that was compared
+    untriaged: int = 0  # of `unreduced`, those of a kind that the target is held to
+    tensors: int = 0  # looked at
+    unread: dict[str, int] = field(default_factory=dict)  # of those, by the aspect not read
+    unsupported: dict[str, int] = field(default_factory=dict)  # how often each reason was given
     findings: list[Finding] = field(default_factory=list)
     baseline: list[BaselineEntryStatus] = field(default_factory=list)
     seeds: tuple[int, ...] = ()
@@ -197,7 +209,7 @@ class Report:
     environment: dict[str, str]  # "stridecheck", "python", "platform", "torch"
     targets: list[TargetRun]
     commands: tuple[str, ...] = ()  # how the runs were started
-    partial: bool = False  # interrupted before the search ended
+    partial: bool = False  # interrupted, or stopped by an error, before the search ended
 
 
 def _gaps(present: set[int], total: int) -> str:

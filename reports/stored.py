@@ -51,11 +51,12 @@ def load(directory_or_file: str | Path) -> Report:
 
 def _faults(run: TargetRun) -> Iterator[str]:
     """What the types alone do not rule out."""
-    if run.programs < 0:
-        yield "programs is negative"
+    for key in ("programs", "compared_programs", "untriaged", "tensors"):
+        if getattr(run, key) < 0:
+            yield f"{key} is negative"
     for op, tally in run.ops.items():
         skipped = (tally.unspecified, tally.unsupported, tally.not_checked)
-        if min(tally.compared, tally.raised, *skipped, *tally.layouts.values()) < 0:
+        if min(tally.compared, tally.raised, tally.unread, *skipped, *tally.layouts.values()) < 0:
             yield f"ops[{op!r}] has a negative count"
     for index, total in (*run.shards, *(part.shard for part in run.parts if part.shard)):
         if not 1 <= index <= total:

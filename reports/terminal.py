@@ -14,6 +14,7 @@ from reports.wording import one_line, printable, replay_command
 __all__ = ["Span", "finding_text", "replay_command", "summary", "summary_lines"]
 
 _FINDINGS_LISTED = 5  # for each target
+_REASONS_LISTED = 3
 
 
 def finding_text(target_name: str, finding: Finding) -> str:
@@ -30,7 +31,7 @@ def finding_text(target_name: str, finding: Finding) -> str:
         _labelled("actual", finding.actual),
     ]
     if finding.status != "new":
-        lines.append(f"{finding.status}: {wording.STATUS_MEANINGS[finding.status]}")
+        lines.append(f"{finding.status}: {wording.status(finding)}")
     extras = {"note": finding.note, "link": finding.link}
     lines += [_labelled(label, text) for label, text in extras.items() if text]
     return printable("\n".join(lines))
@@ -79,6 +80,10 @@ def summary_lines(report: Report, directory: str | Path) -> Iterator[list[Span]]
             yield [Span(f"  and {len(failing) - len(shown):,} more in the report")]
         if not run.demo and (gaps := wording.not_checked(run)):
             yield [Span(f"  not checked: {'; '.join(gaps)}")]
+        for reason, count in wording.reasons(run)[:_REASONS_LISTED]:
+            yield [
+                Span(f"  unsupported, {wording.counted(count, 'time')}: {one_line(reason, 120)}")
+            ]
     yield []
     yield from ([Span(warning, "warning")] for warning in wording.warnings(report))
     yield [Span(wording.headline(report))]
@@ -86,7 +91,12 @@ def summary_lines(report: Report, directory: str | Path) -> Iterator[list[Span]]
 
 
 def _gist(finding: Finding) -> str:
-    blame = "" if finding.status == "new" else " (eager disagrees with the reference too)"
+    label = (
+        "eager disagrees with the reference too"
+        if finding.status == "reference"
+        else finding.status
+    )
+    blame = "" if finding.status == "new" else f" ({label})"
     return (
         f"{blame}: {one_line(finding.subject, 80)}: "
         f"expected {one_line(finding.expected, 60)}, actual {one_line(finding.actual, 60)}"

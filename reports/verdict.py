@@ -1,9 +1,12 @@
 """What a run comes to: each target's verdict, and the exit status. Nothing else decides these."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 
-from reports.record import Report, TargetRun
+from reports.record import OpTally, Report, TargetRun
+
+FEWEST_PROGRAMS = 20  # that a timed run must compare in order to pass
+_MORE_TIME = "give it more time"
 
 
 class Verdict(StrEnum):
@@ -11,25 +14,56 @@ class Verdict(StrEnum):
 
     DIVERGES = "diverges"
     NOTHING_CHECKED = "nothing checked"
+    INCONCLUSIVE = "inconclusive"  # no failure, but too little evidence for a pass
     PARTIAL = "partial"  # no failure so far, but interrupted or short of a shard
     CONFORMS = "conforms"
 
 
-def lacking(run: TargetRun) -> str | None:
-    """Why the run is no evidence that its target conforms, if it is none."""
-    compared = {op for op, tally in run.ops.items() if tally.compared}
-    if not compared:
-        return "No step was compared"
-    if run.asked_ops and compared.isdisjoint(run.asked_ops):  # the others only built operands
-        return "None of the ops that were asked for was compared"
-    return None
+def doubts(run: TargetRun) -> list[str]:
+    """Each reason why the run, though it may have no finding, is no evidence of conformance."""
+    return [] if _fails(run) else [*_unchecked(run), *_short_of_time(run)]
+
+
+def _fails(run: TargetRun) -> bool:
+    return any(finding.fails for finding in run.findings)
+
+
+def _unchecked(run: TargetRun) -> Iterator[str]:
+    # Another shard, or more time, may still reach what no program has tried.
+    early = run.timed and run.programs < FEWEST_PROGRAMS
+    idle = not run.programs and (run.timed or (run.empty_shard and bool(run.missing_shards)))
+    if not run.steps and not idle:
+        yield "no step was compared"
+    tallies = {op: run.ops.get(op, OpTally()) for op in run.asked_ops}
+    unchecked = [
+        op
+        for op, tally in tallies.items()
+        if not tally.checked
+        and (
+            op in run.missing_ops
+            or tally.unsupported
+            or tally.unread
+            or not (early or run.missing_shards)
+        )
+    ]
+    if unchecked:
+        yield f"no result was compared for {', '.join(unchecked)}, which --ops names"
+    if 2 * (unread := run.unread.get("values", 0)) > run.tensors:
+        yield f"the values of {unread:,} of {run.tensors:,} tensors could not be read"
+
+
+def _short_of_time(run: TargetRun) -> Iterator[str]:
+    if run.timed and run.compared_programs < FEWEST_PROGRAMS:
+        yield f"fewer than {FEWEST_PROGRAMS} programs were compared; {_MORE_TIME}"
+    if run.untriaged:
+        yield f"{run.untriaged:,} of the failing programs were not triaged; {_MORE_TIME}"
 
 
 def verdict_of(report: Report, run: TargetRun) -> Verdict:
-    if any(finding.fails for finding in run.findings):
+    if _fails(run):
         return Verdict.DIVERGES
-    if lacking(run):
-        return Verdict.NOTHING_CHECKED
+    if doubts(run):
+        return Verdict.INCONCLUSIVE if run.steps else Verdict.NOTHING_CHECKED
     return Verdict.PARTIAL if report.partial or run.missing_shards else Verdict.CONFORMS
 
 
@@ -39,18 +73,25 @@ def overall(report: Report) -> Verdict:
     return min(verdicts, key=list(Verdict).index, default=Verdict.NOTHING_CHECKED)
 
 
-def exit_status(report: Report, findings_fail: bool = True, merged: bool = False) -> int:
-    """One shard may pass by itself, but a `merged` report needs them all."""
-    verdicts = {verdict_of(report, run) for run in report.targets} or {Verdict.NOTHING_CHECKED}
+def exit_status(
+    report: Report, *, updating: bool = False, never: bool = False, merged: bool = False
+) -> int:
+    """Findings fail a run unless it is `updating` a baseline, or is to fail on them `never`.
+
+    Then a lack of time does not fail it either. A shard may pass, but a `merged` report needs all.
+    """
+    verdicts = {
+        verdict_of(report, run) for run in report.targets if not never or any(_unchecked(run))
+    }
     if not merged:
         verdicts.discard(Verdict.PARTIAL)
-    if report.partial:
+    if report.partial or not report.targets:
         verdicts.add(Verdict.PARTIAL)
-    return status_of(verdicts, findings_fail)
+    return status_of(verdicts, findings_fail=not (updating or never))
 
 
 def status_of(verdicts: Collection[Verdict], findings_fail: bool = True) -> int:
     """What was not checked, or not finished, is never a pass."""
     if findings_fail and Verdict.DIVERGES in verdicts:
         return 1
-    return 2 if Verdict.NOTHING_CHECKED in verdicts or Verdict.PARTIAL in verdicts else 0
+    return 0 if set(verdicts) <= {Verdict.CONFORMS, Verdict.DIVERGES} else 2

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from reference_impl.registry import OPS
 from reports.record import STATUSES, Finding, Report, TargetRun
-from reports.verdict import Verdict, lacking, verdict_of
+from reports.verdict import Verdict, doubts, verdict_of
 
 SIGNATURE = "<!-- Written by stridecheck. -->"  # near the top of each rendering
 DEMO = "deliberately wrong"
@@ -30,9 +30,11 @@ ORACLE_MEANINGS = {
 STATUS_MEANINGS = {
     "new": "not in a baseline, so it fails the run",
     "reference": "eager PyTorch disagrees with the reference too, so the target is not to blame",
+    "unconfirmed": "it was seen, and the run ended before it could be tried in a fresh process",
+    "not repeated": "it was seen, but does not repeat alone in a fresh process",
     "known": "in the baseline, so it does not fail the run",
     "tolerated": "of a kind that this target is not held to",
-    "flaky": "it did not repeat in a fresh process",
+    "flaky": "it did not repeat in a fresh process, and does not fail the run",
 }
 
 # Controls, line separators, direction overrides, surrogates, and what XML cannot hold.
@@ -90,6 +92,7 @@ def headline(report: Report) -> str:
     phrases = {
         Verdict.DIVERGES: ("diverges", "diverge"),
         Verdict.NOTHING_CHECKED: ("had nothing checked", "had nothing checked"),
+        Verdict.INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
         Verdict.PARTIAL: ("was only partly searched", "were only partly searched"),
         Verdict.CONFORMS: ("conforms", "conform"),
     }
@@ -110,15 +113,21 @@ def headline(report: Report) -> str:
 
 def warnings(report: Report) -> list[str]:
     """What a reader must know before trusting the verdict, and what they should act on."""
-    found = ["Partial report: the search was interrupted."] if report.partial else []
+    found = ["Partial report: the search did not finish."] if report.partial else []
     gaps: dict[str, list[str]] = {}
     for run in report.targets:
         for gap in run.missing_shards:
             gaps.setdefault(gap, []).append(label(report, run))
     found += [f"Missing shard {gap} for {listed(labels)}." for gap, labels in gaps.items()]
     for run in report.targets:
-        if why := lacking(run):
-            found.append(f"{why} on {label(report, run)}.")
+        found += [
+            f"No pass for {label(report, run)}: {one_line(why, 2000)}." for why in doubts(run)
+        ]
+        if changed := [one_line(entry.id) for entry in run.baseline if entry.state == "changed"]:
+            found.append(
+                f"Known on {label(report, run)}, but now failing in another way: "
+                f"{listed(changed, 100)}."
+            )
         if fixed := [one_line(entry.id) for entry in run.baseline if entry.state == "fixed"]:
             found.append(
                 f"Fixed on {label(report, run)}, so no longer needed in the baseline: "
@@ -141,16 +150,32 @@ def not_checked(run: TargetRun) -> list[str]:
         "that could not be compared": sum(tally.not_checked for tally in tallies),
     }
     found = [f"{counted(number, 'step')} {why}" for why, number in steps.items() if number]
+    found += [
+        f"the {one_line(aspect)} of {counted(number, 'tensor')}, which could not be read"
+        for aspect, number in run.unread.items()
+    ]
     if run.unreduced:
-        found.append(f"the causes of {counted(run.unreduced, 'more failing program')}")
-    reached = {op for op, tally in run.ops.items() if tally.compared}
+        held = f" ({run.untriaged:,} of a kind that fails the run)" * bool(run.untriaged)
+        found.append(f"the causes of {counted(run.unreduced, 'more failing program')}{held}")
+    reached = {op for op, tally in run.ops.items() if tally.checked}
     names = {
         "what the target cannot show": run.unobserved,
         "ops that it does not offer": run.missing_ops,
-        "ops with no step compared": sorted({*OPS, *run.ops} - {*reached, *run.missing_ops}),
-        "baseline entries not replayed": [e.id for e in run.baseline if e.state == "not checked"],
+        "ops with no result compared": sorted({*OPS, *run.ops} - {*reached, *run.missing_ops}),
+        "baseline entries not checked": [e.id for e in run.baseline if e.state == "not checked"],
     }
     return found + [f"{why}: {listed(map(one_line, some))}" for why, some in names.items() if some]
+
+
+def reasons(run: TargetRun) -> list[tuple[str, int]]:
+    """Why the target did not support some steps, the commonest first."""
+    ranked = sorted(run.unsupported.items(), key=lambda pair: (-pair[1], pair[0]))
+    return [(one_line(reason), count) for reason, count in ranked]
+
+
+def status(finding: Finding) -> str:
+    after = f"; it does after the {counted(finding.repeats_after, 'earlier program')} in its case"
+    return STATUS_MEANINGS[finding.status] + after * bool(finding.repeats_after)
 
 
 def totals(run: TargetRun) -> str:

@@ -30,6 +30,6 @@ def pytest_load_initial_conftests(
             plugin = claim("stridecheck.suite_plugin")
         except ImportError as clash:
             raise pytest.UsageError(f"stridecheck: {clash}") from None
-        plugin.add_options(parser)
+        plugin.add_options(parser, args)
         early_config.pluginmanager.register(plugin, "stridecheck-suite")
     return result

@@ -1,5 +1,6 @@
 """What pytest needs once the suite is asked for: options, a header, and the report."""
 
+import json
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ import pytest
 from conformance.loading.name_clashes import shadowed
 from conformance.running.session import environment
 from conformance.settings.schema import SETTINGS, read_settings
-from conformance.suite.state import RUN, STATE, State
+from conformance.suite.state import RUN, STATE, Sent, State
+from conformance.triage.baseline import Entry, left_out
 from reference_impl.errors import BadInput
 from reports import output
 from reports.codec import decode
@@ -24,13 +26,13 @@ _NAMES = [name for name in SETTINGS if name not in ("jobs", "time")]
 _PREFIX = "stridecheck-"
 
 
-def add_options(parser: pytest.Parser) -> None:
+def add_options(parser: pytest.Parser, args: list[str]) -> None:
     """Each option has a long name, and the short one too unless the project has taken it."""
-    taken = parser.optparser._option_string_actions
+    taken = [name for name in (*_NAMES, "update-baseline") if _is_taken(parser, args, name)]
     group = parser.getgroup("stridecheck")
 
     def add(name: str, **details: Any) -> None:
-        short = [] if f"--{name}" in taken else [f"--{name}"]
+        short = [] if name in taken else [f"--{name}"]
         group.addoption(*short, f"--{_PREFIX}{name}", dest=_PREFIX + name, **details)
 
     for name in _NAMES:
@@ -43,6 +45,14 @@ def add_options(parser: pytest.Parser) -> None:
             action="append" if typed.repeatable else "store",
         )
     add("update-baseline", action="store_true", help="rewrite --baseline FILE from this run")
+
+
+def _is_taken(parser: pytest.Parser, args: list[str], name: str) -> bool:
+    probe = f"--{name}={_PREFIX}probe"
+    try:
+        return probe not in parser.parse_known_and_unknown_args([probe, *args])[1]
+    except pytest.UsageError:  # their option does not take such a value
+        return True
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -102,6 +112,7 @@ class _Controller:
         self._config = config
         self._state = state
         self._runs: dict[str, TargetRun] = {}
+        self._entries: dict[str, list[Entry]] = {}
         self._broken = False
         self._lines: list[str] = []
 
@@ -119,7 +130,9 @@ class _Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._broken |= getattr(report, "stridecheck_broken", False)
         if sent := vars(report).pop("stridecheck_run", None):
-            run = decode(TargetRun, sent, report.nodeid)
+            found = decode(Sent, json.loads(sent), report.nodeid)
+            run = found.run
+            self._entries.setdefault(run.name, []).extend(found.entries)
             add_run(self._runs.setdefault(run.name, TargetRun(run.name)), run)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
@@ -129,21 +142,29 @@ class _Controller:
         if not self._runs:
             return
         runs = [self._runs[name] for name in state.targets if name in self._runs]
-        stopped = exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail)
+        stopped = (
+            exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail) or self._broken
+        )
         command = " ".join(["pytest", *map(str, self._config.invocation_params.args)])
         report = Report(environment(), runs, (command,), partial=stopped)
-        if state.out or any(finding.fails for run in runs for finding in run.findings):
+        if (
+            state.out
+            or self._broken
+            or any(finding.fails for run in runs for finding in run.findings)
+        ):
             try:
                 output.write(report, state.folder)
                 self._lines.append(f"Report: {Path(state.folder, 'report.html')}")
             except BadInput as bad:
                 self._lines.append(f"stridecheck: {bad}")
         if state.update and not stopped:
-            state.options.baseline.updated(report).save(state.update)
-            self._lines.append(f"Baseline: {state.update}")
+            state.options.baseline.updated(report, self._entries).save(state.update)
+            self._lines += [f"Baseline: {state.update}", *left_out(report)]
         self._lines += warnings(report)
-        findings_fail = not state.update and state.options.fail_on != "never"
-        session.exitstatus = session.exitstatus or exit_status(report, findings_fail)
+        status = exit_status(
+            report, updating=bool(state.update), never=state.options.fail_on == "never"
+        )
+        session.exitstatus = session.exitstatus or status
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for line in self._lines:

@@ -9,7 +9,7 @@ from benchmarks.speed.command import SEED
 from conformance.loading.by_name import load
 from conformance.observe.driver import Driver
 from conformance.sources.programs import Seeded
-from conformance.workers.jobs import screen
+from conformance.workers.jobs import Screening, screen
 
 
 def measure(scale: float) -> Iterator[str]:
@@ -34,7 +34,7 @@ def measure(scale: float) -> Iterator[str]:
 def _screen(driver: Driver, indexes: range) -> int:
     steps = 0
     while indexes:
-        screened = screen(driver, Seeded(SEED, driver.vocabulary), indexes, frozenset())
+        screened = screen(driver, Seeded(SEED, driver.vocabulary), indexes, Screening())
         steps += sum(tally.compared for tally in screened.tally.by_op().values())
         indexes = indexes[screened.programs :]
     return steps

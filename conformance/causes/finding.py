@@ -12,6 +12,8 @@ from reports.record import Grouped
 class Finding(Grouped):
     program: Program
     divergence: Divergence
+    ran_before: tuple[Program, ...] = ()  # in its process, if it does not repeat alone
+    repeats_after: int = 0  # how many of those make it repeat: all, or none
 
     @property
     def size(self) -> tuple[int, int, str]:

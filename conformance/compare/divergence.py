@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from conformance.observe.heartbeat import SETUP
 from reference_impl.observation import Observation
-from reference_impl.program import Program
+from reference_impl.program import Program, Step
 from reference_impl.program.trace import Moment, Trace
 from reports.record import KINDS
 
@@ -19,6 +19,7 @@ class Divergence(NamedTuple):
     call: int = 0
     at: int = 0  # the index of the moment
     seen: Mapping[str, Observation] = {}  # the target's side, for the report's picture
+    run: int = 0  # of a compiled program that is run more than once
 
     @property
     def severity(self) -> int:
@@ -28,6 +29,11 @@ class Divergence(NamedTuple):
         """The moments of the call that diverged, up to the one that did."""
         moments = trace.setup if self.call == SETUP else trace.calls[self.call]
         return moments[: self.at + 1]
+
+    def step_in(self, trace: Trace) -> Step | None:
+        """The last step before it showed."""
+        steps = (moment.step for moment in reversed(trace.setup + self.moments_in(trace)))
+        return next(filter(None, steps), None)
 
 
 class Failure(NamedTuple):

@@ -1,23 +1,33 @@
 """Counts of what became of each step."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 from reference_impl.layout.classes import classify
 from reference_impl.program import Step
 from reference_impl.program.trace import Moment
-from reports.record import OpTally
+from reports.record import OpTally, TargetRun
+from reports.wording import clip
 
-Passed = Literal["unspecified", "unsupported", "not_checked"]
+_NUMBERS = re.compile(r"\b0x[0-9a-f]+\b|\b\d+\b")
+Passed = Literal["unspecified", "unsupported", "not_checked", "unread"]
 
 
 class Tally:
     def __init__(self) -> None:
         self._compared: dict[tuple[str, bool, tuple[str, ...]], int] = defaultdict(int)
         self._passed: Counter[tuple[str, Passed]] = Counter()
+        self.programs = 0  # with a step that was compared
+        self.tensors = 0  # looked at
+        self.unread: Counter[str] = Counter()  # of those, by the aspect that could not be read
+        self.reasons: Counter[str] = Counter()  # for what was unsupported
 
     def compared(self, moments: Iterable[Moment]) -> None:
+        """The steps of one program."""
+        self.programs += 1
         compared = self._compared
         for step, error, operands, _ in moments:
             if step:
@@ -25,13 +35,34 @@ class Tally:
                 compared[step.op, error is not None, classes] += 1
 
     def count(self, outcome: Passed, steps: Iterable[Step | None]) -> None:
-        """Steps that were passed over."""
+        """Steps that were passed over, or compared without their values."""
         self._passed.update([(step.op, outcome) for step in steps if step])
+
+    def declined(self, error: BaseException) -> None:
+        """Count the reason, without what varies from one call to the next."""
+        while inner := getattr(error, "inner_exception", None):  # a compiler wraps its back end's
+            error = inner
+        line = _NUMBERS.sub("N", str(error).strip().partition("\n")[0])
+        self.reasons[clip(f"{type(error).__name__}: {line}".removesuffix(": "), 200)] += 1
 
     def add(self, other: "Tally") -> None:
         for key, count in other._compared.items():
             self._compared[key] += count
         self._passed += other._passed
+        self.programs += other.programs
+        self.tensors += other.tensors
+        self.unread += other.unread
+        self.reasons += other.reasons
+
+    def recorded_in(self, run: TargetRun) -> TargetRun:
+        return replace(
+            run,
+            ops=self.by_op(),
+            compared_programs=self.programs,
+            tensors=self.tensors,
+            unread=dict(self.unread),
+            unsupported=dict(self.reasons.most_common()),
+        )
 
     def by_op(self) -> dict[str, OpTally]:
         ops: dict[str, OpTally] = {}

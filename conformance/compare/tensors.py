@@ -5,6 +5,7 @@ from typing import Any
 
 from conformance.compare.divergence import Divergence, worst
 from conformance.compare.glance import GLANCED, glance_for
+from conformance.compare.tally import Tally
 from conformance.interface.observers import write_shows
 from conformance.observe.aspects import ASPECTS
 from conformance.observe.driver import Driver
@@ -21,8 +22,10 @@ _NOT_GLANCED = [name for name in _JUDGES if name not in GLANCED]
 class Comparison:
     """Follows one program. It remembers which of the target's storages is which of ours."""
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, driver: Driver, tally: Tally) -> None:
+        self.unread: set[str] = set()  # the variables whose values the target would not give
         self._driver = driver
+        self._tally = tally
         self._glance = glance_for(driver)
         self._identify = driver.observers["storage"]
         self._theirs: dict[Storage, tuple[Hashable, str]] = {}
@@ -35,6 +38,7 @@ class Comparison:
     def compare(self, seen: Seen, scope: Scope) -> Divergence | None:
         """The worst difference in these variables."""
         glance, identify, renew = self._glance, self._identify, self._driver.heartbeat.renew
+        tally = self._tally
         found: list[Divergence | None] = []
         for name, expected in seen.items():
             x = scope[name]
@@ -42,6 +46,7 @@ class Comparison:
                 if type(x) is not type(expected) or x != expected:
                     found.append(Divergence("value", "results", expected, repr(x), (name,)))
                 continue
+            tally.tensors += 1
             renew()  # the time limit is for one look, however many tensors there are
             try:
                 same = glance(x, expected)
@@ -55,6 +60,7 @@ class Comparison:
                 key = identify(x) if identify else None
             except Exception:  # looking ends the run if the fault is an adapter's
                 look(self._driver, "storage", x, expected.dtype)
+                tally.unread["storage"] += 1
                 continue
             if key is not None:
                 paired = self._theirs.get(expected.storage)
@@ -98,9 +104,17 @@ class Comparison:
             if (wanted := getattr(expected, aspect)) is None:
                 continue
             got = look(self._driver, aspect, x, expected.dtype)
-            if got is not None and got != wanted and (kind := _JUDGES[aspect](expected, got)):
+            if got is None:
+                self._note_unread(name, aspect)
+            elif got != wanted and (kind := _JUDGES[aspect](expected, got)):
                 difference = Divergence(kind, aspect, wanted, got, (name,))
                 if kind == "shape":
                     return difference
                 found = worst([found, difference])
         return found
+
+    def _note_unread(self, name: str, aspect: str) -> None:
+        if self._driver.observers[aspect]:  # what a target never shows is listed apart
+            self._tally.unread[aspect] += 1
+            if aspect == "values":
+                self.unread.add(name)

@@ -1,7 +1,8 @@
 """Targets that take one line to write."""
 
 from conformance.interface.observers import values
-from conformance.interface.target import Function, Target, says_unsupported_by_subclass
+from conformance.interface.target import Function, Target
+from conformance.interface.unsupported import says_unsupported_by_subclass
 
 
 def subclass_target(wrap: Function, *, unwrap: Function | None = None) -> Target:

@@ -1,16 +1,13 @@
 """The Target: how to run programs on one library, and how to look at its tensors."""
 
-import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-Function = Callable[..., Any]
+from conformance.interface.unsupported import says_unsupported
 
-_NO_SUCH_PARAMETER = re.compile(
-    r"unexpected keyword argument|no keyword arguments|takes .* positional arguments? but"
-)
+Function = Callable[..., Any]
 
 
 class Unavailable(ImportError):
@@ -27,18 +24,6 @@ class Unavailable(ImportError):
     ...     print(why)
     it needs a TPU
     """
-
-
-def says_unsupported(error: Exception) -> bool:
-    """The library's own clear word that it does not offer what was asked."""
-    if isinstance(error, TypeError):
-        return bool(_NO_SUCH_PARAMETER.search(str(error)))
-    return isinstance(error, NotImplementedError)
-
-
-def says_unsupported_by_subclass(error: Exception) -> bool:
-    """To autograd, every result of a tensor subclass is a view, so none can use `detach_`."""
-    return says_unsupported(error) or "detach views in-place" in str(error)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -96,6 +81,8 @@ class Target:
     """A count that rises whenever `compile` really did its work."""
     batch: int = 1
     """How many programs to compile as one function."""
+    runs: int = 1
+    """How many times to run a compiled program, on fresh inputs, if a later run may differ."""
     stand_in: "Target | None" = None
     """A quicker whole-program target that shares many bugs. Reduction tries it first."""
 

@@ -1,21 +1,46 @@
 """What the targets that trace a program have in common."""
 
-import re
+from copy import deepcopy
 
-from conformance.interface.target import says_unsupported
+import torch
 
-_REFUSALS = re.compile(
-    r"not (yet |currently |)(supported|implemented)|unsupported|(not|n't) (yet |currently |)support"
-    r"|is banned|is not allowed|NYI|data-dependent",
-    re.IGNORECASE,
+from conformance.interface.unsupported import or_message
+
+# By name, since they move between releases.
+_REFUSING_CLASSES = {
+    *("DataDependentOutputException", "DynamicOutputShapeException", "GuardOnDataDependentSymNode"),
+    *("UnsupportedFakeTensorException", "UnsupportedOperatorException"),
+}
+_RAISED = ("Observed exception", "RuntimeError when making fake", "TypeError when making fake")
+_banned = or_message(
+    RuntimeError,
+    r"While executing \w+, functionalization encountered a tensor being mutated that has internal",
+    r"During torch.compile, encountered a mutation on a view chain",
+    r"Attempted to resize a view tensor to a larger size",
 )
-_REFUSING_CLASSES = re.compile(r"Unsupported|DataDependent|DynamicOutputShape")
 
 
 def declines(error: Exception) -> bool:
     """Whether PyTorch says in so many words that it does not handle this program."""
-    return (
-        says_unsupported(error)
-        or bool(_REFUSING_CLASSES.search(type(error).__name__))
-        or bool(_REFUSALS.search(str(error)[:600]))
-    )
+    inner = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+    name = type(error).__name__
+    if name == "Unsupported":  # a graph break, unless it only reports that an op raised
+        return not str(error).startswith(_RAISED)
+    if (
+        name in ("BackendCompilerFailed", "InductorError", "LoweringException", "UserError")
+        and inner
+    ):
+        return isinstance(inner, Exception) and declines(inner)
+    return name in _REFUSING_CLASSES or _banned(error)
+
+
+def copies_of(inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    """With the same strides and sharing, and the lazy bits, which `deepcopy` alone resolves."""
+
+    def with_bits(x: torch.Tensor, conj: bool, neg: bool) -> torch.Tensor:
+        torch._C._set_conj(x, conj)
+        torch._C._set_neg(x, neg)
+        return x
+
+    copies = deepcopy({id(x): with_bits(x.detach(), False, False) for x in inputs})
+    return tuple(with_bits(copies[id(x)], x.is_conj(), x.is_neg()) for x in inputs)

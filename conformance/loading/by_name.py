@@ -11,7 +11,8 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from conformance import targets
-from conformance.interface.target import Target, says_unsupported_by_subclass
+from conformance.interface.target import Target
+from conformance.interface.unsupported import says_unsupported_by_subclass
 from conformance.loading.adapter_faults import blaming
 from conformance.loading.name_clashes import users_modules_first
 from conformance.loading.syntax import imported_by

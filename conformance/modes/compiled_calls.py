@@ -1,6 +1,7 @@
 """Compile programs, several as one function where a target allows, and judge each call."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from conformance.compare.divergence import Divergence
 from conformance.compare.errors import compare_errors
@@ -29,7 +30,7 @@ def check_in_batches(
         else:
             groups[index,] = [index]
     for group in groups.values():
-        outcomes.update(zip(group, _run_or_halve(driver, [cases[index] for index in group])))
+        outcomes.update(zip(group, _run_or_halve(driver, [cases[index] for index in group], tally)))
     found: list[Divergence | None] = []
     for index, (_, trace) in enumerate(cases):
         outcome = outcomes[index]
@@ -53,45 +54,51 @@ def _may_share_a_graph(driver: Driver, case: Traced) -> bool:
         return False
     if driver.stand_in is None:
         return True
-    [outcome] = _run_or_halve(driver.stand_in, [case])
+    [outcome] = _run_or_halve(driver.stand_in, [case], Tally())
     return not isinstance(outcome, str) and (outcome is None or outcome.aspect != "error")
 
 
-def _run_or_halve(driver: Driver, cases: list[Traced]) -> list[Outcome]:
+def _run_or_halve(driver: Driver, cases: list[Traced], tally: Tally) -> list[Outcome]:
     try:
         with driver.context():
-            return _run(driver, cases)
+            looked = Tally()  # which counts only if the cases need not be run again
+            outcomes = _run(driver, cases, looked)
+        tally.add(looked)
+        return outcomes
     except _Raised as raised:
         if len(cases) == 1:
-            return [_judge_error(driver, cases[0].trace, raised.call, raised.error)]
+            return [_judge_error(driver, cases[0].trace, raised, tally)]
     half = len(cases) // 2
-    return _run_or_halve(driver, cases[:half]) + _run_or_halve(driver, cases[half:])
+    return _run_or_halve(driver, cases[:half], tally) + _run_or_halve(driver, cases[half:], tally)
 
 
 class _Raised(Exception):
-    def __init__(self, call: int, error: Exception) -> None:
+    def __init__(self, run: int, call: int, error: Exception) -> None:
+        self.run = run
         self.call = call
         self.error = error
 
 
-def _run(driver: Driver, cases: list[Traced]) -> list[Outcome]:
+def _run(driver: Driver, cases: list[Traced], tally: Tally) -> list[Outcome]:
     target = driver.target
     assert target.compile is not None
-    outers = [_set_up(driver, trace.setup) for _, trace in cases]
     outcomes: list[Outcome] = [None] * len(cases)
+    comparisons = [Comparison(driver, tally) for _ in cases]
     count = target.proof() if target.proof else None
     joined = join([program for program, _ in cases])
-    for call in range(len(cases[0].trace.calls)):
+    for run, call in product(range(target.runs), range(len(cases[0].trace.calls))):
+        if call == 0:
+            outers = [_set_up(driver, trace.setup) for _, trace in cases]
         driver.heartbeat.beat(call, len(cases[0].trace.calls[call]) - 1)
         inputs = [outer[name] for (p, _), outer in zip(cases, outers) for name in p.calls[call]]
         try:
-            if call == 0:
+            if run == call == 0:
                 function = target.compile(define(driver, joined))
             result = function(*inputs)
         except Exception as error:
             if target.proof and target.proof() == count and ran_eagerly(error):
                 return ["not_checked"] * len(cases)
-            raise _Raised(call, error) from None
+            raise _Raised(run, call, error) from None
         if target.proof and target.proof() == count:
             return ["not_checked"] * len(cases)
         returned = iter([result] if len(joined.returns) == 1 else result or ())
@@ -99,30 +106,39 @@ def _run(driver: Driver, cases: list[Traced]) -> list[Outcome]:
             scope = boundary(outer, [next(returned, None) for _ in program.returns])
             earlier = outcomes[index]
             if not isinstance(earlier, Divergence) or earlier.kind not in driver.held_to:
-                outcomes[index] = _judge_end(driver, trace, call, scope) or earlier
+                found = _judge_end(driver, comparisons[index], trace, call, scope)
+                outcomes[index] = found._replace(run=run) if found else earlier
+    for (_, trace), comparison in zip(cases, comparisons):
+        if comparison.unread:
+            tally.count("unread", [m.step for call in trace.calls for m in call if not m.error])
     return outcomes
 
 
-def _judge_end(driver: Driver, trace: Trace, call: int, scope: Scope) -> Outcome:
+def _judge_end(
+    driver: Driver, comparison: Comparison, trace: Trace, call: int, scope: Scope
+) -> Divergence | None:
     moments = trace.calls[call]
-    end, comparison = moments[-1], Comparison(driver)
+    end = moments[-1]
     # How much storage lies behind a new result is the compiler's business.
     made = {
         n: x._replace(memory=None) for n, x in end.tensors.items() if x.storage not in trace.inputs
     }
+    comparison.forget_storages()
     found = compare_errors(driver, end.error, []) or comparison.compare(end.seen | made, scope)
     seen = for_a_picture(driver, end.tensors, scope) if found else {}
     return found and found._replace(call=call, at=len(moments) - 1, seen=seen)
 
 
-def _judge_error(driver: Driver, trace: Trace, call: int, error: Exception) -> Outcome:
-    if driver.is_unsupported(None, error):
-        return "unsupported"
-    chain: list[BaseException] = [error]
+def _judge_error(driver: Driver, trace: Trace, raised: _Raised, tally: Tally) -> Outcome:
+    chain: list[BaseException] = [raised.error]
     while (inner := _wrapped(chain[-1])) and inner not in chain:
         chain.append(inner)
-    found = compare_errors(driver, trace.calls[call][-1].error, chain)
-    return found and found._replace(call=call, at=len(trace.calls[call]) - 1)
+    moments = trace.calls[raised.call]
+    found = compare_errors(driver, moments[-1].error, chain)
+    if driver.is_unsupported(None, raised.error):
+        tally.declined(raised.error)
+        return "unsupported"
+    return found and found._replace(run=raised.run, call=raised.call, at=len(moments) - 1)
 
 
 def _wrapped(error: BaseException) -> BaseException | None:

@@ -8,7 +8,7 @@ from conformance.causes.finding import Finding
 from conformance.compare.divergence import Divergence, Failure
 from conformance.compare.tally import Tally
 from conformance.observe.driver import Driver
-from reference_impl.program import Program
+from reference_impl.program import Program, Step
 from reference_impl.program.trace import Traced
 from reports.record import Cause
 from strategies.choices import Choices
@@ -65,8 +65,8 @@ class Mode(ABC):
         """The program without the steps that came too late to matter."""
 
     @abstractmethod
-    def blames(self, case: Traced, divergence: Divergence, op: str | None) -> bool:
-        """Whether the fault may lie with a step of the body, and if `op` is given, with that."""
+    def blames(self, case: Traced, divergence: Divergence, like: Step | None) -> bool:
+        """Whether the fault may lie with a step of the body, and with one `like` this."""
 
     @abstractmethod
     def traits(self, case: Traced) -> set[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from conformance.causes.op_by_op import cause_of
-from conformance.causes.traits import operand_traits
+from conformance.causes.traits import operand_traits, role
 from conformance.compare.divergence import Divergence, Failure, worst
 from conformance.compare.errors import compare_errors
 from conformance.compare.tally import Passed, Tally
@@ -48,14 +48,19 @@ class OpByOp(Mode):
         program, divergence = failure
         return replace(program, body=program.body[: divergence.at + 1])
 
-    def blames(self, case: Traced, divergence: Divergence, op: str | None) -> bool:
-        return divergence.call != SETUP and op in (None, cause_of(case, divergence, True).op)
+    def blames(self, case: Traced, divergence: Divergence, like: Step | None) -> bool:
+        step = divergence.step_in(case.trace)
+        same = not like or not step or step.op == like.op or role(step) == role(like)
+        return divergence.call != SETUP and same
 
     def traits(self, case: Traced) -> set[str]:
         return operand_traits(case.trace)
 
     def is_telling(self, cause: Cause) -> bool:
         return True
+
+
+_NOT_OFFERED = LookupError("the target lacks the op, this spelling of it, a dtype or an argument")
 
 
 class _Unsupported(Exception):
@@ -84,7 +89,7 @@ class _Walk:
         self.found: Divergence | None = None
         self._driver = driver
         self._tally = tally
-        self._comparison = Comparison(driver)
+        self._comparison = Comparison(driver, tally)
         self._probes = driver.write and not driver.observers["storage"]  # see sharing by writing
         self._stopped = False  # the two sides are no longer known to be in the same state
         self._gaps = False  # some variables were never made
@@ -108,9 +113,19 @@ class _Walk:
                 self._pass_over("unsupported", step)
                 continue
             compared.append(moment)
+            if self._comparison.unread:
+                self._count_unread(moment)
             if found:
                 self._note(found._replace(call=call, at=at), moment, scope)
         return compared
+
+    def _count_unread(self, moment: Moment) -> None:
+        """A step is no evidence for its op if the values that it made could not be read."""
+        step, unread = moment.step, self._comparison.unread
+        made = step and (step.operands if step.mutates else step.results)
+        if made and not moment.error and unread.intersection(made):
+            self._tally.count("unread", [step])
+        unread.clear()
 
     def _pass_over(self, why: Passed, step: Step | None) -> None:
         self._tally.count(why, [step])
@@ -124,6 +139,7 @@ class _Walk:
         except Exception as error:
             of_errors = compare_errors(driver, refusal, [error])
             if of_errors and driver.is_unsupported(step, error):
+                self._tally.declined(error if driver.offers(step) else _NOT_OFFERED)
                 raise _Unsupported from None
             if not refusal:
                 return of_errors

@@ -12,7 +12,7 @@ from conformance.modes.compiled_calls import check_in_batches
 from conformance.modes.interface import Mode
 from conformance.observe.driver import Driver
 from conformance.oracles.choice import expect
-from reference_impl.program import Program
+from reference_impl.program import Program, Step
 from reference_impl.program.trace import Traced
 from reports.record import Cause
 from strategies.choices import Choices
@@ -42,7 +42,7 @@ class WholeProgram(Mode):
     def cut(self, failure: Failure) -> Program:
         return failure.program
 
-    def blames(self, case: Traced, divergence: Divergence, op: str | None) -> bool:
+    def blames(self, case: Traced, divergence: Divergence, like: Step | None) -> bool:
         return True
 
     def traits(self, case: Traced) -> set[str]:

@@ -36,6 +36,8 @@ def validate(loaded: Loaded) -> None:
         for name in names:
             if name not in known:
                 raise BadInput(f"target {loaded.name!r}: {unknown(what, name, known)}")
+    if target.runs < 1:
+        raise BadInput(f"target {loaded.name!r}: runs must be at least 1")
     for op, how in target.ops.items():
         if not (how is None or isinstance(how, str) or callable(how)):
             raise BadInput(f"target {loaded.name!r}: op {op!r} must be a name, a function or None")

@@ -60,7 +60,11 @@ class Driver:
         writes = "setitem" in self.vocabulary.offered
         self.write = self.replaced.get("setitem", operator.setitem) if writes else None
         quicker = target.stand_in
-        self.stand_in = Driver(loaded._replace(target=quicker), heartbeat) if quicker else None
+        self.stand_in = (
+            Driver(loaded._replace(target=quicker), self.heartbeat.for_stand_in())
+            if quicker
+            else None
+        )
 
     def context(self) -> AbstractContextManager[Any]:
         return self.target.context() if self.target.context else nullcontext()

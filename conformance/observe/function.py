@@ -4,11 +4,10 @@ from traceback import walk_tb
 from typing import Any
 
 from conformance.interface.target import Function
+from conformance.interface.unsupported import PROGRAM_FILE
 from conformance.observe.driver import Driver
 from conformance.observe.printer import TargetPrinter
 from reference_impl.program import Program
-
-_FILENAME = "<program>"
 
 
 def join(programs: list[Program]) -> Program:
@@ -30,11 +29,13 @@ def define(driver: Driver, program: Program) -> Function:
         return f"the_{name}"
 
     source = "\n".join(TargetPrinter(driver, refer).function(program))
-    exec(compile(source, _FILENAME, "exec"), namespace)
+    exec(compile(source, PROGRAM_FILE, "exec"), namespace)
     function: Function = namespace["program"]
     function.__module__ = "program"  # the JIT wants one
     return function
 
 
 def ran_eagerly(error: Exception) -> bool:
-    return any(frame.f_code.co_filename == _FILENAME for frame, _ in walk_tb(error.__traceback__))
+    return any(
+        frame.f_code.co_filename == PROGRAM_FILE for frame, _ in walk_tb(error.__traceback__)
+    )

@@ -2,22 +2,34 @@
 
 from array import array
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 SETUP = -1  # in place of the index of a call
 
 
-class Heartbeat:
-    SIZE = 4
+class Position(NamedTuple):
+    program: int
+    call: int
+    at: int
+    in_stand_in: bool
 
-    def __init__(self, cells: Any = None) -> None:
+
+class Heartbeat:
+    SIZE = 5
+
+    def __init__(self, cells: Any = None, of_stand_in: bool = False) -> None:
         """`cells` is a buffer of `SIZE` doubles."""
         shared = array("d", [0.0] * self.SIZE) if cells is None else cells
         self._cells = memoryview(shared).cast("B").cast("d")
+        self._of_stand_in = of_stand_in
+
+    def for_stand_in(self) -> "Heartbeat":
+        """The same cells, marked so that a stand-in's death is not held against the target."""
+        return Heartbeat(self._cells, of_stand_in=True)
 
     def beat(self, call: int, at: int) -> None:
         cells = self._cells
-        cells[0], cells[1], cells[2] = monotonic(), call, at
+        cells[0], cells[1], cells[2], cells[4] = monotonic(), call, at, self._of_stand_in
 
     def renew(self) -> None:
         """The target has answered, and is asked something more about the same step."""
@@ -29,7 +41,7 @@ class Heartbeat:
 
     def begin(self, program: int) -> None:
         cells = self._cells
-        cells[1], cells[2], cells[3] = 0, 0, program
+        cells[1], cells[2], cells[3], cells[4] = 0, 0, program, False
 
     @property
     def busy_for(self) -> float:
@@ -37,7 +49,6 @@ class Heartbeat:
         return monotonic() - since if since else 0.0
 
     @property
-    def position(self) -> tuple[int, int, int]:
-        """The program, the call and the step."""
-        _, call, at, program = map(int, self._cells)
-        return program, call, at
+    def position(self) -> Position:
+        _, call, at, program, in_stand_in = map(int, self._cells)
+        return Position(program, call, at, bool(in_stand_in))

@@ -73,6 +73,14 @@ def synonyms(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
                 yield _with_step(program, at, step._replace(op=op.name, form=form))
 
 
+def by_position(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    """A keyword argument as the next positional one."""
+    for at, step in enumerate(program.body):
+        for key, value in step.kwargs:
+            others = tuple(pair for pair in step.kwargs if pair[0] != key)
+            yield _with_step(program, at, step._replace(args=(*step.args, value), kwargs=others))
+
+
 def fresh_arguments(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     for at, step in enumerate(program.body):
         for seed in range(6):

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from math import inf
+from time import monotonic
 from typing import NamedTuple
 
+from conformance.causes.identity import Identity, identity_of, manner_of
 from conformance.causes.symptoms import alike
 from conformance.causes.whole_program import ANOTHER_OP
 from conformance.compare.divergence import Divergence, Failure
@@ -31,15 +34,19 @@ _STRUCTURE: tuple[Move, ...] = (
     *(structure.fewer_returns, structure.later_start),
 )
 _DETAIL: tuple[Move, ...] = (
-    *(
-        calls.plainer_writes,
-        calls.plainer_ops,
-        simpler_inputs,
-        structure.separate_operands,
-        calls.synonyms,
-    ),
-    *(calls.plainer_arguments, calls.fresh_arguments),
+    *(calls.plainer_writes, calls.plainer_ops, simpler_inputs, structure.separate_operands),
+    *(calls.synonyms, calls.plainer_arguments, calls.by_position, calls.fresh_arguments),
 )
+
+
+class Goal(NamedTuple):
+    """What a reduction may use, and where it may stop."""
+
+    vocabulary: Vocabulary
+    met: Sequence[Cause] = ()  # at a program that one of these covers
+    strict: bool = False  # a baseline may excuse the result, so moves must keep the fault's manner
+    known: frozenset[Identity] = frozenset()  # at a program that is one of these
+    until: float = inf  # at this time, by the monotonic clock
 
 
 class _Best(NamedTuple):
@@ -47,30 +54,30 @@ class _Best(NamedTuple):
     divergence: Divergence
     cause: Cause
     complexity: tuple[int, ...]
+    identity: Identity | None  # if the reduction is strict
 
 
 @dataclass
 class Reducer:
     check: Check
-    vocabulary: Vocabulary
+    goal: Goal
     mode: Mode
     coarse: bool
-    known: Sequence[Cause] = ()  # reduction stops early at one of these
     width: int = 1  # candidates checked at once
     budget: int = 2000  # calls of `check`
     _tried: set[str] = field(default_factory=set)
     _ops: set[str] = field(default_factory=lambda: set(OPS))
 
     def reduce(self, failure: Failure) -> tuple[Failure, Cause]:
-        """The reduced failure and its cause, or the known cause that it comes down to."""
+        """The reduced failure and its cause, or the cause already met that it comes down to."""
         self._ops.update(step.op for step in failure.program.setup + failure.program.body)
         best = self._judged(self.mode.trace(failure.program), failure.divergence)
-        if (known := self._known(best)) and self.mode.is_telling(known):
-            return failure, known
-        best = self._first_improvement(best, self._cuts(failure), tied=True) or best
+        if (met := self._met(best)) and self.mode.is_telling(met):
+            return failure, met
+        best = self._first_improvement(best, self._cuts(failure)) or best
         best = self._exhaust(best, _STRUCTURE, early=False)
         best = self._exhaust(best, _DETAIL + _STRUCTURE, early=True)
-        return Failure(best.case.program, best.divergence), self._known(best) or best.cause
+        return Failure(best.case.program, best.divergence), self._met(best) or best.cause
 
     def _cuts(self, failure: Failure) -> Iterator[Program]:
         program, divergence = failure
@@ -87,10 +94,10 @@ class Reducer:
         while True:
             for move in moves:
                 while not self._settled(best, early):
-                    candidates = move(best.case.program, self.vocabulary)
+                    candidates = move(best.case.program, self.goal.vocabulary)
                     if move is simpler_inputs:
                         candidates = self._refitted(candidates, best.case)
-                    better = self._first_improvement(best, candidates, move is calls.synonyms)
+                    better = self._first_improvement(best, candidates, move)
                     if better is None:
                         break
                     best, idle = better, 0
@@ -100,35 +107,47 @@ class Reducer:
 
     def _settled(self, best: _Best, early: bool) -> bool:
         """Before `early`, spare steps may remain, and the fault may lie with one of them."""
-        known = self._known(best)
-        if known is None or ANOTHER_OP in known.needs:  # with plain inputs, that op may be at fault
+        if (early or len(best.case.program.body) == 1) and best.identity in self.goal.known:
+            return True
+        met = self._met(best)
+        if met is None or ANOTHER_OP in met.needs:  # with plain inputs, that op may be at fault
             return False
         return early or len(best.case.program.body) == 1
 
-    def _known(self, best: _Best) -> Cause | None:
-        return next((cause for cause in self.known if cause.covers(best.cause)), None)
+    def _met(self, best: _Best) -> Cause | None:
+        return next((cause for cause in self.goal.met if cause.covers(best.cause)), None)
 
     def _first_improvement(
         self,
         best: _Best,
         programs: Iterator[Program],
-        same_result: bool = False,
-        tied: bool = False,
+        move: Move | None = None,
     ) -> _Best | None:
-        cases = self._worth_checking(best, programs, tied)
+        """With no `move`, the programs are cuts, which need be no simpler."""
+        cases = self._worth_checking(best, programs, tied=move is None)
+        same_result = move in (calls.synonyms, calls.by_position)
+        # Dropping a step that only passed a wrong value on may change how it is wrong.
+        manner = best.identity.manner if best.identity and move in _DETAIL else None
+        if best.identity and move is simpler_inputs:  # a leap could land on another bug
+            cases = (case for case in cases if _rank(case) >= _rank(best.case) - 1)
         if same_result:
             cases = (case for case in cases if _outcome(case) == _outcome(best.case))
-        while self.budget > 0 and (group := list(islice(cases, self.width))):
+        while (
+            self.budget > 0
+            and monotonic() < self.goal.until
+            and (group := list(islice(cases, self.width)))
+        ):
             self.budget -= 1
             for case, divergence in zip(group, self.check(group)):
-                if divergence and self._same_fault(best, case, divergence, same_result):
+                same = divergence and self._same_fault(best, case, divergence, same_result)
+                if divergence and same and (not manner or manner == manner_of(case, divergence)):
                     return self._judged(case, divergence)
                 self._tried.add(repr(case.program))
         return None
 
     def _same_fault(self, best: _Best, case: Traced, divergence: Divergence, any_op: bool) -> bool:
-        op = None if any_op else best.cause.op
-        return alike(divergence, best.divergence) and self.mode.blames(case, divergence, op)
+        step = None if any_op else best.divergence.step_in(best.case.trace)
+        return alike(divergence, best.divergence) and self.mode.blames(case, divergence, step)
 
     def _worth_checking(
         self, best: _Best, programs: Iterator[Program], tied: bool
@@ -165,7 +184,9 @@ class Reducer:
         for at, refused in enumerate(wanted):
             if _refusals(case)[at : at + 1] != [refused]:
                 op, choose = case.program.body[at].op, calls.small_choices(seed)
-                drawn = redraw(case.program, at, op, refused, choose, self.vocabulary, evaluate)
+                drawn = redraw(
+                    case.program, at, op, refused, choose, self.goal.vocabulary, evaluate
+                )
                 fitted = drawn and self._sound(drawn)
                 if not fitted or len(fitted.program.body) != len(wanted):
                     return None
@@ -185,7 +206,12 @@ class Reducer:
 
     def _judged(self, case: Traced, divergence: Divergence) -> _Best:
         cause = self.mode.cause(case, divergence, self.coarse)
-        return _Best(case, divergence, cause, complexity(case))
+        identity = identity_of(case, divergence) if self.goal.strict else None
+        return _Best(case, divergence, cause, complexity(case), identity)
+
+
+def _rank(case: Traced) -> int:
+    return max((x.ndim for moment in case.trace.calls[0] for x in moment.operands), default=0)
 
 
 def _refusals(case: Traced) -> list[bool]:

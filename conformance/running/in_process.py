@@ -8,7 +8,7 @@ from conformance.loading.by_name import Loaded, load
 from conformance.observe.driver import Driver
 from conformance.workers.jobs import examine
 from conformance.workers.main_loop import follow_torch
-from conformance.writeup.finding import write_up
+from conformance.writeup.finding import write_up_with_script
 from reference_impl.program import Program
 from reports.terminal import finding_text
 
@@ -30,7 +30,9 @@ def assert_conforms(program: Program, target: Target | str = "eager") -> None:
     follow_torch(driver.environment())
     _, finding = examine(driver, program)
     if finding and finding.fails:
-        raise AssertionError(finding_text(driver.loaded.name, write_up(driver, finding)))
+        raise AssertionError(
+            finding_text(driver.loaded.name, write_up_with_script(driver, finding))
+        )
 
 
 @lru_cache(maxsize=8)

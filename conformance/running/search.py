@@ -1,35 +1,31 @@
-"""Search one target: screen blocks of programs, reduce what fails, and confirm what is found."""
+"""Search one target: screen blocks of programs, triage what fails, and confirm what is found."""
 
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import replace
-from itertools import count
-from math import ceil
+from itertools import chain, count, takewhile
 from time import monotonic
 from typing import NamedTuple, TypeVar
 
 from conformance.causes.finding import Finding
-from conformance.compare.divergence import Failure
 from conformance.compare.tally import Tally
+from conformance.running.blocks import Block, counted_blocks, timed_block
 from conformance.running.checker import Checker
+from conformance.running.clock import Clock
 from conformance.running.steering import Ration, quieter
-from conformance.sources.programs import Seeded, Source
-from reports.merge import fold
-from reports.record import BaselineEntryStatus, Cause, TargetRun
+from conformance.sources.programs import Stretch
+from conformance.triage.baseline import Entry
+from conformance.triage.judge import Judge
+from conformance.triage.ledger import Line
+from conformance.workers.jobs import Screening
+from conformance.workers.process import OutOfTime
+from conformance.workers.screening import Harvest, Sighting, screen
+from reports.record import Cause, TargetRun
 
 T = TypeVar("T")
-
-_LEAST_BLOCKS = 16  # so that a small run can still be shared out
-_LARGEST_BLOCK = 1000
-_GUIDED_BLOCK = 250
-
-
-class Block(NamedTuple):
-    source: Source
-    indexes: range
-    guided: bool = False  # only what diverges on the stand-in is run on the target
 
 
 class Progress(NamedTuple):
@@ -46,60 +42,57 @@ class Search:
     ) -> None:
         """`watch` is called a few times a second."""
         self.checker = checker
+        self._judge = Judge(
+            checker.pool, checker.known, checker.vocabulary, checker.options.updating
+        )
+        self.ledger = self._judge.ledger
         self._watch = watch
-        self._programs = self._unreduced = 0
+        self._programs = 0
         self._tally = Tally()
-        self._entries: list[BaselineEntryStatus] = []
-        self._found: dict[Cause, Finding] = {}
-        self._counts: Counter[Cause] = Counter()
-        self._hanging: frozenset[str] = frozenset()
+        self._unjudged: Counter[str] = Counter()  # failing programs under no finding, by kind
+        self._entries: list[Entry] = []  # those that this search answers for
         self._lock = threading.Lock()
         self._started = monotonic()
         self._ration = Ration(checker.options.jobs)
-        self._seeded = False
-        self._deadline: float | None = None
-        self._excused = {
-            known.cause: known for _, known, _ in checker.known.replayed.values() if known
-        }
+        self._clock = Clock()
+        self._seeded = self._empty_shard = False
 
     def seeded(self) -> None:
         """The search that the options ask for."""
-        options = self.checker.options
-        index, total = options.shard or (1, 1)
+        checker, options = self.checker, self.checker.options
         self._seeded = True
-        self._include_baseline()
-        if not self.checker.vocabulary.ops or not self.checker.vocabulary.dtypes:
-            return
         if options.time is not None:
-            self._deadline = monotonic() + options.time
-            self.through(self._steered(count(index - 1, total)))
-            return
-        everything = range(options.examples)
-        size = min(ceil(options.examples / _LEAST_BLOCKS), _LARGEST_BLOCK)
-        source = Seeded(options.seed, self.checker.vocabulary)
-        starts = everything[::size][index - 1 :: total]
-        self.through(Block(source, everything[start : start + size]) for start in starts)
+            checker.pool.wake()
+            self._clock = Clock(options.time)
+            checker.pool.deadline = self._clock.deadline
+        self.replay(checker.known.entries)
+        if not checker.vocabulary.ops or not checker.vocabulary.dtypes:
+            self._clock = Clock()  # more time would not help
+            self.through([])
+        elif self._clock.timed:
+            self.through(self._steered())
+        else:
+            blocks = counted_blocks(options, checker.vocabulary)
+            self._empty_shard = not blocks
+            self.through(blocks)
 
-    def _include_baseline(self) -> None:
-        """List every entry in the result, whether or not the search meets it again."""
-        self._entries = [status for status, _, _ in self.checker.known.replayed.values()]
-        for finding in self._excused.values():
-            self._record(finding)
+    def replay(self, entries: Iterable[Entry]) -> None:
+        """List these entries in the result, whether or not the search meets them again."""
+        self._entries = list(entries)
+        in_time = takewhile(lambda _: monotonic() < self._clock.replays_until, self._entries)
+        self._in_parallel(self._judge.replay, in_time)
 
     def through(self, blocks: Iterable[Block]) -> None:
         self._in_parallel(self._explore, iter(blocks))
-        confirmed: set[Cause] = set(self._excused)
-        # One that proves flaky no longer hides those that were folded into it.
-        while due := [f.cause for f in self.findings() if f.cause not in confirmed]:
-            confirmed.update(due)
-            self._in_parallel(self._confirm, iter(due))
+        # One that does not repeat no longer hides those that were folded into it.
+        while monotonic() < self._clock.deadline and (line := self.ledger.take_up()):
+            self._in_parallel(self._confirm, chain([line], iter(self.ledger.take_up, None)))
 
-    def findings(self) -> list[Finding]:
-        with self._lock:
-            return fold(replace(f, count=self._counts[c]) for c, f in self._found.items())
+    def entries(self) -> list[Entry]:
+        return self._judge.entries()
 
     def progress(self) -> Progress:
-        failing = sum(finding.fails for finding in self.findings())
+        failing = sum(finding.fails for finding in self.ledger.findings())
         with self._lock:
             steps = sum(op.compared for op in self._tally.by_op().values())
         seconds = monotonic() - self._started
@@ -107,109 +100,115 @@ class Search:
 
     def result(self) -> TargetRun:
         """The record of what has been found."""
-        options = self.checker.options
+        checker, options = self.checker, self.checker.options
+        findings, unjudged = self.ledger.conclusions(), self._unjudged.copy()
+        for finding in [f for f in findings if (f.cause.kind, f.status) == ("hang", "unconfirmed")]:
+            findings.remove(finding)  # it may have been a lone timeout
+            unjudged["hang"] += finding.count
         return replace(
-            self.checker.profile.empty_run(),
+            self._tally.recorded_in(checker.profile.empty_run()),
             programs=self._programs,
-            unreduced=self._unreduced,
-            ops=self._tally.by_op(),
+            unreduced=unjudged.total(),
+            untriaged=sum(unjudged[kind] for kind in checker.profile.held_to),
             asked_ops=options.asked_ops,
-            findings=self.checker.pool.write_up(self.findings()),
-            baseline=self._entries,
+            timed=self._clock.timed,
+            empty_shard=self._empty_shard,
+            findings=checker.pool.write_up(findings),
+            baseline=[checker.known.status(entry) for entry in self._entries],
             seeds=(options.seed,) if self._seeded else (),
             shards=(options.shard,) if options.shard else (),
             seconds=monotonic() - self._started,
         )
 
-    def _steered(self, numbers: Iterator[int]) -> Iterator[Block]:
-        """Three blocks in four use a quieter vocabulary. Every other one may be guided."""
-        checker, profile = self.checker, self.checker.profile
-        for turn, number in enumerate(numbers):
-            if self._out_of_time():
-                return
+    def _steered(self) -> Iterator[Block]:
+        """Three blocks in four use a quieter vocabulary."""
+        checker = self.checker
+        for turn in takewhile(lambda _: self._clock.may_search(), count()):
+            counts = Counter[Cause]()
+            for line in self.ledger.lines():
+                counts[line.finding.cause] += line.count
             with self._lock:
-                quiet = quieter(checker.vocabulary, profile, self._counts, self._tally.by_op())
-            source = Seeded(checker.options.seed, quiet if turn % 4 else checker.vocabulary)
-            guided = profile.has_guide and turn % 2 == 1
-            size = max(profile.mode.block, profile.batch)
-            indexes = range(number * _LARGEST_BLOCK, (number + 1) * _LARGEST_BLOCK)
-            yield Block(source, indexes[: _GUIDED_BLOCK if guided else size], guided)
+                quiet = quieter(checker.vocabulary, checker.profile, counts, self._tally.by_op())
+            vocabulary = quiet if turn % 4 else checker.vocabulary
+            yield timed_block(checker.options, vocabulary, checker.profile, turn)
 
     def _explore(self, block: Block) -> None:
         source, indexes, guided = block
         # A counted search learns afresh in each block, so that jobs and shards change nothing.
-        met = self._found if self._deadline else {}
-        while indexes and not self._out_of_time():
-            screened = self.checker.pool.screen(source, indexes, self._hanging, guided)
-            indexes = indexes[screened.taken :] if screened.taken else range(0)
-            for failure in sorted(screened.failures, key=lambda f: -f.divergence.severity):
-                finding = self._reduce(failure, list(met))
-                if finding and met is not self._found:
-                    met[finding.cause] = finding
-            with self._lock:
-                self._programs += screened.programs
-                self._tally.add(screened.tally)
-
-    def _reduce(self, failure: Failure, met: list[Cause]) -> Finding | None:
-        """Count a failure under its cause. Returns the finding if that cause is a new one."""
-        kind = failure.divergence.kind
-        known = [cause for cause in (*self._excused, *met) if cause.kind == kind]
-        reduced: Finding | Cause | None
-        if self._can_wait(kind):
-            reduced = self.checker.pool.recognise(failure, known)
-        else:
+        met: dict[int, Line] = {}
+        while indexes and self._clock.may_search():
             started = monotonic()
-            reduced = self.checker.pool.reduce(failure, self.checker.vocabulary, known)
-            self._ration.spend(kind, monotonic() - started)
-        if reduced is None:
+            how = Screening(self._judge.hangs(), guided, self._clock.searches_until)
+            taken, sightings = self._screen(Stretch(source, indexes), how)
+            screening = monotonic() - started
+            indexes = indexes[taken:] if taken else range(0)
+            for sighting in sorted(sightings, key=lambda s: -s.failure.divergence.severity):
+                joinable = self.ledger.lines() if self._clock.timed else met.values()
+                if line := self._triage(sighting, joinable):
+                    met[id(line)] = line
+                while due := self.ledger.take_up(self._is_urgent):
+                    self._confirm(due)
+            self._clock.note(screening, monotonic() - started)
+
+    def _screen(self, stretch: Stretch, how: Screening) -> tuple[int, list[Sighting]]:
+        """Each failure counts as unjudged from now until it has been triaged."""
+        harvest, stalled = Harvest(), False
+        try:
+            return screen(self.checker.pool, stretch, how, harvest), harvest.sightings
+        except OutOfTime as cut_off:
+            stalled = self._clock.looks_stalled(cut_off.busy_for)
+            raise
+        finally:
             with self._lock:
-                self._unreduced += 1
-        elif isinstance(reduced, Cause):
-            self._record(self._excused.get(reduced) or self._found[reduced])
+                self._programs += harvest.programs
+                self._tally.add(harvest.tally)
+                self._unjudged.update(s.failure.divergence.kind for s in harvest.sightings)
+                self._unjudged["hang"] += stalled
+
+    def _triage(self, sighting: Sighting, met: Iterable[Line]) -> Line | None:
+        kind, started = sighting.failure.divergence.kind, monotonic()
+        if self._can_wait(kind):
+            line = self._judge.recognise(sighting, met)
         else:
-            self._record(reduced)
-        return reduced if isinstance(reduced, Finding) else None
+            line = self._judge.judge(sighting, met, self._clock.reduces_until)
+            self._ration.spend(kind, monotonic() - started)
+        with self._lock:
+            self._unjudged[kind] -= line is not None
+        return line
 
     def _can_wait(self, kind: str) -> bool:
-        """A failure is left unreduced only where that cannot turn the verdict into a pass."""
-        if self._deadline is None or (self._ration.allows(kind) and not self._out_of_time()):
+        """A failure is left unreduced on purpose only where that cannot change the outcome."""
+        in_time = self._ration.allows(kind) and monotonic() < self._clock.searches_until
+        if not self._clock.timed or in_time:
             return False
-        failing = any(finding.fails for finding in list(self._found.values()))
-        return failing or kind not in self.checker.profile.held_to
+        if kind not in self.checker.profile.held_to:
+            return True
+        failing = any((line.outcome or line.finding).fails for line in self.ledger.lines())
+        return failing and not self.checker.options.updating
 
-    def _record(self, finding: Finding) -> None:
-        cause = finding.cause
-        with self._lock:
-            self._counts[cause] += 1
-            earlier = self._found.setdefault(cause, finding)
-            if earlier is not finding and earlier.status == finding.status:
-                self._found[cause] = fold([earlier, finding])[0]
-            if cause.kind == "hang":
-                self._hanging |= {cause.op}
+    def _is_urgent(self, finding: Finding) -> bool:
+        """Whether to confirm it at once: a hang changes what is searched, and time may run out."""
+        return finding.cause.kind == "hang" or (self._clock.timed and finding.fails)
 
-    def _confirm(self, cause: Cause) -> None:
-        confirmed = self.checker.confirmer.confirm(self._found[cause])
-        with self._lock:
-            self._found[cause] = confirmed
-
-    def _out_of_time(self) -> bool:
-        return self._deadline is not None and monotonic() > self._deadline
+    def _confirm(self, line: Line) -> None:
+        line.outcome = self.checker.confirmer.confirm(line.finding, line.sighting)
 
     def _in_parallel(self, work: Callable[[T], None], items: Iterator[T]) -> None:
         """One thread for each job. They only wait on workers, so the GIL is no bar."""
         taking = threading.Lock()
 
         def drain() -> None:
-            while True:
-                with taking:
-                    item = next(items, None)
-                if item is None:
-                    return
-                work(item)
+            with suppress(OutOfTime):
+                while True:
+                    with taking:
+                        item = next(items, None)
+                    if item is None:
+                        return
+                    work(item)
 
         jobs = self.checker.options.jobs
-        with ThreadPoolExecutor(jobs) as pool:
-            pending = {pool.submit(drain) for _ in range(jobs)}
+        with ThreadPoolExecutor(jobs) as threads:
+            pending = {threads.submit(drain) for _ in range(jobs)}
             try:
                 while pending:
                     done, pending = wait(pending, 0.25, FIRST_EXCEPTION)

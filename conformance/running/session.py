@@ -1,4 +1,4 @@
-"""A whole run: every target in turn, and a report even if it is interrupted."""
+"""A whole run: every target in turn. What was done is kept, however the run ends."""
 
 import platform
 from collections.abc import Callable, Sequence
@@ -8,35 +8,41 @@ from importlib.metadata import PackageNotFoundError, version
 from conformance.running.checker import Checker
 from conformance.running.search import Search
 from conformance.settings.options import Options
+from conformance.triage.baseline import Entry
 from conformance.workers.fork_server import fork_server
 from reports.record import Report
 
 
-def run(
-    names: Sequence[str],
-    options: Options,
-    search_with: Callable[[Search], None] = Search.seeded,
-    watch: Callable[[Search], None] = lambda _: None,
-) -> Report:
-    report = Report(environment(), [])
-    fork_server(names)
-    with ExitStack() as stack:
-        try:
+class Session:
+    def __init__(self, names: Sequence[str], options: Options) -> None:
+        self.report = Report(environment(), [], partial=True)
+        self.entries: dict[str, list[Entry]] = {}  # what each target would add to a baseline
+        self._names = names
+        self._options = options
+
+    def run(
+        self,
+        search_with: Callable[[Search], None] = Search.seeded,
+        watch: Callable[[Search], None] = lambda _: None,
+    ) -> Report:
+        """Ctrl-C ends it quietly. After any other error, `report` still holds what was done."""
+        fork_server(self._names)
+        with ExitStack() as stack, suppress(KeyboardInterrupt):
             checkers = []
-            for name in names:  # all are loaded first, so that a wrong name costs no search
-                checkers.append(stack.enter_context(closing(Checker(name, options))))
+            for name in self._names:  # all are loaded first, so that a wrong name costs no search
+                checkers.append(stack.enter_context(closing(Checker(name, self._options))))
                 if len(checkers) > 1:
                     checkers[-1].pool.rest()
-            for checker in checkers:
+            for name, checker in zip(self._names, checkers):
                 search = Search(checker, watch)
                 try:
                     search_with(search)
                 finally:
                     checker.close()
-                    report.targets.append(search.result())
-        except KeyboardInterrupt:
-            report.partial = True
-    return report
+                    self.report.targets.append(search.result())
+                self.entries[name] = search.entries()
+            self.report.partial = False
+        return self.report
 
 
 def environment() -> dict[str, str]:

@@ -31,6 +31,7 @@ class Options:
     timeout: float | None = None
     imports: tuple[str, ...] = ()
     baseline: Baseline = field(default_factory=Baseline)
+    updating: bool = False  # the baseline, from this run
     fail_on: str | None = None  # this kind and worse; by default, what the target promises
 
     def spec(self, target: str) -> Spec:

@@ -117,6 +117,7 @@ class Settings(
             timeout=self.timeout,
             imports=self.imports,
             baseline=Baseline() if absent else load_baseline(str(place)),
+            updating=updating,
             fail_on=self.fail_on,
         )
 

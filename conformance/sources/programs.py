@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from conformance.modes.interface import Mode
 from reference_impl.program import Program
@@ -15,6 +15,11 @@ from strategies.vocabulary import Vocabulary
 
 class Source(Protocol):
     def cases(self, indexes: range, mode: Mode) -> Iterator[Traced]: ...
+
+
+class Stretch(NamedTuple):
+    source: Source
+    indexes: range
 
 
 @dataclass(frozen=True)

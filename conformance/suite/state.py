@@ -11,9 +11,10 @@ from conformance.running.checker import Checker
 from conformance.settings.options import Options
 from conformance.settings.project_file import DEFAULT_OUT
 from conformance.settings.schema import Settings
-from conformance.triage.baseline import Baseline
+from conformance.triage.baseline import Baseline, Entry
 from conformance.workers.fork_server import fork_server
 from reports.codec import decode, encode
+from reports.record import TargetRun
 
 EXAMPLES_PER_OP = 20
 
@@ -43,7 +44,9 @@ class State:
     def received(cls, text: str) -> "State":
         values, baseline, update = json.loads(text)
         settings = msgspec.convert(values, Settings)
-        options = replace(settings.options(), baseline=decode(Baseline, baseline, "xdist"))
+        options = replace(
+            settings.options(), baseline=decode(Baseline, baseline, "xdist"), updating=bool(update)
+        )
         return cls(settings, options, update)
 
     @property
@@ -70,5 +73,16 @@ class State:
             checker.close()
 
 
+@dataclass
+class Sent:
+    """What one test found. It travels as JSON, since xdist cannot send every text."""
+
+    run: TargetRun
+    entries: list[Entry]  # for a baseline that is being updated
+
+    def as_text(self) -> str:
+        return json.dumps(encode(self))
+
+
 STATE = pytest.StashKey[State]()
-RUN = pytest.StashKey[Any]()  # a test's TargetRun, encoded
+RUN = pytest.StashKey[str]()  # a test's Sent

@@ -5,6 +5,7 @@ failures: Hypothesis would take every failure at one `raise` for the same bug.
 """
 
 import zlib
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,18 @@ from typing import Any
 import hypothesis
 import pytest
 
+from conformance.running.blocks import Block
 from conformance.running.checker import Checker
-from conformance.running.search import Block, Search
+from conformance.running.search import Search
 from conformance.sources.programs import Listed
-from conformance.suite.state import RUN, STATE, State
+from conformance.suite.state import RUN, STATE, Sent, State
+from conformance.triage.baseline import Entry
 from reference_impl.program import Program
 from reference_impl.program.load import load_case
-from reports.codec import encode
 from reports.finding_files import case_path, name_findings
-from reports.record import Finding, Report, TargetRun
+from reports.record import Finding, OpTally, Report, TargetRun
 from reports.terminal import finding_text, replay_command
+from reports.wording import one_line, printable
 from strategies.public import drawn_with
 from strategies.vocabulary import Vocabulary
 
@@ -53,35 +56,32 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def test_op(request: pytest.FixtureRequest, target: str, op: str) -> None:
     checker = request.config.stash[STATE].checker(target)
     vocabulary = replace(checker.vocabulary, ops=(op,) if op in checker.vocabulary.ops else ())
-    _check(request, checker, _drawn(checker, vocabulary, op, checker.options.examples), op)
+    run = _check(request, checker, _drawn(checker, vocabulary, op, checker.options.examples), [op])
+    if not run.ops.get(op, OpTally()).checked:
+        pytest.skip(f"not checked: no result of {op} was compared on {checker.profile.name}")
 
 
 def test_sequences(request: pytest.FixtureRequest, target: str, part: int) -> None:
     checker = request.config.stash[STATE].checker(target)
     examples = checker.options.examples * SEQUENCES_PER_EXAMPLE
-    _check(request, checker, _drawn(checker, checker.vocabulary, f"part {part}", examples))
+    programs = _drawn(checker, checker.vocabulary, f"part {part}", examples)
+    _skip_if_idle(_check(request, checker, programs, checker.options.asked_ops))
 
 
 def test_pinned(request: pytest.FixtureRequest, target: str, case: str) -> None:
     checker = request.config.stash[STATE].checker(target)
-    program = load_case(CORPUS / case)
-    _check(request, checker, [program] if checker.vocabulary.allows(program) else [])
+    programs = filter(checker.vocabulary.allows, load_case(CORPUS / case).programs)
+    _skip_if_idle(_check(request, checker, list(programs)))
 
 
 def test_baseline(request: pytest.FixtureRequest, target: str, entry: str | None) -> None:
     """An entry that stands is an expected failure, and one that is fixed passes."""
-    if entry is None:
-        pytest.skip("no baseline entries")
     checker = request.config.stash[STATE].checker(target)
-    status, finding, tally = checker.known.replayed[entry]
-    findings = checker.pool.write_up([finding] if finding else [])
-    run = replace(
-        checker.profile.empty_run(), ops=tally.by_op(), baseline=[status], findings=findings
-    )
-    request.node.stash[RUN] = encode(run)
-    if finding:
-        pytest.xfail(f"known: {entry} {status.note}".strip())
-    if status.state != "fixed":
+    entries = [each for each in checker.known.entries if each.id == entry]
+    run = _check(request, checker, [], entries=entries)
+    if not entries:
+        pytest.skip("no baseline entries")
+    if any(status.state == "not checked" for status in run.baseline):
         pytest.skip("not checked: the target no longer runs this case")
 
 
@@ -109,29 +109,52 @@ def _drawn(checker: Checker, vocabulary: Vocabulary, label: str, examples: int) 
 
 
 def _check(
-    request: pytest.FixtureRequest, checker: Checker, programs: list[Program], op: str | None = None
-) -> None:
-    state = request.config.stash[STATE]
+    request: pytest.FixtureRequest,
+    checker: Checker,
+    programs: list[Program],
+    about: Collection[str] = (),
+    entries: Sequence[Entry] = (),
+) -> TargetRun:
+    """Fail or xfail on what is found. `about` are the ops that the test answers for."""
+    state, options = request.config.stash[STATE], checker.options
     search = Search(checker)
-    search.through([Block(Listed(tuple(programs)), range(len(programs)))])
-    run = replace(search.result(), seeds=(checker.options.seed,))
-    request.node.stash[RUN] = encode(run)
+    try:
+        search.replay(entries)
+        if programs:
+            checker.known.replay_all()
+        search.through([Block(Listed(tuple(programs)), range(len(programs)))])
+    finally:  # what was found before an error is still reported
+        run = replace(
+            search.result(),
+            seeds=(options.seed,),
+            asked_ops=tuple(op for op in options.asked_ops if op in about),
+            empty_shard=bool(options.shard) and not programs,
+        )
+        for entry in entries:  # a test of the baseline compares its case
+            if replayed := checker.known.replayed.get(entry):
+                run = replayed.tally.recorded_in(run)
+        request.node.stash[RUN] = Sent(run, search.entries()).as_text()
     if failing := [finding for finding in run.findings if finding.fails]:
         message = "\n\n".join(_explained(state, run, finding) for finding in failing)
-        if state.update or checker.options.fail_on == "never":
+        if state.update or options.fail_on == "never":
             pytest.xfail(", ".join(finding.id for finding in failing))
         pytest.fail(message, pytrace=False)
-    if known := [finding.id for finding in run.findings if finding.status == "known"]:
-        pytest.xfail(f"known: {', '.join(known)}")
-    if not (op in run.ops and run.ops[op].compared if op else run.steps):
-        pytest.skip(f"not checked: {checker.profile.name} does not run this")
+    if known := [f"{f.id} {f.note}".strip() for f in run.findings if f.status == "known"]:
+        pytest.xfail(one_line(f"known: {', '.join(known)}", 1000))
+    return run
+
+
+def _skip_if_idle(run: TargetRun) -> None:
+    if not run.steps:
+        pytest.skip(f"not checked: {one_line(run.name)} does not run this")
 
 
 def _explained(state: State, run: TargetRun, finding: Finding) -> str:
     [[name]] = name_findings(Report({}, [replace(run, findings=[finding])]))
-    label = run.name + " (deliberately wrong)" * run.demo
+    replay = replay_command(str(Path(state.folder, case_path(name))), run.name)
+    label = one_line(run.name) + " (deliberately wrong)" * run.demo
     return (
         f"{finding_text(label, finding)}\n"
         f"  seed:     {state.options.seed}\n"
-        f"  replay:   {replay_command(str(Path(state.folder, case_path(name))), run.name)}"
+        f"  replay:   {printable(replay)}"
     )

@@ -1,12 +1,18 @@
 import torch
 
-from conformance.interface.target import Target, Unavailable, says_unsupported
+from conformance.interface.target import Target, Unavailable
+from conformance.interface.unsupported import or_message
 
-
-def is_unsupported(error: Exception) -> bool:
-    refusals = ("not implemented for", "not supported", "doesn't support", "does not support")
-    documented = ("to be on cpu",)  # where `tensor_split` takes its positions from
-    return says_unsupported(error) or any(words in str(error) for words in refusals + documented)
+is_unsupported = or_message(
+    RuntimeError,
+    r'"[\w ]+" not implemented for \'\w+\'',  # a dtype with no kernel, before torch 2.8
+    "tensor_split expected tensor_indices_or_sections to be on cpu",  # as its docs say
+    otherwise=or_message(
+        TypeError,
+        "Cannot convert a MPS Tensor to float64",
+        r"Trying to convert \w+ to the MPS backend",
+    ),
+)
 
 
 def target(name: str) -> Target:

@@ -1,10 +1,8 @@
-from copy import deepcopy
-
 import torch
 import torch._dynamo  # export imports it on first use, which is slow
 
 from conformance.interface.target import Function, Target
-from conformance.interface.tracing import declines
+from conformance.interface.tracing import copies_of, declines
 from conformance.targets import functionalize
 
 
@@ -15,7 +13,7 @@ def exported(program: Function) -> Function:
 
     def call(*inputs: torch.Tensor) -> object:
         # An exported program is promised only for its examples' layouts, so export each time.
-        graph = torch.export.export(Module(), deepcopy(inputs)).run_decompositions()
+        graph = torch.export.export(Module(), copies_of(inputs)).run_decompositions()
         return graph.module()(*inputs)
 
     return call

@@ -1,35 +1,53 @@
 import warnings
-from copy import deepcopy
+from typing import Any
 
 import torch
 from torch.jit._trace import TracerWarning
 
 from conformance.interface.target import Function, Target
-from conformance.interface.tracing import declines
+from conformance.interface.tracing import copies_of, declines
+from conformance.interface.unsupported import or_message
 
 
 def traced(program: Function) -> Function:
+    graphs: dict[str, Any] = {}
+
     def call(*inputs: torch.Tensor) -> object:
-        # Tracing runs the program, so it gets copies. They keep their strides and sharing.
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", TracerWarning)  # its word that the trace may be wrong
-            graph = torch.jit.trace(program, deepcopy(inputs), check_trace=False)  # type: ignore[no-untyped-call]
-        return graph(*inputs)
+        # A trace is tied to its examples, so it is used again only for inputs just like them.
+        layouts = [(x.shape, x.stride(), x.storage_offset(), x.dtype) for x in inputs]
+        bits = [(x.is_conj(), x.is_neg()) for x in inputs]
+        pairs = [
+            (x is y, x.untyped_storage() is y.untyped_storage()) for x in inputs for y in inputs
+        ]
+        examples = repr((layouts, bits, pairs))
+        if examples not in graphs:
+            with warnings.catch_warnings():
+                warnings.simplefilter("error", TracerWarning)  # the trace may be wrong
+                # Tracing runs the program, so it gets copies.
+                graphs[examples] = torch.jit.trace(program, copies_of(inputs), check_trace=False)  # type: ignore[no-untyped-call]
+        return graphs[examples](*inputs)
 
     return call
 
 
-def cannot_trace(error: Exception) -> bool:
-    refusals = ("output from traced functions", "didn't return any values")
-    no_tensors = any(words in str(error) for words in refusals)
-    warned = isinstance(error.__cause__ or error, TracerWarning)
-    return warned or no_tensors or declines(error)
+def warned(error: Exception) -> bool:
+    return isinstance(error.__cause__ or error, TracerWarning) or declines(error)
+
+
+cannot_trace = or_message(
+    RuntimeError,
+    "Only tensors, lists, tuples of tensors, or dictionary of tensors can be output",
+    "The traced function didn't return any values",
+    "Unsupported value kind: UInt",  # a constant past the range of int64
+    otherwise=warned,
+)
 
 
 target = Target(
     library=torch,
     description="torch.jit.trace",
     compile=traced,
+    runs=2,  # the executor profiles a graph's first run, and optimises it for the second
     unsupported=cannot_trace,
     freedoms=("overlapping-write",),
     timeout=20,

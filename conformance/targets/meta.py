@@ -1,13 +1,14 @@
 import torch
 import torch._dynamo  # meta kernels import it on first use, which is slow
 
-from conformance.interface.target import Target, says_unsupported
+from conformance.interface.target import Target
+from conformance.interface.unsupported import or_message
 
-
-def needs_values(error: Exception) -> bool:
-    refusals = ("cannot be called on meta tensors", "to be on cpu")  # `tensor_split` reads them
-    return says_unsupported(error) or any(words in str(error) for words in refusals)
-
+needs_values = or_message(
+    RuntimeError,
+    r"Tensor.item\(\) cannot be called on meta tensors",
+    "tensor_split expected tensor_indices_or_sections to be on cpu",
+)
 
 target = Target(
     library=torch,

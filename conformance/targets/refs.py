@@ -6,7 +6,8 @@ import torch._dynamo  # the references import it on first use, which is slow
 from torch import _refs
 from torch._decomp import decompositions
 
-from conformance.interface.target import Function, Target, says_unsupported
+from conformance.interface.target import Function, Target
+from conformance.interface.unsupported import or_message
 from reference_impl.registry import OPS
 
 
@@ -40,10 +41,7 @@ def flip(x: torch.Tensor, dims: Any) -> Any:
     return _refs.flip(x, (dims,) if isinstance(dims, int) else dims)
 
 
-def declines(error: Exception) -> bool:
-    refusals = ("not supported", "is unsupported", "does not accept")
-    return says_unsupported(error) or any(words in str(error) for words in refusals)
-
+declines = or_message(ValueError, r"\w+: Received a lhs Python scalar to an elementwise binary")
 
 # Storages are made by eager, so that one bug in making them does not hide all the others.
 _OPS = {op: _in_python(op) for op in OPS if op not in ("arange", "tensor")}

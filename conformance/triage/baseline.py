@@ -1,16 +1,22 @@
 """Baselines: the findings that a team already knows of, each with the case that shows it."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 
+from conformance.causes.finding import Finding
+from conformance.causes.identity import looks_stray
 from reference_impl.errors import BadInput
 from reference_impl.program import Program
 from reference_impl.program.parser import parse
+from reference_impl.program.printer import to_python
 from reference_impl.text import check_format, read_json, unknown
 from reports.codec import decode, encode
 from reports.files import write_atomically
-from reports.record import KINDS, Finding, Report
+from reports.record import KINDS, Report
+from reports.wording import clip
 
 FORMAT = 1
 BUILTIN = "builtin"
@@ -25,14 +31,37 @@ class Entry:
     case: tuple[str, ...]  # lines of Python, so that a diff can be read
     note: str = ""
     link: str = ""
+    actual: str = ""  # what the target gave, unless that varies from run to run
 
     @classmethod
-    def of(cls, finding: Finding) -> "Entry":
-        lines = tuple(filter(None, finding.source.splitlines()))
-        return cls(finding.id, finding.cause.kind, finding.cause.symptom, lines)
+    def of(cls, finding: Finding, actual: str) -> "Entry":
+        lines = tuple(filter(None, to_python(finding.program).splitlines()))
+        cause = finding.cause
+        return cls(finding.id, cause.kind, cause.symptom, lines, actual=actual)
+
+    def describes(self, finding: Finding) -> bool:
+        """Whether its case still fails as it did."""
+        same = (finding.cause.kind, finding.cause.symptom) == (self.kind, self.symptom)
+        return same and self.actual in ("", actual_of(finding))
 
     def program(self, origin: str = "baseline") -> Program:
         return parse("\n".join(self.case), f"{origin}, case of {self.id}")
+
+
+def actual_of(finding: Finding) -> str:
+    """An error's gist is its symptom, and the rest of its text may change."""
+    _, aspect, expected, actual = finding.divergence[:4]
+    if aspect in ("error", "process") or (isinstance(actual, str) and aspect != "dtype"):
+        return ""
+    if isinstance(actual, list):  # what is not specified may be anything
+        actual = [None if wanted is None else got for wanted, got in zip(expected, actual)]
+    return clip(str(actual), 200)
+
+
+def steady_actual(finding: Finding, again: Finding | None) -> str:
+    """What the target gave, if two processes gave it and it does not look like a stray read."""
+    repeats = again and actual_of(again) == actual_of(finding)
+    return actual_of(finding) if repeats and not looks_stray(finding.divergence) else ""
 
 
 @dataclass(frozen=True)
@@ -42,19 +71,43 @@ class Baseline:
     def entries_for(self, target: str) -> list[Entry]:
         return self.targets.get(target, [])
 
-    def updated(self, report: Report) -> "Baseline":
-        """With the report's new findings, and without the entries that it shows to be fixed."""
+    def updated(self, report: Report, found: Mapping[str, Iterable[Entry]]) -> "Baseline":
+        """With what was `found` on each target, and without the entries that no longer stand."""
         targets = dict(self.targets)
         for run in report.targets:
-            fixed = {status.id for status in run.baseline if status.state == "fixed"}
-            entries = {f.id: Entry.of(f) for f in run.findings if f.status == "new"}
-            entries |= {e.id: e for e in self.entries_for(run.name) if e.id not in fixed}
-            order = sorted(entries.values(), key=lambda entry: (KINDS.index(entry.kind), entry.id))
-            targets[run.name] = order
+            gone = {status.id for status in run.baseline if status.state in ("fixed", "changed")}
+            entries = _with_found(self.entries_for(run.name), gone, found.get(run.name, ()))
+            targets[run.name] = sorted(entries, key=lambda e: (KINDS.index(e.kind), e.id))
         return Baseline(dict(sorted(targets.items())))
 
     def save(self, path: str | Path) -> None:
         write_atomically(path, json.dumps({"format": FORMAT, **encode(self)}, indent=2) + "\n")
+
+
+def _with_found(old: list[Entry], gone: set[str], found: Iterable[Entry]) -> Iterable[Entry]:
+    """A case keeps its note and its link. A cause may take several entries, which are numbered."""
+    before = {entry.case: entry for entry in old}
+    entries = {entry.case: entry for entry in old if entry.id not in gone}
+    for entry in sorted(found, key=lambda entry: (len(entry.case), entry.case)):
+        if kept := entries.get(entry.case):
+            entries[entry.case] = replace(kept, actual=kept.actual or entry.actual)
+            continue
+        taken = {other.id for other in entries.values()}
+        ids = (entry.id + f"-{number}" * (number > 1) for number in count(1))
+        earlier = before.get(entry.case, entry)
+        free = next(each for each in ids if each not in taken)
+        entries[entry.case] = replace(entry, id=free, note=earlier.note, link=earlier.link)
+    return entries.values()
+
+
+def left_out(report: Report) -> list[str]:
+    """A line for each finding that an update could not add, and that will fail the next run."""
+    return [
+        f"Not added, as it is {finding.status!r}: {finding.id}"
+        for run in report.targets
+        for finding in run.findings
+        if finding.fails and finding.status != "new"
+    ]
 
 
 def load_baseline(place: str) -> Baseline:

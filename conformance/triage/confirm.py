@@ -1,33 +1,80 @@
 """Run a finding again: alone, to see that it repeats, and on eager, to see whose fault it is."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from conformance.causes.finding import Finding
+from conformance.sources.programs import Stretch
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
+from conformance.workers.screening import Sighting
+from reference_impl.program import Program
 
 EAGER = Spec("eager")  # without the user's imports, which may have patched torch
+_BLOCKS_RECALLED = 5  # of earlier programs, to make a failure repeat
+_KEPT_IN_VAIN = 32  # of those, if it still does not
 
 
 class Confirmer:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._outcomes: dict[str, Finding] = {}  # many of the suite's tests meet one finding
+        self._alone: dict[str, Finding | None] = {}  # many of the suite's tests meet one finding
 
-    def confirm(self, finding: Finding) -> Finding:
-        """In a process that has run nothing else."""
+    def confirm(self, finding: Finding, sighting: Sighting) -> Finding:
+        """A failure that was seen stays one, whether or not it can be made to happen again."""
         key = repr(finding.program)
-        if key not in self._outcomes:
-            _, again = self._pool.examine(finding.program, fresh=True)
-            if again and again.cause.kind == finding.cause.kind:
-                self._outcomes[key] = blame(self._pool, again)
-            else:
-                self._outcomes[key] = replace(finding, status="flaky")
-        return replace(self._outcomes[key], cause=finding.cause, count=finding.count)
+        if key not in self._alone:
+            again = self._pool.examine(finding.program, fresh=True)[1]
+            self._alone[key] = again and blame(self._pool, again)
+        again = self._alone[key]
+        if again and again.cause.kind == finding.cause.kind:
+            return replace(again, cause=finding.cause)
+        if finding.fails:
+            return self._with_its_past(finding, sighting)
+        return again if again and again.fails else replace(finding, status="flaky")
+
+    def _with_its_past(self, finding: Finding, sighting: Sighting) -> Finding:
+        """A fault that comes and goes misleads reduction, so the program as found is tried too."""
+        past = self._recall(sighting.before)
+        found = replace(
+            finding, program=sighting.failure.program, divergence=sighting.failure.divergence
+        )
+        if found.program != finding.program and (again := self._repeat(found, ())):
+            return blame(self._pool, again)
+        for candidate in (finding, found) if past else ():
+            if again := self._repeat(candidate, past):
+                return self._after_fewer(again)
+        return replace(found, status="not repeated", ran_before=past[-_KEPT_IN_VAIN:])
+
+    def _after_fewer(self, finding: Finding) -> Finding:
+        op = finding.cause.op
+        alike = [p for p in finding.ran_before if any(step.op == op for step in p.body)]
+        finding = self._repeat(finding, alike) or finding
+        while len(past := finding.ran_before) > 1:
+            halves = past[len(past) // 2 :], past[: len(past) // 2]
+            shorter = next(filter(None, (self._repeat(finding, half) for half in halves)), None)
+            if not shorter:
+                break
+            finding = shorter
+        return replace(finding, status="not repeated", repeats_after=len(finding.ran_before))
+
+    def _repeat(self, finding: Finding, after: Sequence[Program]) -> Finding | None:
+        again = self._pool.examine(finding.program, after, fresh=True)[1]
+        if again and again.cause.kind == finding.cause.kind:
+            return replace(again, cause=finding.cause, ran_before=tuple(after))
+        return None
+
+    def _recall(self, stretches: Sequence[Stretch]) -> tuple[Program, ...]:
+        mode = self._pool.profile.mode
+        past: list[Program] = []
+        for source, indexes in reversed(stretches):
+            if room := mode.block * _BLOCKS_RECALLED - len(past):
+                past[:0] = [case.program for case in source.cases(indexes[-room:], mode)]
+        return tuple(past)
 
 
 def blame(pool: Pool, finding: Finding) -> Finding:
     """If eager disagrees with what was expected too, the reference is at fault."""
-    if pool.name != "eager" and pool.examine(finding.program, EAGER)[1]:
+    if pool.name != "eager" and pool.examine(finding.program, spec=EAGER)[1]:
         return replace(finding, status="reference")
     return finding

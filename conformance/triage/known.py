@@ -1,11 +1,12 @@
-"""Replay a baseline's entries. Only one that still fails as it did excuses anything."""
+"""Excuse a failure only if it reduces to a baseline's entry whose case still fails as it did."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from conformance.causes.finding import Finding
+from conformance.causes.identity import Form, Identity, form_of, identity_of
 from conformance.compare.tally import Tally
 from conformance.triage.baseline import Entry
 from conformance.workers.pool import Pool
@@ -14,26 +15,68 @@ from reports.record import BaselineEntryStatus
 
 class Replayed(NamedTuple):
     status: BaselineEntryStatus
-    finding: Finding | None  # if it still stands
+    finding: Finding | None  # known if the entry stands; otherwise what its case now shows
     tally: Tally
 
 
 class Known:
-    def __init__(self, pool: Pool, entries: Iterable[Entry]) -> None:
+    def __init__(self, pool: Pool, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        self.replayed: dict[Entry, Replayed] = {}
+        self.standing: dict[Identity, Finding] = {}  # of the entries that have been replayed
         self._pool = pool
-        self._entries = entries
+
+    def identity(self, finding: Finding) -> Identity:
+        return identity_of(self._pool.profile.mode.trace(finding.program), finding.divergence)
+
+    def excuse(self, identity: Identity) -> Finding | None:
+        """The known finding that is this very bug. Entries that may be are replayed if need be."""
+        if identity not in self.standing and len(self.replayed) < len(self.entries):
+            for entry in self._by_form.get(identity.form, ()):
+                self.replay(entry)
+        return self.standing.get(identity)
+
+    def status(self, entry: Entry) -> BaselineEntryStatus:
+        replayed = self.replayed.get(entry)
+        return (
+            replayed.status
+            if replayed
+            else BaselineEntryStatus(entry.id, "not checked", entry.note)
+        )
+
+    def replay(self, entry: Entry) -> Replayed:
+        if entry not in self.replayed:
+            self.replayed[entry] = self._replay(entry)
+        return self.replayed[entry]
+
+    def replay_all(self) -> None:
+        for entry in self.entries:
+            self.replay(entry)
 
     @cached_property
-    def replayed(self) -> dict[str, Replayed]:
-        return {entry.id: self._replay(entry) for entry in self._entries}
+    def _by_form(self) -> dict[Form, list[Entry]]:
+        by_form: dict[Form, list[Entry]] = {}
+        for entry in self.entries:
+            form = form_of(self._pool.profile.mode.trace(entry.program()))
+            by_form.setdefault(form, []).append(entry)
+        return by_form
 
     def _replay(self, entry: Entry) -> Replayed:
         tally, finding = self._pool.examine(entry.program())
-        if finding and (finding.cause.kind, finding.cause.symptom) == (entry.kind, entry.symptom):
+        if finding and entry.actual and not entry.describes(finding):
+            # A stray read depends on what the process has done, and the entry is of a fresh one.
+            again = self._pool.examine(entry.program(), fresh=True)[1]
+            finding = again if again and entry.describes(again) else finding
+        status = BaselineEntryStatus(entry.id, "fixed", entry.note)
+        if finding and entry.describes(finding):
             known = replace(finding, status="known", note=entry.note, link=entry.link)
-            return Replayed(BaselineEntryStatus(entry.id, "stands", entry.note), known, tally)
-        skipped = any(
-            t.unsupported or t.not_checked or t.unspecified for t in tally.by_op().values()
-        )
-        status = BaselineEntryStatus(entry.id, "not checked" if skipped else "fixed", entry.note)
-        return Replayed(status, None, tally)
+            self.standing.setdefault(self.identity(known), known)
+            return Replayed(replace(status, state="stands"), known, tally)
+        if finding and finding.fails:
+            return Replayed(replace(status, state="changed"), finding, tally)
+        if any(
+            op.unsupported or op.not_checked or op.unspecified or op.unread
+            for op in tally.by_op().values()
+        ):
+            return Replayed(replace(status, state="not checked"), None, tally)
+        return Replayed(status, finding, tally)

@@ -4,6 +4,7 @@ import atexit
 import multiprocessing
 import os
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from conformance.loading.by_name import bundled_modules
 from conformance.workers.main_loop import environment
 
-_PRELOADED = ("torch", *(f"conformance.workers.{name}" for name in ("main_loop", "pool")))
+_PRELOADED = ("torch", *(f"conformance.workers.{name}" for name in ("main_loop", "screening")))
 
 
 class Server(NamedTuple):
@@ -28,7 +29,9 @@ def fork_server(targets: Sequence[str] = ()) -> Server:
     """The process's one server. If this call starts it, it imports `targets` for all workers."""
     global _server
     with _lock:
-        _server = _server or _start([*_PRELOADED, *bundled_modules(targets)])
+        # Each worker imports the main script again, and pytest's is slow to import.
+        main = {"pytest"} & set(sys.modules)
+        _server = _server or _start([*_PRELOADED, *main, *bundled_modules(targets)])
         return _server
 
 

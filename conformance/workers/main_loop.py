@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import threading
 import traceback
 import warnings
@@ -24,6 +25,8 @@ from reports.record import KINDS
 
 _MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
 _ALLOCATIONS_PER_COLLECTION = 50_000
+# glibc then fills new and freed memory, so that a read of it is wrong every time, not by chance.
+_SPOILED = {"MALLOC_PERTURB_": "165"}
 
 
 class Spec(NamedTuple):
@@ -43,7 +46,7 @@ def environment(scratch: str) -> dict[str, str]:
     """One thread each, and every cache in a folder that goes when we do."""
     caches = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
     threads = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS")
-    return dict.fromkeys(caches, scratch) | dict.fromkeys(threads, "1")
+    return dict.fromkeys(caches, scratch) | dict.fromkeys(threads, "1") | _SPOILED
 
 
 def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str) -> None:
@@ -97,6 +100,7 @@ def follow_torch(environment: Mapping[str, str]) -> None:
 def _isolate(scratch: str) -> None:
     """Out of reach of Ctrl-C, silent, leaving no core file, and gone when the parent is."""
     os.environ.update(environment(scratch))
+    tempfile.tempdir = scratch
     warnings.simplefilter("ignore")
     if not os.environ.get("STRIDECHECK_SHOW_OUTPUT"):
         for descriptor in (1, 2):

@@ -1,14 +1,20 @@
 """A process that holds one target, so that a crash or a hang costs only that process."""
 
 import os
+import shutil
 import signal
+import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
+from time import monotonic
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from conformance.compare.divergence import Divergence
 from conformance.observe.driver import Driver, Unusable
-from conformance.observe.heartbeat import Heartbeat
+from conformance.observe.heartbeat import Heartbeat, Position
+from conformance.sources.programs import Stretch
 from conformance.workers.fork_server import fork_server
 from conformance.workers.main_loop import Spec, serve
 from reference_impl.errors import BadInput
@@ -18,10 +24,24 @@ T = TypeVar("T")
 
 
 class Died(Exception):
-    def __init__(self, kind: str, how: str, position: tuple[int, int, int]) -> None:
+    def __init__(self, kind: str, how: str, position: Position) -> None:
         super().__init__(how)
         self.kind = kind
         self.position = position
+
+    @property
+    def divergence(self) -> Divergence:
+        _, call, at, _ = self.position
+        return Divergence(
+            self.kind, "process", "runs to the end", f"the process {self}", (), call, at
+        )
+
+
+class OutOfTime(Exception):
+    """The run's time ended while the worker was at a job."""
+
+    def __init__(self, busy_for: float = 0.0) -> None:
+        self.busy_for = busy_for  # in the one step or call that was under way
 
 
 class Closed(Exception):
@@ -31,8 +51,13 @@ class Closed(Exception):
 class Worker:
     """Starts when first called, and again after each death."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, own_caches: bool = False) -> None:
+        """With `own_caches`, nothing that another process compiled is served to this one."""
+        self.deadline = inf  # by the monotonic clock
+        self.history: tuple[Stretch, ...] = ()  # what its present process has screened
         self._spec = spec
+        self._own_caches = own_caches
+        self._caches: str | None = None
         self._process: Any = None
         self._closed = False
         self._lock = threading.Lock()
@@ -45,6 +70,8 @@ class Worker:
         **kwargs: P.kwargs,
     ) -> T:
         """Do a job. `timeout` limits each stretch that is spent in the target, not the job."""
+        if monotonic() > self.deadline:
+            raise OutOfTime
         try:
             if self._process is None:
                 self._start()
@@ -57,6 +84,10 @@ class Worker:
             raise
         return result
 
+    @property
+    def running(self) -> bool:
+        return self._process is not None
+
     def close(self) -> None:
         self._closed = True
         self.stop()
@@ -65,17 +96,22 @@ class Worker:
         """End the process and whatever it started, such as a compiler. Returns its exit code."""
         with self._lock:
             process, self._process = self._process, None
+        self.history = ()
         if process is None:
             return None
         with suppress(OSError, AttributeError):
             os.killpg(process.pid, signal.SIGKILL)
         process.kill()
         process.join()
+        if self._caches:
+            shutil.rmtree(self._caches, ignore_errors=True)
         code: int | None = process.exitcode
         return code
 
     def _start(self) -> None:
         context, scratch = fork_server()
+        if self._own_caches:
+            scratch = self._caches = tempfile.mkdtemp(dir=scratch)
         cells = context.RawArray("d", Heartbeat.SIZE)
         self._heartbeat = Heartbeat(cells)
         self._pipe, theirs = context.Pipe()
@@ -102,6 +138,10 @@ class Worker:
                     raise Died(
                         "hang", f"was still running after {timeout:g} s", self._heartbeat.position
                     )
+                if monotonic() > self.deadline:
+                    busy_for = self._heartbeat.busy_for
+                    self.stop()
+                    raise OutOfTime(busy_for)
             result, error, bloated = self._pipe.recv()
         except (EOFError, OSError):
             if process:

@@ -1,12 +1,15 @@
 """Describe a divergence for the report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 from conformance.causes.finding import Finding
 from conformance.compare.divergence import Divergence
 from conformance.modes.choice import mode_of
+from conformance.modes.interface import Mode
+from conformance.modes.op_by_op import OpByOp
 from conformance.observe.aspects import ASPECTS
 from conformance.observe.driver import Driver
 from conformance.observe.reading import PICTURED
@@ -16,7 +19,7 @@ from reference_impl.dtypes import DTYPES
 from reference_impl.observation import Observation
 from reference_impl.program.printer import Printer, to_python
 from reference_impl.program.stored import to_json
-from reference_impl.program.trace import Moment
+from reference_impl.program.trace import Moment, Traced
 from reports import record
 from reports.wording import clip
 
@@ -25,20 +28,35 @@ _WORDING |= {"results": "results of {}", "write": "whether a write to {} shows i
 _SHOWN = 64  # values, in a line of text
 
 
-def write_up(driver: Driver, finding: Finding) -> record.Finding:
+Scribe = Callable[[Traced, Finding, str], str]  # writes a script, given what the finding is about
+
+
+def write_up_with_script(driver: Driver, finding: Finding) -> record.Finding:
     """Nothing is run on the target."""
+    return write_up(mode_of(driver.target), finding, partial(repro_script, driver))
+
+
+def no_script(error: Exception) -> Scribe:
+    """The finding must reach the report even if its target can no longer be loaded."""
+    why = f"stridecheck could not write this script, so replay the case: {error}"
+    return lambda *_: f"raise SystemExit({why!a})\n"
+
+
+def write_up(mode: Mode, finding: Finding, scribe: Scribe) -> record.Finding:
     program, divergence = finding.program, finding.divergence
-    case = mode_of(driver.target).trace(program)
+    case = mode.trace(program)
     moment = divergence.moments_in(case.trace)[-1]
-    about = _subject(driver, divergence, moment)
+    about = _subject(mode, divergence, moment)
     if len(program.calls) > 1:
         about += f", in call {divergence.call + 1}"
+    if divergence.run:
+        about += f", in run {divergence.run + 1}"
     expected, actual = _texts(divergence)
     return record.Finding(
         **{field.name: getattr(finding, field.name) for field in fields(record.Grouped)},
-        program=to_json(program),
+        program=to_json(program, finding.ran_before),
         source=to_python(program),
-        script=repro_script(driver, case, divergence, about),
+        script=scribe(case, finding, about),
         steps=len(program.body),
         subject=about,
         expected=expected,
@@ -47,14 +65,15 @@ def write_up(driver: Driver, finding: Finding) -> record.Finding:
         expected_tensors=tuple(_stored(*named) for named in _expected_side(moment).items()),
         actual_tensors=tuple(_stored(*named) for named in divergence.seen.items()),
         oracle=oracle_of(program),
+        repeats_after=finding.repeats_after,
     )
 
 
-def _subject(driver: Driver, divergence: Divergence, moment: Moment) -> str:
+def _subject(mode: Mode, divergence: Divergence, moment: Moment) -> str:
     if divergence.names:
         return _WORDING[divergence.aspect].format(*divergence.names)
     what = "number of results" if divergence.aspect == "results" else "outcome"
-    if moment.step and not driver.target.compile:
+    if moment.step and isinstance(mode, OpByOp):
         return f"{what} of {clip(Printer().expression(moment.step), 200)}"
     return f"{what} of the program"
 

@@ -9,6 +9,7 @@ from textwrap import indent
 from types import ModuleType
 from typing import Any
 
+from conformance.causes.finding import Finding
 from conformance.compare.divergence import Divergence
 from conformance.interface import observers
 from conformance.observe.driver import TORCH_ERRORS, Driver
@@ -16,20 +17,38 @@ from conformance.observe.heartbeat import SETUP
 from conformance.observe.printer import TargetPrinter
 from conformance.writeup.standalone import Standalone
 from reference_impl.dtypes import DTYPES
+from reference_impl.program import Program
 from reference_impl.program.printer import INDENT
 from reference_impl.program.trace import Moment, Traced
 
-_OWN_NAMES = ("sys", "spec", "program", "function", "result", "error", "expected", "actual")
+_OWN_NAMES = (
+    "sys",
+    "spec",
+    "program",
+    "function",
+    "result",
+    "error",
+    "expected",
+    "actual",
+    "earlier",
+)
 _DESCRIBED = 'f"{type(error).__name__}: {error}"'
 
 
-def repro_script(driver: Driver, case: Traced, divergence: Divergence, about: str) -> str:
+def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> str:
+    divergence = finding.divergence
     loaded, target, program = driver.loaded, driver.target, case.program
-    variables = [name for step in program.setup + program.body for name in step.results]
-    standalone = Standalone(loaded.adapter, {*_OWN_NAMES, *variables, *program.params})
+    every = (*finding.ran_before, program)
+    variables = [name for p in every for step in p.setup + p.body for name in step.results]
+    variables += [name for p in every for name in p.params]
+    standalone = Standalone(loaded.adapter, {*_OWN_NAMES, *variables})
     for module in loaded.imports:
         standalone.import_for_effect(module)
     expected, lines = _Script(driver, case, divergence, standalone).write()
+    lines = [
+        *(line for p in finding.ran_before for line in _earlier(driver, p, standalone)),
+        *lines,
+    ]
     if target.context:
         lines = [f"with {standalone.call(target.context, 'context')}:", *_indented(lines)]
     label = " (deliberately wrong)" if target.demo else ""
@@ -48,6 +67,21 @@ def repro_script(driver: Driver, case: Traced, divergence: Divergence, about: st
     body = [f"expected = {expected}", 'print("expected", expected, flush=True)', "", *lines, ""]
     gap = "\n\n\n" if standalone.definitions else "\n\n"
     return gap.join(["\n".join(head), *standalone.definitions, "\n".join(body + check)]) + "\n"
+
+
+def _earlier(driver: Driver, program: Program, standalone: Standalone) -> list[str]:
+    """A program that is run only for what it leaves behind in the process."""
+    printer = TargetPrinter(driver, standalone.refer)
+    body = [*printer.function(program), *printer.steps(program.setup)]
+    if driver.target.compile:
+        body.append(f"program = {standalone.call(driver.target.compile, 'compiled', 'program')}")
+    body += [f"program({', '.join(call)})" for call in program.calls]
+    return [
+        "def earlier():",
+        *_indented(body),
+        *_trying(["earlier()"], [("Exception", "pass")]),
+        "",
+    ]
 
 
 class _Script:
@@ -119,9 +153,11 @@ class _Script:
     def _compiled(self) -> tuple[list[str], list[str]]:
         program = self._case.program
         calls = [f"function({', '.join(call)})" for call in program.calls]
-        calls = calls[: self._divergence.call + 1]
+        setup = self._printer.steps(program.setup)
+        runs = (calls + setup) * self._divergence.run  # each later run gets fresh inputs
+        calls = runs + calls[: self._divergence.call + 1]
         function = self._call(self._driver.target.compile, "compiled", "program")
-        before = [*self._printer.function(program), "", *self._printer.steps(program.setup)]
+        before = [*self._printer.function(program), "", *setup]
         result = "result = " * bool(program.returns)
         return before, [f"function = {function}", *calls[:-1], result + calls[-1]]
 

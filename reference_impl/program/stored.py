@@ -1,6 +1,7 @@
 """A program as JSON. docs/cases.md describes the format."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +18,8 @@ _STEP_KEYS = ("op", "form", "args", "kwargs", "result", "guarded")
 _JSON_NAMES = {list: "an array", dict: "an object", str: "a string", bool: "true or false"}
 
 
-def to_json(program: Program) -> dict[str, Any]:
+def to_json(program: Program, ran_before: Sequence[Program] = ()) -> dict[str, Any]:
+    earlier = {"ran_before": [*map(to_json, ran_before)]} if ran_before else {}
     return {
         "format": FORMAT,
         "setup": [_step_to_json(step) for step in program.setup],
@@ -25,6 +27,7 @@ def to_json(program: Program) -> dict[str, Any]:
         "body": [_step_to_json(step) for step in program.body],
         "returns": list(program.returns),
         "calls": [list(call) for call in program.calls],
+        **earlier,
     }
 
 
@@ -75,6 +78,12 @@ def from_json(data: Any, origin: str = "case") -> Program:
     except BadInput as error:
         raise BadInput(f"{origin}: {error}") from None
     return program
+
+
+def ran_before(data: dict[str, Any], origin: str) -> list[Program]:
+    """The programs that a case needs to have run in the same process."""
+    origin = f"{origin}: ran_before"
+    return [from_json(item, origin) for item in _of(list, origin, data.get("ran_before", []))]
 
 
 def _of(kind: type, what: str, value: Any) -> Any:

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from reference_impl.errors import BadInput
 
@@ -44,22 +44,33 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.execute(args)
         sys.stdout.flush()
         return status
-    except BadInput as bad:
-        print(f"stridecheck: {bad}", file=sys.stderr)
-    except KeyboardInterrupt:
-        print("stridecheck: interrupted", file=sys.stderr)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        print(f"stridecheck: {error}", file=sys.stderr)
+        _discard(sys.stdout)
+    except (BadInput, OSError) as error:
+        _complain(f"stridecheck: {error}")
+    except KeyboardInterrupt:
+        _complain("stridecheck: interrupted")
     except Exception:  # status 1 must always mean a finding
         import traceback
 
-        traceback.print_exc()
-        print("stridecheck: this is a bug in stridecheck; please report it", file=sys.stderr)
+        _complain(
+            f"{traceback.format_exc()}stridecheck: this is a bug in stridecheck; please report it"
+        )
     finally:
         signal.signal(signal.SIGTERM, previous)
     return 2
+
+
+def _complain(message: str) -> None:
+    try:
+        print(message, file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would fail to flush it at exit, and change the status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _parser(argv: list[str]) -> argparse.ArgumentParser:

@@ -1,5 +1,6 @@
 """Terminal output: colour on a terminal, and whole lines of plain text anywhere else."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -13,7 +14,7 @@ from reports.terminal import Span
 from reports.wording import one_line
 
 _STYLES = {"diverges": "red", "conforms": "green", "warning": "yellow", "id": "cyan"}
-_STYLES |= {"nothing checked": "yellow", "partial": "yellow"}
+_STYLES |= {"nothing checked": "yellow", "inconclusive": "yellow", "partial": "yellow"}
 _SECONDS_BETWEEN_LINES = 15.0
 
 
@@ -22,7 +23,9 @@ class _Console(Console):
         super().__init__(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
     def on_broken_pipe(self) -> None:
-        raise BrokenPipeError  # Rich would exit with status 1, which means a finding
+        """Nobody is reading, but the run goes on. Rich would exit with status 1."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        self.quiet = True
 
 
 def say(*spans: str | Span) -> None:

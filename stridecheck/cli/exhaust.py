@@ -4,7 +4,8 @@ import argparse
 import sys
 
 from conformance.modes.op_by_op import OpByOp
-from conformance.running.search import Block, Search
+from conformance.running.blocks import Block
+from conformance.running.search import Search
 from conformance.settings.schema import read_settings
 from conformance.sources.programs import Enumerated
 from reference_impl.errors import BadInput
@@ -40,6 +41,9 @@ def execute(args: argparse.Namespace) -> int:
             raise BadInput(f"exhaust needs an op-by-op target, and {profile.name} compiles")
         ops = search.checker.vocabulary.ops
         parts = (Enumerated(args.scope, part, ops) for part in range(scope.parts))
+        search.replay(search.checker.known.entries)
         search.through(Block(part, range(sys.maxsize)) for part in parts)
 
-    return exit_status(search_and_report(settings, options, sweep, scope.bound, args.command))
+    return exit_status(
+        search_and_report(settings, options, sweep, scope.bound, args.command).report
+    )

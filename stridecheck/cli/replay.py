@@ -1,6 +1,7 @@
 """`stridecheck replay`"""
 
 import argparse
+from collections.abc import Sequence
 
 from conformance.oracles.choice import expect
 from conformance.settings.schema import read_settings
@@ -8,11 +9,11 @@ from conformance.triage.confirm import blame
 from conformance.workers.fork_server import fork_server
 from conformance.workers.pool import Pool
 from reference_impl.program import Program
-from reference_impl.program.load import load_case
+from reference_impl.program.load import Case, load_case
 from reference_impl.program.printer import Printer
 from reports.terminal import Span, finding_text
-from reports.verdict import Verdict, status_of
-from reports.wording import listed, one_line
+from reports.verdict import Verdict, doubts, status_of
+from reports.wording import counted, listed, one_line
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings
 
@@ -26,22 +27,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     settings = read_settings(vars(args), _SETTINGS)
-    programs = {path: load_case(path) for path in args.cases}
+    cases = {path: load_case(path) for path in args.cases}
     fork_server(settings.targets)
     verdicts = set()
     for name in settings.targets:
         with Pool(settings.options().spec(name)) as pool:
-            for path, program in programs.items():
-                verdict, text = _replay(pool, program)
+            for path, case in cases.items():
+                verdict, text = _replay_each(pool, case)
                 say(Span(one_line(path, 4096), verdict), f": {text}")
                 verdicts.add(verdict)
-                pool.rest()  # each case gets a process of its own
     return status_of(verdicts, findings_fail=settings.fail_on != "never")
 
 
-def _replay(pool: Pool, program: Program) -> tuple[Verdict, str]:
+def _replay_each(pool: Pool, case: Case) -> tuple[Verdict, str]:
+    """The first shuffle that diverges, or else the first with the worst verdict."""
+    outcomes = []
+    for program in case.programs:
+        outcomes.append(_replay(pool, program, case.ran_before))
+        if outcomes[-1][0] is Verdict.DIVERGES:
+            break
+    return min(outcomes, key=lambda outcome: list(Verdict).index(outcome[0]))
+
+
+def _replay(pool: Pool, program: Program, after: Sequence[Program]) -> tuple[Verdict, str]:
     target = one_line(pool.name) + (" (deliberately wrong)" if pool.profile.demo else "")
-    tally, finding = pool.examine(program)
+    tally, finding = pool.examine(program, after, fresh=True)
     ops = tally.by_op()
     if finding and finding.fails:
         return Verdict.DIVERGES, finding_text(target, *pool.write_up([blame(pool, finding)]))
@@ -51,13 +61,18 @@ def _replay(pool: Pool, program: Program) -> tuple[Verdict, str]:
     unchecked = [name for name, op in ops.items() if op.unsupported]
     unchecked = unchecked or [name for name, op in ops.items() if op.not_checked]
     if unchecked or not ops:
-        what = listed(unchecked) or "any step"
+        what = (listed(unchecked) or "any step") + "".join(
+            f" ({one_line(why)})" for why in tally.reasons
+        )
         return Verdict.NOTHING_CHECKED, f"not checked on {target}: it did not run or promise {what}"
+    if gaps := doubts(tally.recorded_in(pool.profile.empty_run())):
+        return Verdict.INCONCLUSIVE, f"not checked on {target}: {'; '.join(gaps)}"
     if finding:
         return Verdict.CONFORMS, finding_text(target, *pool.write_up([finding]))
-    unobserved = pool.profile.unobserved
-    gaps = f"; not checked: {', '.join(unobserved)}" if unobserved else ""
+    unread = [f"the {aspect} of {counted(n, 'tensor')}" for aspect, n in tally.unread.items()]
+    unobserved = [*pool.profile.unobserved, *unread]
+    unseen = f"; not checked: {', '.join(unobserved)}" if unobserved else ""
     steps = sum(op.compared for op in ops.values())
     raised = sum(op.raised for op in ops.values())
     refused = f", {raised} refused by both sides" if raised else ""
-    return Verdict.CONFORMS, f"conforms on {target} ({steps} steps compared{refused}{gaps})"
+    return Verdict.CONFORMS, f"conforms on {target} ({steps} steps compared{refused}{unseen})"

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from conformance.loading.by_name import BUILT_IN
+from conformance.running import clock
 from conformance.triage.baseline import load_baseline
 
 SEARCH = ("run", "--target", "planted.py", "--ops", "transpose", "--examples", 48, "--jobs", 1)
@@ -48,6 +49,53 @@ def test_a_fixed_entry_is_reported_and_an_update_drops_it(search):
     assert [entry["state"] for entry in ran.report["targets"][0]["baseline"]] == ["fixed"]
     search("", "--update-baseline")
     assert entries() == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [("os.abort()", "crash"), ("return y.clone()", "aliasing"), ("return y.fill_(0)", "value")],
+)
+def test_a_known_case_that_fails_in_another_way_is_new(command, planted, fault, kind):
+    words = (*SEARCH, "--dtypes", "int64", "--seed", 0, "--baseline", "known.json")
+    planted("if x.dim() == 2 and x.shape[0] > 1: return y.flip(0)")
+    command(*words, "--update-baseline")
+    planted(f"if x.dim() == 2 and x.shape[0] > 1: {fault}")
+    ran = command(*words, "--ops", "t", "--skip-ops", "transpose")
+    assert {entry["state"] for entry in ran.report["targets"][0]["baseline"]} >= {"changed"}
+    assert (ran.status, {f["kind"] for f in ran.findings if f["status"] == "new"}) == (1, {kind})
+    assert "now failing in another way" in ran.out
+
+
+def test_a_bug_with_all_that_an_entry_needs_and_more_is_new(command, planted):
+    """The known bug needs a size that no trait names, so its cause covers every other."""
+    words = (*SEARCH, "--dtypes", "int64", "--seed", 0, "--baseline", "known.json")
+    known = "if x.shape == (2,): return y + 1\n"
+    planted(known)
+    command(*words, "--update-baseline")
+    assert command(*words).status == 0
+    planted(known + "if x.dim() == 3 and x.numel(): return y + 1")
+    ran = command(*words)
+    assert (ran.status, {f["status"] for f in ran.findings}) == (1, {"known", "new"})
+
+
+def test_an_entry_in_a_plainer_dtype_excuses_a_search_of_another(command, planted):
+    planted("if x.storage_offset(): return y.clone()")
+    words = (*SEARCH, "--seed", 0, "--baseline", "known.json")
+    command(*words, "--dtypes", "int64", "--update-baseline")
+    ran = command(*words, "--dtypes", "float32")
+    assert (ran.status, max(finding["count"] for finding in ran.findings) > 1) == (0, True)
+
+
+@pytest.mark.parametrize(("fault", "state"), [("pass", "not checked"), (WITH_OFFSET, "stands")])
+def test_a_timed_run_replays_an_entry_when_it_needs_it(
+    search, command, planted, monkeypatch, fault, state
+):
+    monkeypatch.setattr(clock, "_FOR_THE_BASELINE", 0)
+    planted(fault)
+    words = ("--ops", "transpose", "--dtypes", "int64", "--time", 2, "--seed", 0, "--jobs", 1)
+    ran = command("run", "--target", "planted.py", "--baseline", "known.json", *words)
+    assert [entry["state"] for entry in ran.report["targets"][0]["baseline"]] == [state]
+    assert [f["status"] for f in ran.findings] == ["known"] * (state == "stands")
 
 
 def test_an_update_keeps_notes_and_other_targets(search):

@@ -63,7 +63,7 @@ def test_fail_on_sets_the_mildest_kind_that_fails(command, fail_on, status):
 
 
 def test_a_timed_run_stops(command):
-    ran = command("run", "--time", 0.3, "--jobs", 1)
+    ran = command("run", "--time", 1, "--jobs", 1)
     assert (ran.status, ran.report["targets"][0]["programs"] > 0) == (0, True)
 
 

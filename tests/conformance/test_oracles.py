@@ -11,8 +11,8 @@ from hypothesis import given, seed, settings
 from conformance.modes.op_by_op import OpByOp
 from conformance.observe.aspects import ASPECTS
 from conformance.oracles import eager
-from conformance.running.search import Block
-from conformance.running.session import run
+from conformance.running.blocks import Block
+from conformance.running.session import Session
 from conformance.settings.options import Options
 from conformance.sources.programs import Listed
 from reference_impl.observation import Observation
@@ -68,7 +68,9 @@ def test_an_op_with_no_rule_is_checked_reduced_and_reported(folder, target):
         call("neg", Ref("c"), result="d"),
     )
     blocks = [Block(Listed((program,)), range(1))]
-    output.write(run([target, "eager"], Options(), lambda search: search.through(blocks)), "out")
+    output.write(
+        Session([target, "eager"], Options()).run(lambda search: search.through(blocks)), "out"
+    )
 
     wrong, right = json.loads(Path("out/report.json").read_text())["targets"]
     assert (right["verdict"], right["ops"]["cumsum"]["compared"]) == ("conforms", 1)

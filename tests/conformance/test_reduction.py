@@ -8,9 +8,10 @@ from conformance.loading.by_name import Loaded
 from conformance.modes.op_by_op import OpByOp
 from conformance.modes.whole_program import WholeProgram
 from conformance.observe.driver import Driver
+from conformance.reduce.reducer import Goal
 from conformance.sources.programs import Seeded
-from conformance.workers import jobs
-from conformance.writeup.finding import write_up
+from conformance.workers import jobs, reducing
+from conformance.writeup.finding import write_up_with_script
 from reference_impl.program.parser import parse
 from strategies.vocabulary import choose_vocabulary
 
@@ -21,7 +22,7 @@ def driver_with(**settings):
 
 def reduced(driver, program):
     failure = Failure(program, jobs.diverges(driver, program))
-    return write_up(driver, jobs.reduce(driver, failure, driver.vocabulary, []))
+    return write_up_with_script(driver, reducing.reduce(driver, failure, Goal(driver.vocabulary)))
 
 
 def contiguous_ignoring_gaps(x):

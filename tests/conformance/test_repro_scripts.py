@@ -13,7 +13,7 @@ from conformance.modes.whole_program import WholeProgram
 from conformance.workers import jobs
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
-from reference_impl.program.load import load_case
+from reference_impl.program.parser import parse
 
 TINY = (ROOT / "tests/fixtures/tiny.py").read_text()
 ADAPTER = """
@@ -77,9 +77,7 @@ def run_script(script, site=False):
 
 
 def case(folder, body, setup="x = torch.arange(6).view(2, 3)"):
-    return load_case(
-        folder("case.py", f"import torch\n{setup}\ndef f(x):\n    return {body}\nf(x)")
-    )
+    return parse(f"import torch\n{setup}\ndef f(x):\n    return {body}\nf(x)")
 
 
 def finding_on(name, program):
@@ -277,7 +275,7 @@ def test_built_in_targets(folder, name):
         source = "import torch\nx = torch.arange(6).view(2, 3)\n"
         source += "def f(x):\n    y = x.transpose(0, 1)\n    return y\nf(x)"
         divergence = Divergence("stride", "strides", (1, 3), (3, 1), (variable,), 0, at)
-        failure = Failure(load_case(folder("case.py", source)), divergence)
+        failure = Failure(parse(source), divergence)
         script = pool.write_up([worker.call(None, jobs.describe, failure)])[0].script
     assert len(script.splitlines()) <= 45
     assert run_script(script, site=True) == (0, ["expected (1, 3)", "actual   (1, 3)"])

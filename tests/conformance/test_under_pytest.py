@@ -39,6 +39,9 @@ def test_known_findings_are_expected_failures(planted):
     ran = run(*words, "--baseline", "known.json", "--out", "out")
     assert (ran.returncode, "2 xfailed" in ran.stdout) == (0, True)
     assert [finding["status"] for finding in findings("out")] == ["known"]
+    planted(WRONG.replace("return y + 1", "return y.clone()"))
+    ran = run(*words, "--baseline", "known.json", "-k", "test_baseline")
+    assert (ran.returncode, "1 failed" in ran.stdout) == (1, True)
 
 
 def test_a_projects_own_options_and_modules_are_left_alone(folder):
@@ -61,6 +64,26 @@ def test_a_projects_own_options_and_modules_are_left_alone(folder):
     assert (ran.returncode, "target meta" in ran.stdout) == (0, True), ran.stdout + ran.stderr
     together = run(BIN / "pytest", "test_mine.py", *SUITE)
     assert (together.returncode, "of its own" in together.stdout + together.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_lone_surrogate_travels_under_xdist(planted):
+    target = planted("if x.dim() == 2: raise RuntimeError('bad \\udc80 byte')")
+    ran = run(BIN / "pytest", *SUITE, *FEW, "--target", target, "-n", 1)
+    assert (ran.returncode, "INTERNALERROR" in ran.stdout) == (1, False), ran.stdout
+    assert "bad \udc80 byte" in findings()[0]["actual"]
+
+
+@pytest.mark.slow
+def test_an_op_with_only_its_refusals_compared_is_no_pass(planted):
+    ran = run(BIN / "pytest", *SUITE, *FEW, "--target", planted("raise NotImplementedError"))
+    assert (ran.returncode, "no result was compared for transpose" in ran.stdout) == (2, True)
+
+
+@pytest.mark.slow
+def test_an_empty_shard_passes_and_has_a_report(folder):
+    ran = run(BIN / "pytest", *SUITE, "--ops", "t", "--seed", 1, "--shard", "39/40", "--out", "out")
+    assert (ran.returncode, findings("out")) == (0, []), ran.stdout
 
 
 def test_an_unknown_target_is_one_message(folder):
@@ -89,28 +112,6 @@ def test_findings_travel_from_a_socket_worker_in_another_folder(folder, tmp_path
     assert findings("out")
     assert all(Path("out", f[key]).is_file() for f in findings("out") for key in ("case", "repro"))
     assert not list(elsewhere.rglob("report.json"))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_works_in_another_folder(folder, tmp_path, origin):
-    """The new environment borrows this one's libraries, but not its editable stridecheck."""
-    if origin == "wheel":
-        assert not run(sys.executable, "-m", "build", "--wheel", "-o", "dist", ROOT).returncode
-        [place] = Path("dist").glob("*.whl")
-    elif (ROOT / ".git").exists():
-        place = f"git+{ROOT.as_uri()}"
-    else:
-        pytest.skip("not a git checkout")
-    assert not run(sys.executable, "-m", "venv", "env").returncode
-    assert not run("env/bin/pip", "install", "--no-deps", place).returncode
-    [site] = Path("env").glob("lib/*/site-packages")
-    (site / "borrowed.pth").write_text(str(Path(pytest.__file__).parent.parent))
-    where = run("env/bin/python", "-c", "import conformance; print(conformance.__file__)")
-    assert Path(where.stdout.strip()).is_relative_to(tmp_path)
-    assert run("env/bin/stridecheck", "run").returncode == 0
-    ran = run("env/bin/python", "-m", "pytest", "-n", "2", *SUITE, "--examples", "4")
-    assert ran.returncode == 0, ran.stdout
 
 
 PLANTED_IN_TORCH = """

@@ -114,7 +114,8 @@ def test_a_function_gets_one_spelling_of_each_call(folder):
         x.diagonal(dim2=1)
     """
     ops = {op: recorded(op) for op in ("view", "permute", "flip", "diagonal")}
-    assert_conforms(load_case(folder("case.py", source)), Target(library=torch, ops=ops))
+    [program] = load_case(folder("case.py", source)).programs
+    assert_conforms(program, Target(library=torch, ops=ops))
     assert calls == [((2, 3),), ((2, 3),), ((1, 0),), ((1, 0),), ((0,),), (0, 0, 1)]
 
 
@@ -264,4 +265,4 @@ def test_steps_that_only_build_operands_make_no_pass(command, folder):
     )
     ran = command("run", "--target", target, "--ops", "equal", "--examples", 32, "--seed", 0)
     assert ran.report["targets"][0]["steps"] > 0
-    assert (ran.status, "None of the ops" in ran.out) == (2, True)
+    assert (ran.status, "no result was compared for equal" in ran.out) == (2, True)

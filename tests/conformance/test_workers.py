@@ -65,17 +65,6 @@ def test_an_error_that_sticks_to_the_process_is_one_crash(command, folder):
     assert "could no longer make a tensor: device-side assert" in ran.findings[0]["actual"]
 
 
-def test_what_does_not_repeat_in_a_fresh_process_is_flaky(command, planted):
-    target = planted("""
-        if x.numel() and x.dtype == torch.int64 and not os.path.exists("once"):
-            open("once", "w").close()
-            return y + 1
-    """)
-    ran = command("run", "--target", target, *SEARCH, "--dtypes", "int64")
-    assert [finding["status"] for finding in ran.findings] == ["flaky"]
-    assert ran.status == 0
-
-
 def test_a_finding_that_eager_shares_is_blamed_on_the_reference(command, folder, monkeypatch):
     # An eager that disagrees with the reference, in the same way as the target.
     monkeypatch.setattr(confirm, "EAGER", Spec("demo:transpose-is-view"))

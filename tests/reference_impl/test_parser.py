@@ -135,7 +135,7 @@ def test_random_tensors_get_distinct_values_and_their_own_layout(dtype):
 
 
 def test_substitutes_for_random_values_repeat_where_too_few_values_are_possible():
-    assert final("x = torch.randint(2, 5, (2, 2))", "x").values == [2, 3, 4, 2]
+    assert sorted(final("x = torch.randint(2, 5, (2, 2))", "x").values) == [2, 2, 3, 4]
     assert len(set(final("x = torch.rand(300, dtype=torch.bfloat16)", "x").values)) == 256
 
 

@@ -46,9 +46,14 @@ def test_every_rendering_gives_the_warnings(sample, rendering):
     sample.targets[0].shards = ((1, 3), (3, 3))
     sample.targets.append(TargetRun("idle"))
     text = rendering(sample)
-    for words in ("deliberately wrong", "interrupted", "Missing shard 2 of 3", "Fixed on compiler"):
+    for words in (
+        "deliberately wrong",
+        "did not finish",
+        "Missing shard 2 of 3",
+        "Fixed on compiler",
+    ):
         assert words in text
-    assert "No step was compared on idle" in text
+    assert "No pass for idle: no step was compared" in text
 
 
 def test_a_clean_report_says_what_was_not_checked(sample, rendering):

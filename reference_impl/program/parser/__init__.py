@@ -13,21 +13,36 @@ from reference_impl.errors import BadInput, NoValues
 from reference_impl.program.data import Program
 from reference_impl.program.dry_run import DryRun, Rules, Sketch, with_few_values
 from reference_impl.program.parser import boundary
+from reference_impl.program.parser.random_values import SHUFFLES
 from reference_impl.program.parser.source import Misread, syntax_tree
 from reference_impl.program.parser.statements import Statements
 from reference_impl.program.parser.tape import Entry, Tape
 
-__all__ = ["parse", "parse_steps"]
+__all__ = ["parse", "parse_each_shuffle", "parse_steps"]
 
 
 def parse(source: str, origin: str = "<case>") -> Program:
     """The program that `source` spells. Anything else is a BadInput with `origin` and a line."""
+    return next(parse_each_shuffle(source, origin))
 
-    def attempt() -> Program:
-        tape = _read(tree, Tape(DryRun(), marks))
-        if not marks.compiles and boundary.goes_on_after_the_call(tape):
-            tape = _read(tree, Tape(DryRun(), boundary.Marks()))  # the function was only a helper
-        return boundary.assemble(tape)
+
+def parse_each_shuffle(source: str, origin: str) -> Iterator[Program]:
+    """One order of the numbers that replace random values may hide a bug, so there are several."""
+    for shuffle in range(SHUFFLES):
+        program, random = _parse(source, origin, shuffle)
+        yield program
+        if not random:
+            return
+
+
+def _parse(source: str, origin: str, shuffle: int) -> tuple[Program, bool]:
+    """The program, and whether it has random values."""
+
+    def attempt() -> tuple[Program, bool]:
+        tape = _read(tree, Tape(DryRun(), marks, shuffle))
+        if not marks.compiles and boundary.goes_on_after_the_call(tape):  # which is only a helper
+            tape = _read(tree, Tape(DryRun(), boundary.Marks(), shuffle))
+        return boundary.assemble(tape), tape.has_random_values
 
     try:
         with _collector_paused():

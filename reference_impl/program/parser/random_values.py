@@ -1,5 +1,9 @@
-"""Exact, distinct values in place of random ones."""
+"""Exact, distinct, shuffled values in place of random ones."""
 
+from collections.abc import Iterable
+from itertools import cycle, islice
+from math import isqrt
+from random import Random
 from typing import Any
 
 from reference_impl.dtypes import Kind, float64, int64
@@ -10,6 +14,8 @@ from reference_impl.registry import Form
 from reference_impl.strided import Tensor
 
 RANDOM = ("randn", "rand", "randint", "randn_like", "rand_like", "randint_like")
+SHUFFLES = 3
+_LONGEST_LIST = 4093  # a prime, so that where a list is repeated no row is like the next
 
 
 class RandomValues:
@@ -45,13 +51,11 @@ class RandomValues:
             first = self.next_value if self.next_value + count <= most else 1
             self.next_value = first + count
             span = range(2) if dtype.kind is Kind.BOOL else range(first, most + 1)
-        span = span[:count]
+        else:
+            self.next_value += 1  # so that the next tensor is shuffled differently
+        self._tape.has_random_values = True
         add = self._tape.add
-        named = {"dtype": float64} if parts == 2 else {}
-        values = add("arange", Form.FUNCTION, (span.start, span.stop), named)
-        if len(span) < count:  # too few to be distinct
-            values = add("repeat", Form.METHOD, (values, -(-count // len(span))))
-            values = add("getitem", Form.OPERATOR, (values, slice(count)))
+        values = self._shuffled(span, count, {"dtype": float64} if parts == 2 else {})
         if parts == 2:
             pairs = add("view", Form.METHOD, (values, (*shape, 2)))
             values = add("view_as_complex", Form.FUNCTION, (pairs,))
@@ -60,6 +64,29 @@ class RandomValues:
         add("copy_", Form.METHOD, (x, values))
         entry = self._tape.block.entries[-1]
         entry.step = entry.step._replace(result=None)
+
+    def _shuffled(self, span: range, count: int, named: dict[str, Any]) -> Any:
+        """`count` of the first numbers of `span`, in one dimension."""
+        add = self._tape.add
+
+        def listed(numbers: Iterable[int]) -> Any:
+            pair, second = divmod(self._tape.shuffle, 2)  # the second shuffle reverses the first
+            random = Random(f"{pair}/{self.next_value}").random
+            order = sorted(numbers, key=lambda _: random(), reverse=bool(second))
+            return add("tensor", Form.FUNCTION, (order,), named)
+
+        width = isqrt(count) + 1
+        if count <= _LONGEST_LIST:
+            return listed(islice(cycle(span[:count]), count))
+        if len(span[: width * width]) == width * width:  # shuffle the rows and columns of a square
+            rows = add("view", Form.METHOD, (listed(span[: width * width : width]), (width, 1)))
+            values = add(
+                "view", Form.METHOD, (add("add", Form.METHOD, (rows, listed(range(width)))), -1)
+            )
+        else:  # too few to be distinct
+            values = listed(islice(cycle(span[:_LONGEST_LIST]), _LONGEST_LIST))
+            values = add("repeat", Form.METHOD, (values, -(-count // _LONGEST_LIST)))
+        return add("getitem", Form.OPERATOR, (values, slice(count)))
 
 
 def _largest_exact(x: Tensor) -> int:

@@ -54,7 +54,9 @@ class Block:
 
 
 class Tape:
-    def __init__(self, run: DryRun | Sketch, marks: Marks) -> None:
+    def __init__(self, run: DryRun | Sketch, marks: Marks, shuffle: int = 0) -> None:
+        self.shuffle = shuffle  # which order the numbers that replace random values take
+        self.has_random_values = False
         self.run = run
         self.sketching = isinstance(run, Sketch)
         self.extra_rules = run.extra_rules if isinstance(run, Sketch) else {}

@@ -1,0 +1,111 @@
+"""Put each failure under a finding: one already met, one that the baseline knows, or a new one."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from math import inf
+
+from conformance.causes.finding import Finding
+from conformance.compare.divergence import Failure
+from conformance.modes.hangs import Hang
+from conformance.reduce.reducer import Goal
+from conformance.triage.baseline import Entry, actual_of, steady_actual
+from conformance.triage.known import Known
+from conformance.triage.ledger import Ledger, Line
+from conformance.workers.pool import Pool
+from conformance.workers.screening import Sighting
+from reports.record import Cause
+from strategies.vocabulary import Vocabulary
+
+
+class Judge:
+    def __init__(self, pool: Pool, known: Known, vocabulary: Vocabulary, updating: bool) -> None:
+        """When `updating` a baseline, each new bug is kept apart, though they share a cause."""
+        self.ledger = Ledger()
+        self._pool = pool
+        self._known = known
+        self._vocabulary = vocabulary
+        self._updating = updating
+        self._completed: list[Entry] = []  # those that did not say what the target gave
+
+    def hangs(self) -> tuple[Hang, ...]:
+        """Those to keep clear of. One timeout that does not repeat is no reason to check less."""
+        lines = [line for line in self.ledger.lines() if line.finding.cause.kind == "hang"]
+        if sum(line.count for line in lines) == 1:
+            lines = [
+                n for n in lines if n.outcome and n.outcome.status not in ("not repeated", "flaky")
+            ]
+        findings = [line.finding for line in lines] + list(self._known.standing.values())
+        mode = self._pool.profile.mode
+        return tuple({Hang.of(f, mode): None for f in findings if f.cause.kind == "hang"})
+
+    def replay(self, entry: Entry) -> None:
+        """Put what an entry's case shows among the findings."""
+        if finding := self._known.replay(entry).finding:
+            self._record(finding, Sighting(Failure(finding.program, finding.divergence)))
+            if self._updating and finding.status == "known" and actual_of(finding) != entry.actual:
+                _, again = self._pool.examine(finding.program, fresh=True)
+                actual = steady_actual(finding, again)
+                self._completed.append(replace(entry, actual=actual))
+
+    def entries(self) -> list[Entry]:
+        """For a baseline that is being updated. What does not repeat alone cannot be in one."""
+        return self._completed + [
+            Entry.of(again, steady_actual(line.finding, again))
+            for line in self.ledger.lines()
+            if line.identity and (again := line.outcome) and again.status == "new"
+        ]
+
+    def recognise(self, sighting: Sighting, met: Iterable[Line]) -> Line | None:
+        """Count a failure under a cause that fits it as it stands. That excuses nothing."""
+        own = self._pool.describe(sighting.failure).cause
+        lines = self._groups(own.kind, met)
+        line = next((lines[cause] for cause in lines if cause.covers(own)), None)
+        if line:
+            self.ledger.count(line)
+        return line
+
+    def judge(self, sighting: Sighting, met: Iterable[Line], until: float) -> Line:
+        """Reduce a failure and count it. After `until`, one that cannot be known stays as it is."""
+        kind, known = sighting.failure.divergence.kind, self._known
+        held = kind in self._pool.profile.held_to
+        strict = held and (self._updating or any(entry.kind == kind for entry in known.entries))
+        lines = self._groups(kind, met)
+        goal = Goal(self._vocabulary, list(lines), until=until)
+        if strict:
+            found = [line.identity for line in self.ledger.lines() if line.identity]
+            identities = frozenset(i for i in [*known.standing, *found] if i.kind == kind)
+            goal = goal._replace(strict=True, known=identities, until=inf)
+        reduced = self._pool.reduce(sighting.failure, goal)
+        if isinstance(reduced, Cause):
+            self.ledger.count(lines[reduced])
+            return lines[reduced]
+        excuse = self._excuse(reduced, goal) if strict else None
+        return self._record(excuse or reduced, sighting)
+
+    def _groups(self, kind: str, met: Iterable[Line]) -> dict[Cause, Line]:
+        """The findings that a failure may join merely by having what they need."""
+        held = kind in self._pool.profile.held_to
+        if held and self._updating:
+            return {}
+        standing = (
+            [] if held else [line for line in self.ledger.lines() if line.finding.status == "known"]
+        )
+        lines = [line for line in (*standing, *met) if line.finding.cause.kind == kind]
+        return {line.finding.cause: line for line in lines if line.finding.fails or not held}
+
+    def _excuse(self, reduced: Finding, goal: Goal) -> Finding | None:
+        excuse = self._known.excuse(self._known.identity(reduced))
+        dtypes = self._pool.profile.vocabulary.dtypes
+        if excuse or goal.vocabulary.dtypes == dtypes or not self._known.entries:
+            return excuse
+        # The entry may be in a plainer dtype than any that this run searches.
+        wider = goal._replace(vocabulary=replace(goal.vocabulary, dtypes=dtypes), met=())
+        further = self._pool.reduce(Failure(reduced.program, reduced.divergence), wider)
+        assert isinstance(further, Finding)
+        return self._known.excuse(self._known.identity(further))
+
+    def _record(self, finding: Finding, sighting: Sighting) -> Line:
+        apart = self._updating and finding.fails
+        return self.ledger.record(
+            finding, sighting, self._known.identity(finding) if apart else None
+        )

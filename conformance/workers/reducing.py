@@ -1,0 +1,62 @@
+"""The job of reducing a failure inside a worker, with the help of the target's stand-in."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from conformance.causes.finding import Finding
+from conformance.causes.symptoms import alike
+from conformance.compare.divergence import Divergence, Failure
+from conformance.compare.tally import Tally
+from conformance.loading.by_name import load
+from conformance.modes.choice import mode_of
+from conformance.observe.driver import Driver
+from conformance.reduce.reducer import Goal, Reducer
+from conformance.workers.jobs import describe, diverges
+from reference_impl.program.trace import Traced
+from reports.record import Cause
+
+
+def reduce(driver: Driver, failure: Failure, goal: Goal) -> Finding | Cause:
+    """The reduced finding, or the cause already met that it comes down to."""
+    if driver.stand_in and _shares(driver.stand_in, failure, exactly=goal.strict):
+        hint = reduce(driver.stand_in, failure, goal)
+        if isinstance(hint, Cause):
+            return hint
+        if divergence := _repeats(driver, Failure(hint.program, failure.divergence)):
+            return describe(driver, Failure(hint.program, divergence))
+    if driver.target.batch > 1 and not _repeats(driver, failure):
+        return describe(driver, failure)  # only its batch shows it, so no candidate would
+    reduced, cause = _reduce_on(driver, failure, goal)
+    return cause if cause in goal.met else describe(driver, reduced)
+
+
+def _shares(stand_in: Driver, failure: Failure, exactly: bool) -> bool:
+    """A target may add a bug of its own to one that its stand-in has, and then they differ."""
+    theirs = _repeats(stand_in, failure)
+    same = theirs and (theirs.aspect == "error" or repr(theirs[:5]) == repr(failure.divergence[:5]))
+    return bool(same if exactly else theirs)
+
+
+def _repeats(driver: Driver, failure: Failure) -> Divergence | None:
+    again = diverges(driver, failure.program)
+    return again if again and alike(again, failure.divergence) else None
+
+
+@cache
+def _eager() -> Driver:
+    return Driver(load("eager"))
+
+
+def _reduce_on(driver: Driver, failure: Failure, goal: Goal) -> tuple[Failure, Cause]:
+    mode = mode_of(driver.target)
+    # Moves are blind, and may lead to a call that the reference takes and PyTorch does not.
+    unguarded = driver.loaded.name == "eager" or diverges(_eager(), failure.program)
+
+    def confirmed(cases: Sequence[Traced]) -> list[Divergence | None]:
+        found = zip(cases, mode.check(driver, cases, Tally()))
+        return [
+            None if d and not unguarded and diverges(_eager(), c.program) else d for c, d in found
+        ]
+
+    coarse = failure.divergence.kind not in driver.held_to
+    return Reducer(confirmed, goal, mode, coarse, min(driver.target.batch, 8)).reduce(failure)
