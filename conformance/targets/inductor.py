@@ -13,7 +13,6 @@ if not shutil.which(_COMPILER):
 
 target = replace(
     compiled_with("inductor", False, "torch.compile with its default back end, on the CPU"),
-    freedoms=("overlapping-write", "inner-layout"),
     batch=32,
     stand_in=aot_eager.target,
     timeout=300,
