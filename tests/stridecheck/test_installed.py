@@ -1,0 +1,74 @@
+"""Copies that are installed away from the checkout."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[2]
+SUITE = ("env/bin/python", "-m", "pytest", "-n", "2", "--pyargs", "conformance.suite")
+
+
+def run(*words):
+    return subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False)
+
+
+def install(place, *requirements):
+    """The new environment borrows this one's libraries, but not its editable stridecheck."""
+    assert not run(sys.executable, "-m", "venv", "env").returncode
+    for words in filter(None, (("--no-deps", place), requirements)):
+        installed = run("env/bin/pip", "install", *words)
+        assert not installed.returncode, installed.stderr
+    [site] = Path("env").glob("lib/*/site-packages")
+    (site / "borrowed.pth").write_text(str(Path(pytest.__file__).parent.parent))
+    where = run("env/bin/python", "-c", "import conformance; print(conformance.__file__)")
+    assert Path(where.stdout.strip()).is_relative_to(Path.cwd())
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_readmes_commands_run(folder, origin):
+    if origin == "wheel":
+        assert not run(sys.executable, "-m", "build", "--wheel", "-o", "dist", ROOT).returncode
+        install(*Path("dist").glob("*.whl"))
+    elif (ROOT / ".git").exists():
+        install(f"git+{ROOT.as_uri()}")
+    else:
+        pytest.skip("not a git checkout")
+    statuses = []
+    for line in re.findall("^stridecheck .*", (ROOT / "README.md").read_text(), re.MULTILINE):
+        words = shlex.split(line.replace("--time 20", "--time 3"), comments=True)[1:]
+        words = [shutil.copy(ROOT / word, ".") if word.endswith(".py") else word for word in words]
+        statuses.append(run("env/bin/stridecheck", *words).returncode)
+    assert statuses == [0, 1, 1]
+    ran = run(*SUITE, "--examples", "2")
+    assert ran.returncode == 0, ran.stdout
+
+
+def test_the_oldest_version_of_each_dependency_works(folder):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = [*project["dependencies"], *project["optional-dependencies"]["numpy"]]
+    assert all(">=" in requirement for requirement in declared)
+    install(ROOT, *(each.replace(">=", "==") for each in declared if not each.startswith("torch")))
+    assert "pytest 8.0.0" in run("env/bin/python", "-m", "pytest", "--version").stdout
+    folder("conftest.py", "def pytest_addoption(parser): parser.addoption('--seed', type=int)")
+    folder(
+        "pyproject.toml", "[tool.stridecheck]\nops = 'view,transpose'\nexamples = 40\nseed = 1\n"
+    )
+    demo = ("--target", "demo:transpose-is-view")
+    for target, status in ((("--target", "numpy"), 0), (demo, 1)):
+        ran = run(*SUITE, *target, "--examples", "8", "--seed", "5")
+        assert (ran.returncode, "seed 1" in ran.stdout) == (status, True), ran.stdout + ran.stderr
+        ran = run("env/bin/stridecheck", "run", *target)
+        assert (ran.returncode, ran.stderr) == (status, "")
+    assert "<svg" in Path("stridecheck-report/report.html").read_text()
+    piped = subprocess.run(
+        f"env/bin/stridecheck run {' '.join(demo)} --out piped | true", shell=True, check=False
+    )
+    assert (piped.returncode, Path("piped/report.html").is_file()) == (0, True)
