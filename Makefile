@@ -26,6 +26,7 @@ bench: $(VENV)/.installed-all
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.report_page
 	$(BIN)/python -m benchmarks.power
+	$(BIN)/python -m benchmarks.excusing
 	$(BIN)/python -m benchmarks.mutation
 	$(BIN)/python -m benchmarks.rediscovery
 
