@@ -11,7 +11,7 @@ from conformance.loading.name_clashes import shadowed
 from conformance.running.session import environment
 from conformance.settings.schema import SETTINGS, read_settings
 from conformance.suite.state import RUN, STATE, Sent, State
-from conformance.triage.baseline import Entry, left_out
+from conformance.triage.baseline import Addition, left_out
 from reference_impl.errors import BadInput
 from reports import output
 from reports.codec import decode
@@ -112,7 +112,7 @@ class _Controller:
         self._config = config
         self._state = state
         self._runs: dict[str, TargetRun] = {}
-        self._entries: dict[str, list[Entry]] = {}
+        self._additions: dict[str, list[Addition]] = {}
         self._broken = False
         self._lines: list[str] = []
 
@@ -132,7 +132,7 @@ class _Controller:
         if sent := vars(report).pop("stridecheck_run", None):
             found = decode(Sent, json.loads(sent), report.nodeid)
             run = found.run
-            self._entries.setdefault(run.name, []).extend(found.entries)
+            self._additions.setdefault(run.name, []).extend(found.additions)
             add_run(self._runs.setdefault(run.name, TargetRun(run.name)), run)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
@@ -158,7 +158,7 @@ class _Controller:
             except BadInput as bad:
                 self._lines.append(f"stridecheck: {bad}")
         if state.update and not stopped:
-            state.options.baseline.updated(report, self._entries).save(state.update)
+            state.options.baseline.updated(report, self._additions).save(state.update)
             self._lines += [f"Baseline: {state.update}", *left_out(report)]
         self._lines += warnings(report)
         status = exit_status(

@@ -18,7 +18,7 @@ class Form(NamedTuple):
 
     steps: tuple[tuple[str, int], ...]  # each op, and the step that made its first operand
     calls: int
-    traits: frozenset[str]  # of all operands and arguments
+    traits: tuple[str, ...]  # of all operands and arguments, in order
 
 
 class Identity(NamedTuple):
@@ -51,7 +51,7 @@ def form_of(case: Traced) -> Form:
     for call in program.calls:
         if "shared storage" in tensor_traits([outer[name] for name in call if name in outer]):
             traits.add("aliased inputs")
-    return Form(steps, len(program.calls), frozenset(traits))
+    return Form(steps, len(program.calls), tuple(sorted(traits)))
 
 
 def manner_of(case: Traced, divergence: Divergence) -> str:

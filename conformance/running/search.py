@@ -17,7 +17,7 @@ from conformance.running.checker import Checker
 from conformance.running.clock import Clock
 from conformance.running.steering import Ration, quieter
 from conformance.sources.programs import Stretch
-from conformance.triage.baseline import Entry
+from conformance.triage.baseline import Addition, Entry
 from conformance.triage.judge import Judge
 from conformance.triage.ledger import Line
 from conformance.workers.jobs import Screening
@@ -88,8 +88,8 @@ class Search:
         while monotonic() < self._clock.deadline and (line := self.ledger.take_up()):
             self._in_parallel(self._confirm, chain([line], iter(self.ledger.take_up, None)))
 
-    def entries(self) -> list[Entry]:
-        return self._judge.entries()
+    def additions(self) -> list[Addition]:
+        return self._judge.additions()
 
     def progress(self) -> Progress:
         failing = sum(finding.fails for finding in self.ledger.findings())

@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from conformance.running.checker import Checker
 from conformance.running.search import Search
 from conformance.settings.options import Options
-from conformance.triage.baseline import Entry
+from conformance.triage.baseline import Addition
 from conformance.workers.fork_server import fork_server
 from reports.record import Report
 
@@ -16,7 +16,7 @@ from reports.record import Report
 class Session:
     def __init__(self, names: Sequence[str], options: Options) -> None:
         self.report = Report(environment(), [], partial=True)
-        self.entries: dict[str, list[Entry]] = {}  # what each target would add to a baseline
+        self.additions: dict[str, list[Addition]] = {}  # to a baseline, for each target
         self._names = names
         self._options = options
 
@@ -40,7 +40,7 @@ class Session:
                 finally:
                     checker.close()
                     self.report.targets.append(search.result())
-                self.entries[name] = search.entries()
+                self.additions[name] = search.additions()
             self.report.partial = False
         return self.report
 

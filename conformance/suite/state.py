@@ -11,7 +11,7 @@ from conformance.running.checker import Checker
 from conformance.settings.options import Options
 from conformance.settings.project_file import DEFAULT_OUT
 from conformance.settings.schema import Settings
-from conformance.triage.baseline import Baseline, Entry
+from conformance.triage.baseline import Addition, Baseline
 from conformance.workers.fork_server import fork_server
 from reports.codec import decode, encode
 from reports.record import TargetRun
@@ -78,7 +78,7 @@ class Sent:
     """What one test found. It travels as JSON, since xdist cannot send every text."""
 
     run: TargetRun
-    entries: list[Entry]  # for a baseline that is being updated
+    additions: list[Addition]  # to a baseline that is being updated
 
     def as_text(self) -> str:
         return json.dumps(encode(self))

@@ -133,7 +133,7 @@ def _check(
         for entry in entries:  # a test of the baseline compares its case
             if replayed := checker.known.replayed.get(entry):
                 run = replayed.tally.recorded_in(run)
-        request.node.stash[RUN] = Sent(run, search.entries()).as_text()
+        request.node.stash[RUN] = Sent(run, search.additions()).as_text()
     if failing := [finding for finding in run.findings if finding.fails]:
         message = "\n\n".join(_explained(state, run, finding) for finding in failing)
         if state.update or options.fail_on == "never":

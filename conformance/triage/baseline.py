@@ -65,13 +65,21 @@ def steady_actual(finding: Finding, again: Finding | None) -> str:
 
 
 @dataclass(frozen=True)
+class Addition:
+    """An entry for an update. Several of the suite's tests may each bring one for the same bug."""
+
+    bug: str
+    entry: Entry
+
+
+@dataclass(frozen=True)
 class Baseline:
     targets: dict[str, list[Entry]] = field(default_factory=dict)
 
     def entries_for(self, target: str) -> list[Entry]:
         return self.targets.get(target, [])
 
-    def updated(self, report: Report, found: Mapping[str, Iterable[Entry]]) -> "Baseline":
+    def updated(self, report: Report, found: Mapping[str, Iterable[Addition]]) -> "Baseline":
         """With what was `found` on each target, and without the entries that no longer stand."""
         targets = dict(self.targets)
         for run in report.targets:
@@ -84,11 +92,14 @@ class Baseline:
         write_atomically(path, json.dumps({"format": FORMAT, **encode(self)}, indent=2) + "\n")
 
 
-def _with_found(old: list[Entry], gone: set[str], found: Iterable[Entry]) -> Iterable[Entry]:
+def _with_found(old: list[Entry], gone: set[str], found: Iterable[Addition]) -> Iterable[Entry]:
     """A case keeps its note and its link. A cause may take several entries, which are numbered."""
     before = {entry.case: entry for entry in old}
     entries = {entry.case: entry for entry in old if entry.id not in gone}
-    for entry in sorted(found, key=lambda entry: (len(entry.case), entry.case)):
+    shortest: dict[str, Entry] = {}
+    for new in sorted(found, key=lambda new: (len("".join(new.entry.case)), new.entry.case)):
+        shortest.setdefault(new.bug, new.entry)
+    for entry in shortest.values():
         if kept := entries.get(entry.case):
             entries[entry.case] = replace(kept, actual=kept.actual or entry.actual)
             continue

@@ -8,7 +8,7 @@ from conformance.causes.finding import Finding
 from conformance.compare.divergence import Failure
 from conformance.modes.hangs import Hang
 from conformance.reduce.reducer import Goal
-from conformance.triage.baseline import Entry, actual_of, steady_actual
+from conformance.triage.baseline import Addition, Entry, actual_of, steady_actual
 from conformance.triage.known import Known
 from conformance.triage.ledger import Ledger, Line
 from conformance.workers.pool import Pool
@@ -25,7 +25,7 @@ class Judge:
         self._known = known
         self._vocabulary = vocabulary
         self._updating = updating
-        self._completed: list[Entry] = []  # those that did not say what the target gave
+        self._completed: list[Addition] = []  # entries that did not say what the target gave
 
     def hangs(self) -> tuple[Hang, ...]:
         """Those to keep clear of. One timeout that does not repeat is no reason to check less."""
@@ -45,12 +45,12 @@ class Judge:
             if self._updating and finding.status == "known" and actual_of(finding) != entry.actual:
                 _, again = self._pool.examine(finding.program, fresh=True)
                 actual = steady_actual(finding, again)
-                self._completed.append(replace(entry, actual=actual))
+                self._completed.append(Addition(entry.id, replace(entry, actual=actual)))
 
-    def entries(self) -> list[Entry]:
+    def additions(self) -> list[Addition]:
         """For a baseline that is being updated. What does not repeat alone cannot be in one."""
         return self._completed + [
-            Entry.of(again, steady_actual(line.finding, again))
+            Addition(repr(line.identity), Entry.of(again, steady_actual(line.finding, again)))
             for line in self.ledger.lines()
             if line.identity and (again := line.outcome) and again.status == "new"
         ]

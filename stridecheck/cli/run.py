@@ -28,7 +28,7 @@ def execute(args: argparse.Namespace) -> int:
     )
     report, place = session.report, settings.baseline
     if options.updating and not report.partial:
-        options.baseline.updated(report, session.entries).save(str(place))
+        options.baseline.updated(report, session.additions).save(str(place))
         say("\n".join([f"Baseline: {place}", *left_out(report)]))
     elif place:
         for name in settings.targets:

@@ -5,7 +5,8 @@ import pytest
 
 from conformance.loading.by_name import BUILT_IN
 from conformance.running import clock
-from conformance.triage.baseline import load_baseline
+from conformance.triage.baseline import Addition, Baseline, Entry, load_baseline
+from reports.record import Report, TargetRun
 
 SEARCH = ("run", "--target", "planted.py", "--ops", "transpose", "--examples", 48, "--jobs", 1)
 WITH_OFFSET = "if x.storage_offset() and x.numel() and x.dtype == torch.int64: return y + 1\n"
@@ -96,6 +97,16 @@ def test_a_timed_run_replays_an_entry_when_it_needs_it(
     ran = command("run", "--target", "planted.py", "--baseline", "known.json", *words)
     assert [entry["state"] for entry in ran.report["targets"][0]["baseline"]] == [state]
     assert [f["status"] for f in ran.findings] == ["known"] * (state == "stands")
+
+
+def test_a_bug_that_many_tests_meet_gets_one_entry_with_its_shortest_case():
+    found = [
+        Addition(bug, Entry("id", "value", "", (case,)))
+        for bug, case in (("one", "longer"), ("one", "short"), ("another", "its own"))
+    ]
+    updated = Baseline().updated(Report({}, [TargetRun("t")]), {"t": found})
+    kept = [(entry.id, *entry.case) for entry in updated.entries_for("t")]
+    assert kept == [("id", "short"), ("id-2", "its own")]
 
 
 def test_an_update_keeps_notes_and_other_targets(search):
