@@ -61,11 +61,14 @@ class Search:
         """The search that the options ask for."""
         checker, options = self.checker, self.checker.options
         self._seeded = True
+        if options.updating:  # it needs every entry, so the clock starts after them
+            self.replay(checker.known.entries)
         if options.time is not None:
             checker.pool.wake()
             self._clock = Clock(options.time)
             checker.pool.deadline = self._clock.deadline
-        self.replay(checker.known.entries)
+        if not options.updating:
+            self.replay(checker.known.entries)
         if not checker.vocabulary.ops or not checker.vocabulary.dtypes:
             self._clock = Clock()  # more time would not help
             self.through([])

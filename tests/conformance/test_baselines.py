@@ -99,6 +99,13 @@ def test_a_timed_run_replays_an_entry_when_it_needs_it(
     assert [f["status"] for f in ran.findings] == ["known"] * (state == "stands")
 
 
+def test_a_timed_update_replays_every_entry(search, command, planted, monkeypatch):
+    monkeypatch.setattr(clock, "_FOR_THE_BASELINE", 0)
+    words = ("--ops", "transpose", "--time", 1, "--baseline", "known.json", "--update-baseline")
+    command("run", "--target", planted("pass"), *words)
+    assert entries() == []
+
+
 def test_a_bug_that_many_tests_meet_gets_one_entry_with_its_shortest_case():
     found = [
         Addition(bug, Entry("id", "value", "", (case,)))
