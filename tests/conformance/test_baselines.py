@@ -100,7 +100,7 @@ def test_a_timed_run_replays_an_entry_when_it_needs_it(
 
 
 def test_a_timed_update_replays_every_entry(search, command, planted, monkeypatch):
-    monkeypatch.setattr(clock, "_FOR_THE_BASELINE", 0)
+    monkeypatch.setattr(clock, "_FOR_THE_BASELINE", 1e-12)
     words = ("--ops", "transpose", "--time", 1, "--baseline", "known.json", "--update-baseline")
     command("run", "--target", planted("pass"), *words)
     assert entries() == []

@@ -51,3 +51,10 @@ def test_inductor_is_held_to_as_strided_of_an_intermediate(command, folder):
     body = "x.repeat(3, 2)[:, ::2].as_strided((3, 2), (2, 1))"
     case = folder("case.py", f"x = torch.full((1, 1), 7.0)\ndef f(x):\n    return {body}\nf(x)")
     assert command("replay", case, "--target", "inductor").status == 1
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="these are 2.13.0's bugs")
+def test_a_report_with_random_inputs_shows_its_bug(command, folder):
+    source = "def f(x):\n    return (x.t() + 2).argmax()\ntorch.compile(f)(torch.randn(6, 9))"
+    assert command("replay", folder("case.py", source), "--target", "inductor").status == 1
