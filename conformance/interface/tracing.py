@@ -1,6 +1,6 @@
 """What the targets that trace a program have in common."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 
 import torch
 
@@ -35,12 +35,7 @@ def declines(error: Exception) -> bool:
 
 
 def copies_of(inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
-    """With the same strides and sharing, and the lazy bits, which `deepcopy` alone resolves."""
-
-    def with_bits(x: torch.Tensor, conj: bool, neg: bool) -> torch.Tensor:
-        torch._C._set_conj(x, conj)
-        torch._C._set_neg(x, neg)
-        return x
-
-    copies = deepcopy({id(x): with_bits(x.detach(), False, False) for x in inputs})
-    return tuple(with_bits(copies[id(x)], x.is_conj(), x.is_neg()) for x in inputs)
+    """With the same strides, sharing and lazy bits. A tensor's `deepcopy` resolves the bits."""
+    pairs = zip(inputs, deepcopy([x.untyped_storage() for x in inputs]))
+    copies = {id(x): copy(x).set_(s, x.storage_offset(), x.shape, x.stride()) for x, s in pairs}
+    return tuple(copies[id(x)] for x in inputs)

@@ -14,15 +14,16 @@ def traced(program: Function) -> Function:
 
     def call(*inputs: torch.Tensor) -> object:
         # A trace is tied to its examples, so it is used again only for inputs just like them.
-        layouts = [(x.shape, x.stride(), x.storage_offset(), x.dtype) for x in inputs]
-        bits = [(x.is_conj(), x.is_neg()) for x in inputs]
+        layouts = [
+            (x.shape, x.stride(), x.storage_offset(), x.dtype, x.is_conj(), x.is_neg())
+            for x in inputs
+        ]
         pairs = [
             (x is y, x.untyped_storage() is y.untyped_storage()) for x in inputs for y in inputs
         ]
-        examples = repr((layouts, bits, pairs))
-        if examples not in graphs:
-            with warnings.catch_warnings():
-                warnings.simplefilter("error", TracerWarning)  # the trace may be wrong
+        if (examples := repr((layouts, pairs))) not in graphs:
+            # After a warning, the trace may be wrong.
+            with warnings.catch_warnings(action="error", category=TracerWarning):
                 # Tracing runs the program, so it gets copies.
                 graphs[examples] = torch.jit.trace(program, copies_of(inputs), check_trace=False)  # type: ignore[no-untyped-call]
         return graphs[examples](*inputs)
