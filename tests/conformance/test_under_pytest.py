@@ -33,6 +33,7 @@ def test_a_failure_shows_the_program_and_a_replay_command_that_works(planted, co
     assert command(*shlex.split(replay)).status == 1
 
 
+@pytest.mark.slow
 def test_known_findings_are_expected_failures(planted):
     words = (BIN / "pytest", *SUITE, *FEW, "--target", planted(WRONG), "--dtypes", "int64")
     assert run(*words, "--baseline", "known.json", "--update-baseline").returncode == 0
@@ -44,6 +45,7 @@ def test_known_findings_are_expected_failures(planted):
     assert (ran.returncode, "1 failed" in ran.stdout) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_projects_own_options_and_modules_are_left_alone(folder):
     folder("conftest.py", "def pytest_addoption(parser): parser.addoption('--target')")
     for name in ("strategies.py", "reports/__init__.py", "conformance/__init__.py"):
@@ -91,6 +93,7 @@ def test_an_unknown_target_is_one_message(folder):
     assert (ran.returncode, (ran.stdout + ran.stderr).count("did you mean 'eager'")) == (2, 1)
 
 
+@pytest.mark.slow
 def test_findings_travel_from_a_socket_worker_in_another_folder(folder, tmp_path):
     serve = (
         "import execnet.gateway_base as g, execnet.script.socketserver as s;"
