@@ -8,6 +8,8 @@ from benchmarks.mutants.rules import mutants, rules
 from benchmarks.mutation import equivalents, judge
 from reference_impl.program.parser import parse
 
+pytestmark = pytest.mark.slow  # only `make test-all` installs mutmut
+
 RULES = rules()
 
 
