@@ -169,11 +169,12 @@ def record(program: Program, stepwise: bool = True, evaluate: Evaluate = REFEREN
 def run_steps(
     steps: Iterable[Step], scope: Scope | None = None, evaluate: Evaluate = REFERENCE.call
 ) -> Scope:
-    """The variables after some steps, of which any may be refused."""
+    """The variables after some steps. Any may be refused, and those that need it are left out."""
     scope = {} if scope is None else scope
     for step in steps:
-        with suppress(*REFUSALS):
-            bind(step, evaluate(step, scope), scope)
+        if all(name in scope for name in step.operands):
+            with suppress(*REFUSALS):
+                bind(step, evaluate(step, scope), scope)
     return scope
 
 

@@ -9,6 +9,7 @@ from conformance.modes.op_by_op import OpByOp
 from conformance.modes.whole_program import WholeProgram
 from conformance.observe.driver import Driver
 from conformance.reduce.reducer import Goal
+from conformance.reduce.structure import later_start
 from conformance.sources.programs import Seeded
 from conformance.workers import jobs, reducing
 from conformance.writeup.finding import write_up_with_script
@@ -205,3 +206,18 @@ def test_copying_the_views_of_a_written_input_is_one_finding():
     source = "x = torch.arange(2)\ndef program(x):\n    x.fill_(0)\n    return x{}\nprogram(x)"
     findings = [jobs.examine(driver, parse(source.format(view)))[1] for view in (".t()", "[:1]")]
     assert [finding.cause.needs for finding in findings] == [("a view", "a write")] * 2
+
+
+def test_a_program_may_go_on_past_a_refused_step():
+    """A fault that comes and goes can lead a reduction to such a program."""
+    program = parse("""
+        import torch
+        def program(x):
+            a = x.flip(0, 0)
+            b = a.clone()
+            c = x.t()
+        program(torch.arange(4))
+    """)
+    vocabulary = choose_vocabulary()
+    assert vocabulary.allows(program)
+    assert {shorter.body[0].op for shorter in later_start(program, vocabulary)} == {"t", "clone"}
