@@ -43,7 +43,7 @@ def _suite(
     for key, value in facts.items():
         SubElement(properties, "property", name=one_line(key), value=one_line(value))
     for finding, name in zip(run.findings, names):
-        replay = wording.replay_command(case_path(name), run.name)
+        replay = wording.replay_command(finding, case_path(name), run.name)
         outcome = _test(
             suite,
             finding.id,

@@ -77,14 +77,15 @@ def _findings(report: Report, entries: list[Entry]) -> Iterator[str]:
     for _, run, finding, name in entries[:_FINDINGS_IN_FULL]:
         yield f"### {finding.cause.kind}: {_text(wording.title(finding))}"
         yield (
-            f"On {_text(wording.label(report, run))}, in {counted(finding.count, 'program')}: "
+            f"On {_text(wording.label(report, run))}, "
+            f"in {counted(finding.count, wording.example(run))}: "
             f"{_text(finding.id)} ([case]({case_path(name)}), [script]({repro_path(name)}))"
         )
         yield f"The expected result comes from {_text(wording.oracle(finding))}."
         yield from _remarks(finding)
         yield _fenced(clip(finding.source, 4000), "python")
         yield _fenced(_comparison(finding))
-        yield _fenced(wording.replay_command(case_path(name), clip(run.name, 4000)), "sh")
+        yield _fenced(wording.replay_command(finding, case_path(name), clip(run.name, 4000)), "sh")
     if rest := entries[_FINDINGS_IN_FULL:]:
         yield f"### {counted(len(rest), 'more finding')}"
         yield _table(
@@ -107,7 +108,8 @@ def _remarks(finding: Finding) -> Iterator[str]:
 
 def _comparison(finding: Finding) -> str:
     expected, actual = clip(finding.expected, 2000), clip(finding.actual, 2000)
-    return f"{one_line(finding.subject)}\nexpected: {expected}\nactual:   {actual}"
+    rows = {"expected": expected, "actual": actual} | wording.remarks(finding)
+    return "\n".join([one_line(finding.subject), *(f"{k + ':':10}{v}" for k, v in rows.items())])
 
 
 def _coverage(report: Report) -> Iterator[str]:
@@ -119,12 +121,14 @@ def _coverage(report: Report) -> Iterator[str]:
         if gaps := wording.not_checked(run):
             yield "Not checked:\n\n" + "\n".join(f"- {_text(gap, 2000)}" for gap in gaps)
         if reasons := wording.reasons(run):
-            yield _table(("Why it was unsupported", "Times"), reasons[:_ROWS_IN_TABLE])
+            yield _table((f"Why it was {wording.declined(run)}", "Times"), reasons[:_ROWS_IN_TABLE])
+        columns = wording.columns(run)
         table = _table(
-            ("Op", "Compared", "Raised", "Unspecified", "Unsupported", "Not checked", "Layouts"),
+            ("Op", *map(str.capitalize, columns), "Layouts"),
             (
                 (
-                    *(op, t.compared, t.raised, t.unspecified, t.unsupported, t.not_checked),
+                    op,
+                    *(getattr(t, field) for field in columns.values()),
                     ", ".join(layout for layout in LAYOUT_CLASSES if t.layouts.get(layout)),
                 )
                 for op, t in sorted(run.ops.items())

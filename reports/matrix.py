@@ -15,12 +15,13 @@ class Cell(NamedTuple):
 
 def ops_by_family(report: Report) -> dict[str, list[str]]:
     """Every op there is, so that one left out of the run shows as not checked."""
-    names = set(OPS)
+    modelled = {} if report.targets and all(run.of_calls for run in report.targets) else OPS
+    names = set(modelled)
     for run in report.targets:
         names.update(run.ops, run.missing_ops, (finding.cause.op for finding in run.findings))
     families: dict[str, list[str]] = {family: [] for family in (*map(str, Family), "other")}
     for name in sorted(names, key=lambda name: (name.lower(), name)):
-        families[OPS[name].family if name in OPS else "other"].append(name)
+        families[OPS[name].family if name in modelled else "other"].append(name)
     return {family: ops for family, ops in families.items() if ops}
 
 
@@ -38,6 +39,8 @@ def _cell(run: TargetRun, op: str, findings: list[Finding]) -> Cell:
     for status in ("known", "tolerated", "flaky"):
         if count := sum(finding.status == status for finding in findings):
             return Cell(status, count, tally)
+    if any(call.startswith(f"{op}@") for call in run.unchecked):
+        return Cell("not checked", 0, tally)
     if tally.checked:
         return Cell("conforms", 0, tally)
     unsupported = not tally.compared and (tally.unsupported or op in run.missing_ops)

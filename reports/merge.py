@@ -99,6 +99,10 @@ def add_run(into: TargetRun, other: TargetRun) -> None:
     into.tensors += other.tensors
     into.unread = _added(into.unread, other.unread)
     into.unsupported = _added(into.unsupported, other.unsupported)
+    if other.calls is not None:
+        into.calls = (into.calls or 0) + other.calls
+    into.unchecked = tuple(sorted({*into.unchecked, *other.unchecked}))
+    into.notes = tuple(sorted({*into.notes, *other.notes}))
     into.seconds += other.seconds
     for op, tally in other.ops.items():
         _add_tally(into.ops.setdefault(op, OpTally()), tally)

@@ -112,6 +112,9 @@ class Finding(Grouped):
     actual_tensors: tuple[TensorState, ...] = ()
     oracle: str = "reference"  # where `expected` comes from
     repeats_after: int = 0  # how many earlier programs, held in its case, make it repeat
+    extent: str = ""  # how much differs
+    mend: str = ""  # what is likely to put it right
+    replay: str = ""  # the command that shows it again, if that is not `replay` of its case
 
     @property
     def size(self) -> tuple[int, int, str]:
@@ -179,11 +182,20 @@ class TargetRun:
     seeds: tuple[int, ...] = ()
     shards: tuple[tuple[int, int], ...] = ()  # each (I, N) that ran, I from 1; empty if unsharded
     parts: tuple[Part, ...] = ()  # set by merging
+    # If the target is a file of calls: how many. A program or a step is then one trial of a call,
+    # and one that raised, or is unsupported, was refused.
+    calls: int | None = None
+    unchecked: tuple[str, ...] = ()  # each call that a pass could not speak for, and why
+    notes: tuple[str, ...] = ()  # what else was left out
 
     @property
     def steps(self) -> int:
         """The steps really compared."""
         return sum(tally.compared for tally in self.ops.values())
+
+    @property
+    def of_calls(self) -> bool:
+        return self.calls is not None
 
     @property
     def versions(self) -> dict[str, str]:

@@ -13,13 +13,14 @@ from reports.verdict import overall, verdict_of
 
 __all__ = ["decode", "encode", "from_json", "load", "to_json"]
 
-FORMAT = 1
+FORMAT = 2  # a report with no calls in it is still written in format 1
 FILE_NAME = "report.json"
 MAX_BYTES = 2**30
 
 
 def to_json(report: Report, names: Names | None = None) -> dict[str, Any]:
-    data = {"format": FORMAT, "verdict": overall(report).value, **encode(report)}
+    version = FORMAT if any(run.of_calls for run in report.targets) else 1
+    data = {"format": version, "verdict": overall(report).value, **encode(report)}
     for run, stored, run_names in zip(
         report.targets, data["targets"], names or name_findings(report)
     ):
@@ -51,8 +52,8 @@ def load(directory_or_file: str | Path) -> Report:
 
 def _faults(run: TargetRun) -> Iterator[str]:
     """What the types alone do not rule out."""
-    for key in ("programs", "compared_programs", "untriaged", "tensors"):
-        if getattr(run, key) < 0:
+    for key in ("programs", "compared_programs", "untriaged", "tensors", "calls"):
+        if (getattr(run, key) or 0) < 0:
             yield f"{key} is negative"
     for op, tally in run.ops.items():
         skipped = (tally.unspecified, tally.unsupported, tally.not_checked)

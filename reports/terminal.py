@@ -15,6 +15,7 @@ __all__ = ["Span", "finding_text", "replay_command", "summary", "summary_lines"]
 
 _FINDINGS_LISTED = 5  # for each target
 _REASONS_LISTED = 3
+_GAPS_LISTED = 5
 
 
 def finding_text(target_name: str, finding: Finding) -> str:
@@ -30,6 +31,7 @@ def finding_text(target_name: str, finding: Finding) -> str:
         _labelled("expected", finding.expected),
         _labelled("actual", finding.actual),
     ]
+    lines += [_labelled(label, text) for label, text in wording.remarks(finding).items()]
     if finding.status != "new":
         lines.append(f"{finding.status}: {wording.status(finding)}")
     extras = {"note": finding.note, "link": finding.link}
@@ -70,20 +72,18 @@ def summary_lines(report: Report, directory: str | Path) -> Iterator[list[Span]]
         shown = failing[: 1 if run.demo else _FINDINGS_LISTED]
         for finding, name in shown:
             yield [Span(f"  {one_line(finding.id)}", "id"), Span(_gist(finding))]
-            yield [
-                Span(
-                    "    "
-                    + one_line(replay_command(str(directory / case_path(name)), run.name), 4096)
-                )
-            ]
+            command = replay_command(finding, str(directory / case_path(name)), run.name)
+            yield [Span(f"    {one_line(command, 4096)}")]
         if len(failing) > len(shown):
             yield [Span(f"  and {len(failing) - len(shown):,} more in the report")]
-        if not run.demo and (gaps := wording.not_checked(run)):
-            yield [Span(f"  not checked: {'; '.join(gaps)}")]
+        gaps = [] if run.demo else wording.not_checked(run)
+        shown_gaps = gaps[:_GAPS_LISTED] if run.of_calls else ["; ".join(gaps)] * bool(gaps)
+        yield from ([Span(f"  not checked: {gap}")] for gap in shown_gaps)
+        if run.of_calls and len(gaps) > _GAPS_LISTED:
+            yield [Span(f"  not checked: {len(gaps) - _GAPS_LISTED:,} more, in the report")]
         for reason, count in wording.reasons(run)[:_REASONS_LISTED]:
-            yield [
-                Span(f"  unsupported, {wording.counted(count, 'time')}: {one_line(reason, 120)}")
-            ]
+            times = f"{wording.declined(run)}, {wording.counted(count, 'time')}"
+            yield [Span(f"  {times}: {one_line(reason, 120)}")]
     yield []
     yield from ([Span(warning, "warning")] for warning in wording.warnings(report))
     yield [Span(wording.headline(report))]
@@ -97,6 +97,8 @@ def _gist(finding: Finding) -> str:
         else finding.status
     )
     blame = "" if finding.status == "new" else f" ({label})"
+    if finding.extent:
+        return f"{blame}: {one_line(finding.subject, 160)}: {one_line(finding.extent)}"
     return (
         f"{blame}: {one_line(finding.subject, 80)}: "
         f"expected {one_line(finding.expected, 60)}, actual {one_line(finding.actual, 60)}"

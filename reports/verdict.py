@@ -6,6 +6,7 @@ from enum import StrEnum
 from reports.record import OpTally, Report, TargetRun
 
 FEWEST_PROGRAMS = 20  # that a timed run must compare in order to pass
+_CALLS_NAMED = 10
 _MORE_TIME = "give it more time"
 
 
@@ -32,7 +33,10 @@ def _unchecked(run: TargetRun) -> Iterator[str]:
     # Another shard, or more time, may still reach what no program has tried.
     early = run.timed and run.programs < FEWEST_PROGRAMS
     idle = not run.programs and (run.timed or (run.empty_shard and bool(run.missing_shards)))
-    if not run.steps and not idle:
+    yield from (f"not checked: {call}" for call in run.unchecked[:_CALLS_NAMED])
+    if len(run.unchecked) > _CALLS_NAMED:
+        yield f"{len(run.unchecked) - _CALLS_NAMED:,} more calls were not checked"
+    if not run.steps and not idle and not run.unchecked:
         yield "no step was compared"
     tallies = {op: run.ops.get(op, OpTally()) for op in run.asked_ops}
     unchecked = [
@@ -53,7 +57,7 @@ def _unchecked(run: TargetRun) -> Iterator[str]:
 
 
 def _short_of_time(run: TargetRun) -> Iterator[str]:
-    if run.timed and run.compared_programs < FEWEST_PROGRAMS:
+    if run.timed and not run.of_calls and run.compared_programs < FEWEST_PROGRAMS:
         yield f"fewer than {FEWEST_PROGRAMS} programs were compared; {_MORE_TIME}"
     if run.untriaged:
         yield f"{run.untriaged:,} of the failing programs were not triaged; {_MORE_TIME}"

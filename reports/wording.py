@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from reference_impl.registry import OPS
 from reports.record import STATUSES, Finding, Report, TargetRun
@@ -26,6 +26,7 @@ KIND_MEANINGS = {
 ORACLE_MEANINGS = {
     "reference": "stridecheck's reference model of eager CPU PyTorch",
     "eager": "eager PyTorch on the CPU",
+    "twin": "the same call on packed copies of its arguments",
 }
 STATUS_MEANINGS = {
     "new": "not in a baseline, so it fails the run",
@@ -66,8 +67,8 @@ def listed(items: Iterable[str], limit: int = 12) -> str:
     return ", ".join(every[:limit]) + more
 
 
-def replay_command(case: str, target_name: str) -> str:
-    return shlex.join(["stridecheck", "replay", case, "--target", target_name])
+def replay_command(finding: Finding, case: str, target_name: str) -> str:
+    return finding.replay or shlex.join(["stridecheck", "replay", case, "--target", target_name])
 
 
 def versions(report: Report, run: TargetRun) -> str:
@@ -143,6 +144,25 @@ def finding_counts(run: TargetRun) -> str:
 
 def not_checked(run: TargetRun) -> list[str]:
     """Everything that the verdict on this target does not speak for."""
+    entries = [entry.id for entry in run.baseline if entry.state == "not checked"]
+    names: dict[str, Sequence[str]] = {"baseline entries not checked": entries}
+    if run.of_calls:
+        found = _gaps_in_calls(run)
+    else:
+        found, names = _gaps_in_steps(run), _ops_left_out(run) | names
+    return found + [f"{why}: {listed(map(one_line, some))}" for why, some in names.items() if some]
+
+
+def _gaps_in_calls(run: TargetRun) -> list[str]:
+    counts = {
+        "that could not be tried": sum(tally.not_checked for tally in run.ops.values()),
+        "that failed, and that there was no time to reduce": run.unreduced,
+    }
+    found = [f"{counted(number, 'layout')} {why}" for why, number in counts.items() if number]
+    return [*map(one_line, run.unchecked), *found, *map(one_line, run.notes)]
+
+
+def _gaps_in_steps(run: TargetRun) -> list[str]:
     tallies = run.ops.values()
     steps = {
         "with no defined result": sum(tally.unspecified for tally in tallies),
@@ -157,18 +177,20 @@ def not_checked(run: TargetRun) -> list[str]:
     if run.unreduced:
         held = f" ({run.untriaged:,} of a kind that fails the run)" * bool(run.untriaged)
         found.append(f"the causes of {counted(run.unreduced, 'more failing program')}{held}")
+    return found
+
+
+def _ops_left_out(run: TargetRun) -> dict[str, Sequence[str]]:
     reached = {op for op, tally in run.ops.items() if tally.checked}
-    names = {
+    return {
         "what the target cannot show": run.unobserved,
         "ops that it does not offer": run.missing_ops,
         "ops with no result compared": sorted({*OPS, *run.ops} - {*reached, *run.missing_ops}),
-        "baseline entries not checked": [e.id for e in run.baseline if e.state == "not checked"],
     }
-    return found + [f"{why}: {listed(map(one_line, some))}" for why, some in names.items() if some]
 
 
 def reasons(run: TargetRun) -> list[tuple[str, int]]:
-    """Why the target did not support some steps, the commonest first."""
+    """Why the target did not support some steps or refused some layouts, the commonest first."""
     ranked = sorted(run.unsupported.items(), key=lambda pair: (-pair[1], pair[0]))
     return [(one_line(reason), count) for reason, count in ranked]
 
@@ -178,8 +200,37 @@ def status(finding: Finding) -> str:
     return STATUS_MEANINGS[finding.status] + after * bool(finding.repeats_after)
 
 
+def example(run: TargetRun) -> str:
+    """What the run tried many of."""
+    return "layout" if run.of_calls else "program"
+
+
+def declined(run: TargetRun) -> str:
+    return "refused" if run.of_calls else "unsupported"
+
+
+def columns(run: TargetRun) -> dict[str, str]:
+    """The heads of a table of OpTally, each with the field that it shows."""
+    heads = ("compared", "raised", "unspecified", "unsupported", "not checked")
+    if run.of_calls:
+        return {"compared": "checked", "refused": "raised", "not checked": "not_checked"}
+    return {head: head.replace(" ", "_") for head in heads}
+
+
 def totals(run: TargetRun) -> str:
+    if run.calls is not None:
+        refused = sum(tally.raised for tally in run.ops.values())
+        compared = (
+            f"{counted(run.calls, 'call')}, {counted(run.steps - refused, 'layout')} compared"
+        )
+        return compared + f", {refused:,} refused" * bool(refused)
     return f"{counted(run.programs, 'program')}, {counted(run.steps, 'step')} compared"
+
+
+def remarks(finding: Finding) -> dict[str, str]:
+    """What follows expected and actual, by its label."""
+    every = {"differs": finding.extent, "mend": finding.mend}
+    return {label: text for label, text in every.items() if text}
 
 
 def oracle(finding: Finding) -> str:

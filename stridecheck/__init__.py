@@ -9,6 +9,7 @@ from stridecheck.packages import borrow
 
 if TYPE_CHECKING:
     from conformance import Target, Unavailable, assert_conforms, backend_target, subclass_target
+    from conformance.running.one_call import check_layouts
     from reference_impl.explain import explain
     from strategies.public import layouts, programs, shapes
 
@@ -17,6 +18,7 @@ __all__ = [
     "Unavailable",
     "assert_conforms",
     "backend_target",
+    "check_layouts",
     "explain",
     "layouts",
     "programs",
@@ -29,6 +31,7 @@ _HOMES = {
     "Unavailable": "conformance.interface.target",
     "assert_conforms": "conformance.running.in_process",
     "backend_target": "conformance.interface.shortcuts",
+    "check_layouts": "conformance.running.one_call",
     "explain": "reference_impl.explain",
     "layouts": "strategies.public",
     "programs": "strategies.public",

@@ -2,20 +2,29 @@
 
 from dataclasses import dataclass
 
-from conformance.compare.divergence import Divergence
-from reference_impl.program import Program
+from conformance.compare.divergence import Divergence, Example
 from reference_impl.program.printer import to_python
 from reports.record import Grouped
+from strategies.calls.trial import Trial
 
 
 @dataclass(frozen=True)
 class Finding(Grouped):
-    program: Program
+    program: Example
     divergence: Divergence
-    ran_before: tuple[Program, ...] = ()  # in its process, if it does not repeat alone
+    ran_before: tuple[Example, ...] = ()  # in its process, if it does not repeat alone
     repeats_after: int = 0  # how many of those make it repeat: all, or none
 
     @property
+    def lines(self) -> tuple[str, ...]:
+        """Its example as text."""
+        if isinstance(self.program, Trial):
+            return self.program.lines()
+        return tuple(filter(None, to_python(self.program).splitlines()))
+
+    @property
     def size(self) -> tuple[int, int, str]:
+        if isinstance(self.program, Trial):
+            return len(self.program.layouts), self.program.weight, "\n".join(self.lines)
         source = to_python(self.program)
         return len(self.program.body), len(source), source

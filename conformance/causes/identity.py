@@ -1,5 +1,6 @@
 """What makes two reduced failures one bug. Baselines go by this, which is finer than a cause."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from conformance.causes.symptoms import symptom_of
@@ -22,11 +23,11 @@ class Form(NamedTuple):
 
 
 class Identity(NamedTuple):
-    form: Form
+    form: Hashable
     kind: str
     symptom: str
-    manner: str
-    place: tuple[bool, ...]  # in the setup, in a later run, in an input
+    manner: str = ""
+    place: tuple[bool, ...] = ()  # in the setup, in a later run, in an input
 
 
 def identity_of(case: Traced, divergence: Divergence) -> Identity:

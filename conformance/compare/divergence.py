@@ -1,13 +1,15 @@
 """One way in which a target differs from what was expected."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from conformance.observe.heartbeat import SETUP
 from reference_impl.observation import Observation
-from reference_impl.program import Program, Step
+from reference_impl.program import Step
 from reference_impl.program.trace import Moment, Trace
 from reports.record import KINDS
+
+Example: TypeAlias = Any  # what a mode checks: a Program, or a Trial of a call
 
 
 class Divergence(NamedTuple):
@@ -20,6 +22,7 @@ class Divergence(NamedTuple):
     at: int = 0  # the index of the moment
     seen: Mapping[str, Observation] = {}  # the target's side, for the report's picture
     run: int = 0  # of a compiled program that is run more than once
+    evidence: Any = None  # of a call, since nothing but running it again could tell
 
     @property
     def severity(self) -> int:
@@ -37,7 +40,7 @@ class Divergence(NamedTuple):
 
 
 class Failure(NamedTuple):
-    program: Program
+    program: Example
     divergence: Divergence
 
 

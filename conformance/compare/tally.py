@@ -4,16 +4,22 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, Protocol
 
 from reference_impl.layout.classes import classify
-from reference_impl.program import Step
 from reference_impl.program.trace import Moment
 from reports.record import OpTally, TargetRun
 from reports.wording import clip
 
 _NUMBERS = re.compile(r"\b0x[0-9a-f]+\b|\b\d+\b")
 Passed = Literal["unspecified", "unsupported", "not_checked", "unread"]
+
+
+class Counted(Protocol):
+    """A step of a program, or a trial of a call."""
+
+    @property
+    def op(self) -> str: ...
 
 
 class Tally:
@@ -24,6 +30,7 @@ class Tally:
         self.tensors = 0  # looked at
         self.unread: Counter[str] = Counter()  # of those, by the aspect that could not be read
         self.reasons: Counter[str] = Counter()  # for what was unsupported
+        self.notes: set[str] = set()  # what else was left out, in words
 
     def compared(self, moments: Iterable[Moment]) -> None:
         """The steps of one program."""
@@ -34,16 +41,20 @@ class Tally:
                 classes = classify(operands[0].layout) if operands else ()
                 compared[step.op, error is not None, classes] += 1
 
-    def count(self, outcome: Passed, steps: Iterable[Step | None]) -> None:
+    def compared_call(self, op: str, classes: Iterable[str], refused: bool = False) -> None:
+        self.programs += 1
+        self._compared[op, refused, tuple(classes)] += 1
+
+    def count(self, outcome: Passed, steps: Iterable[Counted | None]) -> None:
         """Steps that were passed over, or compared without their values."""
         self._passed.update([(step.op, outcome) for step in steps if step])
 
-    def declined(self, error: BaseException) -> None:
+    def declined(self, error: BaseException, who: str = "") -> None:
         """Count the reason, without what varies from one call to the next."""
         while inner := getattr(error, "inner_exception", None):  # a compiler wraps its back end's
             error = inner
         line = _NUMBERS.sub("N", str(error).strip().partition("\n")[0])
-        self.reasons[clip(f"{type(error).__name__}: {line}".removesuffix(": "), 200)] += 1
+        self.reasons[clip(f"{who}{type(error).__name__}: {line}".removesuffix(": "), 200)] += 1
 
     def add(self, other: "Tally") -> None:
         for key, count in other._compared.items():
@@ -53,6 +64,7 @@ class Tally:
         self.tensors += other.tensors
         self.unread += other.unread
         self.reasons += other.reasons
+        self.notes |= other.notes
 
     def recorded_in(self, run: TargetRun) -> TargetRun:
         return replace(
@@ -62,6 +74,7 @@ class Tally:
             tensors=self.tensors,
             unread=dict(self.unread),
             unsupported=dict(self.reasons.most_common()),
+            notes=tuple(sorted(self.notes)),
         )
 
     def by_op(self) -> dict[str, OpTally]:

@@ -13,7 +13,8 @@ _OURS = ("stridecheck", "conformance", "reference_impl")
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def blaming(name: str, lead: str = "") -> Iterator[None]:
+    """`lead` says what failed, if that is not the target `name`."""
     try:
         yield
     except BadInput:
@@ -21,16 +22,21 @@ def blaming(name: str) -> Iterator[None]:
     except Unavailable as reason:
         raise BadInput(f"target {name!r} cannot run here: {reason}") from None
     except (Exception, SystemExit) as error:
-        raise adapter_fault(name, error) from None
+        raise adapter_fault(name, error, lead) from None
 
 
-def adapter_fault(name: str, error: BaseException) -> BadInput:
+def adapter_fault(name: str, error: BaseException, lead: str = "") -> BadInput:
+    lead = lead or f"target {name!r} failed in its own code"
+    return BadInput(f"{lead}:\n{users_traceback(error)}")
+
+
+def users_traceback(error: BaseException) -> str:
     stack = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = stack
     while link:
         link.stack[:] = [frame for frame in link.stack if _is_users(frame.filename)]
         link = link.__cause__ or link.__context__
-    return BadInput(f"target {name!r} failed in its own code:\n{''.join(stack.format()).rstrip()}")
+    return "".join(stack.format()).rstrip()
 
 
 def _is_users(filename: str) -> bool:

@@ -89,6 +89,15 @@ def load(name: str, imports: Sequence[str] = ()) -> Loaded:
         return Loaded(name, _as_target(found), home, imported, tuple(folders))
 
 
+def load_module(name: str, imports: Sequence[str], target: Target) -> Loaded:
+    """A file or a module of the user's whose code runs on `target`."""
+    folders = [str(Path.cwd())]
+    sys.path.insert(0, folders[0])
+    with blaming(name, f"{name} cannot be imported"):
+        imported = tuple(_import(module, "module", folders).__name__ for module in imports)
+        return Loaded(name, target, _import(name, "module", folders), imported, tuple(folders))
+
+
 def _import(place: str, what: str, folders: list[str]) -> ModuleType:
     if place.endswith(".py"):
         return _import_file(Path(place), folders)

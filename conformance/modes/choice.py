@@ -1,10 +1,13 @@
-"""Which way a target runs programs."""
+"""Which way a driver is checked."""
 
-from conformance.interface.target import Target
-from conformance.modes.interface import Mode
+from conformance.modes.calls import Calls
+from conformance.modes.interface import AnyMode
 from conformance.modes.op_by_op import OpByOp
 from conformance.modes.whole_program import WholeProgram
+from conformance.observe.driver import Driver
 
 
-def mode_of(target: Target) -> Mode:
-    return WholeProgram() if target.compile else OpByOp()
+def mode_of(driver: Driver) -> AnyMode:
+    if driver.calls:
+        return Calls()
+    return WholeProgram() if driver.target.compile else OpByOp()

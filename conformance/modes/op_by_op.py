@@ -10,7 +10,7 @@ from conformance.compare.divergence import Divergence, Failure, worst
 from conformance.compare.errors import compare_errors
 from conformance.compare.tally import Passed, Tally
 from conformance.compare.tensors import Comparison
-from conformance.modes.interface import Mode
+from conformance.modes.programs import ProgramMode
 from conformance.observe.driver import Driver
 from conformance.observe.heartbeat import SETUP
 from conformance.observe.reading import for_a_picture
@@ -25,10 +25,9 @@ from strategies.generate import generate
 from strategies.vocabulary import Vocabulary
 
 
-class OpByOp(Mode):
+class OpByOp(ProgramMode):
     observed = "after each step"
     block = 200
-    blameless = ()
 
     def generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced:
         return generate(choose, vocabulary)
@@ -45,8 +44,8 @@ class OpByOp(Mode):
         return cause_of(case, divergence, coarse)
 
     def cut(self, failure: Failure) -> Program:
-        program, divergence = failure
-        return replace(program, body=program.body[: divergence.at + 1])
+        program: Program = failure.program
+        return replace(program, body=program.body[: failure.divergence.at + 1])
 
     def blames(self, case: Traced, divergence: Divergence, like: Step | None) -> bool:
         step = divergence.step_in(case.trace)

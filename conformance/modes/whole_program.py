@@ -9,7 +9,7 @@ from conformance.causes.whole_program import cause_of
 from conformance.compare.divergence import Divergence, Failure
 from conformance.compare.tally import Tally
 from conformance.modes.compiled_calls import check_in_batches
-from conformance.modes.interface import Mode
+from conformance.modes.programs import ProgramMode
 from conformance.observe.driver import Driver
 from conformance.oracles.choice import expect
 from reference_impl.program import Program, Step
@@ -20,7 +20,7 @@ from strategies.generate import generate
 from strategies.vocabulary import Vocabulary
 
 
-class WholeProgram(Mode):
+class WholeProgram(ProgramMode):
     observed = "at the function's boundary"
     block = 32
     blameless = PLAIN_OPS  # every write, for one, is turned into the plainest
@@ -40,7 +40,8 @@ class WholeProgram(Mode):
         return cause_of(case, divergence, coarse)
 
     def cut(self, failure: Failure) -> Program:
-        return failure.program
+        program: Program = failure.program
+        return program
 
     def blames(self, case: Traced, divergence: Divergence, like: Step | None) -> bool:
         return True

@@ -1,137 +1,53 @@
-"""Try the moves, keep whichever gives a simpler program that diverges in the same way."""
+"""Try candidates, and keep whichever is simpler and diverges in the same way."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from math import inf
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from conformance.causes.identity import Identity, identity_of, manner_of
+from conformance.causes.identity import Identity
 from conformance.causes.symptoms import alike
-from conformance.causes.whole_program import ANOTHER_OP
 from conformance.compare.divergence import Divergence, Failure
-from conformance.modes.interface import Mode
-from conformance.observe.heartbeat import SETUP
-from conformance.oracles.choice import evaluate
-from conformance.reduce import calls, structure
-from conformance.reduce.inputs import simpler_inputs
-from conformance.reduce.tidy import complexity, tidy, unguard_last
-from reference_impl.observation import Observation
-from reference_impl.program import Program
-from reference_impl.program.trace import Traced
-from reference_impl.program.validate import check_program
-from reference_impl.registry import OPS
+from conformance.modes.interface import AnyMode, C
 from reports.record import Cause
-from strategies.redraw import redraw
-from strategies.vocabulary import Vocabulary
+from strategies.vocabulary import Vocabulary, choose_vocabulary
 
-Check = Callable[[Sequence[Traced]], list[Divergence | None]]
-Move = Callable[[Program, Vocabulary], Iterator[Program]]
-
-_STRUCTURE: tuple[Move, ...] = (
-    *(structure.fewer_calls, structure.fewer_steps),
-    *(structure.fewer_returns, structure.later_start),
-)
-_DETAIL: tuple[Move, ...] = (
-    *(calls.plainer_writes, calls.plainer_ops, simpler_inputs, structure.separate_operands),
-    *(calls.synonyms, calls.plainer_arguments, calls.by_position, calls.fresh_arguments),
-)
+M = TypeVar("M", bound=AnyMode)
+Check = Callable[[Sequence[Any]], list[Divergence | None]]  # takes cases
 
 
 class Goal(NamedTuple):
     """What a reduction may use, and where it may stop."""
 
-    vocabulary: Vocabulary
+    vocabulary: Vocabulary = choose_vocabulary()
     met: Sequence[Cause] = ()  # at a program that one of these covers
     strict: bool = False  # a baseline may excuse the result, so moves must keep the fault's manner
     known: frozenset[Identity] = frozenset()  # at a program that is one of these
     until: float = inf  # at this time, by the monotonic clock
 
 
-class _Best(NamedTuple):
-    case: Traced
-    divergence: Divergence
-    cause: Cause
-    complexity: tuple[int, ...]
-    identity: Identity | None  # if the reduction is strict
-
-
 @dataclass
-class Reducer:
+class Reducer(ABC, Generic[M]):
     check: Check
     goal: Goal
-    mode: Mode
+    mode: M
     coarse: bool
     width: int = 1  # candidates checked at once
     budget: int = 2000  # calls of `check`
     _tried: set[str] = field(default_factory=set)
-    _ops: set[str] = field(default_factory=lambda: set(OPS))
 
+    @abstractmethod
     def reduce(self, failure: Failure) -> tuple[Failure, Cause]:
         """The reduced failure and its cause, or the cause already met that it comes down to."""
-        self._ops.update(step.op for step in failure.program.setup + failure.program.body)
-        best = self._judged(self.mode.trace(failure.program), failure.divergence)
-        if (met := self._met(best)) and self.mode.is_telling(met):
-            return failure, met
-        best = self._first_improvement(best, self._cuts(failure)) or best
-        best = self._exhaust(best, _STRUCTURE, early=False)
-        best = self._exhaust(best, _DETAIL + _STRUCTURE, early=True)
-        return Failure(best.case.program, best.divergence), self._met(best) or best.cause
 
-    def _cuts(self, failure: Failure) -> Iterator[Program]:
-        program, divergence = failure
-        if divergence.call == SETUP:
-            yield structure.setup_step_alone(program, divergence.at)
-            return
-        program = self.mode.cut(failure)
-        yield program
-        # Tidying drops an input that no step uses, but a fault may reach it through an alias.
-        yield replace(program, returns=program.returns + program.params)
+    def _met(self, cause: Cause) -> Cause | None:
+        return next((met for met in self.goal.met if met.covers(cause)), None)
 
-    def _exhaust(self, best: _Best, moves: Sequence[Move], early: bool) -> _Best:
-        idle = 0
-        while True:
-            for move in moves:
-                while not self._settled(best, early):
-                    candidates = move(best.case.program, self.goal.vocabulary)
-                    if move is simpler_inputs:
-                        candidates = self._refitted(candidates, best.case)
-                    better = self._first_improvement(best, candidates, move)
-                    if better is None:
-                        break
-                    best, idle = better, 0
-                idle += 1
-                if idle >= len(moves):
-                    return best
-
-    def _settled(self, best: _Best, early: bool) -> bool:
-        """Before `early`, spare steps may remain, and the fault may lie with one of them."""
-        if (early or len(best.case.program.body) == 1) and best.identity in self.goal.known:
-            return True
-        met = self._met(best)
-        if met is None or ANOTHER_OP in met.needs:  # with plain inputs, that op may be at fault
-            return False
-        return early or len(best.case.program.body) == 1
-
-    def _met(self, best: _Best) -> Cause | None:
-        return next((cause for cause in self.goal.met if cause.covers(best.cause)), None)
-
-    def _first_improvement(
-        self,
-        best: _Best,
-        programs: Iterator[Program],
-        move: Move | None = None,
-    ) -> _Best | None:
-        """With no `move`, the programs are cuts, which need be no simpler."""
-        cases = self._worth_checking(best, programs, tied=move is None)
-        same_result = move in (calls.synonyms, calls.by_position)
-        # Dropping a step that only passed a wrong value on may change how it is wrong.
-        manner = best.identity.manner if best.identity and move in _DETAIL else None
-        if best.identity and move is simpler_inputs:  # a leap could land on another bug
-            cases = (case for case in cases if _rank(case) >= _rank(best.case) - 1)
-        if same_result:
-            cases = (case for case in cases if _outcome(case) == _outcome(best.case))
+    def _alike_among(self, cases: Iterator[C], like: Divergence) -> Iterator[tuple[C, Divergence]]:
+        """Each that diverges as `like` does. One that is not taken counts as tried."""
         while (
             self.budget > 0
             and monotonic() < self.goal.until
@@ -139,92 +55,6 @@ class Reducer:
         ):
             self.budget -= 1
             for case, divergence in zip(group, self.check(group)):
-                same = divergence and self._same_fault(best, case, divergence, same_result)
-                if divergence and same and (not manner or manner == manner_of(case, divergence)):
-                    return self._judged(case, divergence)
+                if divergence and alike(divergence, like):
+                    yield case, divergence
                 self._tried.add(repr(case.program))
-        return None
-
-    def _same_fault(self, best: _Best, case: Traced, divergence: Divergence, any_op: bool) -> bool:
-        step = None if any_op else best.divergence.step_in(best.case.trace)
-        return alike(divergence, best.divergence) and self.mode.blames(case, divergence, step)
-
-    def _worth_checking(
-        self, best: _Best, programs: Iterator[Program], tied: bool
-    ) -> Iterator[Traced]:
-        offered: set[str] = set()
-        allowed = self.mode.traits(best.case)
-        for program in programs:
-            program = unguard_last(tidy(program))
-            text = repr(program)
-            if text in self._tried or text in offered or not program.body:
-                continue
-            offered.add(text)
-            case = self._sound(program)
-            # With a trait that it lacked, a program might slide into another bug of the same op.
-            if case and (
-                tied or (complexity(case) < best.complexity and self.mode.traits(case) <= allowed)
-            ):
-                yield case
-
-    def _refitted(self, programs: Iterator[Program], old: Traced) -> Iterator[Program]:
-        """Each program, and if its new inputs no longer suit a step, with that step drawn again."""
-        wanted = _refusals(old)
-        for program in programs:
-            if not (case := self._sound(program)):
-                continue
-            if _refusals(case) == wanted:
-                yield program
-                continue
-            for seed in range(3):
-                if fitted := self._refit(case, wanted, seed):
-                    yield fitted
-
-    def _refit(self, case: Traced, wanted: list[bool], seed: int) -> Program | None:
-        for at, refused in enumerate(wanted):
-            if _refusals(case)[at : at + 1] != [refused]:
-                op, choose = case.program.body[at].op, calls.small_choices(seed)
-                drawn = redraw(
-                    case.program, at, op, refused, choose, self.goal.vocabulary, evaluate
-                )
-                fitted = drawn and self._sound(drawn)
-                if not fitted or len(fitted.program.body) != len(wanted):
-                    return None
-                case = fitted
-        return case.program
-
-    def _sound(self, program: Program) -> Traced | None:
-        """Moves are blind, so a candidate may be nonsense that no oracle can run."""
-        try:
-            check_program(program, self._ops)
-            case = self.mode.trace(program)
-        except Exception:
-            return None
-        errors = [moment.error for call in case.trace.calls for moment in call]
-        misuse = any(isinstance(error, TypeError) and "argument" in str(error) for error in errors)
-        return case if case.trace.calls and not case.trace.unspecified and not misuse else None
-
-    def _judged(self, case: Traced, divergence: Divergence) -> _Best:
-        cause = self.mode.cause(case, divergence, self.coarse)
-        identity = identity_of(case, divergence) if self.goal.strict else None
-        return _Best(case, divergence, cause, complexity(case), identity)
-
-
-def _rank(case: Traced) -> int:
-    return max((x.ndim for moment in case.trace.calls[0] for x in moment.operands), default=0)
-
-
-def _refusals(case: Traced) -> list[bool]:
-    return [moment.error is not None for moment in case.trace.calls[0] if moment.step]
-
-
-def _outcome(case: Traced) -> object:
-    """All that is expected of a program's first call, but for its sharing."""
-    return [
-        (str(moment.error), [_apart(x) for x in moment.seen.values()])
-        for moment in case.trace.calls[0]
-    ]
-
-
-def _apart(x: object) -> object:
-    return x._replace(storage=None, memory=None) if isinstance(x, Observation) else x

@@ -12,7 +12,8 @@ class Checker:
         self.pool = Pool(options.spec(name))
         self.profile = self.pool.profile
         self.vocabulary = options.vocabulary.within(self.profile.vocabulary)
-        self.known = Known(self.pool, options.baseline.entries_for(name))
+        entries = options.baseline.entries_for(name)
+        self.known = Known(self.pool, [e for e in entries if e.is_of_a_call == bool(options.calls)])
         self.confirmer = Confirmer(self.pool)
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from conformance.loading.by_name import Loaded, load
 from conformance.observe.driver import Driver
 from conformance.workers.jobs import examine
 from conformance.workers.main_loop import follow_torch
-from conformance.writeup.finding import write_up_with_script
+from conformance.writeup.choice import write_up_with_script
 from reference_impl.program import Program
 from reports.terminal import finding_text
 

@@ -60,15 +60,7 @@ class Search:
     def seeded(self) -> None:
         """The search that the options ask for."""
         checker, options = self.checker, self.checker.options
-        self._seeded = True
-        if options.updating:  # it needs every entry, so the clock starts after them
-            self.replay(checker.known.entries)
-        if options.time is not None:
-            checker.pool.wake()
-            self._clock = Clock(options.time)
-            checker.pool.deadline = self._clock.deadline
-        if not options.updating:
-            self.replay(checker.known.entries)
+        self._begin()
         if not checker.vocabulary.ops or not checker.vocabulary.dtypes:
             self._clock = Clock()  # more time would not help
             self.through([])
@@ -123,6 +115,19 @@ class Search:
             seconds=monotonic() - self._started,
         )
 
+    def _begin(self) -> None:
+        """Start the clock, and replay the baseline."""
+        checker, options = self.checker, self.checker.options
+        self._seeded = True
+        if options.updating:  # it needs every entry, so the clock starts after them
+            self.replay(checker.known.entries)
+        if options.time is not None:
+            checker.pool.wake()
+            self._clock = Clock(options.time)
+            checker.pool.deadline = self._clock.deadline
+        if not options.updating:
+            self.replay(checker.known.entries)
+
     def _steered(self) -> Iterator[Block]:
         """Three blocks in four use a quieter vocabulary."""
         checker = self.checker
@@ -135,7 +140,8 @@ class Search:
             vocabulary = quiet if turn % 4 else checker.vocabulary
             yield timed_block(checker.options, vocabulary, checker.profile, turn)
 
-    def _explore(self, block: Block) -> None:
+    def _explore(self, block: Block) -> bool:
+        """Returns whether it got to the block's end."""
         source, indexes, guided = block
         # A counted search learns afresh in each block, so that jobs and shards change nothing.
         met: dict[int, Line] = {}
@@ -152,6 +158,7 @@ class Search:
                 while due := self.ledger.take_up(self._is_urgent):
                     self._confirm(due)
             self._clock.note(screening, monotonic() - started)
+        return not indexes
 
     def _screen(self, stretch: Stretch, how: Screening) -> tuple[int, list[Sighting]]:
         """Each failure counts as unjudged from now until it has been triaged."""
@@ -196,7 +203,7 @@ class Search:
     def _confirm(self, line: Line) -> None:
         line.outcome = self.checker.confirmer.confirm(line.finding, line.sighting)
 
-    def _in_parallel(self, work: Callable[[T], None], items: Iterator[T]) -> None:
+    def _in_parallel(self, work: Callable[[T], object], items: Iterator[T]) -> None:
         """One thread for each job. They only wait on workers, so the GIL is no bar."""
         taking = threading.Lock()
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from importlib.metadata import PackageNotFoundError, version
 
+from conformance.running.calls import CallSearch
 from conformance.running.checker import Checker
 from conformance.running.search import Search
 from conformance.settings.options import Options
@@ -22,7 +23,7 @@ class Session:
 
     def run(
         self,
-        search_with: Callable[[Search], None] = Search.seeded,
+        search_with: Callable[[Search], None] = lambda search: search.seeded(),
         watch: Callable[[Search], None] = lambda _: None,
     ) -> Report:
         """Ctrl-C ends it quietly. After any other error, `report` still holds what was done."""
@@ -34,7 +35,7 @@ class Session:
                 if len(checkers) > 1:
                     checkers[-1].pool.rest()
             for name, checker in zip(self._names, checkers):
-                search = Search(checker, watch)
+                search = (CallSearch if checker.profile.calls else Search)(checker, watch)
                 try:
                     search_with(search)
                 finally:

@@ -20,6 +20,15 @@ def fresh_seed() -> int:
 
 
 @dataclass(frozen=True)
+class CallChoice:
+    """Which of a file's calls to check, and how hard."""
+
+    functions: tuple[str, ...] | None = None
+    skipped: tuple[str, ...] = ()
+    examples: int | None = None  # drawn combinations for each call
+
+
+@dataclass(frozen=True)
 class Options:
     examples: int = DEFAULT_EXAMPLES
     time: float | None = None  # in place of `examples`
@@ -33,6 +42,7 @@ class Options:
     baseline: Baseline = field(default_factory=Baseline)
     updating: bool = False  # the baseline, from this run
     fail_on: str | None = None  # this kind and worse; by default, what the target promises
+    calls: CallChoice | None = None  # if a target is a file of calls
 
     def spec(self, target: str) -> Spec:
-        return Spec(target, self.imports, self.fail_on, self.timeout)
+        return Spec(target, self.imports, self.fail_on, self.timeout, bool(self.calls))

@@ -129,15 +129,19 @@ SETTINGS: dict[str, tuple[Typed, str]] = {
 }
 
 
-def read_settings(given: Mapping[str, Any], names: Collection[str] = SETTINGS) -> Settings:
-    """`given` holds what was on the command line. Settings outside `names` keep their defaults."""
+def read_settings(
+    given: Mapping[str, Any], names: Collection[str] = SETTINGS, unsaved: Collection[str] = ()
+) -> Settings:
+    """`given` holds what was on the command line. Settings outside `names` keep their defaults,
+    and those in `unsaved` are not taken from the file."""
     flags = _checked({name: given[name] for name in names if given.get(name) is not None}, "--")
     saved = saved_settings()
     for name in saved:
         if name not in SETTINGS:
             raise BadInput(f"{PROJECT_FILE}: {unknown('setting', name, SETTINGS)}")
     saved = _checked(saved, f"{PROJECT_FILE}: ")
-    overruled = ("time", "examples") if "time" in flags or "examples" in flags else ()
+    budget = {"time", "examples"}
+    overruled = {*unsaved, *(budget if budget & flags.keys() else ())}
     kept = {name: saved[name] for name in names if name in saved and name not in overruled}
     return msgspec.convert(kept | flags, Settings)
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, Protocol
 
-from conformance.modes.interface import Mode
-from reference_impl.program import Program
+from conformance.compare.divergence import Example
+from conformance.modes.interface import AnyMode, Case
+from conformance.modes.programs import ProgramMode
 from reference_impl.program.trace import Traced
 from strategies.choices import seeded
 from strategies.enumeration import SCOPES
@@ -14,7 +15,7 @@ from strategies.vocabulary import Vocabulary
 
 
 class Source(Protocol):
-    def cases(self, indexes: range, mode: Mode) -> Iterator[Traced]: ...
+    def cases(self, indexes: range, mode: AnyMode) -> Iterator[Case]: ...
 
 
 class Stretch(NamedTuple):
@@ -29,15 +30,16 @@ class Seeded:
     seed: int
     vocabulary: Vocabulary
 
-    def cases(self, indexes: range, mode: Mode) -> Iterator[Traced]:
+    def cases(self, indexes: range, mode: AnyMode) -> Iterator[Traced]:
+        assert isinstance(mode, ProgramMode)
         return (mode.generate(seeded(f"{self.seed}/{at}"), self.vocabulary) for at in indexes)
 
 
 @dataclass(frozen=True)
 class Listed:
-    programs: tuple[Program, ...]
+    programs: tuple[Example, ...]
 
-    def cases(self, indexes: range, mode: Mode) -> Iterator[Traced]:
+    def cases(self, indexes: range, mode: AnyMode) -> Iterator[Case]:
         return (mode.trace(self.programs[at]) for at in indexes)
 
 
@@ -49,6 +51,6 @@ class Enumerated:
     part: int
     ops: tuple[str, ...]
 
-    def cases(self, indexes: range, mode: Mode) -> Iterator[Traced]:
+    def cases(self, indexes: range, mode: AnyMode) -> Iterator[Case]:
         programs = SCOPES[self.scope].programs(self.part, self.ops)
         return map(mode.trace, islice(programs, indexes.start, indexes.stop))

@@ -13,6 +13,7 @@ from typing import Any
 import hypothesis
 import pytest
 
+from conformance.modes.programs import ProgramMode
 from conformance.running.blocks import Block
 from conformance.running.checker import Checker
 from conformance.running.search import Search
@@ -87,6 +88,8 @@ def test_baseline(request: pytest.FixtureRequest, target: str, entry: str | None
 
 def _drawn(checker: Checker, vocabulary: Vocabulary, label: str, examples: int) -> list[Program]:
     programs: list[Program] = []
+    mode = checker.profile.mode
+    assert isinstance(mode, ProgramMode)
 
     @hypothesis.seed(zlib.crc32(label.encode()) + (checker.options.seed << 32))
     @hypothesis.settings(
@@ -97,9 +100,7 @@ def _drawn(checker: Checker, vocabulary: Vocabulary, label: str, examples: int) 
         database=None,
         deadline=None,
     )
-    @hypothesis.given(
-        drawn_with(lambda choose: checker.profile.mode.generate(choose, vocabulary).program)
-    )
+    @hypothesis.given(drawn_with(lambda choose: mode.generate(choose, vocabulary).program))
     def draw(program: Program) -> None:
         programs.append(program)
 
@@ -151,7 +152,7 @@ def _skip_if_idle(run: TargetRun) -> None:
 
 def _explained(state: State, run: TargetRun, finding: Finding) -> str:
     [[name]] = name_findings(Report({}, [replace(run, findings=[finding])]))
-    replay = replay_command(str(Path(state.folder, case_path(name))), run.name)
+    replay = replay_command(finding, str(Path(state.folder, case_path(name))), run.name)
     label = one_line(run.name) + " (deliberately wrong)" * run.demo
     return (
         f"{finding_text(label, finding)}\n"

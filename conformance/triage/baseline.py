@@ -8,17 +8,17 @@ from pathlib import Path
 
 from conformance.causes.finding import Finding
 from conformance.causes.identity import looks_stray
+from conformance.compare.divergence import Example
 from reference_impl.errors import BadInput
-from reference_impl.program import Program
 from reference_impl.program.parser import parse
-from reference_impl.program.printer import to_python
 from reference_impl.text import check_format, read_json, unknown
 from reports.codec import decode, encode
 from reports.files import write_atomically
 from reports.record import KINDS, Report
 from reports.wording import clip
+from strategies.calls.trial import Trial
 
-FORMAT = 1
+FORMAT = 2  # a file with no call in it is still written in format 1
 BUILTIN = "builtin"
 _BUILTIN_FOLDER = Path(__file__).parents[1] / "baselines"
 
@@ -28,24 +28,30 @@ class Entry:
     id: str
     kind: str
     symptom: str
-    case: tuple[str, ...]  # lines of Python, so that a diff can be read
+    case: tuple[str, ...]  # lines of Python or of a trial, so that a diff can be read
     note: str = ""
     link: str = ""
     actual: str = ""  # what the target gave, unless that varies from run to run
 
     @classmethod
     def of(cls, finding: Finding, actual: str) -> "Entry":
-        lines = tuple(filter(None, to_python(finding.program).splitlines()))
         cause = finding.cause
-        return cls(finding.id, cause.kind, cause.symptom, lines, actual=actual)
+        return cls(finding.id, cause.kind, cause.symptom, finding.lines, actual=actual)
 
     def describes(self, finding: Finding) -> bool:
         """Whether its case still fails as it did."""
         same = (finding.cause.kind, finding.cause.symptom) == (self.kind, self.symptom)
         return same and self.actual in ("", actual_of(finding))
 
-    def program(self, origin: str = "baseline") -> Program:
-        return parse("\n".join(self.case), f"{origin}, case of {self.id}")
+    @property
+    def is_of_a_call(self) -> bool:
+        return Trial.is_written_in(self.case)
+
+    def program(self, origin: str = "baseline") -> Example:
+        origin = f"{origin}, case of {self.id}"
+        if self.is_of_a_call:
+            return Trial.parse(self.case, origin)
+        return parse("\n".join(self.case), origin)
 
 
 def actual_of(finding: Finding) -> str:
@@ -89,7 +95,9 @@ class Baseline:
         return Baseline(dict(sorted(targets.items())))
 
     def save(self, path: str | Path) -> None:
-        write_atomically(path, json.dumps({"format": FORMAT, **encode(self)}, indent=2) + "\n")
+        has_calls = any(e.is_of_a_call for entries in self.targets.values() for e in entries)
+        data = {"format": FORMAT if has_calls else 1, **encode(self)}
+        write_atomically(path, json.dumps(data, indent=2) + "\n")
 
 
 def _with_found(old: list[Entry], gone: set[str], found: Iterable[Addition]) -> Iterable[Entry]:

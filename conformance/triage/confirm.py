@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from conformance.causes.finding import Finding
+from conformance.compare.divergence import Example
 from conformance.sources.programs import Stretch
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
 from conformance.workers.screening import Sighting
-from reference_impl.program import Program
 
 EAGER = Spec("eager")  # without the user's imports, which may have patched torch
 _BLOCKS_RECALLED = 5  # of earlier programs, to make a failure repeat
@@ -58,15 +58,15 @@ class Confirmer:
             finding = shorter
         return replace(finding, status="not repeated", repeats_after=len(finding.ran_before))
 
-    def _repeat(self, finding: Finding, after: Sequence[Program]) -> Finding | None:
+    def _repeat(self, finding: Finding, after: Sequence[Example]) -> Finding | None:
         again = self._pool.examine(finding.program, after, fresh=True)[1]
         if again and again.cause.kind == finding.cause.kind:
             return replace(again, cause=finding.cause, ran_before=tuple(after))
         return None
 
-    def _recall(self, stretches: Sequence[Stretch]) -> tuple[Program, ...]:
+    def _recall(self, stretches: Sequence[Stretch]) -> tuple[Example, ...]:
         mode = self._pool.profile.mode
-        past: list[Program] = []
+        past: list[Example] = []
         for source, indexes in reversed(stretches):
             if room := mode.block * _BLOCKS_RECALLED - len(past):
                 past[:0] = [case.program for case in source.cases(indexes[-room:], mode)]
@@ -75,6 +75,6 @@ class Confirmer:
 
 def blame(pool: Pool, finding: Finding) -> Finding:
     """If eager disagrees with what was expected too, the reference is at fault."""
-    if pool.name != "eager" and pool.examine(finding.program, spec=EAGER)[1]:
+    if not pool.profile.is_its_own_judge and pool.examine(finding.program, spec=EAGER)[1]:
         return replace(finding, status="reference")
     return finding

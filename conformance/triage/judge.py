@@ -6,7 +6,7 @@ from math import inf
 
 from conformance.causes.finding import Finding
 from conformance.compare.divergence import Failure
-from conformance.modes.hangs import Hang
+from conformance.modes.interface import Hang
 from conformance.reduce.reducer import Goal
 from conformance.triage.baseline import Addition, Entry, actual_of, steady_actual
 from conformance.triage.known import Known
@@ -36,7 +36,7 @@ class Judge:
             ]
         findings = [line.finding for line in lines] + list(self._known.standing.values())
         mode = self._pool.profile.mode
-        return tuple({Hang.of(f, mode): None for f in findings if f.cause.kind == "hang"})
+        return tuple({mode.hang(f): None for f in findings if f.cause.kind == "hang"})
 
     def replay(self, entry: Entry) -> None:
         """Put what an entry's case shows among the findings."""

@@ -1,12 +1,12 @@
 """Excuse a failure only if it reduces to a baseline's entry whose case still fails as it did."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from conformance.causes.finding import Finding
-from conformance.causes.identity import Form, Identity, form_of, identity_of
+from conformance.causes.identity import Identity
 from conformance.compare.tally import Tally
 from conformance.triage.baseline import Entry
 from conformance.workers.pool import Pool
@@ -24,10 +24,10 @@ class Known:
         self.entries = entries
         self.replayed: dict[Entry, Replayed] = {}
         self.standing: dict[Identity, Finding] = {}  # of the entries that have been replayed
-        self._pool = pool
+        self._pool, self._mode = pool, pool.profile.mode
 
     def identity(self, finding: Finding) -> Identity:
-        return identity_of(self._pool.profile.mode.trace(finding.program), finding.divergence)
+        return self._mode.identity(self._mode.trace(finding.program), finding.divergence)
 
     def excuse(self, identity: Identity) -> Finding | None:
         """The known finding that is this very bug. Entries that may be are replayed if need be."""
@@ -54,10 +54,10 @@ class Known:
             self.replay(entry)
 
     @cached_property
-    def _by_form(self) -> dict[Form, list[Entry]]:
-        by_form: dict[Form, list[Entry]] = {}
+    def _by_form(self) -> dict[Hashable, list[Entry]]:
+        by_form: dict[Hashable, list[Entry]] = {}
         for entry in self.entries:
-            form = form_of(self._pool.profile.mode.trace(entry.program()))
+            form = self._mode.form(self._mode.trace(entry.program()))
             by_form.setdefault(form, []).append(entry)
         return by_form
 

@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from itertools import islice
 from math import inf
 from time import monotonic
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence, Failure
+from conformance.compare.divergence import Divergence, Example, Failure
 from conformance.compare.tally import Tally
 from conformance.modes.choice import mode_of
-from conformance.modes.hangs import Hang
+from conformance.modes.interface import Hang
 from conformance.observe.driver import Driver
 from conformance.sources.programs import Source
-from reference_impl.program import Program
+from strategies.calls.plan import Survey
+from strategies.calls.trial import CallKey
+
+if TYPE_CHECKING:
+    from conformance.twin.driver import CallDriver
 
 _SLICE = 0.5  # seconds of screening between reports to the search
 _FAILURES_PER_SLICE = 8
@@ -38,7 +42,7 @@ class Screened(NamedTuple):
 
 def screen(driver: Driver, source: Source, indexes: range, how: Screening) -> Screened:
     """Check the first programs of `indexes`: at least one batch, and seldom for long."""
-    mode = mode_of(driver.target)
+    mode = mode_of(driver)
     cases = zip(indexes, source.cases(indexes, mode))
     tally, failures, taken, programs = Tally(), dict[int, Failure](), 0, 0
     started, width = monotonic(), driver.target.batch
@@ -56,7 +60,7 @@ def screen(driver: Driver, source: Source, indexes: range, how: Screening) -> Sc
                 }
             programs += len(batch)
             for at, case in list(batch.items()) if how.hangs else ():
-                if any(hang.threatens(case, mode) for hang in how.hangs):
+                if any(mode.threatens(hang, case) for hang in how.hangs):
                     tally.count("not_checked", batch.pop(at).program.body)
             for at, divergence in zip(batch, mode.check(driver, list(batch.values()), tally)):
                 if divergence:
@@ -69,17 +73,22 @@ def screen(driver: Driver, source: Source, indexes: range, how: Screening) -> Sc
     return Screened(taken, programs, tally, failures)
 
 
-def diverges(driver: Driver, program: Program) -> Divergence | None:
+def survey(driver: Driver, call: CallKey, seed: int, examples: int | None) -> Survey:
+    """Run a call on packed copies, to learn what can be tried."""
+    return cast("CallDriver", driver).survey(call, seed, examples)
+
+
+def diverges(driver: Driver, program: Example) -> Divergence | None:
     driver.heartbeat.begin(0)
-    mode = mode_of(driver.target)
+    mode = mode_of(driver)
     return mode.check(driver, [mode.trace(program)], Tally())[0]
 
 
 def examine(
-    driver: Driver, program: Program, after: Sequence[Program] = ()
+    driver: Driver, program: Example, after: Sequence[Example] = ()
 ) -> tuple[Tally, Finding | None]:
     """Check one program as it stands. Those that it comes `after` run only for their effects."""
-    mode, width = mode_of(driver.target), driver.target.batch
+    mode, width = mode_of(driver), driver.target.batch
     mates = len(after) - min(len(after), width - 1)  # from here, they share its batch
     driver.heartbeat.begin(-1)
     for at in range(0, mates, width):
@@ -92,5 +101,5 @@ def examine(
 
 def describe(driver: Driver, failure: Failure) -> Finding:
     """The finding for a failure. Nothing is run on the target."""
-    mode = mode_of(driver.target)
+    mode = mode_of(driver)
     return mode.finding(mode.trace(failure.program), failure.divergence, driver.held_to)

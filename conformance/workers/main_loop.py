@@ -36,6 +36,7 @@ class Spec(NamedTuple):
     imports: tuple[str, ...] = ()
     fail_on: str | None = None
     timeout: float | None = None
+    calls: bool = False  # `name` is a file or a module that has `calls()`
 
 
 class InternalError(Exception):
@@ -75,11 +76,17 @@ def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str) -> None:
 
 
 def _driver(spec: Spec, heartbeat: Heartbeat) -> Driver:
-    loaded = load(spec.name, spec.imports)
+    loaded = load("eager") if spec.calls else load(spec.name, spec.imports)
     target = replace(loaded.target, timeout=spec.timeout or loaded.target.timeout)
     if spec.fail_on in KINDS:
         target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
-    driver = Driver(loaded._replace(target=target), heartbeat)
+    loaded = loaded._replace(target=target)
+    if spec.calls:
+        from conformance.twin.driver import CallDriver  # late: the runner imports no torch
+
+        driver: Driver = CallDriver(loaded, spec.name, spec.imports, heartbeat)
+    else:
+        driver = Driver(loaded, heartbeat)
     follow_torch(driver.environment())
     collect_garbage_seldom()
     return driver

@@ -6,17 +6,17 @@ from math import inf
 from types import TracebackType
 
 from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence, Failure
+from conformance.compare.divergence import Divergence, Example, Failure
 from conformance.compare.tally import Tally
+from conformance.modes.interface import Case
+from conformance.reduce.choice import reducer_for
 from conformance.reduce.reducer import Goal, Reducer
 from conformance.workers import jobs, reducing
 from conformance.workers.main_loop import InternalError, Spec, follow_torch
 from conformance.workers.process import Closed, Died, Worker
 from conformance.workers.profile import profile_of
-from conformance.writeup.finding import no_script, write_up, write_up_with_script
+from conformance.writeup.choice import write_up_with_script, write_up_without_script
 from reference_impl.errors import BadInput
-from reference_impl.program import Program
-from reference_impl.program.trace import Traced
 from reports import record
 from reports.record import Cause
 
@@ -98,7 +98,7 @@ class Pool:
             # Confirmation waits the full time, so reduction need not.
             patience = max(self._timeout / 4, min(self._timeout, 1.0))
 
-            def check(cases: Sequence[Traced]) -> list[Divergence | None]:
+            def check(cases: Sequence[Case]) -> list[Divergence | None]:
                 try:
                     return [worker.call(patience, jobs.diverges, cases[0].program)]
                 except Died as died:
@@ -106,14 +106,15 @@ class Pool:
 
             coarse = kind not in self.profile.held_to
             budget = _CHECKS_FOR.get(kind, Reducer.budget)
-            reducer = Reducer(check, goal, self.profile.mode, coarse, 1, budget)
+            mode = self.profile.mode
+            reducer = reducer_for(mode)(check, goal, mode, coarse, 1, budget)
             reduced, cause = reducer.reduce(failure)
         return cause if cause in goal.met else self.describe(reduced)
 
     def examine(
         self,
-        program: Program,
-        after: Sequence[Program] = (),
+        program: Example,
+        after: Sequence[Example] = (),
         spec: Spec | None = None,
         fresh: bool = False,
     ) -> tuple[Tally, Finding | None]:
@@ -139,5 +140,7 @@ class Pool:
                 try:
                     written.append(worker.call(None, write_up_with_script, finding))
                 except (BadInput, Died, InternalError) as error:
-                    written.append(write_up(self.profile.mode, finding, no_script(error)))
+                    written.append(
+                        write_up_without_script(self.name, self.profile.mode, finding, error)
+                    )
         return written

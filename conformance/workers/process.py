@@ -125,7 +125,8 @@ class Worker:
         try:
             self._receive(None)
         except Died as died:
-            raise BadInput(f"target {self._spec.name!r} {died} while it was loading") from None
+            what = self._spec.name if self._spec.calls else f"target {self._spec.name!r}"
+            raise BadInput(f"{what} {died} while it was loading") from None
 
     def _receive(self, timeout: float | None) -> Any:
         process = self._process

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from conformance.modes.choice import mode_of
-from conformance.modes.interface import Mode
+from conformance.modes.interface import AnyMode
 from conformance.observe.driver import Driver
 from reference_impl.registry import OPS
 from reports.record import TargetRun
+from strategies.calls.trial import CallKey
 from strategies.vocabulary import Vocabulary
 
 
@@ -17,11 +18,13 @@ class Profile(NamedTuple):
     environment: dict[str, str]
     unobserved: tuple[str, ...]
     vocabulary: Vocabulary
-    mode: Mode
+    mode: AnyMode
     batch: int
     timeout: float
     held_to: frozenset[str]
     has_guide: bool  # whether its stand-in should choose some of a timed search's programs
+    is_its_own_judge: bool
+    calls: tuple[CallKey, ...]  # if it checks these, and not programs
 
     def empty_run(self) -> TargetRun:
         return TargetRun(
@@ -31,6 +34,7 @@ class Profile(NamedTuple):
             dict(self.environment),
             unobserved=tuple(sorted(self.unobserved)),
             missing_ops=tuple(sorted(OPS.keys() - self.vocabulary.offered)),
+            calls=0 if self.calls else None,
         )
 
 
@@ -43,10 +47,12 @@ def profile_of(driver: Driver) -> Profile:
         driver.environment(),
         tuple(name for name, observer in driver.observers.items() if observer is None),
         driver.vocabulary,
-        mode_of(target),
+        mode_of(driver),
         target.batch,
         driver.timeout,
         driver.held_to,
         # A target that compiles in batches is about as quick as its stand-in.
         has_guide=driver.stand_in is not None and target.batch == 1,
+        is_its_own_judge=driver.is_its_own_judge,
+        calls=driver.calls,
     )

@@ -10,7 +10,8 @@ from conformance.compare.tally import Tally
 from conformance.loading.by_name import load
 from conformance.modes.choice import mode_of
 from conformance.observe.driver import Driver
-from conformance.reduce.reducer import Goal, Reducer
+from conformance.reduce.choice import reducer_for
+from conformance.reduce.reducer import Goal
 from conformance.workers.jobs import describe, diverges
 from reference_impl.program.trace import Traced
 from reports.record import Cause
@@ -48,9 +49,9 @@ def _eager() -> Driver:
 
 
 def _reduce_on(driver: Driver, failure: Failure, goal: Goal) -> tuple[Failure, Cause]:
-    mode = mode_of(driver.target)
+    mode = mode_of(driver)
     # Moves are blind, and may lead to a call that the reference takes and PyTorch does not.
-    unguarded = driver.loaded.name == "eager" or diverges(_eager(), failure.program)
+    unguarded = driver.is_its_own_judge or diverges(_eager(), failure.program)
 
     def confirmed(cases: Sequence[Traced]) -> list[Divergence | None]:
         found = zip(cases, mode.check(driver, cases, Tally()))
@@ -59,4 +60,5 @@ def _reduce_on(driver: Driver, failure: Failure, goal: Goal) -> tuple[Failure, C
         ]
 
     coarse = failure.divergence.kind not in driver.held_to
-    return Reducer(confirmed, goal, mode, coarse, min(driver.target.batch, 8)).reduce(failure)
+    reducer = reducer_for(mode)(confirmed, goal, mode, coarse, min(driver.target.batch, 8))
+    return reducer.reduce(failure)

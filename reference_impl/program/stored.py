@@ -1,6 +1,7 @@
 """A program as JSON. docs/cases.md describes the format."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ from reference_impl.registry import Form
 from reference_impl.text import brief, check_format, unknown
 
 FORMAT = 1
+NEWEST_FORMAT = 2  # which adds a case that names a call, and holds no program
 
 _STEP_KEYS = ("op", "form", "args", "kwargs", "result", "guarded")
 _JSON_NAMES = {list: "an array", dict: "an object", str: "a string", bool: "true or false"}
@@ -65,7 +67,10 @@ def _encode(value: Any) -> Any:
 
 def from_json(data: Any, origin: str = "case") -> Program:
     """The program that `data` holds, checked in full. Other top-level keys are left alone."""
-    check_format(data, "case", FORMAT, origin)
+    check_format(data, "case", NEWEST_FORMAT, origin)
+    if data["format"] > FORMAT and "trial" in data:
+        command = shlex.join(["stridecheck", "check", str(data.get("file")), "--only", origin])
+        raise BadInput(f"{origin}: this case needs a file to be executed, so run {command!r}")
     try:
         program = Program(
             _steps("setup", data.get("setup", [])),

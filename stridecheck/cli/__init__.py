@@ -14,6 +14,10 @@ from reference_impl.errors import BadInput
 
 # For each command: what it does, and an example.
 COMMANDS = {
+    "check": (
+        "execute a file, and check that layouts make no difference to the calls that it yields",
+        "my_kernels.py",
+    ),
     "run": ("search targets for divergences, and write a report", "--target fake --time 60"),
     "replay": ("run saved or hand-written cases", "bug.py --target inductor"),
     "explain": (

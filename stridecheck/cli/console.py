@@ -61,7 +61,7 @@ def showing_progress() -> Iterator[Callable[[Search], None]]:
 
 def _line(search: Search) -> Text:
     target, seconds, programs, steps, findings = search.progress()
-    return Text(
-        f"{one_line(target)}: {seconds:.0f} s, {programs:,} programs, "
-        f"{steps / seconds:,.0f} steps/s, {findings} findings"
-    )
+    done = f"{programs:,} programs, {steps / seconds:,.0f} steps/s"
+    if search.checker.profile.calls:
+        done = f"{programs:,} layouts"
+    return Text(f"{one_line(target)}: {seconds:.0f} s, {done}, {findings} findings")

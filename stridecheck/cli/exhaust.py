@@ -44,6 +44,6 @@ def execute(args: argparse.Namespace) -> int:
         search.replay(search.checker.known.entries)
         search.through(Block(part, range(sys.maxsize)) for part in parts)
 
-    return exit_status(
-        search_and_report(settings, options, sweep, scope.bound, args.command).report
-    )
+    names = settings.targets
+    session = search_and_report(names, settings, options, sweep, scope.bound, args.command)
+    return exit_status(session.report)

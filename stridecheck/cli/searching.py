@@ -1,18 +1,36 @@
-"""What `run` and `exhaust` share: search with progress shown, then write and sum up the report."""
+"""What the searching commands share: show progress, then write and sum up the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from conformance.running.search import Search
 from conformance.running.session import Session
 from conformance.settings.options import Options
 from conformance.settings.project_file import DEFAULT_OUT
 from conformance.settings.schema import Settings
+from conformance.triage.baseline import left_out
 from reports import output
 from reports.terminal import summary_lines
+from reports.verdict import exit_status
 from stridecheck.cli.console import say, showing_progress
 
 
+def seeded_search(names: Sequence[str], settings: Settings, options: Options, command: str) -> int:
+    """Returns the exit status."""
+    heading = f"seed {options.seed}"
+    session = search_and_report(names, settings, options, lambda s: s.seeded(), heading, command)
+    report, place = session.report, settings.baseline
+    if options.updating and not report.partial:
+        options.baseline.updated(report, session.additions).save(str(place))
+        say("\n".join([f"Baseline: {place}", *left_out(report)]))
+    elif place:
+        for name in names:
+            if not options.baseline.entries_for(name):
+                say(f"The baseline {place} has no entries for the target {name!r}.")
+    return exit_status(report, updating=options.updating, never=options.fail_on == "never")
+
+
 def search_and_report(
+    names: Sequence[str],
     settings: Settings,
     options: Options,
     search_with: Callable[[Search], None],
@@ -22,7 +40,7 @@ def search_and_report(
     out = settings.out or DEFAULT_OUT
     output.prepare(out)
     say(heading)
-    session = Session(settings.targets, options)
+    session = Session(names, options)
     report = session.report
     report.commands = (command,)
     failed = True

@@ -12,7 +12,7 @@ from conformance.reduce.reducer import Goal
 from conformance.reduce.structure import later_start
 from conformance.sources.programs import Seeded
 from conformance.workers import jobs, reducing
-from conformance.writeup.finding import write_up_with_script
+from conformance.writeup.choice import write_up_with_script
 from reference_impl.program.parser import parse
 from strategies.vocabulary import choose_vocabulary
 

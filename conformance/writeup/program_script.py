@@ -58,7 +58,7 @@ def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> 
         # A comment on the first two lines could name an encoding, so no user's text goes there.
         "# Found by stridecheck. Exits with status 0 once the result is what eager PyTorch gives.",
         "#",
-        _comment(f"{divergence.kind} on {loaded.name}{label}: {about}"),
+        comment(f"{divergence.kind} on {loaded.name}{label}: {about}"),
         "import sys",
         *(["", f"sys.path[:0] = {folders!a}"] if folders else []),
         *imports,
@@ -188,7 +188,7 @@ class _Script:
         other = [("Exception as error", f"actual = {_DESCRIBED}")]
         if not expected:
             return '"no error"', other
-        why = _comment(expected[:200])
+        why = comment(expected[:200])
         if kind == "raises":
             return f'"an error"  {why}', [("Exception", 'actual = "an error"')]
         wanted, got = expected.partition(":")[0], actual.partition(":")[0]
@@ -266,7 +266,7 @@ def _folders_of(modules: list[ModuleType], folders: tuple[str, ...]) -> list[str
     return list(dict.fromkeys(folders)) if needed & set(map(Path, folders)) else []
 
 
-def _comment(text: str) -> str:
+def comment(text: str) -> str:
     return "# " + text.encode("unicode_escape").decode()
 
 

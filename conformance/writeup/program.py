@@ -1,20 +1,16 @@
-"""Describe a divergence for the report."""
+"""Describe a program's divergence for the report."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from functools import partial
 from typing import Any
 
 from conformance.causes.finding import Finding
 from conformance.compare.divergence import Divergence
-from conformance.modes.choice import mode_of
-from conformance.modes.interface import Mode
+from conformance.modes.interface import AnyMode
 from conformance.modes.op_by_op import OpByOp
 from conformance.observe.aspects import ASPECTS
-from conformance.observe.driver import Driver
 from conformance.observe.reading import PICTURED
 from conformance.oracles.choice import oracle_of
-from conformance.writeup.script import repro_script
 from reference_impl.dtypes import DTYPES
 from reference_impl.observation import Observation
 from reference_impl.program.printer import Printer, to_python
@@ -31,18 +27,7 @@ _SHOWN = 64  # values, in a line of text
 Scribe = Callable[[Traced, Finding, str], str]  # writes a script, given what the finding is about
 
 
-def write_up_with_script(driver: Driver, finding: Finding) -> record.Finding:
-    """Nothing is run on the target."""
-    return write_up(mode_of(driver.target), finding, partial(repro_script, driver))
-
-
-def no_script(error: Exception) -> Scribe:
-    """The finding must reach the report even if its target can no longer be loaded."""
-    why = f"stridecheck could not write this script, so replay the case: {error}"
-    return lambda *_: f"raise SystemExit({why!a})\n"
-
-
-def write_up(mode: Mode, finding: Finding, scribe: Scribe) -> record.Finding:
+def write_up(mode: AnyMode, finding: Finding, scribe: Scribe) -> record.Finding:
     program, divergence = finding.program, finding.divergence
     case = mode.trace(program)
     moment = divergence.moments_in(case.trace)[-1]
@@ -69,7 +54,7 @@ def write_up(mode: Mode, finding: Finding, scribe: Scribe) -> record.Finding:
     )
 
 
-def _subject(mode: Mode, divergence: Divergence, moment: Moment) -> str:
+def _subject(mode: AnyMode, divergence: Divergence, moment: Moment) -> str:
     if divergence.names:
         return _WORDING[divergence.aspect].format(*divergence.names)
     what = "number of results" if divergence.aspect == "results" else "outcome"

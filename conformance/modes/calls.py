@@ -1,0 +1,51 @@
+"""Call a function with its tensors laid out, and compare that with its packed twin."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from conformance.causes.calls import cause_of, form_of, identity_of
+from conformance.causes.finding import Finding
+from conformance.causes.identity import Identity
+from conformance.compare.divergence import Divergence
+from conformance.compare.tally import Tally
+from conformance.modes.interface import Hang, Mode
+from conformance.observe.driver import Driver
+from reports.record import Cause
+from strategies.calls.trial import Trial
+
+if TYPE_CHECKING:  # it needs torch, which the runner's process never imports
+    from conformance.twin.driver import CallDriver
+
+
+class Planned(NamedTuple):
+    """Nothing is expected beforehand: the twin runs where the function is."""
+
+    program: Trial
+
+
+class Calls(Mode[Planned]):
+    observed = "after the call and its backward pass"
+    block = 50
+
+    def trace(self, program: Trial) -> Planned:
+        return Planned(program)
+
+    def _check(
+        self, driver: Driver, cases: Sequence[Planned], tally: Tally
+    ) -> list[Divergence | None]:
+        return [cast("CallDriver", driver).check(case.program, tally) for case in cases]
+
+    def cause(self, case: Planned, divergence: Divergence, coarse: bool) -> Cause:
+        return cause_of(case.program, divergence)
+
+    def identity(self, case: Planned, divergence: Divergence) -> Identity:
+        return identity_of(case.program, divergence)
+
+    def form(self, case: Planned) -> Hashable:
+        return form_of(case.program)
+
+    def hang(self, finding: Finding) -> Hang:
+        return Hang(finding.cause)
+
+    def threatens(self, hang: Hang, case: Planned) -> bool:
+        return hang.cause.covers(cause_of(case.program, Divergence("hang", "process", None, None)))

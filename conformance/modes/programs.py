@@ -1,0 +1,81 @@
+"""What the two ways to run a program have in common."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from conformance.causes.finding import Finding
+from conformance.causes.identity import Form, Identity, form_of, identity_of
+from conformance.compare.divergence import Divergence, Failure
+from conformance.compare.tally import Tally
+from conformance.modes.interface import Hang, Mode
+from conformance.observe.driver import Driver
+from conformance.observe.heartbeat import SETUP
+from reference_impl.program import Program, Step
+from reference_impl.program.trace import Moment, Traced
+from reports.record import Cause
+from strategies.choices import Choices
+from strategies.vocabulary import Vocabulary
+
+
+class ProgramMode(Mode[Traced]):
+    @abstractmethod
+    def generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced: ...
+
+    def check(
+        self, driver: Driver, cases: Sequence[Traced], tally: Tally
+    ) -> list[Divergence | None]:
+        for case in cases:
+            if case.trace.unspecified:
+                tally.count("unspecified", [case.trace.unspecified[0]])
+        return super().check(driver, cases, tally)
+
+    def identity(self, case: Traced, divergence: Divergence) -> Identity:
+        return identity_of(case, divergence)
+
+    def form(self, case: Traced) -> Form:
+        return form_of(case)
+
+    def hang(self, finding: Finding) -> Hang:
+        case, divergence = self.trace(finding.program), finding.divergence
+        moments = divergence.moments_in(case.trace)
+        cause = self.cause(case, divergence, coarse=False)
+        return Hang(cause, max((_elements(m) for m in moments if _is_of(m, cause.op)), default=0))
+
+    def threatens(self, hang: Hang, case: Traced) -> bool:
+        for call, moments in [(SETUP, case.trace.setup), *enumerate(case.trace.calls)]:
+            uses = [
+                at
+                for at, m in enumerate(moments)
+                if _is_of(m, hang.cause.op) and _elements(m) >= hang.elements
+            ]
+            for at in range(uses[0], len(moments)) if uses else ():
+                there = Divergence("hang", "process", None, None, (), call, at)
+                if hang.cause.covers(self.cause(case, there, coarse=False)):
+                    return True
+        return False
+
+    # For the reducer.
+
+    @abstractmethod
+    def cut(self, failure: Failure) -> Program:
+        """The program without the steps that came too late to matter."""
+
+    @abstractmethod
+    def blames(self, case: Traced, divergence: Divergence, like: Step | None) -> bool:
+        """Whether the fault may lie with a step of the body, and with one `like` this."""
+
+    @abstractmethod
+    def traits(self, case: Traced) -> set[str]:
+        """What is unusual about the operands. A move may add none."""
+
+    @abstractmethod
+    def is_telling(self, cause: Cause) -> bool:
+        """Whether an unreduced program that fits this cause can be believed to have it."""
+
+
+def _is_of(moment: Moment, op: str) -> bool:
+    return moment.step is not None and moment.step.op == op
+
+
+def _elements(moment: Moment) -> int:
+    return max((x.numel() for x in moment.operands), default=0)

@@ -1,0 +1,190 @@
+"""Compare one trial of a call with its packed twin."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from conformance.compare.divergence import Divergence
+from conformance.compare.tally import Tally
+from conformance.twin.evidence import Evidence, Texts
+from conformance.twin.expectation import Expectation, form
+from conformance.twin.fakes import fake_results, is_custom_op, misdescribed
+from conformance.twin.options import is_among
+from conformance.twin.refusals import is_refusal, writes_to_overlap
+from conformance.twin.runs import Outcome, Place, Untriable
+from conformance.twin.tolerance import Mismatch
+from conformance.twin.twins import Twins
+from conformance.twin.values import differing, same
+from reference_impl.layout.classes import classify
+from strategies.calls.trial import INCOMING, Trial
+
+_PICTURED = 1024  # elements
+_SHOWN = 8  # elements, in a line of text
+_ORDER = ("result", "write", "gradient")
+
+
+def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
+    """Far strides are tried only if near ones pass: a kernel that is wrong on both may crash."""
+    near = trial.laid_out({name: laid.near() for name, laid in trial.layouts})
+    skips_gaps = {"gapped", "padded", "permuted"} & {*twins.call.options.skip_layouts}
+    if near != trial and not skips_gaps and (found := check_trial(twins, near, Tally())):
+        return found
+    try:
+        return _Comparison(twins, trial, tally).divergence()
+    except Untriable as why:
+        tally.count("not_checked", trial.body)
+        tally.notes.add(f"{trial.op}: {why}")
+        return None
+
+
+class _Comparison:
+    def __init__(self, twins: Twins, trial: Trial, tally: Tally) -> None:
+        self._twins, self._trial, self._tally = twins, trial, tally
+        self._expected: Expectation = twins.expectation(trial)
+        self._require_a_twin()
+        self._actual: Outcome = twins.outcome(trial)
+
+    def divergence(self) -> Divergence | None:
+        if error := self._actual.error:
+            found = self._raised(error)
+        else:
+            found = next(self._differences(), None)
+        layouts = [laid.layout for _, laid in self._trial.layouts]
+        classes = {name for layout in layouts for name in classify(layout)} or {"contiguous"}
+        self._tally.compared_call(self._trial.op, sorted(classes), bool(error and not found))
+        return found and found._replace(evidence=self._with_context(found.evidence or Evidence()))
+
+    def _require_a_twin(self) -> None:
+        outcome, layouts = self._expected.outcome, self._trial.layouts
+        expanded = [name for name, laid in layouts if "expanded" in laid]
+        if outcome.error and expanded:
+            raise Untriable("some expanded layouts were not tried, as it fails on their values")
+        if outcome.error:
+            raise Untriable("the check was weak: values repeat, and it fails on distinct ones")
+        if any(name in outcome.written and not self._twins.is_scratch(name) for name in expanded):
+            raise Untriable("some expanded layouts were not tried, as it writes to them")
+        if any(name not in outcome.inputs for name, _ in layouts):
+            raise Untriable("a layout was for a tensor that the call does not have")
+
+    def _raised(self, error: BaseException) -> Divergence | None:
+        trial = self._trial
+        # A caller chooses what an argument looks like, but autograd expands gradients by itself.
+        own_doing = any(
+            "expanded" in laid and not is_among(n, [INCOMING]) for n, laid in trial.layouts
+        )
+        if is_refusal(error, trial.op) or (own_doing and writes_to_overlap(error)):
+            self._tally.declined(error, f"{trial.op}: ")
+            return None
+        if self._expected.may_raise(error):
+            raise Untriable("some layouts raised an error that rounding alone can bring about")
+        return Divergence("raises", "error", None, f"{type(error).__name__}: {error}")
+
+    def _differences(self) -> Iterator[Divergence]:
+        places = {**self._expected.outcome.parts, **self._actual.parts}
+        for place in sorted(places, key=lambda place: _ORDER.index(place.aspect)):
+            scratch = place.aspect == "write" and self._twins.is_scratch(place.name)
+            if not scratch and place not in self._expected.formless:
+                yield from self._difference_at(place)
+        for name, (before, after) in self._actual.trampled.items():
+            yield _trampled(name, before, after)
+        if is_custom_op(self._twins.call.fn):
+            yield from self._fake()
+
+    def _difference_at(self, place: Place) -> Iterator[Divergence]:
+        wanted, got = self._expected.outcome.parts.get(place), self._actual.parts.get(place)
+        if form(wanted) != form(got):
+            kind = "value" if isinstance(wanted, str) and isinstance(got, str) else "shape"
+            yield Divergence(kind, place.aspect, str(form(wanted)), str(form(got)), (place.name,))
+        elif isinstance(wanted, Tensor) and isinstance(got, Tensor) and not same(wanted, got):
+            wrong, jumped = self._expected.mismatch(place, got)
+            if wrong.size:
+                yield _wrong_values(place, wanted, got, wrong)
+            elif jumped:
+                self._tally.notes.add(
+                    f"{self._trial.op}: some elements of {place.name} were left out, "
+                    "as they are ties, or else rounding alone makes them jump"
+                )
+
+    def _fake(self) -> Iterator[Divergence]:
+        twins, trial = self._twins, self._trial
+        try:
+            fakes = fake_results(twins.call, twins.arguments(trial))
+        except Exception as error:
+            if self._fake_fails_on_the_twin():
+                gist = str(error).strip().partition("\n")[0][:120]
+                self._tally.notes.add(f"{trial.op}: its fake was left out, as it raises: {gist}")
+            elif not is_refusal(error, trial.op):
+                yield Divergence("raises", "fake", None, f"{type(error).__name__}: {error}")
+            return
+        if fault := misdescribed(fakes, self._actual):
+            name, kind, truth, claim = fault
+            yield Divergence(kind, "fake", truth, claim, (name,))
+
+    def _fake_fails_on_the_twin(self) -> bool:
+        try:
+            fake_results(self._twins.call, self._twins.arguments(replace(self._trial, layouts=())))
+        except Exception:
+            return True
+        return False
+
+    def _with_context(self, evidence: Evidence) -> Evidence:
+        twin, actual, values = self._expected.outcome, self._actual, {}
+        for name in [name for name, _ in self._trial.layouts] + [*actual.trampled]:
+            sides = [o.parts.get(Place("write", name), twin.inputs[name]) for o in (twin, actual)]
+            if self._twins.is_scratch(name) or sides[0].shape != twin.inputs[name].shape:
+                sides = [twin.inputs[name]] * 2
+            if sides[0].numel() <= _PICTURED and sides[0].shape == sides[1].shape:
+                values[name] = _texts(sides[0]), _texts(sides[1])
+        return evidence._replace(
+            differentiable=tuple(twin.differentiable),
+            starts_packed=self._twins.starts_packed,
+            needs_steadying=actual.needs_steadying or bool(self._expected.unsteady),
+            moves_state=self._twins.moves_state,
+            plain_results=tuple(twin.strides.keys() & actual.strides.keys()),
+            values=values,
+            tensors={name: (tuple(x.shape), str(x.dtype)) for name, x in twin.inputs.items()},
+        )
+
+
+def _wrong_values(place: Place, expected: Tensor, actual: Tensor, wrong: Mismatch) -> Divergence:
+    worst = int((wrong.errors - wrong.allowed).argmax())
+    position, error = int(wrong.positions[worst]), float(wrong.errors[worst])
+    index = _index(position, tuple(expected.shape))
+    many = f"{wrong.size:,} of {expected.numel():,} elements"
+    extent = f"{many}, by up to {error:.3g}, at {list(index)}" if index else f"by {error:.3g}"
+    evidence = Evidence(extent, index, float(wrong.allowed[worst]))
+    wanted, got = (_window(x, position) for x in (expected, actual))
+    return Divergence("value", place.aspect, wanted, got, (place.name,), evidence=evidence)
+
+
+def _trampled(name: str, before: Tensor, after: Tensor) -> Divergence:
+    (cells,) = differing(before, after).nonzero(as_tuple=True)
+    first = int(cells[0]) if len(cells) else 0
+    extent = f"{len(cells):,} of the storage's other cells, the first at address {first}"
+    shown = slice(first + 2 * _SHOWN if first < _PICTURED else 0)
+    evidence = Evidence(extent, memory={name: (_texts(before[shown]), _texts(after[shown]))})
+    wanted, got = _window(before, first), _window(after, first)
+    return Divergence("value", "outside", wanted, got, (name,), evidence=evidence)
+
+
+def _index(position: int, shape: tuple[int, ...]) -> tuple[int, ...]:
+    index = []
+    for size in reversed(shape):
+        position, at = divmod(position, size)
+        index.append(at)
+    return tuple(reversed(index))
+
+
+def _window(x: Tensor, position: int) -> str:
+    """A few elements in row-major order, with this one among them."""
+    start = position // _SHOWN * _SHOWN
+    shown = _texts(x.flatten()[start : start + _SHOWN], digits=7)
+    items = ["..."] * bool(start) + [*shown] + ["..."] * (x.numel() > start + _SHOWN)
+    return f"[{', '.join(items)}]" if x.dim() else shown[0]
+
+
+def _texts(x: Tensor, digits: int = 3) -> Texts:
+    values: list[Any] = x.flatten().tolist()
+    return tuple(str(v) if isinstance(v, int) else f"{v:.{digits}g}" for v in values)

@@ -1,0 +1,21 @@
+"""What a worker saw of a wrong call, as data for the write-up."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+Texts = tuple[str, ...]
+
+
+class Evidence(NamedTuple):
+    extent: str = ""  # how much differs, in words
+    worst: tuple[int, ...] | None = None  # of the element that is most wrong
+    allowed: float = 0.0  # the error that it was allowed
+    differentiable: Texts | None = None  # the results that took a gradient, if that is known
+    starts_packed: bool = True
+    needs_steadying: bool = False
+    moves_state: bool = False  # such as a generator's, or a module's buffers
+    plain_results: Texts = ()  # those that are strided tensors
+    tensors: Mapping[str, tuple[tuple[int, ...], str]] = {}  # each one's shape and dtype
+    # For the picture, by the tensor's name: on the twin, and laid out.
+    values: Mapping[str, tuple[Texts, Texts]] = {}
+    memory: Mapping[str, tuple[Texts, Texts]] = {}

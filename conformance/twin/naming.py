@@ -1,0 +1,127 @@
+"""What to call a function and its arguments, and how to know them again in another process."""
+
+import hashlib
+import inspect
+import linecache
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum
+from functools import partial
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+import torch
+
+_PLAIN = (bool, int, float, complex, str, bytes, type(None), slice, Enum, torch.dtype, torch.Size)
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_DEEPEST = 4
+
+
+def operator_of(fn: Any) -> Any:
+    """The op that `fn` is, if it was registered through `torch.library`."""
+    op = getattr(fn, "_opoverload", fn)
+    return op if isinstance(op, torch._ops.OpOverload | torch._ops.OpOverloadPacket) else None
+
+
+def name_of(fn: Any) -> str:
+    """A module's or an `autograd.Function`'s is that of its class."""
+    owner = getattr(fn, "__self__", None)
+    if isinstance(fn, partial):
+        return name_of(fn.func)
+    if op := operator_of(fn):
+        return str(op.__name__).removesuffix(".default")
+    name = getattr(fn, "__name__", None)
+    if not isinstance(name, str):
+        return type(getattr(fn, "_orig_mod", fn)).__name__
+    if owner is not None and name in ("apply", "forward", "__call__", "_wrapped_call_impl"):
+        return owner.__name__ if isinstance(owner, type) else type(owner).__name__
+    return name
+
+
+def positional_names(fn: Any, count: int) -> list[str]:
+    """The parameters that `count` arguments go to, as far as the function tells."""
+    names, rest = [], "args"
+    with suppress(AttributeError, TypeError, ValueError):
+        if op := operator_of(fn):
+            schema = op._schema if isinstance(op, torch._ops.OpOverload) else op.default._schema
+            names = [argument.name for argument in schema.arguments]
+        else:
+            parameters = inspect.signature(_body_of(fn)).parameters.values()
+            names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+            rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), rest)
+    return (names + [f"{rest}[{at}]" for at in range(count)])[:count]
+
+
+def _body_of(fn: Any) -> Callable[..., Any]:
+    owner: Any = getattr(fn, "__self__", None)
+    if isinstance(owner, type) and issubclass(owner, torch.autograd.Function):
+        takes_context = owner.setup_context is torch.autograd.Function.setup_context
+        return partial(owner.forward, None) if takes_context else owner.forward
+    body: Callable[..., Any] = fn.forward if isinstance(fn, torch.nn.Module) else fn
+    return body
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:8]
+
+
+def portrait(value: Any, home: str, depth: int = 0) -> object:
+    """What sets a value apart, without what changes from run to run or when lines are moved.
+
+    The module `home` goes unnamed, so that a file of calls can be renamed.
+    """
+
+    def of(*parts: Any) -> list[object]:
+        return [portrait(part, home, depth + 1) for part in parts] if depth < _DEEPEST else []
+
+    if isinstance(value, _PLAIN):
+        return repr(value)
+    if isinstance(value, torch.Tensor):
+        shape = None if value.is_nested else tuple(value.shape)
+        return shape, str(value.dtype), value.device.type, value.requires_grad
+    if isinstance(value, tuple):
+        return of(*value)
+    if isinstance(value, partial):
+        return of(value.func, value.args, *value.keywords.items())
+    if isinstance(value, MethodType):
+        return of(value.__self__, value.__name__)
+    if op := operator_of(value):
+        return str(op)
+    if isinstance(value, torch.nn.Module):
+        return of(type(value), *value.children())
+    named = value if hasattr(value, "__qualname__") else type(value)
+    module = getattr(named, "__module__", None)
+    name = [None if module == home else module, named.__qualname__]
+    if isinstance(value, FunctionType):
+        cells = []
+        for cell in value.__closure__ or ():
+            with suppress(ValueError):  # it is empty
+                cells.append(cell.cell_contents)
+        text = _text_of(value.__code__) if value.__name__ == "<lambda>" else None
+        return name, text, of(*filter(callable, [*cells, *(value.__defaults__ or ())]))
+    return name
+
+
+def settings_of(fn: Any, home: str) -> object:
+    """What sets one call of a function apart from another, besides its arguments."""
+    module = getattr(fn, "__self__", fn)
+    if isinstance(module, torch.nn.Module):
+        return _ADDRESS.sub("", repr(module)), module.training
+    with suppress(TypeError, ValueError):
+        held = [*inspect.getclosurevars(fn).nonlocals.values(), *(fn.__defaults__ or ())]
+        return [portrait(value, home) for value in held]
+    return None
+
+
+def _text_of(code: CodeType) -> object:
+    spans = [
+        ((first, start), (last, end))
+        for first, last, start, end in code.co_positions()
+        if first and last and start is not None and end
+    ]
+    if not spans or not (source := linecache.getlines(code.co_filename)):
+        return code.co_names, code.co_code
+    (first, start), (last, end) = min(span[0] for span in spans), max(span[1] for span in spans)
+    lines = [line.encode() for line in source[first - 1 : last]]
+    return b"".join(b"".join([*lines[:-1], lines[-1][:end]])[start:].split())

@@ -1,0 +1,134 @@
+"""The oracle for one call: it runs the call, and knows what each trial of it should give."""
+
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+import torch
+from torch import Tensor
+
+from conformance.twin.call import Call
+from conformance.twin.expectation import Expectation
+from conformance.twin.memory import packed
+from conformance.twin.options import is_among
+from conformance.twin.runs import Layouts, Outcome, Run, Untriable, Values
+from conformance.twin.state import State, reachable
+from conformance.twin.values import distinct, is_dull
+from reference_impl.errors import BadInput
+from strategies.calls.arrangement import Numbers
+from strategies.calls.trial import INCOMING, Trial
+
+Variant = tuple[bool, tuple[tuple[str, Numbers], ...]]  # distinct values, and what is expanded
+_GIVEN: Variant = (False, ())
+
+
+class FailsAsGiven(Exception):
+    """The call fails on the user's own arguments."""
+
+    def __init__(self, message: str, error: BaseException) -> None:
+        super().__init__(message)
+        self.error = error
+
+
+class Twins:
+    def __init__(self, call: Call, beat: Callable[[], None] = lambda: None) -> None:
+        """`beat` is called before each run. Raises FailsAsGiven."""
+        self.call, self._beat = call, beat
+        self.notes: set[str] = set()
+        others = [leaf for name, leaf in zip(call.names, call.leaves) if name not in call.tensors]
+        if any(map(torch.nn.parameter.is_lazy, reachable([call.fn, *others]))):
+            raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
+        self.moves_state = False
+        self._state = State([call.fn, *others], (x.device for x in call.tensors.values()))
+        self._examples = {name: packed(x) for name, x in call.tensors.items()}
+        self.dull = dull_tensors(call)
+        self._start = call.starting_layouts(packed=False)
+        self._latest: dict[Variant, Expectation] = {}
+        self.given = self._as_given()
+        self.starts_packed = True
+        if (start := call.starting_layouts(packed=True)) != self._start:
+            own, self._start = self._start, start
+            twin = self._expect(_GIVEN)
+            self.starts_packed = not twin.outcome.error
+            self.given, self._start = (twin, start) if self.starts_packed else (self.given, own)
+
+    def expectation(self, trial: Trial) -> Expectation:
+        """Only the latest is kept besides the example's own, to bound the memory."""
+        if (variant := _variant(trial)) == _GIVEN:
+            return self.given
+        if variant not in self._latest:
+            self._latest.clear()
+            self._latest[variant] = self._expect(variant)
+        return self._latest[variant]
+
+    def outcome(self, trial: Trial) -> Outcome:
+        return self._run(dict(trial.layouts), self._values(_variant(trial)), 1)
+
+    def arguments(self, trial: Trial) -> dict[str, Tensor]:
+        layouts = self._start | dict(trial.layouts)
+        return Run(self.call, self._values(_variant(trial)), layouts).arguments()
+
+    def is_scratch(self, name: str) -> bool:
+        """By default, whatever has a gradient is, unless the call has no other way to answer."""
+        call, outcome = self.call, self.given.outcome
+        if call.scratch is not None:
+            return is_among(name, call.scratch)
+        answers = any(
+            p.aspect == "result" and isinstance(y, Tensor) for p, y in outcome.parts.items()
+        )
+        if name in call.tensors:
+            return call.tensors[name].requires_grad and answers and name not in outcome.returned
+        return is_among(name, [INCOMING])
+
+    def _as_given(self) -> Expectation:
+        call, given = self.call, self._expect(_GIVEN)
+        if not (error := given.outcome.error):
+            return given
+        if not given.outcome.in_backward:
+            raise FailsAsGiven(f"{call.name} fails on the arguments that it was given", error)
+        if any(x.requires_grad for x in call.tensors.values()):
+            raise FailsAsGiven(
+                f"the backward pass of {call.name} fails on the arguments that it was given "
+                "(gradients=False leaves it out)",
+                error,
+            )
+        self.notes.add(f"its parameters' gradients, as the backward pass raises {error!r}")
+        call.options = msgspec.structs.replace(call.options, gradients=False)
+        return self._as_given()
+
+    def _expect(self, variant: Variant) -> Expectation:
+        return Expectation(partial(self._run, {}), self._values(variant), self.call.options)
+
+    def _run(self, layouts: Layouts, values: Values, fill: int) -> Outcome:
+        self._beat()
+        try:
+            return Run(self.call, values, {**self._start, **layouts}, fill).outcome()
+        finally:
+            self.moves_state |= self._state.restore()
+
+    def _values(self, variant: Variant) -> Values:
+        varied, expanded = variant[0], dict(variant[1])
+
+        def values(name: str, example: Tensor) -> Tensor:
+            x = self._examples.get(name, example)
+            if varied and name in self.dull:
+                x = distinct(x, self.dull.index(name))
+            if name not in expanded:
+                return x
+            if max(expanded[name]) >= x.dim():
+                raise Untriable("a tensor no longer has the shape that its layout is for")
+            once = tuple(slice(1 if dim in expanded[name] else None) for dim in range(x.dim()))
+            return x[once].expand(x.shape).contiguous()
+
+        return values
+
+
+def dull_tensors(call: Call) -> list[str]:
+    """The arguments whose values are replaced in a trial with distinct values."""
+    varied = {name: x for name, x in call.tensors.items() if not is_among(name, call.skipped)}
+    return [name for name, x in varied.items() if is_dull(packed(x))]
+
+
+def _variant(trial: Trial) -> Variant:
+    expanded = [(name, laid["expanded"]) for name, laid in trial.layouts if "expanded" in laid]
+    return trial.distinct, tuple(expanded)

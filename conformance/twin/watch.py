@@ -1,0 +1,42 @@
+"""Watch the ops of a call: how coarsely they round, and whether they can afford far strides."""
+
+from math import prod
+from typing import Any
+
+import torch
+
+from conformance.twin.steady import Steady
+
+_HUGE = 2**30  # elements
+_COPY_THE_STORAGE = ("slice_scatter", "select_scatter", "diagonal_scatter", "as_strided_scatter")
+
+
+class Watch(Steady):  # type: ignore[no-untyped-call]
+    def __init__(self, room: float, fill: int, far: bool) -> None:
+        super().__init__(room, fill)
+        self.dtypes: set[torch.dtype] = set()  # of the ops' results
+        self.too_far = False  # an op would have touched all the memory between far slices
+        self._far = far
+
+    def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
+        if self._far and isinstance(op, torch._ops.OpOverload) and _fills_gaps(op, args):
+            self.too_far = True
+            raise MemoryError(f"{op} would touch gigabytes")
+        result = super().run(op, args, kwargs, plain)
+        if isinstance(result, torch.Tensor):
+            self.dtypes.add(result.dtype)
+        return result
+
+
+def _fills_gaps(op: Any, args: Any) -> bool:
+    name = op.overloadpacket.__name__
+    if op.is_view or name == "set_":
+        return False
+    if name == "copy_" and args[0].data_ptr() == args[1].data_ptr():  # Triton's interpreter's
+        return False
+    if name in (*_COPY_THE_STORAGE, "copy"):
+        return bool(args[0].untyped_storage().nbytes() >= _HUGE)
+    if name in Steady.UNFILLED + Steady.ZEROED:
+        sizes = [size for size in args[:2] if isinstance(size, list)]
+        return bool(sizes) and prod(sizes[0]) >= _HUGE
+    return any(isinstance(x, torch.Tensor) and x.numel() >= _HUGE for x in args)

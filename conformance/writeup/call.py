@@ -1,0 +1,85 @@
+"""Describe a wrong call for the report."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import fields
+
+from conformance.causes.finding import Finding
+from conformance.compare.divergence import Divergence
+from conformance.twin.evidence import Evidence
+from conformance.writeup.layout_words import in_torch, in_words
+from conformance.writeup.mends import likely_mend
+from reports import record
+from reports.wording import clip
+from strategies.calls.arrangement import Arrangement
+from strategies.calls.stored import CallCase
+from strategies.calls.trial import INCOMING, Trial
+
+_SUBJECTS = {
+    "result": "{}",
+    "write": "{} after the call",
+    "gradient": "the gradient of {}",
+    "outside": "the memory around {}",
+    "fake": "the fake's {}",
+}
+
+
+def write_up_call(home: str, finding: Finding, script: str = "") -> record.Finding:
+    """`home` is the file or module that yields the call."""
+    trial, divergence = finding.program, finding.divergence
+    evidence, case = divergence.evidence or Evidence(), CallCase(home, trial, finding.ran_before)
+    expected, actual = (clip(text or "no error", 1000) for text in divergence[2:4])
+    return record.Finding(
+        **{field.name: getattr(finding, field.name) for field in fields(record.Grouped)},
+        program=case.to_json(),
+        source="".join(f"{line}\n" for line in _source(trial, divergence, evidence)),
+        script=script,
+        steps=len(trial.layouts),
+        subject=subject_of(trial, divergence),
+        expected=expected,
+        actual=actual,
+        expected_tensors=tuple(_pictured(trial, evidence, laid_out=False)),
+        actual_tensors=tuple(_pictured(trial, evidence, laid_out=True)),
+        oracle="twin",
+        repeats_after=finding.repeats_after,
+        extent=evidence.extent,
+        mend=likely_mend(trial, divergence),
+        replay=shlex.join(["stridecheck", "check", home, "--only", case.to_text()]),
+    )
+
+
+def subject_of(trial: Trial, divergence: Divergence) -> str:
+    what = _SUBJECTS.get(divergence.aspect, "{}").format(*divergence.names or ["outcome"])
+    when = " and ".join(f"{name} is {in_words(laid)}" for name, laid in trial.layouts)
+    return f"{what}, when {when}" if when else f"{what}, on packed tensors"
+
+
+def _source(trial: Trial, divergence: Divergence, evidence: Evidence) -> Iterator[str]:
+    if trial.distinct:
+        yield "# The example's values hide this, so distinct ones were used."
+    for name, laid in trial.layouts:
+        shape, strides, offset = laid.layout
+        yield f"# shape {shape}, strides {strides}" + f", offset {offset}" * bool(offset)
+        yield f"{name} = {in_torch(name, laid)}"
+    names = [name for name, _ in trial.layouts]
+    arguments = [name for name in names if not name.startswith(INCOMING)]
+    yield f"result = {trial.op}({', '.join([*arguments, '...'])})"
+    results = evidence.differentiable or ("result",)
+    if divergence.aspect == "gradient" or arguments != names:
+        yield f"torch.autograd.backward([{', '.join(results)}], {INCOMING})"
+
+
+def _pictured(trial: Trial, evidence: Evidence, laid_out: bool) -> Iterator[record.TensorState]:
+    """The tensors to blame, and any whose surroundings were written to."""
+    layouts = dict(trial.layouts)
+    for number, name in enumerate({**layouts, **evidence.memory}):
+        laid = layouts.get(name) or Arrangement(evidence.tensors[name][0])
+        if not laid_out and name not in evidence.memory:
+            laid = Arrangement(laid.shape)
+        shape, strides, offset = laid.layout
+        dtype = evidence.tensors[name][1].removeprefix("torch.") if evidence.tensors else None
+        values, memory = (
+            sides[name][laid_out] if name in sides else None
+            for sides in (evidence.values, evidence.memory)
+        )
+        yield record.TensorState(name, shape, dtype, strides, offset, number, values, memory)

@@ -1,0 +1,254 @@
+"""The repro script for a call. It needs torch, and the user's file for the call itself."""
+
+import contextlib
+import faulthandler
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from textwrap import indent
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from conformance.causes.finding import Finding
+from conformance.twin import memory
+from conformance.twin.catalog import seed_everything
+from conformance.twin.driver import CallDriver
+from conformance.twin.evidence import Evidence
+from conformance.twin.expectation import form
+from conformance.twin.fakes import fake_of
+from conformance.twin.naming import name_of
+from conformance.twin.results import parts, snapshot
+from conformance.twin.runs import GUARD, cells_for, lazy_bit, room_for
+from conformance.twin.state import State
+from conformance.twin.steady import Steady
+from conformance.twin.twins import dull_tensors
+from conformance.twin.values import distinct, incoming
+from conformance.writeup.call import subject_of
+from conformance.writeup.program_script import comment
+from conformance.writeup.standalone import Standalone
+from strategies.calls.arrangement import Arrangement
+from strategies.calls.trial import INCOMING, Trial
+
+_OWN_NAMES = (
+    *("spec", "home", "calls", "fn", "args", "kwargs", "leaves", "structure", "placed"),
+    *("place", "attempt", "expected", "actual", "state", "error", "layouts"),
+)
+_SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
+_SETTINGS = ("TRITON_INTERPRET",)  # without which the call would not run where it did
+
+
+def call_script(driver: CallDriver, finding: Finding) -> str:
+    return _Script(driver, finding).text()
+
+
+class _Script:
+    def __init__(self, driver: CallDriver, finding: Finding) -> None:
+        self._driver, self._divergence = driver, finding.divergence
+        self._trial: Trial = finding.program
+        self._earlier = [trial for trial in finding.ran_before if trial.call == self._trial.call]
+        self._evidence: Evidence = finding.divergence.evidence or Evidence()
+        self._call = driver.catalog.fetch(self._trial.call)
+        self._start = self._call.starting_layouts(self._evidence.starts_packed)
+        self._room = room_for(self._start | dict(self._trial.layouts))
+        self._standalone = Standalone(None, _OWN_NAMES)
+        self._name = next(iter(finding.divergence.names), "")
+
+    def text(self) -> str:
+        self._refer(torch)
+        self._refer(sys)
+        blocks = [self._place(), self._attempt(), self._loading(), self._check()]
+        body = ["\n".join(block) for block in blocks]
+        about = f"{self._trial.op}: {subject_of(self._trial, self._divergence)}"
+        imports = sorted(set(self._standalone.imports), key=lambda s: (s < "i", s))
+        head = [
+            "# Found by stridecheck. Exits with status 0 once the layout makes no difference.",
+            "#",
+            comment(f"{self._divergence.kind} in {about}"),
+            *imports,
+        ]
+        return "\n\n\n".join(["\n".join(head), *self._standalone.definitions, *body]) + "\n"
+
+    def _refer(self, value: Any) -> str:
+        return self._standalone.refer(value, "helper")
+
+    def _loading(self) -> Iterator[str]:
+        loaded, key, seed = self._driver.loaded, self._trial.call, self._refer(seed_everything)
+        for name in os.environ.keys() & _SETTINGS:
+            yield f"{self._refer(os)}.environ.setdefault({name!a}, {os.environ[name]!a})"
+        yield f"sys.path[:0] = {list(dict.fromkeys(loaded.folders))!a}"
+        yield f"{seed}()"
+        for place in (*self._driver.imports, loaded.name):
+            if place.endswith(".py"):
+                util, path = self._refer(importlib.util), os.path.realpath(place)
+                module = os.path.basename(path).removesuffix(".py")
+                yield f"spec = {util}.spec_from_file_location({module!a}, {path!a})"
+                yield f"home = sys.modules[spec.name] = {util}.module_from_spec(spec)"
+                yield "spec.loader.exec_module(home)"
+            else:
+                yield f"home = {self._refer(importlib)}.import_module({place!a})"
+        namesakes = [call for call in self._driver.calls if call.op == key.op]
+        yield f"{seed}()"
+        yield f"calls = (c for c in home.calls() if {self._refer(name_of)}(c[0]) == {key.op!a})"
+        call = f"next({self._refer(islice)}(calls, {namesakes.index(key)}, None))"
+        yield f"fn, args, kwargs = (*{call}, None)[:3]"
+        yield f"leaves, structure = {self._refer(tree_flatten)}((list(args), dict(kwargs or {{}})))"
+        yield "placed = {}"
+
+    def _place(self) -> Iterator[str]:
+        yield "def place(name, example, layouts):"
+        yield '    """A copy of a tensor. It is packed, unless `layouts` has its name."""'
+        yield f"    values = {self._refer(memory.packed)}(example)"
+        for seed, name in enumerate(dull_tensors(self._call) if self._trial.distinct else ()):
+            yield f"    if name == {name!a}:"
+            yield f"        values = {self._refer(distinct)}(values, {seed})"
+        for name, laid in self._trial.layouts:
+            if dims := laid["expanded"]:
+                index = ", ".join(":1" if dim in dims else ":" for dim in range(max(dims) + 1))
+                yield f"    if name == {name!a}:"
+                yield f"        values = values[{index}].expand(values.shape).contiguous()"
+        yield "    if name in layouts:"
+        yield "        x = layouts[name](values)"
+        yield "    else:"
+        yield '        strides = torch.empty(values.shape, device="meta").stride()'
+        cells = f"int(values.numel() * {self._room:.3g}) + {GUARD}"
+        yield f"        x = {self._refer(memory.lay_out)}(values, strides, 0, {cells})"
+        yield "    placed[name] = x, values"
+        yield "    return x"
+
+    def _attempt(self) -> Iterator[str]:
+        yield "def attempt(layouts):"
+        yield "    given, inputs = list(leaves), {}"
+        for at, name in enumerate(self._call.names):
+            yield from _indented(self._argument(at, name))
+        yield f"    args, kwargs = {self._refer(tree_unflatten)}(given, structure)"
+        lines = [*self._forward(), *self._backward()]
+        if self._evidence.needs_steadying:
+            lines = [f"with {self._refer(Steady)}({self._room:.3g}):", *_indented(lines)]
+        yield from _indented([*lines, f"return {self._observed()}"])
+
+    def _argument(self, at: int, name: str) -> Iterator[str]:
+        example, copy = self._call.leaves[at], f"place({name!a}, leaves[{at}], layouts)"
+        if name not in self._call.tensors:
+            yield from [f"given[{at}] = leaves[{at}].clone()"] * (type(example) is torch.Tensor)
+        elif type(example) is not torch.Tensor or vars(example) or not example.is_leaf:
+            tracked = f"{self._refer(memory.tracked_like)}(leaves[{at}], {copy})"
+            yield f"given[{at}], inputs[{name!a}] = {tracked}"
+        elif example.requires_grad:
+            yield f"given[{at}] = inputs[{name!a}] = {copy}.requires_grad_()"
+        else:
+            yield f"given[{at}] = {copy}"
+
+    def _forward(self) -> Iterator[str]:
+        if self._divergence.aspect == "fake":
+            yield f"fake = {self._refer(fake_of)}(fn, args, kwargs)"
+        yield "result = fn(*args, **kwargs)"
+
+    def _backward(self) -> Iterator[str]:
+        call, results = self._call, self._evidence.differentiable
+        if self._divergence.aspect in ("result", "fake") or results == ():
+            return
+        if not call.options.gradients:
+            return
+        if call.module is not None:
+            yield 'inputs.update(getattr(fn, "__self__", fn).named_parameters("self"))'
+        yield "inputs = {name: x for name, x in inputs.items() if x.requires_grad}"
+        gradient = self._refer(incoming)
+        if results is None:  # the process died before it could tell
+            yield f'outputs = [y for _, y in {self._refer(parts)}(result, "result")]'
+            yield "outputs = [y for y in outputs if torch.is_tensor(y) and y.requires_grad]"
+        else:
+            yield f"outputs = [{', '.join(map(self._part, results))}]"
+        yield f'name = "{INCOMING}[{{}}]" if len(outputs) > 1 else "{INCOMING}"'
+        each = f"place(name.format(at), {gradient}(y, at), layouts)"
+        yield f"flowing = [{each} for at, y in enumerate(outputs)]"
+        grad = "torch.autograd.grad(outputs, [*inputs.values()], flowing, True, allow_unused=True)"
+        yield f"gradients = dict(zip(inputs, {grad} if outputs and inputs else ()))"
+
+    def _part(self, name: str, whole: str = "result") -> str:
+        if _SIMPLE.fullmatch(name) and self._divergence.kind != "shape":
+            return whole + name.removeprefix("result")
+        return f'dict({self._refer(parts)}({whole}, "result")).get({name!a})'
+
+    def _observed(self) -> str:
+        name, aspect = self._name, self._divergence.aspect
+        if aspect == "fake" and name:
+            return f"{self._part(name)}, {self._part(name, 'fake')}"
+        if aspect == "outside":
+            return f"placed[{name!a}]"
+        if aspect not in ("result", "write", "gradient"):
+            return '"no error"'
+        if aspect == "write" and name in self._call.unvaried:
+            return f"given[{self._call.names.index(name)}]"
+        seen = {"write": f"placed[{name!a}][0]", "gradient": f"gradients.get({name!a})"}
+        part = seen.get(aspect) or self._part(name)
+        if self._evidence.worst is None:
+            return f"{self._refer(form)}({self._refer(snapshot)}({part}))"
+        plain = aspect != "result" or name in self._evidence.plain_results
+        moves = self._evidence.moves_state
+        return f"{part}.to_dense()" if plain and not moves else f"{self._refer(snapshot)}({part})"
+
+    def _layouts(self, layouts: dict[str, Arrangement]) -> str:
+        items = []
+        for name, laid in (self._start | layouts).items():
+            _, strides, offset = laid.layout
+            if "far" in laid:
+                making = f"{self._refer(memory.lay_out_far)}(values, {strides})"
+            else:
+                where = [strides, offset, cells_for(laid, self._room), lazy_bit(laid)]
+                making = f"{self._refer(memory.lay_out)}(values, {repr(where)[1:-1]})"
+            items.append(f"{name!a}: lambda values: {making.replace(', ' + repr(''), '')}")
+        return f"{{{', '.join(items)}}}"
+
+    def _check(self) -> Iterator[str]:
+        kind, aspect = self._divergence[:2]
+        restore = ["state.restore()"] * self._evidence.moves_state
+        if restore:
+            devices = "[x.device for x in leaves if torch.is_tensor(x)]"
+            yield f"state = {self._refer(State)}([fn, *leaves], {devices})"
+        if aspect == "process":
+            yield 'print("expected", "no error", flush=True)'
+            yield f"{self._refer(faulthandler)}.enable()"
+        if kind == "hang":
+            yield f"faulthandler.dump_traceback_later({self._driver.timeout}, exit=True)"
+        yield from (f"expected = attempt({self._layouts({})})", *restore)
+        for trial in self._earlier:
+            yield f"with {self._refer(contextlib)}.suppress(Exception):"
+            yield from (f"    attempt({self._layouts(dict(trial.layouts))})", *restore)
+        yield f"layouts = {self._layouts(dict(self._trial.layouts))}"
+        if kind == "raises":
+            yield from ("try:", "    actual = attempt(layouts)", "except Exception as error:")
+            yield '    actual = f"{type(error).__name__}: {error}"'
+        else:
+            yield "actual = attempt(layouts)"
+        yield from self._verdict()
+
+    def _verdict(self) -> Iterator[str]:
+        aspect, index, same = self._divergence.aspect, self._evidence.worst, "actual == expected"
+        if aspect == "fake" and self._name:
+            yield "# The op's result, and its fake's. A stride counts where the size is above 1."
+            facts = "(y.dtype, [(n, s * (n > 1)) for n, s in zip(y.shape, y.stride())])"
+            yield f"expected, actual = ({facts} if torch.is_tensor(y) else y for y in actual)"
+        elif aspect == "outside":
+            yield "x, values = actual"
+            yield "cells = x.untyped_storage().nbytes() // x.element_size()"
+            yield f"expected = {self._refer(memory.filler)}(values, cells)"
+            yield f"actual = {self._refer(memory.around)}(x.detach(), values, cells)"
+            yield "changed = expected != actual"
+            yield "expected, actual = expected[changed][:8].tolist(), actual[changed][:8].tolist()"
+        elif index is not None:
+            yield from [f'print("at {list(index)}, where it was most wrong")'] * bool(index)
+            yield f"expected, actual = expected[{index}].item(), actual[{index}].item()"
+            near = f"abs(actual - expected) <= {self._evidence.allowed:.3g}"
+            same = f"repr(actual) == repr(expected) or {near}"
+        yield from ['print("expected", expected)'] * (aspect != "process")
+        yield 'print("actual  ", actual)'
+        yield f"sys.exit(0 if {same} else 1)"
+
+
+def _indented(lines: Any) -> list[str]:
+    return [indent(line, "    ") for line in lines]

@@ -1,0 +1,37 @@
+"""Write up a finding as a program's or as a call's. Nothing is run on the target."""
+
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from conformance.causes.finding import Finding
+from conformance.modes.calls import Calls
+from conformance.modes.choice import mode_of
+from conformance.modes.interface import AnyMode
+from conformance.observe.driver import Driver
+from conformance.writeup.call import write_up_call
+from conformance.writeup.program import write_up
+from conformance.writeup.program_script import repro_script
+from reports import record
+
+if TYPE_CHECKING:
+    from conformance.twin.driver import CallDriver
+
+
+def write_up_with_script(driver: Driver, finding: Finding) -> record.Finding:
+    if not driver.calls:
+        return write_up(mode_of(driver), finding, partial(repro_script, driver))
+    from conformance.writeup.call_script import call_script  # late: the runner imports no torch
+
+    script = call_script(cast("CallDriver", driver), finding)
+    return write_up_call(driver.loaded.name, finding, script)
+
+
+def write_up_without_script(
+    name: str, mode: AnyMode, finding: Finding, error: Exception
+) -> record.Finding:
+    """The finding must reach the report even if its target can no longer be loaded."""
+    why = f"stridecheck could not write this script, so replay the case: {error}"
+    script = f"raise SystemExit({why!a})\n"
+    if isinstance(mode, Calls):
+        return write_up_call(name, finding, script)
+    return write_up(mode, finding, lambda *_: script)

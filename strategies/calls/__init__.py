@@ -1,0 +1,1 @@
+"""The layouts in which a function's arguments are tried."""

@@ -1,0 +1,165 @@
+"""A way to lay out a tensor, told as its departures from a fresh contiguous copy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from reference_impl.layout.core import Layout
+
+Numbers = tuple[int, ...]
+
+# Plainest first. The comments say what each trait's numbers are.
+TRAITS = (
+    "permuted",  # the dimensions, outermost first
+    "gapped",  # the unused cells after each element
+    "padded",  # pairs of a dimension and the unused cells after each of its slices
+    "offset",  # the unused cells before the first element
+    "expanded",  # the dimensions of stride 0
+    "size_one",  # the stride of the dimensions of size 1
+    "conjugate",
+    "negative",  # as `z.conj().imag` has it, so always gapped and offset too
+    "far",  # the dimension whose last slice is out of reach of a 32-bit index
+)
+ALIGNED = 16  # cells
+_FARTHEST_STRIDE = 2**31 - 2**20  # from 2**31, Triton takes a stride as 64 bits
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    shape: Numbers
+    traits: tuple[tuple[str, Numbers], ...] = ()  # in the order of TRAITS
+
+    @classmethod
+    def like(cls, layout: Layout) -> "Arrangement":
+        """With this layout's strides, unless its elements overlap, and its offset's alignment."""
+        shape, strides, offset = layout
+        laid = cls(shape)
+        slots = [dim for dim in laid.long_dims if strides[dim]]
+        moving = sorted(slots, key=lambda dim: -strides[dim])
+        moved = dict(zip(slots, moving))
+        traits = {
+            "permuted": tuple(moved.get(d, d) for d in range(len(shape))) * (moving != slots),
+            "offset": ((offset - 1) % ALIGNED + 1,) * bool(offset),
+            "expanded": tuple(dim for dim in laid.long_dims if not strides[dim]),
+        }
+        reach = 1
+        for dim in reversed(moving):
+            if (unused := strides[dim] - reach) > 0:
+                name, numbers = ("gapped", (unused,)) if reach == 1 else ("padded", (dim, unused))
+                traits[name] = traits.get(name, ()) + numbers
+            reach = max(reach, strides[dim]) * shape[dim]
+        return laid.having(**{name: numbers for name, numbers in traits.items() if numbers})
+
+    @classmethod
+    def parse(cls, text: str) -> "Arrangement":
+        """The inverse of `str`. Raises ValueError."""
+        words = dict(word.partition("=")[::2] for word in text.split())
+        found = {name: tuple(map(int, filter(None, words[name].split(",")))) for name in words}
+        if "shape" not in found or not found.keys() <= {"shape", *TRAITS}:
+            raise ValueError(f"a layout has a shape, and any of {', '.join(TRAITS)}")
+        laid = cls(found.pop("shape")).having(**found)
+        if not laid.is_valid():
+            raise ValueError(f"no tensor has the layout {text!r}")
+        return laid
+
+    def __str__(self) -> str:
+        return " ".join(
+            f"{name}={','.join(map(str, numbers))}".removesuffix("=")
+            for name, numbers in (("shape", self.shape), *self.traits)
+        )
+
+    def __contains__(self, trait: str) -> bool:
+        return trait in self.names
+
+    def __getitem__(self, trait: str) -> Numbers:
+        return dict(self.traits).get(trait, ())
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self.traits)
+
+    @property
+    def long_dims(self) -> list[int]:
+        return [dim for dim, size in enumerate(self.shape) if size > 1]
+
+    @property
+    def order(self) -> Numbers:
+        return self["permuted"] or tuple(range(len(self.shape)))
+
+    def having(self, **traits: Numbers) -> "Arrangement":
+        every = dict(self.traits) | traits
+        return Arrangement(self.shape, tuple((n, every[n]) for n in TRAITS if n in every))
+
+    def without(self, trait: str) -> "Arrangement":
+        return Arrangement(self.shape, tuple(pair for pair in self.traits if pair[0] != trait))
+
+    def is_valid(self) -> bool:
+        dims = {*self["padded"][::2], *self["expanded"], *self["far"]}
+        single = [name for name in ("gapped", "offset", "size_one", "far") if name in self]
+        uneven = "padded" in self or "size_one" in self
+        as_imag = self["gapped"] == self["offset"] == (1,) and not uneven
+        return (
+            all(number >= 0 for _, numbers in self.traits for number in numbers)
+            and all(size > 0 for size in self.shape)
+            and all(len(self[name]) == 1 for name in single)
+            and len(self["padded"]) % 2 == 0
+            and dims <= set(self.long_dims)
+            and sorted(self.order) == list(range(len(self.shape)))
+            and ("negative" not in self or as_imag)
+            and ("far" not in self or len(self.traits) == 1)
+        )
+
+    @property
+    def layout(self) -> Layout:
+        strides, reach = [0] * len(self.shape), 1 + sum(self["gapped"])
+        padding = dict(zip(self["padded"][::2], self["padded"][1::2]))
+        for dim in reversed(self.order):
+            if self.shape[dim] == 1 and "size_one" in self:
+                (strides[dim],) = self["size_one"]
+            elif dim not in self["expanded"] + self["far"]:
+                strides[dim] = reach + padding.get(dim, 0)
+                reach = strides[dim] * self.shape[dim]
+        for dim in self["far"]:  # past 2**32 if it can be, for the sake of unsigned indices
+            wanted = (2**32 // (self.shape[dim] - 1) // ALIGNED + 1) * ALIGNED
+            strides[dim] = max(min(wanted, _FARTHEST_STRIDE), reach)
+        return Layout(self.shape, tuple(strides), sum(self["offset"]))
+
+    @property
+    def cells(self) -> int:
+        """From the storage's start to the last element, or to where a packed one would be."""
+        layout = self.layout
+        return max(layout.extent, layout.offset + layout.numel)
+
+    def near(self) -> "Arrangement":
+        """A far one with short strides in the same order. Any other is its own."""
+        for dim in self["far"]:
+            laid, (first, *others) = Arrangement(self.shape), self.long_dims
+            if not others:
+                return laid.having(gapped=(1,))
+            if dim != first:
+                laid = laid.having(permuted=(dim, *(d for d in self.order if d != dim)))
+            return laid.padded_after(dim)
+        return self
+
+    def padded_after(self, dim: int, most: int = ALIGNED) -> "Arrangement":
+        """The padding is no longer than a slice, so it at most doubles the memory."""
+        return self.having(padded=(dim, min(most, self.layout.strides[dim])))
+
+    def plainer(self) -> Iterator["Arrangement"]:
+        """Each with a trait less, and then each with a plainer form of one trait."""
+        candidates = [self.near(), *map(self.without, reversed(self.names))]
+        candidates += [self.having(**{n: (1,)}) for n in ("gapped", "offset") if n in self]
+        candidates += [self.having(expanded=(dim,)) for dim in self["expanded"]]
+        if "permuted" in self and len(self.long_dims) > 1:
+            candidates.append(self.having(permuted=self.swapping(*self.long_dims[-2:])))
+        return (laid for laid in candidates if laid != self and laid.is_valid())
+
+    def swapping(self, one: int, other: int) -> Numbers:
+        """The order in which these two dimensions have changed places."""
+        return tuple({one: other, other: one}.get(d, d) for d in range(len(self.shape)))
+
+    @property
+    def complexity(self) -> tuple[int, int, int]:
+        moved = sum(abs(dim - at) * (len(self.shape) - at) for at, dim in enumerate(self.order))
+        amounts = sum(self["gapped"] + self["offset"]) + len(self["expanded"])
+        weight = sum(2 ** TRAITS.index(name) for name in self.names)
+        return weight, moved, amounts

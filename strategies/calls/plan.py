@@ -1,0 +1,165 @@
+"""Which trials a call gets: the named layouts, alone and together, and then drawn ones."""
+
+from collections.abc import Iterator, Mapping
+from math import prod
+from typing import NamedTuple
+
+from strategies.calls.arrangement import ALIGNED, Arrangement
+from strategies.calls.trial import CallKey, Trial
+from strategies.choices import Choices, seeded
+
+DEFAULT_EXAMPLES = 20
+MOST_EXAMPLES = 100_000
+MOST_FAR_SLICES = 4096  # each takes a page of real memory
+Layouts = dict[str, Arrangement]
+
+
+class Slot(NamedTuple):
+    """A tensor that can be laid out."""
+
+    given: Arrangement  # as the user has it
+    traits: frozenset[str]  # those that it may be given
+
+    def takes(self, laid: Arrangement) -> bool:
+        return laid.is_valid() and self.traits.issuperset(laid.names)
+
+
+class Outline(NamedTuple):
+    """What running a call on packed copies has told of it."""
+
+    call: CallKey
+    slots: Mapping[str, Slot]
+    starts_packed: bool  # if not, the function needs its arguments as they were given
+    dull: bool  # some values could hide a wrong read, and may be replaced
+    examples: int  # how many combinations to draw
+    seed: int
+
+    def named(self) -> list[Trial]:
+        """The first lays nothing out. Far strides come last, as the likeliest to crash."""
+        choices = {name: self._named_for(slot) for name, slot in self.slots.items()}
+        alone = [{name: laid} for name in choices for laid in choices[name].values()]
+        layouts = [{}, *alone, *_together(choices)]
+        trials = [
+            Trial(self.call, tuple(each.items()), distinct)
+            for distinct in (False, True)[: 1 + self.dull]
+            for each in layouts
+        ]
+        return sorted(dict.fromkeys(trials), key=_is_far)
+
+    def drawn(self, indexes: range) -> list[Trial]:
+        """A trial depends on the seed and its index, and on nothing else."""
+        trials = []
+        for at in indexes if self.slots else ():
+            choose = seeded(f"{self.seed}/{at}")
+            trials.append(Trial(self.call, (), self.dull).laid_out(self._draw(choose)))
+        return [trial for trial in dict.fromkeys(trials) if trial.layouts]
+
+    def trials(self) -> list[Trial]:
+        return list(dict.fromkeys(self.named() + self.drawn(range(self.examples))))
+
+    def _named_for(self, slot: Slot) -> Layouts:
+        packed = Arrangement(slot.given.shape)
+        start = packed if self.starts_packed else slot.given
+        every = {**dict(_named(packed)), "given": slot.given, "packed": packed}
+        return {label: laid for label, laid in every.items() if laid != start and slot.takes(laid)}
+
+    def _draw(self, choose: Choices) -> Layouts:
+        layouts: Layouts = {}
+        for name, slot in self.slots.items():
+            alike = [laid for laid in layouts.values() if laid.shape == slot.given.shape]
+            laid = choose.pick(alike) if alike and choose.one_in(3) else _drawn(choose, slot)
+            if laid.traits and slot.takes(laid) and not choose.one_in(4):
+                layouts[name] = laid
+        return layouts
+
+
+class Survey(NamedTuple):
+    outline: Outline | None
+    notes: tuple[str, ...]  # what a pass will not speak for
+    obstacle: str  # why there is no outline
+    is_bad_input: bool = False
+
+
+def _named(packed: Arrangement) -> Iterator[tuple[str, Arrangement]]:
+    shape, dims = packed.shape, packed.long_dims
+    rank = len(shape)
+    orders = {}
+    if len(dims) > 1:
+        orders["transposed"] = packed.swapping(*dims[-2:])
+        if rank in (4, 5):
+            orders["channels last"] = (0, *range(2, rank), 1)
+        orders["outer transposed"] = packed.swapping(*dims[:2])
+        orders["reversed"] = tuple(reversed(range(rank)))
+    seen = {tuple(dims)}
+    for label, order in orders.items():
+        if (moving := tuple(dim for dim in order if dim in dims)) not in seen or "last" in label:
+            seen.add(moving)
+            yield label, packed.having(permuted=order)
+    if dims:
+        yield "gapped", packed.having(gapped=(1,))
+    for at, dim in enumerate(reversed(dims[:-1])):
+        yield f"padded {at}", packed.padded_after(dim)
+    if len(dims) > 1:
+        yield "padded oddly", packed.padded_after(dims[-2], most=1)
+    yield "offset", packed.having(offset=(1,))
+    for at, dim in enumerate(dims):
+        yield f"expanded {at}", packed.having(expanded=(dim,))
+    if len(dims) > 1:
+        yield "expanded", packed.having(expanded=tuple(dims))
+    for stride in (1, prod(shape) + 2 | 1):
+        laid = packed.having(size_one=(stride,))
+        if laid.layout != packed.layout:
+            yield f"size one, {'long' if stride > 1 else 'short'}", laid
+    yield "conjugate", packed.having(conjugate=())
+    if dims:
+        yield "negative", packed.having(negative=(), gapped=(1,), offset=(1,))
+    for dim in far_dims(shape):
+        yield f"far {dim}", packed.having(far=(dim,))
+
+
+def far_dims(shape: tuple[int, ...]) -> list[int]:
+    """With two slices, an index past 32 bits would need a stride past 32 bits."""
+    return [dim for dim, size in enumerate(shape) if 3 <= size <= MOST_FAR_SLICES]
+
+
+def _together(choices: Mapping[str, Layouts]) -> Iterator[Layouts]:
+    """All alike, since a fast path may test for that; then each unlike its neighbours."""
+    labels = dict.fromkeys(label for named in choices.values() for label in named)
+    for label in (label for label in labels if not label.startswith("far")):
+        yield {name: named[label] for name, named in choices.items() if label in named}
+    kinds = ("transposed", "gapped", "padded 0", "offset")
+    usual = {name: [named[k] for k in kinds if k in named] for name, named in choices.items()}
+    for turn in range(len(kinds)):
+        yield {
+            name: some[(turn + at) % len(some)]
+            for at, (name, some) in enumerate(usual.items())
+            if some
+        }
+
+
+def _drawn(choose: Choices, slot: Slot) -> Arrangement:
+    laid = Arrangement(slot.given.shape)
+    dims = laid.long_dims
+
+    def wanted(trait: str, one_in: int) -> bool:
+        return choose.one_in(one_in) and trait in slot.traits
+
+    if wanted("permuted", 2):
+        order = tuple(choose.shuffled(laid.order))
+        laid = laid.having(permuted=order) if [d for d in order if d in dims] != dims else laid
+    if wanted("expanded", 6) and dims:
+        laid = laid.having(expanded=(choose.pick(dims),))
+    if wanted("gapped", 3) and dims:
+        laid = laid.having(gapped=(choose.between(1, 2),))
+    outer = [dim for dim in laid.order if dim in dims and dim not in laid["expanded"]][:-1]
+    if wanted("padded", 3) and outer:
+        laid = laid.padded_after(choose.pick(outer), most=choose.pick((1, 2, 3, 4, 8, ALIGNED)))
+    if wanted("offset", 3):
+        laid = laid.having(offset=(choose.pick((1, 2, 3, 5, ALIGNED, 4 * ALIGNED)),))
+    if wanted("size_one", 3) and 1 in laid.shape:
+        laid = laid.having(size_one=(choose.between(0, 9),))
+    return laid.having(conjugate=()) if wanted("conjugate", 3) else laid
+
+
+def _is_far(trial: Trial) -> bool:
+    return any("far" in laid for _, laid in trial.layouts)

@@ -1,0 +1,72 @@
+"""One call of a function, with some of its tensors laid out. It is data, as a Program is."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from reference_impl.errors import BadInput
+from reference_impl.text import brief
+from strategies.calls.arrangement import Arrangement
+
+INCOMING = "incoming_grad"  # the name of the gradient that flows into a result
+
+_OPENING = re.compile(r"\s*call [^=]*@")
+_HEAD = re.compile(r"call (.+)@([0-9a-f]+)-([0-9a-f]+(?:-\d+)?)( with distinct values)?")
+
+
+@dataclass(frozen=True, order=True)
+class CallKey:
+    """Names a call, wherever it comes among the others."""
+
+    op: str  # the function's name
+    function: str  # a digest that tells it from its namesakes
+    arguments: str  # a digest of all but the tensors' values
+
+    def __str__(self) -> str:
+        return f"{self.op}@{self.function}-{self.arguments}"
+
+
+@dataclass(frozen=True)
+class Trial:
+    call: CallKey
+    layouts: tuple[tuple[str, Arrangement], ...] = ()  # by the tensor's name; the rest are packed
+    distinct: bool = False  # values that could hide a wrong read are replaced
+
+    @property
+    def op(self) -> str:
+        return self.call.op
+
+    @property
+    def body(self) -> tuple["Trial"]:
+        """It is counted as a program of one step."""
+        return (self,)
+
+    @property
+    def weight(self) -> int:
+        """How far its layouts and values are from the plainest."""
+        return 2 * sum(laid.complexity[0] for _, laid in self.layouts) + self.distinct
+
+    def laid_out(self, layouts: Mapping[str, Arrangement]) -> "Trial":
+        return replace(self, layouts=tuple(layouts.items()))
+
+    def lines(self) -> tuple[str, ...]:
+        head = f"call {self.call}" + " with distinct values" * self.distinct
+        return (head, *(f"{name}: {laid}" for name, laid in self.layouts))
+
+    @staticmethod
+    def is_written_in(lines: Sequence[str]) -> bool:
+        """As opposed to Python, which may have a variable named `call`."""
+        return bool(lines) and bool(_OPENING.match(lines[0]))
+
+    @classmethod
+    def parse(cls, lines: Sequence[str], origin: str) -> "Trial":
+        """The inverse of `lines`."""
+        first, *rest = [line.strip() for line in lines] or [""]
+        if not (head := _HEAD.fullmatch(first)):
+            raise BadInput(f"{origin}: {brief(first)} does not name a call")
+        try:
+            parts = (line.rpartition(":") for line in rest)
+            layouts = tuple((name, Arrangement.parse(text)) for name, _, text in parts)
+        except ValueError as error:
+            raise BadInput(f"{origin}: {error}") from None
+        return cls(CallKey(head[1], head[2], head[3]), layouts, bool(head[4]))

@@ -1,0 +1,85 @@
+"""`stridecheck check`"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from conformance.settings.options import CallChoice, Options
+from conformance.settings.schema import SETTINGS, read_settings
+from conformance.workers.pool import Pool
+from reference_impl.errors import BadInput
+from reports.terminal import Span, finding_text
+from reports.verdict import Verdict, status_of
+from reports.wording import one_line
+from strategies.calls.plan import DEFAULT_EXAMPLES, MOST_EXAMPLES
+from strategies.calls.stored import CallCase
+from stridecheck.cli.console import say
+from stridecheck.cli.options import add_settings, add_update_baseline
+from stridecheck.cli.searching import seeded_search
+
+_SETTINGS = [name for name in SETTINGS if name not in ("target", "dtypes")]
+# In pyproject.toml these are about programs, so only the command line counts.
+_OWN_MEANINGS = {
+    "examples": f"how many drawn layouts each call gets, after the named ones ({DEFAULT_EXAMPLES})",
+    "time": "how long to spend on each file; what the named layouts leave goes to drawn ones",
+    "ops": "check only these functions",
+    "skip-ops": "leave these functions out",
+}
+_PURPOSES = _OWN_MEANINGS | {"timeout": "how long one call may take, with its backward pass (60)"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE.py|MODULE",
+        help="is executed; its calls() yields (fn, args[, kwargs[, options]])",
+    )
+    add_settings(parser, _SETTINGS, _PURPOSES)
+    add_update_baseline(parser)
+    parser.add_argument(
+        "--only", metavar="CASE", help="replay one finding, from its case file or its text"
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    settings = read_settings(vars(args), _SETTINGS, unsaved=_OWN_MEANINGS)
+    if (settings.examples or 0) > MOST_EXAMPLES:
+        raise BadInput(f"--examples may be {MOST_EXAMPLES:,} at most")
+    choice = CallChoice(settings.ops, settings.skip_ops, settings.examples)
+    general = msgspec.structs.replace(settings, ops=None, skip_ops=())
+    options = replace(general.options(args.update_baseline), calls=choice)
+    names = list(dict.fromkeys(map(_usual_name, args.files)))
+    if args.only is None:
+        return seeded_search(names, settings, options, args.command)
+    if len(names) > 1 or options.updating:
+        raise BadInput("--only takes one file, and updates no baseline")
+    verdict, text = _replay(CallCase.read(names[0], args.only), options)
+    say(Span(one_line(names[0], 4096), verdict), f": {text}")
+    return status_of([verdict], findings_fail=options.fail_on != "never")
+
+
+def _usual_name(name: str) -> str:
+    """However a file's path is typed, a baseline must know it again."""
+    if not name.endswith(".py"):
+        if "/" in name:
+            raise BadInput(f"{name}: not a Python file or a module's name")
+        return name
+    path, here = Path(name).resolve(), Path.cwd().resolve()
+    return (path.relative_to(here) if path.is_relative_to(here) else Path(name)).as_posix()
+
+
+def _replay(case: CallCase, options: Options) -> tuple[Verdict, str]:
+    with Pool(options.spec(case.home)) as pool:
+        if case.trial.call not in pool.profile.calls:
+            raise BadInput(f"{case.home}: calls() no longer yields the call {case.trial.call}")
+        tally, finding = pool.examine(case.trial, case.ran_before)
+        if finding:
+            verdict = Verdict.DIVERGES if finding.fails else Verdict.CONFORMS
+            return verdict, finding_text(case.home, *pool.write_up([finding]))
+    if not tally.programs:
+        return Verdict.NOTHING_CHECKED, f"not checked: {one_line('; '.join(sorted(tally.notes)))}"
+    refusals = "".join(f"; the layout is refused by {one_line(why)}" for why in tally.reasons)
+    return Verdict.CONFORMS, f"conforms{refusals}"
