@@ -25,6 +25,8 @@ lint: $(VENV)/.installed
 bench: $(VENV)/.installed-all
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.report_page
+	$(BIN)/python -m benchmarks.functions
+	$(BIN)/python -m benchmarks.libraries
 	$(BIN)/python -m benchmarks.power
 	$(BIN)/python -m benchmarks.excusing
 	$(BIN)/python -m benchmarks.mutation

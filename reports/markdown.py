@@ -55,20 +55,23 @@ def _overview(report: Report) -> Iterator[str]:
     yield f"# stridecheck: {wording.headline(report)}"
     yield from (f"> {_text(warning, 10_000)}" for warning in wording.warnings(report))
     yield _text(wording.environment(report.environment), 2000)
-    yield _table(
-        ("Target", "Verdict", "Programs", "Steps compared", "Findings", "Seeds"),
-        (
+    for of_calls in sorted({run.of_calls for run in report.targets}):
+        counts = ("Calls", "Layouts tried") if of_calls else ("Programs", "Steps compared")
+        yield _table(
+            ("Target", "Verdict", *counts, "Findings", "Seeds"),
             (
-                wording.label(report, run),
-                verdict_of(report, run),
-                run.programs,
-                run.steps,
-                wording.finding_counts(run) or "none",
-                wording.listed(map(str, run.seeds)),
-            )
-            for run in report.targets
-        ),
-    )
+                (
+                    wording.label(report, run),
+                    verdict_of(report, run),
+                    run.programs if run.calls is None else run.calls,
+                    run.steps,
+                    wording.finding_counts(run) or "none",
+                    wording.listed(map(str, run.seeds)),
+                )
+                for run in report.targets
+                if run.of_calls == of_calls
+            ),
+        )
 
 
 def _findings(report: Report, entries: list[Entry]) -> Iterator[str]:

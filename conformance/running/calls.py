@@ -30,15 +30,13 @@ class CallSearch(Search):
         self._finished: set[CallKey] = set()
 
     def seeded(self) -> None:
-        """With a time limit, what is left of it goes to drawn layouts. Raises BadInput at the end
-        if a call failed on its own arguments, so that the others' findings are not lost."""
+        """With a time limit, what is left of it goes to drawn layouts."""
         self._begin()
         self._in_parallel(self._check, takewhile(lambda _: self._clock.may_search(), self._calls))
         self.through(self._further() if self._clock.timed else ())
         surveys = [self._surveys[call] for call in self._calls if call in self._surveys]
-        if bad := [survey.obstacle for survey in surveys if survey.is_bad_input]:
-            more = f"\nSo do {len(bad) - 1} more calls." if len(bad) > 1 else ""
-            raise BadInput(f"{self.checker.profile.name}: {bad[0]}{more}")
+        name = self.checker.profile.name
+        self.bad_input = [f"{name}: {s.obstacle}" for s in surveys if s.is_bad_input]
 
     def result(self) -> TargetRun:
         run, surveys = super().result(), self._surveys

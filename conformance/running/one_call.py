@@ -13,6 +13,7 @@ from conformance.reduce.reducer import Goal
 from conformance.reduce.trials import TrialReducer
 from conformance.twin.call import Call
 from conformance.twin.comparison import check_trial
+from conformance.twin.compiled import forgetting_graphs
 from conformance.twin.survey import notes_on, outline_of, why_unchecked
 from conformance.twin.twins import FailsAsGiven, Twins
 from conformance.writeup.call import write_up_call
@@ -83,10 +84,11 @@ def check_layouts(
     __tracebackhide__ = True
     options = {"rtol": rtol, "atol": atol, "skip_args": skip_args, "skip_layouts": skip_layouts}
     options |= {"scratch": scratch, "gradients": gradients, "seed": seed, "examples": examples}
-    twins, outline = _surveyed(fn, args, kwargs, options)
-    name, tally = twins.call.name, Tally()
-    with warnings.catch_warnings(action="ignore"):  # the twin has given those of the user's call
-        findings = _search(twins, outline.trials(), tally)
+    with forgetting_graphs():
+        twins, outline = _surveyed(fn, args, kwargs, options)
+        name, tally = twins.call.name, Tally()
+        with warnings.catch_warnings(action="ignore"):  # the twin gave those of the user's call
+            findings = _search(twins, outline.trials(), tally)
     if findings:
         texts = (finding_text(name, write_up_call("", finding)) for finding in findings)
         raise AssertionError("\n\n".join(texts))

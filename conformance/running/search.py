@@ -46,6 +46,7 @@ class Search:
             checker.pool, checker.known, checker.vocabulary, checker.options.updating
         )
         self.ledger = self._judge.ledger
+        self.bad_input: list[str] = []  # that the search went on in spite of
         self._watch = watch
         self._programs = 0
         self._tally = Tally()

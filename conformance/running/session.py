@@ -18,6 +18,7 @@ class Session:
     def __init__(self, names: Sequence[str], options: Options) -> None:
         self.report = Report(environment(), [], partial=True)
         self.additions: dict[str, list[Addition]] = {}  # to a baseline, for each target
+        self.bad_input: list[str] = []  # that the run went on in spite of
         self._names = names
         self._options = options
 
@@ -42,6 +43,7 @@ class Session:
                     checker.close()
                     self.report.targets.append(search.result())
                 self.additions[name] = search.additions()
+                self.bad_input += search.bad_input
             self.report.partial = False
         return self.report
 

@@ -36,6 +36,10 @@ class Call:
                 f"there is no tensor among the arguments of {self.name}, "
                 "or in their lists, tuples and dicts"
             )
+        first = {id(x): name for name, x in reversed(tensors.items())}
+        # A tensor that is given twice stays one tensor, under its first name.
+        self.repeats = {n: first[id(x)] for n, x in tensors.items() if first[id(x)] != n}
+        tensors = {name: x for name, x in tensors.items() if name not in self.repeats}
         self.unvaried = {name: why for name, x in tensors.items() if (why := why_unvaried(x))}
         self.tensors = {name: x for name, x in tensors.items() if name not in self.unvaried}
         self.skipped = self._resolve(self.options.skip_args)
@@ -63,7 +67,8 @@ class Call:
 
     def arguments(self, tensors: Mapping[str, Tensor]) -> tuple[list[Any], dict[str, Any]]:
         """With these in place of the example's, in containers of their own."""
-        leaves = [tensors.get(name, leaf) for name, leaf in zip(self.names, self.leaves)]
+        names = [self.repeats.get(name, name) for name in self.names]
+        leaves = [tensors.get(name, leaf) for name, leaf in zip(names, self.leaves)]
         args, kwargs = tree_unflatten(leaves, self._structure)
         return args, kwargs
 
@@ -81,7 +86,7 @@ class Call:
             known = [*self.names, INCOMING]
             if not is_among(name, [INCOMING]) and not any(is_among(n, [name]) for n in known):
                 raise unknown("argument", name, known)
-            names.append(name)
+            names.append(self.repeats.get(name, name))
         return tuple(names)
 
 

@@ -8,11 +8,12 @@ from torch import Tensor
 
 from conformance.compare.divergence import Divergence
 from conformance.compare.tally import Tally
+from conformance.twin.culprits import Doubting, is_pytorchs
 from conformance.twin.evidence import Evidence, Texts
 from conformance.twin.expectation import Expectation, form
 from conformance.twin.fakes import fake_results, is_custom_op, misdescribed
 from conformance.twin.options import is_among
-from conformance.twin.refusals import is_refusal, writes_to_overlap
+from conformance.twin.refusals import is_from_a_lazy_bits_fallback, is_refusal, writes_to_overlap
 from conformance.twin.runs import Outcome, Place, Untriable
 from conformance.twin.tolerance import Mismatch
 from conformance.twin.twins import Twins
@@ -29,7 +30,9 @@ def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
     """Far strides are tried only if near ones pass: a kernel that is wrong on both may crash."""
     near = trial.laid_out({name: laid.near() for name, laid in trial.layouts})
     skips_gaps = {"gapped", "padded", "permuted"} & {*twins.call.options.skip_layouts}
-    if near != trial and not skips_gaps and (found := check_trial(twins, near, Tally())):
+    first = Tally()
+    if near != trial and not skips_gaps and (found := check_trial(twins, near, first)):
+        tally.add(first)
         return found
     try:
         return _Comparison(twins, trial, tally).divergence()
@@ -51,10 +54,24 @@ class _Comparison:
             found = self._raised(error)
         else:
             found = next(self._differences(), None)
+        if found and found.kind == "value" and (culprit := self._culprit()):
+            if self._trial.is_far and not is_pytorchs(self._twins.call.fn):
+                raise Untriable(f"some far strides, on which PyTorch's own {culprit} is wrong")
+            found = found._replace(
+                evidence=(found.evidence or Evidence())._replace(culprit=culprit)
+            )
         layouts = [laid.layout for _, laid in self._trial.layouts]
         classes = {name for layout in layouts for name in classify(layout)} or {"contiguous"}
         self._tally.compared_call(self._trial.op, sorted(classes), bool(error and not found))
         return found and found._replace(evidence=self._with_context(found.evidence or Evidence()))
+
+    def _culprit(self) -> str | None:
+        actual, self._actual = self._actual, self._twins.outcome(self._trial, Doubting)
+        try:
+            culprits = [] if self._actual.error else self._actual.culprits
+            return culprits[0] if culprits and not any(self._differences()) else None
+        finally:
+            self._actual = actual
 
     def _require_a_twin(self) -> None:
         outcome, layouts = self._expected.outcome, self._trial.layouts
@@ -77,6 +94,9 @@ class _Comparison:
         if is_refusal(error, trial.op) or (own_doing and writes_to_overlap(error)):
             self._tally.declined(error, f"{trial.op}: ")
             return None
+        lazy = any("negative" in laid or "conjugate" in laid for _, laid in trial.layouts)
+        if lazy and is_from_a_lazy_bits_fallback(error):
+            raise Untriable("some lazy bits, which PyTorch cannot pass to an op that writes")
         if self._expected.may_raise(error):
             raise Untriable("some layouts raised an error that rounding alone can bring about")
         return Divergence("raises", "error", None, f"{type(error).__name__}: {error}")
@@ -103,8 +123,8 @@ class _Comparison:
                 yield _wrong_values(place, wanted, got, wrong)
             elif jumped:
                 self._tally.notes.add(
-                    f"{self._trial.op}: some elements of {place.name} were left out, "
-                    "as they are ties, or else rounding alone makes them jump"
+                    f"{self._trial.op}: in some layouts, elements of {place} were left out, "
+                    "as ties or rounding decide them"
                 )
 
     def _fake(self) -> Iterator[Divergence]:

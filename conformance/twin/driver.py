@@ -9,7 +9,7 @@ from conformance.compare.divergence import Divergence
 from conformance.compare.tally import Tally
 from conformance.loading.adapter_faults import users_traceback
 from conformance.loading.by_name import Loaded, load_module
-from conformance.observe.driver import Driver
+from conformance.observe.driver import Driver, Unusable
 from conformance.observe.heartbeat import Heartbeat
 from conformance.twin.catalog import Catalog, seed_everything
 from conformance.twin.comparison import check_trial
@@ -68,8 +68,20 @@ class CallDriver(Driver):
                 return check_trial(self._twins(trial.call), trial, tally)
         except FailsAsGiven as failure:
             tally.notes.add(str(failure))
+        except RuntimeError:  # a kernel's fault on a device may surface in our own next op
+            self.require_usable()
+            raise
         tally.count("not_checked", trial.body)
         return None
+
+    def require_usable(self) -> None:
+        super().require_usable()
+        tensors = [x for twins in self._latest.values() for x in twins.call.tensors.values()]
+        try:
+            for x in tensors:
+                x.new_zeros(1).tolist()
+        except RuntimeError as error:
+            raise Unusable(f"could no longer make a tensor: {error}".partition("\n")[0]) from None
 
     def _twins(self, key: CallKey) -> Twins:
         if key not in self._latest:

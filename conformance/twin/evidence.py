@@ -10,6 +10,7 @@ class Evidence(NamedTuple):
     extent: str = ""  # how much differs, in words
     worst: tuple[int, ...] | None = None  # of the element that is most wrong
     allowed: float = 0.0  # the error that it was allowed
+    culprit: str = ""  # PyTorch's own op that is wrong, if the call is right but for that
     differentiable: Texts | None = None  # the results that took a gradient, if that is known
     starts_packed: bool = True
     needs_steadying: bool = False

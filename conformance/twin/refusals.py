@@ -12,8 +12,8 @@ from conformance.twin.steady import Steady
 
 _LAYOUT = re.compile(
     r"contig|stride|layout|align|storage.?offset|\boffset\b|channels.?last|memory.?format"
-    r"|\bdense|\bpacked|overlap|is_conj|conjugate|is_neg|neg(ative|ation)? bit|(row|col\w*).major"
-    r"|data_ptr|transposed|expanded|dim_order|\bgap(s|ped)\b|memory location",
+    r"|\bdense|\bpacked|overlap|is_conj|conjugate|is_neg|neg(ative)? bit"
+    r"|(row|col\w*).major|data_ptr|transposed|expanded|dim_order|\bgap(s|ped)\b|memory location",
     re.IGNORECASE,
 )
 _QUESTIONS = re.compile(
@@ -21,6 +21,7 @@ _QUESTIONS = re.compile(
     r"|len|all|any|tuple|list|zip|max|min|sorted|enumerate"
 )
 _ASSERTS = re.compile(r"_check(_[a-z_]+)?|_assert")  # torch's, for others to use
+_FALLBACK = re.compile(r"fallback does(n't currently| not) support|^Expected Tensor but got None$")
 _FROM_TORCH_CHECK = ("RuntimeError", "ValueError", "NotImplementedError", "ArgumentError")
 
 
@@ -48,6 +49,12 @@ def is_refusal(error: BaseException, name: str) -> bool:
 def writes_to_overlap(error: BaseException) -> bool:
     """torch's own refusal to write to an expanded tensor."""
     return "refers to a single memory location" in str(error)
+
+
+def is_from_a_lazy_bits_fallback(error: BaseException) -> bool:
+    """PyTorch resolves lazy bits around an op that does not know them. For one that writes to its
+    arguments, that fails whatever the op does."""
+    return bool(_FALLBACK.search(str(error)))
 
 
 def _only_wraps(error: BaseException, inner: BaseException) -> bool:
@@ -92,7 +99,8 @@ def _conditions(stack: list[TracebackType]) -> Iterator[str]:
             return
         inside = around[around.index(functions[-1]) :] if functions else around
         branches = [node.test for node in inside if isinstance(node, ast.If)]
-        statement = inside[-1]
+        raising = [node for node in inside if isinstance(node, ast.Assert | ast.Raise)]
+        statement = (raising or inside)[-1]
         tests: Sequence[ast.AST] = (
             [statement.test] if isinstance(statement, ast.Assert) else branches[-1:]
         )

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from conformance.twin.call import Call, why_unvaried
+from conformance.twin.compiled import recompiling
 from conformance.twin.memory import around, filler, lay_out, lay_out_far, tracked_like
 from conformance.twin.results import parts, snapshot
 from conformance.twin.values import incoming, is_strided, same
@@ -27,6 +28,9 @@ class Place(NamedTuple):
     aspect: str  # "result", "write", "gradient", "outside" or "fake"
     name: str
 
+    def __str__(self) -> str:
+        return f"the gradient of {self.name}" if self.aspect == "gradient" else self.name
+
 
 class Untriable(Exception):
     """The trial cannot be made, for the reason given."""
@@ -44,6 +48,7 @@ class Outcome:
     differentiable: list[str] = field(default_factory=list)  # the results that took a gradient
     strides: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of the results
     dtypes: set[torch.dtype] = field(default_factory=set)  # that its ops computed in
+    culprits: list[str] = field(default_factory=list)  # PyTorch's ops that had to be put right
     needs_steadying: bool = False  # it drew random numbers, or might have overrun a new tensor
 
 
@@ -80,15 +85,26 @@ class _Placed(NamedTuple):
     version: int
 
 
+def _is_out_of_memory(error: BaseException | None) -> bool:
+    return isinstance(error, MemoryError) or "can't allocate memory" in str(error)
+
+
 def _version(x: Tensor) -> int:
     return 0 if x.is_inference() else x._version
 
 
 class Run:
-    def __init__(self, call: Call, values: Values, layouts: Layouts, fill: int = 1) -> None:
+    def __init__(
+        self,
+        call: Call,
+        values: Values,
+        layouts: Layouts,
+        fill: int = 1,
+        watch: type[Watch] = Watch,
+    ) -> None:
         self._call, self._values, self._layouts = call, values, layouts
         self._room = room_for(layouts)
-        self._watch = Watch(self._room, fill, any("far" in laid for laid in layouts.values()))
+        self._watch = watch(self._room, fill, any("far" in laid for laid in layouts.values()))
         self._outcome = Outcome()
         self._placed: dict[str, _Placed] = {}
         self._leaves: dict[str, Tensor] = {}  # whose gradients are wanted
@@ -122,15 +138,15 @@ class Run:
             for name in [n for n in self._call.unvaried if n in arguments]:
                 self._look_at_passed(name, arguments[name])
             outcome.parts |= gradients
-        if watch.too_far:
+        if watch.too_far or (watch.far and _is_out_of_memory(outcome.error)):
             raise Untriable("far strides, since an op would touch all the memory between them")
-        outcome.dtypes = watch.dtypes
+        outcome.dtypes, outcome.culprits = watch.dtypes, watch.culprits
         outcome.needs_steadying = watch.drew or (watch.allocated and self._room > 1)
         return outcome
 
     def _attempt(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         try:
-            with self._watch:
+            with recompiling(), self._watch:
                 return function(*args, **kwargs)
         except (Exception, SystemExit) as error:
             self._outcome.error = error

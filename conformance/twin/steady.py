@@ -9,6 +9,14 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from conformance.twin.values import is_strided
 
 
+def outputs_of(op: Any, result: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
+    """The tensors that an op returned, and those that it wrote to."""
+    specs = op._schema.arguments
+    given = {spec.name: value for spec, value in zip(specs, args)} | kwargs
+    written = [given.get(s.name) for s in specs if s.alias_info and s.alias_info.is_write]
+    return [x for x in tree_leaves((result, written)) if isinstance(x, torch.Tensor)]
+
+
 class Steady(TorchDispatchMode):
     """Random ops draw in the order of the indices, and not of memory. New tensors are filled, and
     have `room` times the cells that they need, since a wrong kernel may write past their end."""
@@ -86,13 +94,9 @@ class Steady(TorchDispatchMode):
         if not torch.equal(before, after):
             self.drew = True
             set_state(after)
-            pairs = list(zip(tree_leaves(result), tree_leaves(drawn)))
-            for spec, *pair in zip(op._schema.arguments, args, packed_args):
-                if spec.alias_info and spec.alias_info.is_write:
-                    pairs += zip(*map(tree_leaves, pair))
-            for mine, theirs in pairs:
-                if isinstance(mine, torch.Tensor):
-                    mine.copy_(theirs)
+            right = outputs_of(op, drawn, packed_args, packed_kwargs)
+            for mine, theirs in zip(outputs_of(op, result, args, kwargs), right):
+                mine.copy_(theirs)
         return result
 
     def is_packed(self, x: torch.Tensor) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from conformance.twin.compiled import may_run_uncompiled
 from conformance.twin.options import is_among
 from conformance.twin.results import Opaque
 from conformance.twin.state import reachable
@@ -69,6 +70,11 @@ def notes_on(twins: Twins, outline: Outline) -> list[str]:
 def _on_arguments(twins: Twins, outline: Outline) -> Iterator[str]:
     call, outcome = twins.call, twins.given.outcome
     yield from (f"{name} is {why}, and was not varied" for name, why in call.unvaried.items())
+    yield from (
+        f"{name} is {first} again, and was not varied alone" for name, first in call.repeats.items()
+    )
+    if may_run_uncompiled():
+        yield "any torch.compile within it was off, as this version of torch requires"
     yield from (f"{name} was not varied, as asked" for name in call.skipped)
     yield from (f"{trait} layouts were not tried, as asked" for trait in call.options.skip_layouts)
     for name, leaf in zip(call.names, call.leaves):
@@ -90,14 +96,13 @@ def _on_arguments(twins: Twins, outline: Outline) -> Iterator[str]:
 def _on_results(twins: Twins) -> Iterator[str]:
     call, given = twins.call, twins.given
     for place, part in given.outcome.parts.items():
-        name = f"the gradient of {place.name}" if place.aspect == "gradient" else place.name
         if isinstance(part, Opaque):
-            yield f"{name} is a {part.type}, which cannot be compared"
+            yield f"{place} is a {part.type}, which cannot be compared"
         elif place in given.formless:
-            yield f"{name} differs from run to run, and was left out"
+            yield f"{place} differs from run to run, and was left out"
         elif place in given.unsteady:
             count = f"{part.numel() - given.steady(place):,} of the {part.numel():,} elements"
-            yield f"{count} of {name} differ from run to run, and were left out"
+            yield f"{count} of {place} differ from run to run, and were left out"
     wanted = any(x.requires_grad for x in call.tensors.values())
     if wanted and not any(is_among(name, [INCOMING]) for name in given.outcome.inputs):
         why = "as no result has one" if call.options.gradients else "as asked"

@@ -14,6 +14,7 @@ from conformance.twin.options import is_among
 from conformance.twin.runs import Layouts, Outcome, Run, Untriable, Values
 from conformance.twin.state import State, reachable
 from conformance.twin.values import distinct, is_dull
+from conformance.twin.watch import Watch
 from reference_impl.errors import BadInput
 from strategies.calls.arrangement import Numbers
 from strategies.calls.trial import INCOMING, Trial
@@ -35,7 +36,8 @@ class Twins:
         """`beat` is called before each run. Raises FailsAsGiven."""
         self.call, self._beat = call, beat
         self.notes: set[str] = set()
-        others = [leaf for name, leaf in zip(call.names, call.leaves) if name not in call.tensors]
+        copied = call.tensors.keys() | call.repeats.keys()
+        others = [leaf for name, leaf in zip(call.names, call.leaves) if name not in copied]
         if any(map(torch.nn.parameter.is_lazy, reachable([call.fn, *others]))):
             raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
         self.moves_state = False
@@ -61,8 +63,8 @@ class Twins:
             self._latest[variant] = self._expect(variant)
         return self._latest[variant]
 
-    def outcome(self, trial: Trial) -> Outcome:
-        return self._run(dict(trial.layouts), self._values(_variant(trial)), 1)
+    def outcome(self, trial: Trial, watch: type[Watch] = Watch) -> Outcome:
+        return self._run(dict(trial.layouts), self._values(_variant(trial)), 1, watch)
 
     def arguments(self, trial: Trial) -> dict[str, Tensor]:
         layouts = self._start | dict(trial.layouts)
@@ -99,10 +101,12 @@ class Twins:
     def _expect(self, variant: Variant) -> Expectation:
         return Expectation(partial(self._run, {}), self._values(variant), self.call.options)
 
-    def _run(self, layouts: Layouts, values: Values, fill: int) -> Outcome:
+    def _run(
+        self, layouts: Layouts, values: Values, fill: int, watch: type[Watch] = Watch
+    ) -> Outcome:
         self._beat()
         try:
-            return Run(self.call, values, {**self._start, **layouts}, fill).outcome()
+            return Run(self.call, values, {**self._start, **layouts}, fill, watch).outcome()
         finally:
             self.moves_state |= self._state.restore()
 

@@ -31,7 +31,9 @@ def is_strided(x: torch.Tensor) -> bool:
 
 def rounds(x: torch.Tensor) -> bool:
     """Whether it holds floats that torch can compute with."""
-    return (x.is_floating_point() or x.is_complex()) and x.element_size() > 1
+    return (
+        x.element_size() > 4 if x.is_complex() else x.is_floating_point() and x.element_size() > 1
+    )
 
 
 def repeats(x: torch.Tensor) -> bool:
@@ -67,8 +69,17 @@ def same(one: torch.Tensor, other: torch.Tensor) -> bool:
     """Exactly, and with NaN equal to NaN."""
     if (one.shape, one.dtype, one.device) != (other.shape, other.dtype, other.device):
         return False
+    one, other = widened(one), widened(other)
     return torch.equal(one, other) or not differing(one, other).any()
 
 
+def widened(x: torch.Tensor) -> torch.Tensor:
+    """torch has few kernels for floats of one byte, or for pairs of halves."""
+    if x.is_complex() and x.element_size() < 8:
+        return x.to(torch.complex64)
+    return x.float() if x.is_floating_point() and x.element_size() == 1 else x
+
+
 def differing(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+    one, other = widened(one), widened(other)
     return (one != other) & ((one == one) | (other == other))

@@ -6,9 +6,13 @@ from typing import Any
 import torch
 
 from conformance.twin.steady import Steady
+from conformance.twin.values import is_strided
 
 _HUGE = 2**30  # elements
-_COPY_THE_STORAGE = ("slice_scatter", "select_scatter", "diagonal_scatter", "as_strided_scatter")
+_COPY_THE_STORAGE = (
+    *("slice_scatter", "select_scatter", "diagonal_scatter", "as_strided_scatter"),
+    *("copy", "_new_zeros_with_same_feature_meta"),
+)
 
 
 class Watch(Steady):  # type: ignore[no-untyped-call]
@@ -16,10 +20,11 @@ class Watch(Steady):  # type: ignore[no-untyped-call]
         super().__init__(room, fill)
         self.dtypes: set[torch.dtype] = set()  # of the ops' results
         self.too_far = False  # an op would have touched all the memory between far slices
-        self._far = far
+        self.culprits: list[str] = []  # PyTorch's ops that were found to be wrong
+        self.far = far
 
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
-        if self._far and isinstance(op, torch._ops.OpOverload) and _fills_gaps(op, args):
+        if self.far and isinstance(op, torch._ops.OpOverload) and _fills_gaps(op, args):
             self.too_far = True
             raise MemoryError(f"{op} would touch gigabytes")
         result = super().run(op, args, kwargs, plain)
@@ -34,8 +39,10 @@ def _fills_gaps(op: Any, args: Any) -> bool:
         return False
     if name == "copy_" and args[0].data_ptr() == args[1].data_ptr():  # Triton's interpreter's
         return False
-    if name in (*_COPY_THE_STORAGE, "copy"):
-        return bool(args[0].untyped_storage().nbytes() >= _HUGE)
+    if name in _COPY_THE_STORAGE:
+        tensors = [x for x in args[:2] if isinstance(x, torch.Tensor) and is_strided(x)]
+        whole = tensors if name.startswith("_new") else tensors[:1]
+        return any(x.untyped_storage().nbytes() >= _HUGE for x in whole)
     if name in Steady.UNFILLED + Steady.ZEROED:
         sizes = [size for size in args[:2] if isinstance(size, list)]
         return bool(sizes) and prod(sizes[0]) >= _HUGE

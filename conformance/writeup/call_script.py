@@ -133,7 +133,9 @@ class _Script:
 
     def _argument(self, at: int, name: str) -> Iterator[str]:
         example, copy = self._call.leaves[at], f"place({name!a}, leaves[{at}], layouts)"
-        if name not in self._call.tensors:
+        if name in self._call.repeats:
+            yield f"given[{at}] = given[{self._call.names.index(self._call.repeats[name])}]"
+        elif name not in self._call.tensors:
             yield from [f"given[{at}] = leaves[{at}].clone()"] * (type(example) is torch.Tensor)
         elif type(example) is not torch.Tensor or vars(example) or not example.is_leaf:
             tracked = f"{self._refer(memory.tracked_like)}(leaves[{at}], {copy})"

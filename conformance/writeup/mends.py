@@ -27,6 +27,8 @@ def likely_mend(trial: Trial, divergence: Divergence) -> str:
             "torch.compile believes the fake. Make it allocate its results as the op does, or make "
             "both return contiguous ones."
         )
+    if culprit := divergence.evidence and divergence.evidence.culprit:
+        return f"PyTorch's own {culprit} is wrong on this layout. Give it a contiguous copy."
     if not names:
         return "This happens on packed tensors too. Check the kernel's bounds and masks."
     if trait := next((trait for trait in _BY_TRAIT if trait in traits), None):

@@ -20,6 +20,7 @@ TRAITS = (
     "far",  # the dimension whose last slice is out of reach of a 32-bit index
 )
 ALIGNED = 16  # cells
+_MOST_UNUSED = 2**24  # cells in one gap of a stored layout
 _FARTHEST_STRIDE = 2**31 - 2**20  # from 2**31, Triton takes a stride as 64 bits
 
 
@@ -57,7 +58,10 @@ class Arrangement:
         if "shape" not in found or not found.keys() <= {"shape", *TRAITS}:
             raise ValueError(f"a layout has a shape, and any of {', '.join(TRAITS)}")
         laid = cls(found.pop("shape")).having(**found)
-        if not laid.is_valid():
+        if (
+            not laid.is_valid()
+            or max(laid["gapped"] + laid["padded"] + laid["offset"], default=0) > _MOST_UNUSED
+        ):
             raise ValueError(f"no tensor has the layout {text!r}")
         return laid
 
@@ -151,7 +155,9 @@ class Arrangement:
         candidates += [self.having(expanded=(dim,)) for dim in self["expanded"]]
         if "permuted" in self and len(self.long_dims) > 1:
             candidates.append(self.having(permuted=self.swapping(*self.long_dims[-2:])))
-        return (laid for laid in candidates if laid != self and laid.is_valid())
+        return (
+            laid for laid in candidates if laid.complexity < self.complexity and laid.is_valid()
+        )
 
     def swapping(self, one: int, other: int) -> Numbers:
         """The order in which these two dimensions have changed places."""

@@ -44,7 +44,7 @@ class Outline(NamedTuple):
             for distinct in (False, True)[: 1 + self.dull]
             for each in layouts
         ]
-        return sorted(dict.fromkeys(trials), key=_is_far)
+        return sorted(dict.fromkeys(trials), key=lambda trial: trial.is_far)
 
     def drawn(self, indexes: range) -> list[Trial]:
         """A trial depends on the seed and its index, and on nothing else."""
@@ -61,6 +61,8 @@ class Outline(NamedTuple):
         packed = Arrangement(slot.given.shape)
         start = packed if self.starts_packed else slot.given
         every = {**dict(_named(packed)), "given": slot.given, "packed": packed}
+        if not self.starts_packed:  # it may refuse all those
+            every |= dict(_close_to(start))
         return {label: laid for label, laid in every.items() if laid != start and slot.takes(laid)}
 
     def _draw(self, choose: Choices) -> Layouts:
@@ -117,6 +119,13 @@ def _named(packed: Arrangement) -> Iterator[tuple[str, Arrangement]]:
         yield f"far {dim}", packed.having(far=(dim,))
 
 
+def _close_to(given: Arrangement) -> Iterator[tuple[str, Arrangement]]:
+    yield "given, offset", given.having(offset=(1,))
+    yield "given, offset and aligned", given.having(offset=(4 * ALIGNED,))
+    for dim in [dim for dim in given.order if dim in given.long_dims][:-1]:
+        yield f"given, padded {dim}", given.padded_after(dim)
+
+
 def far_dims(shape: tuple[int, ...]) -> list[int]:
     """With two slices, an index past 32 bits would need a stride past 32 bits."""
     return [dim for dim, size in enumerate(shape) if 3 <= size <= MOST_FAR_SLICES]
@@ -159,7 +168,3 @@ def _drawn(choose: Choices, slot: Slot) -> Arrangement:
     if wanted("size_one", 3) and 1 in laid.shape:
         laid = laid.having(size_one=(choose.between(0, 9),))
     return laid.having(conjugate=()) if wanted("conjugate", 3) else laid
-
-
-def _is_far(trial: Trial) -> bool:
-    return any("far" in laid for _, laid in trial.layouts)

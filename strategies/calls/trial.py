@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from urllib.parse import quote, unquote
 
 from reference_impl.errors import BadInput
 from reference_impl.text import brief
@@ -42,6 +43,10 @@ class Trial:
         return (self,)
 
     @property
+    def is_far(self) -> bool:
+        return any("far" in laid for _, laid in self.layouts)
+
+    @property
     def weight(self) -> int:
         """How far its layouts and values are from the plainest."""
         return 2 * sum(laid.complexity[0] for _, laid in self.layouts) + self.distinct
@@ -50,8 +55,8 @@ class Trial:
         return replace(self, layouts=tuple(layouts.items()))
 
     def lines(self) -> tuple[str, ...]:
-        head = f"call {self.call}" + " with distinct values" * self.distinct
-        return (head, *(f"{name}: {laid}" for name, laid in self.layouts))
+        head = f"call {_escaped(str(self.call))}" + " with distinct values" * self.distinct
+        return (head, *(f"{_escaped(name)}: {laid}" for name, laid in self.layouts))
 
     @staticmethod
     def is_written_in(lines: Sequence[str]) -> bool:
@@ -66,7 +71,12 @@ class Trial:
             raise BadInput(f"{origin}: {brief(first)} does not name a call")
         try:
             parts = (line.rpartition(":") for line in rest)
-            layouts = tuple((name, Arrangement.parse(text)) for name, _, text in parts)
+            layouts = tuple((unquote(name), Arrangement.parse(text)) for name, _, text in parts)
         except ValueError as error:
             raise BadInput(f"{origin}: {error}") from None
-        return cls(CallKey(head[1], head[2], head[3]), layouts, bool(head[4]))
+        return cls(CallKey(unquote(head[1]), head[2], head[3]), layouts, bool(head[4]))
+
+
+def _escaped(name: str) -> str:
+    """A name may hold a dict's key, and so anything at all."""
+    return quote(name, safe="[]'<>@()")

@@ -19,10 +19,9 @@ from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import seeded_search
 
-_SETTINGS = [name for name in SETTINGS if name not in ("target", "dtypes")]
+_SETTINGS = [name for name in SETTINGS if name not in ("target", "dtypes", "examples")]
 # In pyproject.toml these are about programs, so only the command line counts.
 _OWN_MEANINGS = {
-    "examples": f"how many drawn layouts each call gets, after the named ones ({DEFAULT_EXAMPLES})",
     "time": "how long to spend on each file; what the named layouts leave goes to drawn ones",
     "ops": "check only these functions",
     "skip-ops": "leave these functions out",
@@ -38,6 +37,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="is executed; its calls() yields (fn, args[, kwargs[, options]])",
     )
     add_settings(parser, _SETTINGS, _PURPOSES)
+    parser.add_argument(
+        "--examples",
+        type=int,
+        metavar="N",
+        help=f"how many drawn layouts each call gets, after the named ones ({DEFAULT_EXAMPLES})",
+    )
     add_update_baseline(parser)
     parser.add_argument(
         "--only", metavar="CASE", help="replay one finding, from its case file or its text"
@@ -46,9 +51,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     settings = read_settings(vars(args), _SETTINGS, unsaved=_OWN_MEANINGS)
-    if (settings.examples or 0) > MOST_EXAMPLES:
-        raise BadInput(f"--examples may be {MOST_EXAMPLES:,} at most")
-    choice = CallChoice(settings.ops, settings.skip_ops, settings.examples)
+    if not 0 <= (args.examples or 0) <= MOST_EXAMPLES:
+        raise BadInput(f"--examples must be a whole number from 0 to {MOST_EXAMPLES:,}")
+    choice = CallChoice(settings.ops, settings.skip_ops, args.examples)
     general = msgspec.structs.replace(settings, ops=None, skip_ops=())
     options = replace(general.options(args.update_baseline), calls=choice)
     names = list(dict.fromkeys(map(_usual_name, args.files)))

@@ -8,9 +8,11 @@ from conformance.settings.options import Options
 from conformance.settings.project_file import DEFAULT_OUT
 from conformance.settings.schema import Settings
 from conformance.triage.baseline import left_out
+from reference_impl.errors import BadInput
 from reports import output
 from reports.terminal import summary_lines
 from reports.verdict import exit_status
+from reports.wording import counted, printable
 from stridecheck.cli.console import say, showing_progress
 
 
@@ -18,6 +20,11 @@ def seeded_search(names: Sequence[str], settings: Settings, options: Options, co
     """Returns the exit status."""
     heading = f"seed {options.seed}"
     session = search_and_report(names, settings, options, lambda s: s.seeded(), heading, command)
+    if bad := session.bad_input:
+        more = f"\nThe report lists {counted(len(bad) - 1, 'more call')} like this." * (
+            len(bad) > 1
+        )
+        raise BadInput(printable(bad[0]) + more)
     report, place = session.report, settings.baseline
     if options.updating and not report.partial:
         options.baseline.updated(report, session.additions).save(str(place))

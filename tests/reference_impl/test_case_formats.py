@@ -119,7 +119,7 @@ def nested(depth):
     ("data", "message"),
     [
         ([], 'needs a "format"'),
-        ({"format": 2}, "has format 2.*upgrade"),
+        ({"format": 3}, "has format 3.*upgrade"),
         ({"format": 1}, "body must be an array"),
         (stored() | {"calls": []}, "never called"),
         (stored() | {"params": ["p"]}, "0 inputs for 1 params"),

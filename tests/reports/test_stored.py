@@ -37,7 +37,7 @@ def test_the_promised_keys_are_there(sample):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda d: d.update(format=2), "format 2"),
+        (lambda d: d.update(format=3), "format 3"),
         (lambda d: d.pop("targets"), "targets is missing"),
         (lambda d: d["targets"][0].update(programs=True), r"targets\[0\].programs must be a whole"),
         (lambda d: d["targets"][0].update(shards=[[5, 4]]), "no shard 5 of 4"),

@@ -1,0 +1,1 @@
+"""Wrong functions, and right ones that look wrong. `stridecheck check` takes either file too."""

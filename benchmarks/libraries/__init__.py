@@ -1,0 +1,1 @@
+"""Calls in public packages, as files for `stridecheck check`."""

@@ -1,0 +1,49 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+HEAD = """
+import os, time, torch
+from torch import randn
+
+def as_packed(x):
+    return x.as_strided(x.shape, torch.empty(x.shape).stride())
+"""
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def calls_file(folder):
+    """Write a file of calls. It has torch, and `as_packed`, which ignores a tensor's strides."""
+
+    def write(text, name="kernels.py"):
+        path = Path(folder(name, text))
+        path.write_text(HEAD + path.read_text())
+        return name
+
+    return write
+
+
+@pytest.fixture
+def run_script():
+    """Run a finding's script where stridecheck cannot be imported."""
+
+    def run(finding, edit=lambda script: script):
+        ours = ["stridecheck", "conformance", "reference_impl", "reports", "strategies"]
+        Path("script.py").write_text(edit(finding["script"]))
+        code = f"import sys, runpy; sys.modules.update(dict.fromkeys({ours}));"
+        command = [sys.executable, "-c", code + "runpy.run_path('script.py')"]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    return run

@@ -1,0 +1,113 @@
+"""Seeded properties of the layouts that a call is tried in."""
+
+import random
+
+import pytest
+import torch
+
+from conformance.twin.memory import around, filler
+from conformance.twin.runs import cells_for, place
+from conformance.writeup.layout_words import in_torch, in_words
+from reference_impl.errors import BadInput
+from reference_impl.layout.core import Layout
+from strategies.calls.arrangement import TRAITS, Arrangement
+from strategies.calls.plan import Outline, Slot
+from strategies.calls.stored import CallCase
+from strategies.calls.trial import CallKey, Trial
+
+KEY = CallKey("f", "0a", "1b")
+
+
+def trials(seed):
+    rng = random.Random(seed)
+    shapes = [tuple(rng.choices((1, 2, 3, 5), k=rng.randrange(6))) for _ in range(2)]
+    names = ("x", "state['a: b; c ;; d'][0]")
+    slots = {n: Slot(Arrangement(shape), frozenset(TRAITS)) for n, shape in zip(names, shapes)}
+    return Outline(KEY, slots, True, seed % 2 == 1, 10, seed).trials()
+
+
+LAYOUTS = sorted({laid for s in range(25) for t in trials(s) for _, laid in t.layouts}, key=str)
+
+
+def values_for(laid):
+    dtype = torch.complex64 if "conjugate" in laid else torch.float32
+    once = [1 if dim in laid["expanded"] else size for dim, size in enumerate(laid.shape)]
+    return torch.randn(once, dtype=dtype).expand(laid.shape).contiguous()
+
+
+def used(x):
+    return [stride for size, stride in zip(x.shape, x.stride()) if size > 1], x.storage_offset()
+
+
+def test_every_trait_is_tried():
+    assert {trait for laid in LAYOUTS for trait in laid.names} == set(TRAITS)
+
+
+def test_a_laid_out_tensor_has_its_values_and_nothing_else_is_touched():
+    for laid in LAYOUTS:
+        values = values_for(laid)
+        x = place(values, laid, room=1)
+        assert torch.equal(x, values), laid
+        assert (tuple(x.shape), x.stride(), x.storage_offset()) == laid.layout
+        assert (x.is_conj(), x.is_neg()) == ("conjugate" in laid, "negative" in laid)
+        if "far" in laid:
+            assert max(x.stride()) < 2**31 <= laid.layout.extent
+        else:
+            cells = cells_for(laid, 1)
+            assert torch.equal(around(x, values, cells), filler(values, cells))
+
+
+def test_only_expanded_layouts_overlap():
+    for laid in LAYOUTS:
+        addresses = list(laid.layout.addresses())
+        assert (len(set(addresses)) < len(addresses)) == ("expanded" in laid), laid
+
+
+def test_the_line_of_torch_makes_the_layout():
+    for laid in (laid for laid in LAYOUTS if "far" not in laid):
+        values = values_for(laid)
+        made, meant = (
+            eval(in_torch("x", laid), {"torch": torch, "x": values}),
+            place(values, laid, 1),
+        )
+        assert torch.equal(made, values), laid
+        assert (used(made), made.is_conj(), made.is_neg()) == (
+            *(used(meant), meant.is_conj(), meant.is_neg()),
+        ), laid
+        assert laid.names != ("size_one",) or made.stride() == meant.stride()
+        assert (in_words(laid) == "packed") == (not laid.traits)
+
+
+def test_a_users_own_layout_is_recognised():
+    for laid in (laid for laid in LAYOUTS if not {"far", "size_one"} & {*laid.names}):
+        again = Arrangement.like(laid.layout).layout
+        strides = [s for n, s in zip(laid.shape, laid.layout.strides) if n > 1]
+        assert [s for n, s in zip(laid.shape, again.strides) if n > 1] == strides, laid
+    assert not Arrangement.like(Layout((2, 3), (3, 1), 0)).traits
+
+
+def test_making_a_layout_plainer_comes_to_an_end():
+    for laid in LAYOUTS:
+        assert all(each.complexity < laid.complexity for each in laid.plainer()), laid
+
+
+def test_a_case_survives_being_written_out():
+    for seed in range(10):
+        first, *others = reversed(trials(seed))
+        for trial in others:
+            case = CallCase("f.py", trial, (first,))
+            assert CallCase.read("f.py", case.to_text()) == case
+            assert Trial.parse(case.to_json()["trial"], "case") == trial
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *("", "shape=a", "shape=4 skewed=1", "shape=4 permuted=1", "shape=0", "shape=4 far=3"),
+        *("shape=4 gapped=1,2", "shape=4 negative", "shape=4 offset=-1"),
+        *("shape=4 gapped=99999999999", "shape=4,4 padded=0,99999999999"),
+    ],
+)
+def test_a_layout_that_cannot_be_is_refused(layout):
+    with pytest.raises(BadInput, match=r"^here: "):
+        Trial.parse([f"call {KEY}", f"x: {layout}"], "here")
