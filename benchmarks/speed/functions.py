@@ -7,29 +7,30 @@ from concurrent.futures import ProcessPoolExecutor
 from time import perf_counter
 from timeit import repeat
 
+Cost = tuple[float, float]  # seconds, and the peak memory added as a multiple of the arguments
+
 
 def norm(x, weight, bias):
     return x * (x * x).mean(-1, keepdim=True).add(1e-6).rsqrt() * weight + bias
 
 
-def costs(rows: int, columns: int) -> tuple[float, float, float, float]:
-    """In a new process: the seconds of a check and of a call, and the peak memory that each adds,
-    as a multiple of the arguments."""
+def costs(rows: int, columns: int) -> tuple[int, Cost, Cost]:
+    """The arguments' bytes, and the cost of one call and of a check. It needs a new process."""
     import torch
 
     args = [torch.randn(s, requires_grad=True) for s in ((rows, columns), columns, columns)]
     size, start = sum(x.nbytes for x in args), peak()
-    started = perf_counter()
-    from stridecheck import check_layouts
-
-    check_layouts(norm, args)
-    check, grown = perf_counter() - started, peak() - start
 
     def call():
         y = norm(*args)
         torch.autograd.grad(y, args, y)
 
-    return check, min(repeat(call, number=1, repeat=5)), grown / size, size
+    alone = min(repeat(call, number=1, repeat=5)), (peak() - start) / size
+    started = perf_counter()
+    from stridecheck import check_layouts
+
+    check_layouts(norm, args)
+    return size, alone, (perf_counter() - started, (peak() - start) / size)
 
 
 def peak() -> int:
@@ -40,8 +41,11 @@ def measure(scale: float) -> Iterator[str]:
     large = round(500 * scale)
     for shape in ((4, 8), (large, 1024), (10 * large, 1024)):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            check, call, memory, size = process.submit(costs, *shape).result()
-        line = f"{shape}: {check:.2f} s, with our import"
+            size, call, check = process.submit(costs, *shape).result()
+        line = f"{shape}: {check[0]:.2f} s, with our import"
         if size > 2**16:
-            line += f"; {check / call:,.0f} calls' worth; {memory:.0f} times its {size >> 20} MiB"
+            line += (
+                f", or {check[0] / call[0]:,.0f} calls; {check[1]:.0f} times its "
+                f"{size / 2**20:.0f} MiB of arguments, against {call[1]:.0f} for one call"
+            )
         yield line

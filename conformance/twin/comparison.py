@@ -55,7 +55,7 @@ class _Comparison:
         else:
             found = next(self._differences(), None)
         if found and found.kind == "value" and (culprit := self._culprit()):
-            if self._trial.is_far and not is_pytorchs(self._twins.call.fn):
+            if self._trial.is_far and not self._own_op:
                 raise Untriable(f"some far strides, on which PyTorch's own {culprit} is wrong")
             found = found._replace(
                 evidence=(found.evidence or Evidence())._replace(culprit=culprit)
@@ -64,6 +64,10 @@ class _Comparison:
         classes = {name for layout in layouts for name in classify(layout)} or {"contiguous"}
         self._tally.compared_call(self._trial.op, sorted(classes), bool(error and not found))
         return found and found._replace(evidence=self._with_context(found.evidence or Evidence()))
+
+    @property
+    def _own_op(self) -> str:
+        return self._trial.op if is_pytorchs(self._twins.call.fn) else ""
 
     def _culprit(self) -> str | None:
         actual, self._actual = self._actual, self._twins.outcome(self._trial, Doubting)
@@ -88,10 +92,9 @@ class _Comparison:
     def _raised(self, error: BaseException) -> Divergence | None:
         trial = self._trial
         # A caller chooses what an argument looks like, but autograd expands gradients by itself.
-        own_doing = any(
-            "expanded" in laid and not is_among(n, [INCOMING]) for n, laid in trial.layouts
-        )
-        if is_refusal(error, trial.op) or (own_doing and writes_to_overlap(error)):
+        written = {n for n in self._expected.outcome.written if not is_among(n, [INCOMING])}
+        own_doing = any("expanded" in laid and name in written for name, laid in trial.layouts)
+        if is_refusal(error, self._own_op) or (own_doing and writes_to_overlap(error)):
             self._tally.declined(error, f"{trial.op}: ")
             return None
         lazy = any("negative" in laid or "conjugate" in laid for _, laid in trial.layouts)
@@ -133,9 +136,9 @@ class _Comparison:
             fakes = fake_results(twins.call, twins.arguments(trial))
         except Exception as error:
             if self._fake_fails_on_the_twin():
-                gist = str(error).strip().partition("\n")[0][:120]
-                self._tally.notes.add(f"{trial.op}: its fake was left out, as it raises: {gist}")
-            elif not is_refusal(error, trial.op):
+                gist = f"{type(error).__name__}: {error}".partition("\n")[0][:120]
+                self._tally.notes.add(f"{trial.op}: it has no fake that runs ({gist})")
+            elif not is_refusal(error, self._own_op):
                 yield Divergence("raises", "fake", None, f"{type(error).__name__}: {error}")
             return
         if fault := misdescribed(fakes, self._actual):

@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from conformance.twin.values import widened
+
 
 def packed(x: torch.Tensor) -> torch.Tensor:
     """Only for reading, so it may be the caller's own memory."""
@@ -74,10 +76,9 @@ def tracked_like(example: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, 
     return x, leaf.requires_grad_(example.requires_grad)
 
 
-def around(x: torch.Tensor, values: torch.Tensor, cells: int) -> torch.Tensor:
-    """The storage that `lay_out` made for `values`, with filler where the elements are."""
-    memory = values.new_empty(0).set_(x.untyped_storage(), 0, (cells,), (1,)).clone()
-    shape = [length if stride else 1 for length, stride in zip(x.shape, x.stride())]
-    where = shape, x.stride(), x.storage_offset()
-    memory.as_strided(*where).copy_(filler(values, cells).as_strided(*where))
-    return memory
+def around(x: torch.Tensor, values: torch.Tensor, cells: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The storage that `lay_out` made for `values`, and which of its other cells have changed."""
+    memory = values.new_empty(0).set_(x.untyped_storage(), 0, (cells,), (1,))
+    changed = widened(memory) != widened(filler(values, cells))
+    changed.as_strided(x.shape, x.stride(), x.storage_offset()).fill_(False)
+    return memory, changed

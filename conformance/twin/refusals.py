@@ -25,9 +25,9 @@ _FALLBACK = re.compile(r"fallback does(n't currently| not) support|^Expected Ten
 _FROM_TORCH_CHECK = ("RuntimeError", "ValueError", "NotImplementedError", "ArgumentError")
 
 
-def is_refusal(error: BaseException, name: str) -> bool:
-    """Whether it is from an `assert`, a `raise` or a `TORCH_CHECK` of the function `name`'s own,
-    and its message or its condition speaks of layout."""
+def is_refusal(error: BaseException, own_op: str) -> bool:
+    """Whether it is from an `assert`, a `raise` or a `TORCH_CHECK` of the function's own, and its
+    message or its condition speaks of layout. `own_op` is its name, if it is one of PyTorch's."""
     while (inner := error.__cause__ or error.__context__) and _only_wraps(error, inner):
         error = inner
     stack = list(_stack(error.__traceback__))
@@ -35,7 +35,7 @@ def is_refusal(error: BaseException, name: str) -> bool:
     said = bool(_LAYOUT.search(str(error)))
     last = stack[-1] if stack else None
     if op := _failing_aten_op(stack):
-        return said and not theirs and name.strip("_").startswith(op.strip("_"))
+        return said and not theirs and own_op.strip("_").startswith(op.strip("_"))
     if last is None or not _raises(last):
         native = type(error).__name__ in _FROM_TORCH_CHECK
         return said and native and not re.search("numpy|ndarray", str(error))

@@ -12,7 +12,7 @@ from conformance.twin.call import Call, why_unvaried
 from conformance.twin.compiled import recompiling
 from conformance.twin.memory import around, filler, lay_out, lay_out_far, tracked_like
 from conformance.twin.results import parts, snapshot
-from conformance.twin.values import incoming, is_strided, same
+from conformance.twin.values import incoming, is_strided, same, widened
 from conformance.twin.watch import Watch
 from strategies.calls.arrangement import Arrangement
 from strategies.calls.trial import INCOMING
@@ -203,9 +203,10 @@ class Run:
         cells = cells_for(laid, self._room)
         in_place = (tuple(x.shape), x.stride(), x.storage_offset()) == laid.layout
         if "far" not in laid and in_place and x.data_ptr() == address:
-            before, after = filler(values, cells), around(x, values, cells)
-            if not torch.equal(before.view(torch.uint8), after.view(torch.uint8)):
-                outcome.trampled[name] = before, after
+            memory, changed = around(x, values, cells)
+            if changed.any():
+                before = widened(filler(values, cells))
+                outcome.trampled[name] = before, torch.where(changed, widened(memory), before)
 
     def _look_at_passed(self, name: str, x: Tensor) -> None:
         """An empty `out=`, say, holds a result afterwards."""

@@ -238,10 +238,9 @@ class _Script:
         elif aspect == "outside":
             yield "x, values = actual"
             yield "cells = x.untyped_storage().nbytes() // x.element_size()"
-            yield f"expected = {self._refer(memory.filler)}(values, cells)"
-            yield f"actual = {self._refer(memory.around)}(x.detach(), values, cells)"
-            yield "changed = expected != actual"
-            yield "expected, actual = expected[changed][:8].tolist(), actual[changed][:8].tolist()"
+            yield f"storage, changed = {self._refer(memory.around)}(x.detach(), values, cells)"
+            yield f"expected = {self._refer(memory.filler)}(values, cells)[changed][:8].tolist()"
+            yield "actual = storage[changed][:8].tolist()"
         elif index is not None:
             yield from [f'print("at {list(index)}, where it was most wrong")'] * bool(index)
             yield f"expected, actual = expected[{index}].item(), actual[{index}].item()"

@@ -204,6 +204,8 @@ class Standalone:
         home = getattr(value, "__module__", None) or type(value).__module__
         if not isinstance(home, str) or self._is_copied(home):
             return None
+        if home == "builtins" and isinstance(value, type):  # one with no built-in name
+            home = "types"
         package, path = home.partition(".")[0], home.lstrip("_") + "."
         near = [n for n in sys.modules if n.partition(".")[0] in (package, package.lstrip("_"))]
         for name in sorted(near, key=lambda n: (not path.startswith(n + "."), len(n))):

@@ -153,6 +153,9 @@ class Arrangement:
         candidates = [self.near(), *map(self.without, reversed(self.names))]
         candidates += [self.having(**{n: (1,)}) for n in ("gapped", "offset") if n in self]
         candidates += [self.having(expanded=(dim,)) for dim in self["expanded"]]
+        inner = [d for d in self.order if d in self.long_dims and d not in self["expanded"]][-1:]
+        if list(self["padded"][::2]) == inner != []:  # which is a gap after each element
+            candidates.append(self.without("padded").having(gapped=(1,)))
         if "permuted" in self and len(self.long_dims) > 1:
             candidates.append(self.having(permuted=self.swapping(*self.long_dims[-2:])))
         return (

@@ -2,9 +2,11 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+import torch
 
 from conformance.triage.baseline import load_baseline
 from reports import stored
@@ -289,6 +291,24 @@ def test_bugs_in_real_packages(command, run_script, name, blamed):
     assert ran.status == 1
     assert {f["program"]["trial"][1].partition(":")[0] for f in ran.findings} == blamed
     confirm_each(ran.findings[:1], run_script)
+
+
+@pytest.mark.slow
+def test_an_extension_in_cpp(calls_file, command):
+    home = Path(torch.__file__).parent
+    flags = [f"-I{home}/include", f"-L{home}/lib", "-ltorch_cpu", "-lc10", "-o", "ops.so"]
+    source = FIXTURES / "functions" / "ops.cpp"
+    subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", source, *flags], check=True)
+    text = """
+        torch.ops.load_library("ops.so")
+
+        def calls():
+            for name in ("raw", "checked", "careful", "viewing"):
+                yield getattr(torch.ops.native, name), (randn(4, 8),)
+    """
+    ran = command("check", calls_file(text), *QUICK)
+    assert {(f["op"], f["kind"]) for f in ran.findings} == {("raw", "value"), ("viewing", "raises")}
+    assert re.search(r"refused, \d+ times: checked", ran.out)
 
 
 @pytest.mark.slow

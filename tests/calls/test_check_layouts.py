@@ -81,6 +81,14 @@ def test_an_assert_about_values_that_a_wrong_read_trips_is_no_refusal():
     assert "must be positive" in finding(positive, torch.rand(4, 8))
 
 
+def test_only_pytorchs_own_view_may_refuse_by_pytorchs_error():
+    def view_heads(x):
+        return x.view(-1) * 2
+
+    assert check_layouts(torch.Tensor.view, (randn(4, 8), -1), examples=0).refused
+    assert "view size is not compatible" in finding(view_heads, randn(4, 8))
+
+
 def test_a_function_may_need_the_layout_that_it_is_given():
     def channels_last(x):
         assert x.is_contiguous(memory_format=torch.channels_last)

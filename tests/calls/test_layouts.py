@@ -5,7 +5,7 @@ import random
 import pytest
 import torch
 
-from conformance.twin.memory import around, filler
+from conformance.twin.memory import around
 from conformance.twin.runs import cells_for, place
 from conformance.writeup.layout_words import in_torch, in_words
 from reference_impl.errors import BadInput
@@ -53,8 +53,10 @@ def test_a_laid_out_tensor_has_its_values_and_nothing_else_is_touched():
         if "far" in laid:
             assert max(x.stride()) < 2**31 <= laid.layout.extent
         else:
-            cells = cells_for(laid, 1)
-            assert torch.equal(around(x, values, cells), filler(values, cells))
+            memory, changed = around(x, values, cells := cells_for(laid, 1))
+            assert not changed.any()
+            memory[-1] = 0
+            assert around(x, values, cells)[1].nonzero().tolist() == [[cells - 1]]
 
 
 def test_only_expanded_layouts_overlap():
