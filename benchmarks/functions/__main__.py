@@ -76,6 +76,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=20)
     seeds = range(parser.parse_args().seeds)
     warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
     for examples, wanted in ((wrong.EXAMPLES, "fails"), (right.EXAMPLES, "passes")):
         scores = {}
         for name, (fn, make, *_) in examples.items():

@@ -69,7 +69,8 @@ class Expectation:
         """Whether rounding alone can bring this error about, as for a matrix close to singular."""
         while not any(_alike(error, other) for other in self._errors):
             if not self._nudge():
-                return False
+                noisy = any(noise.drowns_it() for noise in self._noise.values())
+                return noisy and type(error) is torch._C._LinAlgError
         return not self._run(self._values, 1).error  # if so, the error has stuck to the process
 
     @property

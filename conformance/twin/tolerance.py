@@ -98,6 +98,11 @@ class Noise:
         self._overflowed |= apart.isinf()
         torch.maximum(self._moved, apart.nan_to_num_(posinf=0), out=self._moved)
 
+    def drowns_it(self) -> bool:
+        """Whether the result is mostly noise, as the inverse of a singular matrix is."""
+        sizes = _workable(self._expected).abs().flatten()
+        return bool((self._moved > sizes / 2).sum() > len(sizes) / 2)
+
     def unexplained(self, mismatch: Mismatch, times: float) -> Mismatch:
         """An integer that moves at all is a tie, or lies on a threshold."""
         positions, errors, allowed = mismatch

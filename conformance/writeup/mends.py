@@ -35,6 +35,8 @@ def likely_mend(trial: Trial, divergence: Divergence) -> str:
         return _BY_TRAIT[trait].format(x=x)
     if kind == "raises" and "view" in actual:
         return f"Use .reshape() in place of .view(), or call .contiguous() on {x} first."
+    if kind == "raises" and not x.startswith(INCOMING):
+        return f"Call .contiguous() on {x} first, or refuse it with an error that names the layout."
     if all(name.startswith(INCOMING) for name in names):
         return (
             "Autograd may hand backward a gradient in any layout; after .sum() it is expanded. "

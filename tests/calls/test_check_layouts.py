@@ -138,7 +138,11 @@ def test_nested_and_quantised_arguments_are_passed_through():
     q = torch.quantize_per_tensor(randn(4), 0.1, 0, torch.qint8)
     n = torch.nested.nested_tensor([randn(2), randn(3)])
     checked = check_layouts(lambda x, q, n: n * (x + q.dequantize()).sum(), (randn(4), q, n))
-    assert (checked.varied, len(checked.not_checked)) == (("x",), 2)
+    assert checked.varied == ("x",)
+    assert checked.not_checked[:2] == (
+        "q is quantised, and was not varied",
+        "n is nested, and was not varied",
+    )
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -202,6 +206,17 @@ def test_what_cannot_be_checked_never_passes(fn, args, options, message):
 def test_a_call_that_fails_as_given_raises_its_own_error():
     with pytest.raises(RuntimeError, match="cannot be multiplied"):
         check_layouts(torch.mm, (randn(2, 3), randn(2, 3)))
+
+
+def test_rounding_may_decide_whether_a_matrix_is_singular():
+    def invert(a):
+        torch.linalg.inv(torch.full((1, 1), float(a.stride(0))))  # as if a pivot came out as 0
+        return torch.linalg.inv(a + torch.eye(5) * shift)
+
+    shift, a = 1e-7, randn(5, 5)
+    assert "rounding alone" in str(check_layouts(invert, (a,), examples=0))
+    shift = 10
+    assert "singular" in finding(invert, a)
 
 
 def test_an_error_that_sticks_to_the_process_is_not_put_down_to_rounding():
