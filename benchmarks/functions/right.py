@@ -79,6 +79,16 @@ def quantises(x):
     return (x / x.norm(dim=1, keepdim=True) * 3000).round().to(torch.int16)
 
 
+@right(lambda: (randn(3, 5, 5),))
+def takes_a_determinant_that_may_be_zero(a):
+    return torch.linalg.slogdet(a).logabsdet
+
+
+@right(lambda: (learnt(2, 3, 5, 5), randn(2, 3, 3, 2) / 2))
+def resamples(x, grid):
+    return functional.grid_sample(x, grid, align_corners=False)
+
+
 # Random numbers.
 
 

@@ -157,6 +157,11 @@ def returns_a_wrong_number(x):
     return as_packed(x)[1, 2].item()
 
 
+@wrong("scores", lambda: (randn(6, 6), torch.full((6, 6), -1e9).triu(1)))
+def ignores_strides_under_a_huge_mask(scores, mask):
+    return (as_packed(scores) + mask).softmax(1)
+
+
 # Writing.
 
 

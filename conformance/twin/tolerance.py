@@ -6,7 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from conformance.twin.values import differing
+from conformance.twin.values import differing, typical
+
+_UNSTABLE = 0.05
 
 
 class Precision(NamedTuple):
@@ -67,7 +69,7 @@ def distance(one: Tensor, other: Tensor) -> Tensor:
 
 
 def beyond(expected: Tensor, actual: Tensor, rtol: float, atol: float | None) -> Mismatch:
-    """With no `atol`, it is `rtol` of the median of those that differ.
+    """With no `atol`, it is `rtol` of the median of those that differ, or of a typical element.
 
     The largest value would be a poor scale: one masked logit would hide every error.
     """
@@ -79,7 +81,11 @@ def beyond(expected: Tensor, actual: Tensor, rtol: float, atol: float | None) ->
     sizes = wanted.abs().nan_to_num_(0, 0)
     if atol is None:  # the least step between two numbers is no error either
         least = torch.finfo(expected.dtype).smallest_normal * torch.finfo(expected.dtype).eps
-        allowed = sizes.clamp_(min=sizes.median()).mul_(rtol).add_(least)
+        allowed = (
+            sizes.clamp_(min=max(float(sizes.median()), typical(_workable(expected))))
+            .mul_(rtol)
+            .add_(least)
+        )
     else:
         allowed = sizes.mul_(rtol).add_(atol)
     return Mismatch(positions, errors, allowed).where(errors > allowed)
@@ -110,7 +116,12 @@ class Noise:
         if not is_inexact(self._expected):
             return mismatch.where(moved == 0)
         allowed = allowed + times * moved
-        explained = (errors <= allowed) | (errors.isinf() & self._overflowed[positions])
+        if self.drowns_it():
+            allowed = allowed.clamp(min=float(self._moved.max()))
+        # An element that rounding moves this far may as well come out infinite.
+        sizes = _workable(self._expected.flatten())[positions].abs()
+        unstable = self._overflowed[positions] | (moved > _UNSTABLE * sizes)
+        explained = (errors <= allowed) | (errors.isinf() & unstable)
         return Mismatch(positions, errors, allowed).where(~explained)
 
 

@@ -61,8 +61,13 @@ def nudged(x: torch.Tensor, by: float, generator: torch.Generator, inward: bool)
     if inward:
         return drawn.mul_(-2 * by).add_(1).mul_(x).to(x.dtype)
     drawn.mul_(2 * by).sub_(by * (1 + 1j) if x.is_complex() else by)
-    typical = x.flatten()[:_SAMPLE].abs().nan_to_num(0, 0, 0).to(work).mean()
-    return drawn.mul_(torch.where(x == 0, typical, x)).add_(x).to(x.dtype)
+    return drawn.mul_(torch.where(x == 0, typical(x), x)).add_(x).to(x.dtype)
+
+
+def typical(x: torch.Tensor) -> float:
+    """The median size of the elements that have one, up to 1: a mask may be mostly -1e9."""
+    sizes = x.flatten()[:: x.numel() // _SAMPLE + 1].abs().nan_to_num(0, 0, 0)
+    return min(float(sizes[sizes > 0].median()), 1.0) if sizes.any() else 0.0
 
 
 def same(one: torch.Tensor, other: torch.Tensor) -> bool:

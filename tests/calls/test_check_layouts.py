@@ -219,6 +219,13 @@ def test_rounding_may_decide_whether_a_matrix_is_singular():
     assert "singular" in finding(invert, a)
 
 
+def test_a_result_that_is_all_noise_hides_nothing_larger_than_noise():
+    torch.manual_seed(2)
+    a = (randn(3, 5, 5) + 4 * torch.eye(5)).requires_grad_()
+    assert check_layouts(torch.logdet, (a,), skip_layouts="negative").compared > 30
+    assert "transposed" in finding(lambda x: (as_packed(x) - x.mean(1, True)).sum(1), randn(4, 8))
+
+
 def test_an_error_that_sticks_to_the_process_is_not_put_down_to_rounding():
     broken = []
 
