@@ -70,7 +70,7 @@ class Expectation:
         while not any(_alike(error, other) for other in self._errors):
             if not self._nudge():
                 noisy = any(noise.drowns_it() for noise in self._noise.values())
-                return noisy and isinstance(error, torch.linalg.LinAlgError)
+                return noisy and type(error).__name__.endswith("LinAlgError")
         return not self._run(self._values, 1).error  # if so, the error has stuck to the process
 
     @property
