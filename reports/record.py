@@ -14,7 +14,9 @@ KINDS = (
 )
 
 # `wording.STATUS_MEANINGS` says what each means.
-Status = Literal["new", "reference", "unconfirmed", "not repeated", "known", "tolerated", "flaky"]
+Status = Literal[
+    "new", "reference", "eager too", "unconfirmed", "not repeated", "known", "tolerated", "flaky"
+]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
@@ -89,7 +91,7 @@ class Grouped(ABC):
 
     @property
     def fails(self) -> bool:
-        return self.status in ("new", "reference", "unconfirmed", "not repeated")
+        return self.status not in ("known", "tolerated", "flaky")
 
     @property
     def rank(self) -> tuple[bool, int, int, int, str]:

@@ -27,10 +27,12 @@ ORACLE_MEANINGS = {
     "reference": "stridecheck's reference model of eager CPU PyTorch",
     "eager": "eager PyTorch on the CPU",
     "twin": "the same call on packed copies of its arguments",
+    "invariant": "what holds for every tensor, or for the same call on other layouts",
 }
 STATUS_MEANINGS = {
     "new": "not in a baseline, so it fails the run",
     "reference": "eager PyTorch disagrees with the reference too, so the target is not to blame",
+    "eager too": "eager PyTorch on the CPU has this bug too, so the target may not be to blame",
     "unconfirmed": "it was seen, and the run ended before it could be tried in a fresh process",
     "not repeated": "it was seen, but does not repeat alone in a fresh process",
     "known": "in the baseline, so it does not fail the run",

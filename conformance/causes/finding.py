@@ -25,6 +25,7 @@ class Finding(Grouped):
     @property
     def size(self) -> tuple[int, int, str]:
         if isinstance(self.program, Trial):
-            return len(self.program.layouts), self.program.weight, "\n".join(self.lines)
+            text = "\n".join(self.lines)
+            return self.program.weight, len(text), text
         source = to_python(self.program)
         return len(self.program.body), len(source), source

@@ -8,6 +8,6 @@ from conformance.observe.driver import Driver
 
 
 def mode_of(driver: Driver) -> AnyMode:
-    if driver.calls:
+    if driver.of_calls:
         return Calls()
     return WholeProgram() if driver.target.compile else OpByOp()

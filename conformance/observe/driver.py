@@ -24,7 +24,6 @@ from conformance.observe.spelling import creates, spell
 from reference_impl.program import Const, Step
 from reference_impl.program.interpret import Interpreter, Scope
 from reports.record import KINDS
-from strategies.calls.trial import CallKey
 
 _MISTAKES = (NameError, ImportError, AttributeError)
 TORCH_ERRORS: tuple[type[Exception], ...] = (
@@ -42,7 +41,7 @@ class Unusable(Exception):
 
 
 class Driver:
-    calls: tuple[CallKey, ...] = ()  # if it checks these, and not programs
+    of_calls = False  # as opposed to programs
 
     def __init__(self, loaded: Loaded, heartbeat: Heartbeat | None = None) -> None:
         self.loaded = loaded
@@ -68,11 +67,6 @@ class Driver:
             if quicker
             else None
         )
-
-    @property
-    def is_its_own_judge(self) -> bool:
-        """If not, eager PyTorch is asked whether the reference is right."""
-        return bool(self.calls) or self.loaded.name == "eager"
 
     def context(self) -> AbstractContextManager[Any]:
         return self.target.context() if self.target.context else nullcontext()

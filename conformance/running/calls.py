@@ -1,4 +1,4 @@
-"""The search of a file's calls: survey each one, and then screen its trials."""
+"""The search of some calls: survey each one, and then screen its trials."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -7,13 +7,11 @@ from itertools import count, takewhile
 from conformance.running.blocks import Block
 from conformance.running.checker import Checker
 from conformance.running.search import Search
-from conformance.settings.options import CallChoice
 from conformance.sources.programs import Listed
 from conformance.workers import jobs
 from conformance.workers.process import Died
-from reference_impl.errors import BadInput
-from reference_impl.text import unknown
 from reports.record import OpTally, TargetRun
+from strategies.calls.choice import CallChoice
 from strategies.calls.plan import Outline, Survey
 from strategies.calls.trial import CallKey, Trial
 
@@ -24,8 +22,10 @@ class CallSearch(Search):
     def __init__(self, checker: Checker, watch: Callable[[Search], None] = lambda _: None) -> None:
         super().__init__(checker, watch)
         self._choice = checker.options.calls or CallChoice()
-        self._calls = _chosen(checker, self._choice)
-        self._empty_shard = not self._calls
+        with checker.pool.worker() as worker:
+            every, self._left_out = worker.call(None, jobs.list_calls, self._choice)
+        self._calls = _shard_of(every, checker.options.shard)
+        self._empty_shard = bool(every) and not self._calls
         self._surveys: dict[CallKey, Survey] = {}
         self._finished: set[CallKey] = set()
 
@@ -43,10 +43,13 @@ class CallSearch(Search):
         why = dict.fromkeys(set(self._calls) - self._finished, _UNFINISHED)
         why |= {call: _gist(survey.obstacle) for call, survey in surveys.items() if survey.obstacle}
         notes = {note for survey in surveys.values() for note in survey.notes}
+        notes |= {f"{op}: {why}" for op, why in self._left_out.items()}
+        tried = [*self._left_out, *(call.op for call in self._calls)]
         return replace(
             run,
             calls=len(self._calls),
-            ops={call.op: OpTally() for call in self._calls} | run.ops,
+            ops={op: OpTally() for op in tried} | run.ops,
+            asked_ops=tuple(op for op in self._choice.functions or () if op in tried),
             notes=tuple(sorted(notes.union(run.notes))),
             unchecked=tuple(sorted(f"{call}: {reason}" for call, reason in why.items())),
         )
@@ -80,18 +83,10 @@ def _block(trials: list[Trial]) -> Block:
     return Block(Listed(tuple(trials)), range(len(trials)))
 
 
-def _chosen(checker: Checker, choice: CallChoice) -> list[CallKey]:
-    """In the file's order, though a call's shard does not depend on that."""
-    calls, name = checker.profile.calls, checker.profile.name
-    functions = dict.fromkeys(call.op for call in calls)
-    for function in (*(choice.functions or ()), *choice.skipped):
-        if function not in functions:
-            raise BadInput(f"{name}: {unknown('function', function, functions)}")
-    wanted = set(functions if choice.functions is None else choice.functions) - set(choice.skipped)
-    if not wanted:
-        raise BadInput(f"{name}: --ops and --skip-ops leave no call to check")
-    index, total = checker.options.shard or (1, 1)
-    ours = set(sorted(call for call in calls if call.op in wanted)[index - 1 :: total])
+def _shard_of(calls: list[CallKey], shard: tuple[int, int] | None) -> list[CallKey]:
+    """In the order given, though a call's shard does not depend on that."""
+    index, total = shard or (1, 1)
+    ours = set(sorted(calls)[index - 1 :: total])
     return [call for call in calls if call in ours]
 
 

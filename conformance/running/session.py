@@ -28,7 +28,7 @@ class Session:
         watch: Callable[[Search], None] = lambda _: None,
     ) -> Report:
         """Ctrl-C ends it quietly. After any other error, `report` still holds what was done."""
-        fork_server(self._names)
+        fork_server(self._names, bool(self._options.calls))
         with ExitStack() as stack, suppress(KeyboardInterrupt):
             checkers = []
             for name in self._names:  # all are loaded first, so that a wrong name costs no search
@@ -36,7 +36,7 @@ class Session:
                 if len(checkers) > 1:
                     checkers[-1].pool.rest()
             for name, checker in zip(self._names, checkers):
-                search = (CallSearch if checker.profile.calls else Search)(checker, watch)
+                search = (CallSearch if checker.profile.of_calls else Search)(checker, watch)
                 try:
                     search_with(search)
                 finally:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from conformance.triage.baseline import Baseline
 from conformance.workers.main_loop import Spec
+from strategies.calls.choice import CallChoice
 from strategies.vocabulary import Vocabulary, choose_vocabulary
 
 DEFAULT_EXAMPLES = 2000
@@ -17,15 +18,6 @@ def all_cores() -> int:
 
 def fresh_seed() -> int:
     return secrets.randbelow(10**9)
-
-
-@dataclass(frozen=True)
-class CallChoice:
-    """Which of a file's calls to check, and how hard."""
-
-    functions: tuple[str, ...] | None = None
-    skipped: tuple[str, ...] = ()
-    examples: int | None = None  # drawn combinations for each call
 
 
 @dataclass(frozen=True)

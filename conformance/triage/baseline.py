@@ -20,6 +20,7 @@ from strategies.calls.trial import Trial
 
 FORMAT = 2  # a file with no call in it is still written in format 1
 BUILTIN = "builtin"
+ADDABLE = ("new", "eager too")  # the statuses of findings that an update adds
 _BUILTIN_FOLDER = Path(__file__).parents[1] / "baselines"
 
 
@@ -125,7 +126,7 @@ def left_out(report: Report) -> list[str]:
         f"Not added, as it is {finding.status!r}: {finding.id}"
         for run in report.targets
         for finding in run.findings
-        if finding.fails and finding.status != "new"
+        if finding.fails and finding.status not in ADDABLE
     ]
 
 

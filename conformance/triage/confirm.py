@@ -9,6 +9,7 @@ from conformance.sources.programs import Stretch
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
 from conformance.workers.screening import Sighting
+from strategies.calls.choice import TORCH, target_in
 
 EAGER = Spec("eager")  # without the user's imports, which may have patched torch
 _BLOCKS_RECALLED = 5  # of earlier programs, to make a failure repeat
@@ -75,6 +76,17 @@ class Confirmer:
 
 def blame(pool: Pool, finding: Finding) -> Finding:
     """If eager disagrees with what was expected too, the reference is at fault."""
-    if not pool.profile.is_its_own_judge and pool.examine(finding.program, spec=EAGER)[1]:
+    if pool.profile.of_calls:
+        return _on_eager(pool, finding)
+    if pool.name != "eager" and pool.examine(finding.program, spec=EAGER)[1]:
         return replace(finding, status="reference")
     return finding
+
+
+def _on_eager(pool: Pool, finding: Finding) -> Finding:
+    """One of PyTorch's samples may fail there as it does on the target."""
+    if target_in(pool.name) in (None, "eager") or not finding.fails:
+        return finding
+    theirs = pool.examine(finding.program, spec=Spec(TORCH, calls=True))[1]
+    shared = theirs and theirs.cause.kind == finding.cause.kind
+    return replace(finding, status="eager too") if shared else finding

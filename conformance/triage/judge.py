@@ -8,7 +8,7 @@ from conformance.causes.finding import Finding
 from conformance.compare.divergence import Failure
 from conformance.modes.interface import Hang
 from conformance.reduce.reducer import Goal
-from conformance.triage.baseline import Addition, Entry, actual_of, steady_actual
+from conformance.triage.baseline import ADDABLE, Addition, Entry, actual_of, steady_actual
 from conformance.triage.known import Known
 from conformance.triage.ledger import Ledger, Line
 from conformance.workers.pool import Pool
@@ -52,7 +52,7 @@ class Judge:
         return self._completed + [
             Addition(repr(line.identity), Entry.of(again, steady_actual(line.finding, again)))
             for line in self.ledger.lines()
-            if line.identity and (again := line.outcome) and again.status == "new"
+            if line.identity and (again := line.outcome) and again.status in ADDABLE
         ]
 
     def recognise(self, sighting: Sighting, met: Iterable[Line]) -> Line | None:

@@ -1,6 +1,7 @@
 """A function with its example arguments, and the tensors among them by name."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -17,6 +18,13 @@ from strategies.calls.trial import INCOMING, CallKey
 
 
 class Call:
+    """A subclass may change how it is run, and what is tried."""
+
+    expression = ""  # the call as Python, if that is known
+    focus: tuple[str, ...] = ()  # if any, other tensors are laid out only along with these
+    lays_out_saved = False  # the tensors that autograd saves
+    needs_its_backward = True  # if not, one that fails as given is left out
+
     def __init__(
         self, fn: Callable[..., Any], args: Any, kwargs: Any = None, options: Any = None
     ) -> None:
@@ -71,6 +79,16 @@ class Call:
         leaves = [tensors.get(name, leaf) for name, leaf in zip(names, self.leaves)]
         args, kwargs = tree_unflatten(leaves, self._structure)
         return args, kwargs
+
+    def run(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        return self.fn(*args, **kwargs)
+
+    def context(self) -> AbstractContextManager[Any]:
+        """Around the forward and the backward pass."""
+        return nullcontext()
+
+    def is_unsupported(self, error: BaseException) -> bool:
+        return False
 
     def _name(self, path: Any) -> str:
         _, argument, *inner = path

@@ -13,7 +13,12 @@ from conformance.twin.evidence import Evidence, Texts
 from conformance.twin.expectation import Expectation, form
 from conformance.twin.fakes import fake_results, is_custom_op, misdescribed
 from conformance.twin.options import is_among
-from conformance.twin.refusals import is_from_a_lazy_bits_fallback, is_refusal, writes_to_overlap
+from conformance.twin.refusals import (
+    gist,
+    is_from_a_lazy_bits_fallback,
+    is_refusal,
+    writes_to_overlap,
+)
 from conformance.twin.runs import Outcome, Place, Untriable
 from conformance.twin.tolerance import Mismatch
 from conformance.twin.twins import Twins
@@ -67,7 +72,7 @@ class _Comparison:
 
     @property
     def _own_op(self) -> str:
-        return self._trial.op if is_pytorchs(self._twins.call.fn) else ""
+        return self._twins.call.name if is_pytorchs(self._twins.call.fn) else ""
 
     def _culprit(self) -> str | None:
         actual, self._actual = self._actual, self._twins.outcome(self._trial, Doubting)
@@ -100,6 +105,8 @@ class _Comparison:
         lazy = any("negative" in laid or "conjugate" in laid for _, laid in trial.layouts)
         if lazy and is_from_a_lazy_bits_fallback(error):
             raise Untriable("some lazy bits, which PyTorch cannot pass to an op that writes")
+        if self._twins.call.is_unsupported(error):
+            raise Untriable(f"some layouts, which the target does not support: {gist(error)}")
         if self._expected.may_raise(error):
             raise Untriable("some layouts raised an error that rounding alone can bring about")
         return Divergence("raises", "error", None, f"{type(error).__name__}: {error}")
@@ -136,8 +143,7 @@ class _Comparison:
             fakes = fake_results(twins.call, twins.arguments(trial))
         except Exception as error:
             if self._fake_fails_on_the_twin():
-                gist = f"{type(error).__name__}: {error}".partition("\n")[0][:120]
-                self._tally.notes.add(f"{trial.op}: it has no fake that runs ({gist})")
+                self._tally.notes.add(f"{trial.op}: it has no fake that runs ({gist(error)})")
             elif not is_refusal(error, self._own_op):
                 yield Divergence("raises", "fake", None, f"{type(error).__name__}: {error}")
             return

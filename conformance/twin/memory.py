@@ -3,12 +3,13 @@
 import math
 import mmap
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 import torch
 
-from conformance.twin.values import widened
+from conformance.twin.values import is_strided, widened
 
 
 def packed(x: torch.Tensor) -> torch.Tensor:
@@ -74,6 +75,22 @@ def tracked_like(example: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, 
         x = Computed.apply(leaf, [x])  # type: ignore[no-untyped-call]
     vars(x).update(vars(example))
     return x, leaf.requires_grad_(example.requires_grad)
+
+
+def saving_through(
+    change: Callable[[int, torch.Tensor], torch.Tensor], arguments: list[torch.Tensor]
+) -> Any:
+    """Autograd gets back `change(number, x)` for each tensor of its own making that it saves."""
+    given, numbers = {x.untyped_storage().data_ptr() for x in arguments}, count()
+
+    def pack(x: torch.Tensor) -> tuple[int | None, torch.Tensor]:
+        made = is_strided(x) and x.numel() > 1 and x.untyped_storage().data_ptr() not in given
+        return next(numbers) if made else None, x.detach()
+
+    def unpack(saved: tuple[int | None, torch.Tensor]) -> torch.Tensor:
+        return saved[1] if saved[0] is None else change(saved[0], saved[1])
+
+    return torch.autograd.graph.saved_tensors_hooks(pack, unpack)
 
 
 def around(x: torch.Tensor, values: torch.Tensor, cells: int) -> tuple[torch.Tensor, torch.Tensor]:

@@ -57,6 +57,10 @@ def is_from_a_lazy_bits_fallback(error: BaseException) -> bool:
     return bool(_FALLBACK.search(str(error)))
 
 
+def gist(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip().partition("\n")[0][:120]
+
+
 def _only_wraps(error: BaseException, inner: BaseException) -> bool:
     return repr(inner) in str(error) or (bool(str(inner)) and str(inner) in str(error))
 

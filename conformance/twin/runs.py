@@ -10,12 +10,20 @@ from torch import Tensor
 
 from conformance.twin.call import Call, why_unvaried
 from conformance.twin.compiled import recompiling
-from conformance.twin.memory import around, filler, lay_out, lay_out_far, tracked_like
+from conformance.twin.memory import (
+    around,
+    filler,
+    lay_out,
+    lay_out_far,
+    packed,
+    saving_through,
+    tracked_like,
+)
 from conformance.twin.results import parts, snapshot
 from conformance.twin.values import incoming, is_strided, same, widened
 from conformance.twin.watch import Watch
 from strategies.calls.arrangement import Arrangement
-from strategies.calls.trial import INCOMING
+from strategies.calls.trial import INCOMING, SAVED
 
 Layouts = Mapping[str, Arrangement]
 Values = Callable[[str, Tensor], Tensor]  # from a tensor's name and its example's values
@@ -121,7 +129,7 @@ class Run:
     def outcome(self) -> Outcome:
         outcome, watch, arguments = self._outcome, self._watch, self.arguments()
         args, kwargs = self._call.arguments(arguments)
-        result = self._attempt(self._call.fn, *args, **kwargs)
+        result = self._attempt(self._forward, args, kwargs)
         if not outcome.error:
             results = dict(parts(result, "result"))
             outcome.parts = {Place("result", name): snapshot(y) for name, y in results.items()}
@@ -144,9 +152,20 @@ class Run:
         outcome.needs_steadying = watch.drew or (watch.allocated and self._room > 1)
         return outcome
 
+    def _forward(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if not self._call.lays_out_saved:
+            return self._call.run(args, kwargs)
+        with saving_through(self._saved, [placed.tensor for placed in self._placed.values()]):
+            return self._call.run(args, kwargs)
+
+    def _saved(self, number: int, x: Tensor) -> Tensor:
+        name = f"{SAVED}[{number}]"
+        self._outcome.inputs[name] = x
+        return place(packed(x), self._layouts[name], self._room) if name in self._layouts else x
+
     def _attempt(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         try:
-            with recompiling(), self._watch:
+            with self._call.context(), recompiling(), self._watch:
                 return function(*args, **kwargs)
         except (Exception, SystemExit) as error:
             self._outcome.error = error

@@ -13,7 +13,7 @@ from conformance.twin.twins import Twins
 from conformance.twin.values import repeats, rounds
 from strategies.calls.arrangement import TRAITS, Arrangement
 from strategies.calls.plan import DEFAULT_EXAMPLES, MOST_FAR_SLICES, Outline, Slot
-from strategies.calls.trial import INCOMING, CallKey
+from strategies.calls.trial import SAVED, CallKey
 
 
 def outline_of(twins: Twins, key: CallKey, seed: int, examples: int | None = None) -> Outline:
@@ -31,15 +31,17 @@ def outline_of(twins: Twins, key: CallKey, seed: int, examples: int | None = Non
         bool(twins.dull),
         next(budget for budget in budgets if budget is not None),
         seed if call.options.seed is None else call.options.seed,
+        frozenset(name for name in slots if is_among(name, call.focus)),
     )
 
 
 def _traits_for(twins: Twins, name: str, x: Tensor) -> frozenset[str]:
+    saved = name not in twins.call.tensors and is_among(name, [SAVED])
     lacking = {
-        "expanded": name in twins.given.outcome.written and not twins.is_scratch(name),
+        "expanded": saved or (name in twins.given.outcome.written and not twins.is_scratch(name)),
         "conjugate": not x.is_complex(),
         "negative": x.dtype not in (torch.float32, torch.float64),
-        "far": not x.is_cpu,
+        "far": saved or not x.is_cpu,
     }
     return frozenset(t for t in TRAITS if not lacking.get(t)) - {*twins.call.options.skip_layouts}
 
@@ -104,6 +106,6 @@ def _on_results(twins: Twins) -> Iterator[str]:
             count = f"{part.numel() - given.steady(place):,} of the {part.numel():,} elements"
             yield f"{count} of {place} differ from run to run, and were left out"
     wanted = any(x.requires_grad for x in call.tensors.values())
-    if wanted and not any(is_among(name, [INCOMING]) for name in given.outcome.inputs):
+    if wanted and not twins.notes and not given.outcome.differentiable:
         why = "as no result has one" if call.options.gradients else "as asked"
         yield f"gradients were left out, {why}"

@@ -88,13 +88,13 @@ class Twins:
             return given
         if not given.outcome.in_backward:
             raise FailsAsGiven(f"{call.name} fails on the arguments that it was given", error)
-        if any(x.requires_grad for x in call.tensors.values()):
+        if call.needs_its_backward and any(x.requires_grad for x in call.tensors.values()):
             raise FailsAsGiven(
                 f"the backward pass of {call.name} fails on the arguments that it was given "
                 "(gradients=False leaves it out)",
                 error,
             )
-        self.notes.add(f"its parameters' gradients, as the backward pass raises {error!r}")
+        self.notes.add(f"its gradients, as the backward pass raises {error!r}")
         call.options = msgspec.structs.replace(call.options, gradients=False)
         return self._as_given()
 

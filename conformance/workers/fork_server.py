@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from conformance.loading.by_name import bundled_modules
 from conformance.workers.main_loop import environment
+from strategies.calls.choice import target_in
 
 _PRELOADED = ("torch", *(f"conformance.workers.{name}" for name in ("main_loop", "screening")))
 
@@ -25,14 +26,23 @@ _lock = threading.Lock()
 _server: Server | None = None
 
 
-def fork_server(targets: Sequence[str] = ()) -> Server:
+def fork_server(targets: Sequence[str] = (), calls: bool = False) -> Server:
     """The process's one server. If this call starts it, it imports `targets` for all workers."""
     global _server
     with _lock:
         # Each worker imports the main script again, and pytest's is slow to import.
         main = {"pytest"} & set(sys.modules)
-        _server = _server or _start([*_PRELOADED, *main, *bundled_modules(targets)])
+        _server = _server or _start([*_PRELOADED, *main, *_modules_for(targets, calls)])
         return _server
+
+
+def _modules_for(targets: Sequence[str], calls: bool) -> list[str]:
+    """PyTorch's samples set flags of torch's as they load, so a user's calls must not meet them."""
+    if not calls:
+        return bundled_modules(targets)
+    beneath = [target for name in targets if (target := target_in(name))]
+    only_samples = len(beneath) == len(targets)
+    return ["conformance.samples.driver", *bundled_modules(beneath)] if only_samples else []
 
 
 def _start(modules: list[str]) -> Server:

@@ -13,6 +13,7 @@ from conformance.modes.choice import mode_of
 from conformance.modes.interface import Hang
 from conformance.observe.driver import Driver
 from conformance.sources.programs import Source
+from strategies.calls.choice import CallChoice, Listing
 from strategies.calls.plan import Survey
 from strategies.calls.trial import CallKey
 
@@ -71,6 +72,10 @@ def screen(driver: Driver, source: Source, indexes: range, how: Screening) -> Sc
         if now - started < taken * _QUICK:
             ahead = max(width, min(4 * ahead, _MOST_AHEAD))
     return Screened(taken, programs, tally, failures)
+
+
+def list_calls(driver: Driver, choice: CallChoice) -> Listing:
+    return cast("CallDriver", driver).listing(choice)
 
 
 def survey(driver: Driver, call: CallKey, seed: int, examples: int | None) -> Survey:

@@ -16,12 +16,13 @@ from importlib import metadata
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from conformance.loading.by_name import load
+from conformance.loading.by_name import Loaded, load
 from conformance.observe.driver import Driver, Unusable
 from conformance.observe.heartbeat import Heartbeat
 from reference_impl import versions
 from reference_impl.errors import BadInput
 from reports.record import KINDS
+from strategies.calls.choice import target_in
 
 _MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
 _ALLOCATIONS_PER_COLLECTION = 50_000
@@ -36,7 +37,7 @@ class Spec(NamedTuple):
     imports: tuple[str, ...] = ()
     fail_on: str | None = None
     timeout: float | None = None
-    calls: bool = False  # `name` is a file or a module that has `calls()`
+    calls: bool = False  # `name` is of a file of calls, or of PyTorch's samples on a target
 
 
 class InternalError(Exception):
@@ -76,20 +77,28 @@ def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str) -> None:
 
 
 def _driver(spec: Spec, heartbeat: Heartbeat) -> Driver:
-    loaded = load("eager") if spec.calls else load(spec.name, spec.imports)
-    target = replace(loaded.target, timeout=spec.timeout or loaded.target.timeout)
-    if spec.fail_on in KINDS:
-        target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
-    loaded = loaded._replace(target=target)
-    if spec.calls:
-        from conformance.twin.driver import CallDriver  # late: the runner imports no torch
+    # The drivers of calls are imported late, since the runner's process imports no torch.
+    driver: Driver
+    if not spec.calls:
+        driver = Driver(_adjusted(load(spec.name, spec.imports), spec), heartbeat)
+    elif target := target_in(spec.name):
+        from conformance.samples.driver import SampleDriver
 
-        driver: Driver = CallDriver(loaded, spec.name, spec.imports, heartbeat)
+        driver = SampleDriver(_adjusted(load(target, spec.imports), spec), heartbeat)
     else:
-        driver = Driver(loaded, heartbeat)
+        from conformance.twin.file_driver import FileDriver
+
+        driver = FileDriver(_adjusted(load("eager"), spec), spec.name, spec.imports, heartbeat)
     follow_torch(driver.environment())
     collect_garbage_seldom()
     return driver
+
+
+def _adjusted(loaded: Loaded, spec: Spec) -> Loaded:
+    target = replace(loaded.target, timeout=spec.timeout or loaded.target.timeout)
+    if spec.fail_on in KINDS:
+        target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
+    return loaded._replace(target=target)
 
 
 def collect_garbage_seldom() -> None:

@@ -7,7 +7,6 @@ from conformance.modes.interface import AnyMode
 from conformance.observe.driver import Driver
 from reference_impl.registry import OPS
 from reports.record import TargetRun
-from strategies.calls.trial import CallKey
 from strategies.vocabulary import Vocabulary
 
 
@@ -23,8 +22,7 @@ class Profile(NamedTuple):
     timeout: float
     held_to: frozenset[str]
     has_guide: bool  # whether its stand-in should choose some of a timed search's programs
-    is_its_own_judge: bool
-    calls: tuple[CallKey, ...]  # if it checks these, and not programs
+    of_calls: bool
 
     def empty_run(self) -> TargetRun:
         return TargetRun(
@@ -34,7 +32,7 @@ class Profile(NamedTuple):
             dict(self.environment),
             unobserved=tuple(sorted(self.unobserved)),
             missing_ops=tuple(sorted(OPS.keys() - self.vocabulary.offered)),
-            calls=0 if self.calls else None,
+            calls=0 if self.of_calls else None,
         )
 
 
@@ -53,6 +51,5 @@ def profile_of(driver: Driver) -> Profile:
         driver.held_to,
         # A target that compiles in batches is about as quick as its stand-in.
         has_guide=driver.stand_in is not None and target.batch == 1,
-        is_its_own_judge=driver.is_its_own_judge,
-        calls=driver.calls,
+        of_calls=driver.of_calls,
     )

@@ -51,7 +51,8 @@ def _eager() -> Driver:
 def _reduce_on(driver: Driver, failure: Failure, goal: Goal) -> tuple[Failure, Cause]:
     mode = mode_of(driver)
     # Moves are blind, and may lead to a call that the reference takes and PyTorch does not.
-    unguarded = driver.is_its_own_judge or diverges(_eager(), failure.program)
+    own_judge = driver.of_calls or driver.loaded.name == "eager"
+    unguarded = own_judge or diverges(_eager(), failure.program)
 
     def confirmed(cases: Sequence[Traced]) -> list[Divergence | None]:
         found = zip(cases, mode.check(driver, cases, Tally()))

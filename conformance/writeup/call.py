@@ -12,8 +12,9 @@ from conformance.writeup.mends import likely_mend
 from reports import record
 from reports.wording import clip
 from strategies.calls.arrangement import Arrangement
+from strategies.calls.choice import TORCH, target_in
 from strategies.calls.stored import CallCase
-from strategies.calls.trial import INCOMING, Trial
+from strategies.calls.trial import INCOMING, SAVED, Trial
 
 _SUBJECTS = {
     "result": "{}",
@@ -24,15 +25,19 @@ _SUBJECTS = {
 }
 
 
-def write_up_call(home: str, finding: Finding, script: str = "") -> record.Finding:
-    """`home` is the file or module that yields the call."""
+def write_up_call(
+    home: str, finding: Finding, script: str = "", expression: str = ""
+) -> record.Finding:
+    """`home` is where the call comes from. `expression` is the call as Python, if that is known."""
     trial, divergence = finding.program, finding.divergence
     evidence, case = divergence.evidence or Evidence(), CallCase(home, trial, finding.ran_before)
+    target = target_in(home)
+    source = [TORCH, "--target", target] if target and target != "eager" else [home]
     expected, actual = (clip(text or "no error", 1000) for text in divergence[2:4])
     return record.Finding(
         **{field.name: getattr(finding, field.name) for field in fields(record.Grouped)},
         program=case.to_json(),
-        source="".join(f"{line}\n" for line in _source(trial, divergence, evidence)),
+        source="".join(f"{line}\n" for line in _source(trial, divergence, evidence, expression)),
         script=script,
         steps=len(trial.layouts),
         subject=subject_of(trial, divergence),
@@ -40,21 +45,28 @@ def write_up_call(home: str, finding: Finding, script: str = "") -> record.Findi
         actual=actual,
         expected_tensors=tuple(_pictured(trial, evidence, laid_out=False)),
         actual_tensors=tuple(_pictured(trial, evidence, laid_out=True)),
-        oracle="twin",
+        oracle="invariant" if divergence.aspect == "probe" else "twin",
         repeats_after=finding.repeats_after,
         extent=evidence.extent,
-        mend=likely_mend(trial, divergence),
-        replay=shlex.join(["stridecheck", "check", home, "--only", case.to_text()]),
+        mend="" if target else likely_mend(trial, divergence),
+        replay=shlex.join(["stridecheck", "check", *source, "--only", case.to_text()]),
     )
 
 
 def subject_of(trial: Trial, divergence: Divergence) -> str:
+    if divergence.aspect == "probe":
+        return divergence.names[0]
     what = _SUBJECTS.get(divergence.aspect, "{}").format(*divergence.names or ["outcome"])
     when = " and ".join(f"{name} is {in_words(laid)}" for name, laid in trial.layouts)
     return f"{what}, when {when}" if when else f"{what}, on packed tensors"
 
 
-def _source(trial: Trial, divergence: Divergence, evidence: Evidence) -> Iterator[str]:
+def _source(
+    trial: Trial, divergence: Divergence, evidence: Evidence, expression: str
+) -> Iterator[str]:
+    if divergence.aspect == "probe":
+        yield expression
+        return
     if trial.distinct:
         yield "# The example's values hide this, so distinct ones were used."
     for name, laid in trial.layouts:
@@ -62,8 +74,8 @@ def _source(trial: Trial, divergence: Divergence, evidence: Evidence) -> Iterato
         yield f"# shape {shape}, strides {strides}" + f", offset {offset}" * bool(offset)
         yield f"{name} = {in_torch(name, laid)}"
     names = [name for name, _ in trial.layouts]
-    arguments = [name for name in names if not name.startswith(INCOMING)]
-    yield f"result = {trial.op}({', '.join([*arguments, '...'])})"
+    arguments = [name for name in names if not name.startswith((INCOMING, f"{SAVED}["))]
+    yield "result = " + (expression or f"{trial.op}({', '.join([*arguments, '...'])})")
     results = evidence.differentiable or ("result",)
     if divergence.aspect == "gradient" or arguments != names:
         yield f"torch.autograd.backward([{', '.join(results)}], {INCOMING})"

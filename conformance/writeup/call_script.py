@@ -1,27 +1,24 @@
-"""The repro script for a call. It needs torch, and the user's file for the call itself."""
+"""The repro script for a call. A subclass says where the call comes from."""
 
 import contextlib
 import faulthandler
-import importlib.util
-import os
 import re
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain
 from textwrap import indent
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from conformance.causes.finding import Finding
 from conformance.twin import memory
-from conformance.twin.catalog import seed_everything
 from conformance.twin.driver import CallDriver
 from conformance.twin.evidence import Evidence
 from conformance.twin.expectation import form
 from conformance.twin.fakes import fake_of
-from conformance.twin.naming import name_of
 from conformance.twin.results import parts, snapshot
 from conformance.twin.runs import GUARD, cells_for, lazy_bit, room_for
 from conformance.twin.state import State
@@ -39,29 +36,36 @@ _OWN_NAMES = (
     *("place", "attempt", "expected", "actual", "state", "error", "layouts"),
 )
 _SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
-_SETTINGS = ("TRITON_INTERPRET",)  # without which the call would not run where it did
+D = TypeVar("D", bound=CallDriver)
 
 
-def call_script(driver: CallDriver, finding: Finding) -> str:
-    return _Script(driver, finding).text()
+class CallScript(ABC, Generic[D]):
+    copies_adapter = False
 
-
-class _Script:
-    def __init__(self, driver: CallDriver, finding: Finding) -> None:
+    def __init__(self, driver: D, finding: Finding) -> None:
         self._driver, self._divergence = driver, finding.divergence
         self._trial: Trial = finding.program
         self._earlier = [trial for trial in finding.ran_before if trial.call == self._trial.call]
         self._evidence: Evidence = finding.divergence.evidence or Evidence()
-        self._call = driver.catalog.fetch(self._trial.call)
+        call = driver.fetch(self._trial.call)
+        assert call is not None
+        self._call = call
         self._start = self._call.starting_layouts(self._evidence.starts_packed)
         self._room = room_for(self._start | dict(self._trial.layouts))
-        self._standalone = Standalone(None, _OWN_NAMES)
+        self._standalone = Standalone(
+            driver.loaded.adapter if self.copies_adapter else None, _OWN_NAMES
+        )
         self._name = next(iter(finding.divergence.names), "")
 
     def text(self) -> str:
         self._refer(torch)
         self._refer(sys)
-        blocks = [self._place(), self._attempt(), self._loading(), self._check()]
+        blocks = [
+            self._place(),
+            self._attempt(),
+            chain(self._loading(), self._flattening()),
+            self._check(),
+        ]
         body = ["\n".join(block) for block in blocks]
         about = f"{self._trial.op}: {subject_of(self._trial, self._divergence)}"
         imports = sorted(set(self._standalone.imports), key=lambda s: (s < "i", s))
@@ -69,6 +73,7 @@ class _Script:
             "# Found by stridecheck. Exits with status 0 once the layout makes no difference.",
             "#",
             comment(f"{self._divergence.kind} in {about}"),
+            *self._preamble(),
             *imports,
         ]
         return "\n\n\n".join(["\n".join(head), *self._standalone.definitions, *body]) + "\n"
@@ -76,28 +81,22 @@ class _Script:
     def _refer(self, value: Any) -> str:
         return self._standalone.refer(value, "helper")
 
+    @abstractmethod
     def _loading(self) -> Iterator[str]:
-        loaded, key, seed = self._driver.loaded, self._trial.call, self._refer(seed_everything)
-        for name in os.environ.keys() & _SETTINGS:
-            yield f"{self._refer(os)}.environ.setdefault({name!a}, {os.environ[name]!a})"
-        yield f"sys.path[:0] = {list(dict.fromkeys(loaded.folders))!a}"
-        yield f"{seed}()"
-        for place in (*self._driver.imports, loaded.name):
-            if place.endswith(".py"):
-                util, path = self._refer(importlib.util), os.path.realpath(place)
-                module = os.path.basename(path).removesuffix(".py")
-                yield f"spec = {util}.spec_from_file_location({module!a}, {path!a})"
-                yield f"home = sys.modules[spec.name] = {util}.module_from_spec(spec)"
-                yield "spec.loader.exec_module(home)"
-            else:
-                yield f"home = {self._refer(importlib)}.import_module({place!a})"
-        namesakes = [call for call in self._driver.calls if call.op == key.op]
-        yield f"{seed}()"
-        yield f"calls = (c for c in home.calls() if {self._refer(name_of)}(c[0]) == {key.op!a})"
-        call = f"next({self._refer(islice)}(calls, {namesakes.index(key)}, None))"
-        yield f"fn, args, kwargs = (*{call}, None)[:3]"
+        """The lines that set `fn`, `args` and `kwargs`."""
+
+    def _preamble(self) -> list[str]:
+        """What must come before the imports."""
+        return []
+
+    def _flattening(self) -> Iterator[str]:
         yield f"leaves, structure = {self._refer(tree_flatten)}((list(args), dict(kwargs or {{}})))"
         yield "placed = {}"
+
+    def _contexts(self) -> list[str]:
+        """Around the forward and the backward pass."""
+        steadying = self._evidence.needs_steadying
+        return [f"{self._refer(Steady)}({self._room:.3g})"] if steadying else []
 
     def _place(self) -> Iterator[str]:
         yield "def place(name, example, layouts):"
@@ -127,8 +126,8 @@ class _Script:
             yield from _indented(self._argument(at, name))
         yield f"    args, kwargs = {self._refer(tree_unflatten)}(given, structure)"
         lines = [*self._forward(), *self._backward()]
-        if self._evidence.needs_steadying:
-            lines = [f"with {self._refer(Steady)}({self._room:.3g}):", *_indented(lines)]
+        if contexts := self._contexts():
+            lines = [f"with {', '.join(contexts)}:", *_indented(lines)]
         yield from _indented([*lines, f"return {self._observed()}"])
 
     def _argument(self, at: int, name: str) -> Iterator[str]:

@@ -12,17 +12,25 @@ from conformance.writeup.call import write_up_call
 from conformance.writeup.program import write_up
 from conformance.writeup.program_script import repro_script
 from reports import record
+from strategies.calls.choice import target_in
 
 if TYPE_CHECKING:
-    from conformance.twin.driver import CallDriver
+    from conformance.samples.driver import SampleDriver
+    from conformance.twin.file_driver import FileDriver
 
 
 def write_up_with_script(driver: Driver, finding: Finding) -> record.Finding:
-    if not driver.calls:
+    if not driver.of_calls:
         return write_up(mode_of(driver), finding, partial(repro_script, driver))
-    from conformance.writeup.call_script import call_script  # late: the runner imports no torch
+    # These are imported late, since the runner's process imports no torch.
+    if target_in(driver.loaded.name):
+        from conformance.writeup.sample_script import sample_script
 
-    script = call_script(cast("CallDriver", driver), finding)
+        written = sample_script(cast("SampleDriver", driver), finding)
+        return write_up_call(driver.loaded.name, finding, *written)
+    from conformance.writeup.file_script import FileScript
+
+    script = FileScript(cast("FileDriver", driver), finding).text()
     return write_up_call(driver.loaded.name, finding, script)
 
 

@@ -53,7 +53,7 @@ def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> 
         lines = [f"with {standalone.call(target.context, 'context')}:", *_indented(lines)]
     label = " (deliberately wrong)" if target.demo else ""
     imports = sorted(dict.fromkeys(standalone.imports), key=lambda line: line.startswith("from"))
-    folders = _folders_of(standalone.imported, loaded.folders)
+    folders = folders_of(standalone.imported, loaded.folders)
     head = [
         # A comment on the first two lines could name an encoding, so no user's text goes there.
         "# Found by stridecheck. Exits with status 0 once the result is what eager PyTorch gives.",
@@ -256,7 +256,7 @@ def _nested(flat: list[Any], shape: tuple[int, ...]) -> Any:
     return [_nested(flat[at : at + step], shape[1:]) for at in range(0, len(flat), step)]
 
 
-def _folders_of(modules: list[ModuleType], folders: tuple[str, ...]) -> list[str]:
+def folders_of(modules: list[ModuleType], folders: tuple[str, ...]) -> list[str]:
     """Those of the user's folders that the script imports from."""
     needed = set()
     for module in modules:

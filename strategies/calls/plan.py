@@ -33,6 +33,7 @@ class Outline(NamedTuple):
     dull: bool  # some values could hide a wrong read, and may be replaced
     examples: int  # how many combinations to draw
     seed: int
+    focus: frozenset[str] = frozenset()  # if any, a trial must lay out one of these
 
     def named(self) -> list[Trial]:
         """The first lays nothing out. Far strides come last, as the likeliest to crash."""
@@ -43,6 +44,7 @@ class Outline(NamedTuple):
             Trial(self.call, tuple(each.items()), distinct)
             for distinct in (False, True)[: 1 + self.dull]
             for each in layouts
+            if not each or self._is_in_focus(each)
         ]
         return sorted(dict.fromkeys(trials), key=lambda trial: trial.is_far)
 
@@ -52,10 +54,13 @@ class Outline(NamedTuple):
         for at in indexes if self.slots else ():
             choose = seeded(f"{self.seed}/{at}")
             trials.append(Trial(self.call, (), self.dull).laid_out(self._draw(choose)))
-        return [trial for trial in dict.fromkeys(trials) if trial.layouts]
+        return [trial for trial in dict.fromkeys(trials) if self._is_in_focus(dict(trial.layouts))]
 
     def trials(self) -> list[Trial]:
         return list(dict.fromkeys(self.named() + self.drawn(range(self.examples))))
+
+    def _is_in_focus(self, layouts: Layouts) -> bool:
+        return bool(layouts.keys() & self.focus if self.focus else layouts)
 
     def _named_for(self, slot: Slot) -> Layouts:
         packed = Arrangement(slot.given.shape)

@@ -7,12 +7,13 @@ from urllib.parse import quote, unquote
 
 from reference_impl.errors import BadInput
 from reference_impl.text import brief
-from strategies.calls.arrangement import Arrangement
+from strategies.calls.arrangement import TRAITS, Arrangement
 
 INCOMING = "incoming_grad"  # the name of the gradient that flows into a result
+SAVED = "saved"  # and of the tensors that autograd keeps for the backward pass
 
 _OPENING = re.compile(r"\s*call [^=]*@")
-_HEAD = re.compile(r"call (.+)@([0-9a-f]+)-([0-9a-f]+(?:-\d+)?)( with distinct values)?")
+_HEAD = re.compile(r"call (.+)@([0-9a-f]+)-([\w-]+)( with distinct values)?")
 
 
 @dataclass(frozen=True, order=True)
@@ -21,7 +22,7 @@ class CallKey:
 
     op: str  # the function's name
     function: str  # a digest that tells it from its namesakes
-    arguments: str  # a digest of all but the tensors' values
+    arguments: str  # has a digest of all but the tensors' values
 
     def __str__(self) -> str:
         return f"{self.op}@{self.function}-{self.arguments}"
@@ -48,8 +49,9 @@ class Trial:
 
     @property
     def weight(self) -> int:
-        """How far its layouts and values are from the plainest."""
-        return 2 * sum(laid.complexity[0] for _, laid in self.layouts) + self.distinct
+        """How far its layouts and values are from the plainest. Fewer arguments count most."""
+        traits = sum(laid.complexity[0] for _, laid in self.layouts)
+        return 2 * (len(self.layouts) * 2 ** len(TRAITS) + traits) + self.distinct
 
     def laid_out(self, layouts: Mapping[str, Arrangement]) -> "Trial":
         return replace(self, layouts=tuple(layouts.items()))

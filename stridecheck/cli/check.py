@@ -6,25 +6,30 @@ from pathlib import Path
 
 import msgspec
 
-from conformance.settings.options import CallChoice, Options
+from conformance.settings.options import Options
 from conformance.settings.schema import SETTINGS, read_settings
+from conformance.triage.confirm import blame
+from conformance.workers.fork_server import fork_server
 from conformance.workers.pool import Pool
 from reference_impl.errors import BadInput
 from reports.terminal import Span, finding_text
 from reports.verdict import Verdict, status_of
 from reports.wording import one_line
+from strategies.calls.choice import DEFAULT_SAMPLES, TORCH, CallChoice, samples_on, target_in
 from strategies.calls.plan import DEFAULT_EXAMPLES, MOST_EXAMPLES
 from strategies.calls.stored import CallCase
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import seeded_search
 
-_SETTINGS = [name for name in SETTINGS if name not in ("target", "dtypes", "examples")]
+_SETTINGS = [name for name in SETTINGS if name != "examples"]
 # In pyproject.toml these are about programs, so only the command line counts.
 _OWN_MEANINGS = {
     "time": "how long to spend on each file; what the named layouts leave goes to drawn ones",
     "ops": "check only these functions",
     "skip-ops": "leave these functions out",
+    "target": "for `torch`: eager, device:NAME or a compiler",
+    "dtypes": "for `torch`: the samples' dtypes; by default float32, and a little complex64",
 }
 _PURPOSES = _OWN_MEANINGS | {"timeout": "how long one call may take, with its backward pass (60)"}
 
@@ -33,15 +38,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "files",
         nargs="+",
-        metavar="FILE.py|MODULE",
-        help="is executed; its calls() yields (fn, args[, kwargs[, options]])",
+        metavar="FILE.py|MODULE|torch",
+        help="is executed; its calls() yields (fn, args[, kwargs[, options]]). "
+        "`torch` stands for PyTorch's own op samples",
     )
     add_settings(parser, _SETTINGS, _PURPOSES)
     parser.add_argument(
         "--examples",
         type=int,
         metavar="N",
-        help=f"how many drawn layouts each call gets, after the named ones ({DEFAULT_EXAMPLES})",
+        help=f"drawn layouts for each call, after the named ones ({DEFAULT_EXAMPLES}; `torch`: 0)",
+    )
+    parser.add_argument(
+        "--samples",
+        type=int,
+        metavar="N",
+        help=f"for `torch`: how many samples each op gets ({DEFAULT_SAMPLES})",
     )
     add_update_baseline(parser)
     parser.add_argument(
@@ -53,14 +65,25 @@ def execute(args: argparse.Namespace) -> int:
     settings = read_settings(vars(args), _SETTINGS, unsaved=_OWN_MEANINGS)
     if not 0 <= (args.examples or 0) <= MOST_EXAMPLES:
         raise BadInput(f"--examples must be a whole number from 0 to {MOST_EXAMPLES:,}")
-    choice = CallChoice(settings.ops, settings.skip_ops, args.examples)
+    if args.samples is not None and args.samples < 1:
+        raise BadInput("--samples must be a whole number from 1")
     general = msgspec.structs.replace(settings, ops=None, skip_ops=())
-    options = replace(general.options(args.update_baseline), calls=choice)
-    names = list(dict.fromkeys(map(_usual_name, args.files)))
+    options = general.options(args.update_baseline)
+    dtypes = tuple(dtype.name for dtype in options.vocabulary.dtypes) if settings.dtypes else None
+    samples = args.samples or DEFAULT_SAMPLES
+    choice = CallChoice(settings.ops, settings.skip_ops, args.examples, dtypes, samples)
+    options = replace(options, calls=choice)
+    if TORCH not in args.files and (settings.target or settings.dtypes or args.samples):
+        raise BadInput("--target, --dtypes and --samples are for `stridecheck check torch`")
+    on_targets = [samples_on(target) for target in settings.targets]
+    every = (
+        n for file in args.files for n in (on_targets if file == TORCH else [_usual_name(file)])
+    )
+    names = list(dict.fromkeys(every))
     if args.only is None:
         return seeded_search(names, settings, options, args.command)
     if len(names) > 1 or options.updating:
-        raise BadInput("--only takes one file, and updates no baseline")
+        raise BadInput("--only takes one file or target, and updates no baseline")
     verdict, text = _replay(CallCase.read(names[0], args.only), options)
     say(Span(one_line(names[0], 4096), verdict), f": {text}")
     return status_of([verdict], findings_fail=options.fail_on != "never")
@@ -68,6 +91,8 @@ def execute(args: argparse.Namespace) -> int:
 
 def _usual_name(name: str) -> str:
     """However a file's path is typed, a baseline must know it again."""
+    if target_in(name):
+        return name
     if not name.endswith(".py"):
         if "/" in name:
             raise BadInput(f"{name}: not a Python file or a module's name")
@@ -77,13 +102,12 @@ def _usual_name(name: str) -> str:
 
 
 def _replay(case: CallCase, options: Options) -> tuple[Verdict, str]:
+    fork_server([case.home], calls=True)
     with Pool(options.spec(case.home)) as pool:
-        if case.trial.call not in pool.profile.calls:
-            raise BadInput(f"{case.home}: calls() no longer yields the call {case.trial.call}")
         tally, finding = pool.examine(case.trial, case.ran_before)
         if finding:
             verdict = Verdict.DIVERGES if finding.fails else Verdict.CONFORMS
-            return verdict, finding_text(case.home, *pool.write_up([finding]))
+            return verdict, finding_text(case.home, *pool.write_up([blame(pool, finding)]))
     if not tally.programs:
         return Verdict.NOTHING_CHECKED, f"not checked: {one_line('; '.join(sorted(tally.notes)))}"
     refusals = "".join(f"; the layout is refused by {one_line(why)}" for why in tally.reasons)

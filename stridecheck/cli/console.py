@@ -62,6 +62,6 @@ def showing_progress() -> Iterator[Callable[[Search], None]]:
 def _line(search: Search) -> Text:
     target, seconds, programs, steps, findings = search.progress()
     done = f"{programs:,} programs, {steps / seconds:,.0f} steps/s"
-    if search.checker.profile.calls:
+    if search.checker.profile.of_calls:
         done = f"{programs:,} layouts"
     return Text(f"{one_line(target)}: {seconds:.0f} s, {done}, {findings} findings")

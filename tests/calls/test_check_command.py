@@ -144,14 +144,15 @@ def test_bad_input_gets_one_message(calls_file, command, text, message):
         (["missing.py"], "no such file"),
         (["missing"], "unknown module"),
         (["kernels.py", "--ops", "scael"], "did you mean 'scale'"),
-        (["kernels.py", "--only", "call f@00-00"], "no longer yields"),
+        (["kernels.py", "--only", "call f@00-00"], "no longer such a call"),
+        (["kernels.py", "--target", "inductor"], "are for `stridecheck check torch`"),
         (["kernels.py", "--only", FIXTURES / "case-format-1.json"], "this case is a program"),
     ],
 )
 def test_a_wrong_name_is_refused(calls_file, command, words, message):
     calls_file(KERNELS)
     ran = command("check", *words)
-    assert (ran.status, message in ran.err) == (2, True)
+    assert (ran.status, message in ran.err + ran.out) == (2, True)
 
 
 def test_format_2_opens(folder, command):

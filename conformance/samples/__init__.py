@@ -1,0 +1,1 @@
+"""PyTorch's own op samples, as calls."""

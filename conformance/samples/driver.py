@@ -1,0 +1,79 @@
+"""The driver for PyTorch's own op samples, on a target."""
+
+from dataclasses import replace
+
+import torch
+
+from conformance.compare.divergence import Divergence
+from conformance.compare.tally import Tally
+from conformance.loading.by_name import Loaded
+from conformance.observe.heartbeat import Heartbeat
+from conformance.samples.call import SampleCall
+from conformance.samples.catalog import LeftOut, keys_of, spelled_for
+from conformance.samples.mishandled import PROBES, Probe
+from conformance.samples.opinfo import entries
+from conformance.twin.driver import CallDriver
+from conformance.twin.naming import digest
+from conformance.twin.refusals import gist
+from conformance.twin.twins import FailsAsGiven
+from reference_impl.errors import BadInput
+from strategies.calls.choice import CallChoice, Listing, samples_on
+from strategies.calls.plan import Outline, Survey
+from strategies.calls.trial import CallKey, Trial
+
+
+class SampleDriver(CallDriver):
+    def __init__(self, loaded: Loaded, heartbeat: Heartbeat) -> None:
+        target = loaded.target
+        if target.library is not torch or target.ops or target.adopt or target.observers:
+            raise BadInput(
+                f"`check torch` needs eager PyTorch, a device or a compiler, and {loaded.name} "
+                "has its own ops, tensors or observers"
+            )
+        description = f"PyTorch's op samples, against packed copies. {target.description}"
+        target = replace(target, description=description, batch=1, stand_in=None)
+        super().__init__(loaded._replace(name=samples_on(loaded.name), target=target), heartbeat)
+        with self.context():
+            self.device = torch.empty(0).device
+        self._probes = PROBES if loaded.name == "eager" else {}
+        self._ops = dict.fromkeys([*entries(), *(probe.op for probe in self._probes.values())])
+
+    def listing(self, choice: CallChoice) -> Listing:
+        calls, left_out = [], {}
+        for op in choice.among(self._ops, "op"):
+            try:
+                calls += keys_of(op, choice) if op in entries() else []
+            except LeftOut as why:
+                left_out[op] = str(why)
+            probes = [name for name, probe in self._probes.items() if probe.op == op]
+            calls += [CallKey(op, digest(name), name) for name in probes]
+        return Listing(calls, left_out)
+
+    def fetch(self, key: CallKey) -> SampleCall | None:
+        found = spelled_for(key)
+        return found and SampleCall(*found, self.target, self.device)
+
+    def probe(self, key: CallKey) -> Probe | None:
+        return self._probes.get(key.arguments)
+
+    def failed(self, key: CallKey, failure: FailsAsGiven) -> Survey:
+        return Survey(None, (), f"it raises on packed tensors: {gist(failure.error)}")
+
+    def survey(self, key: CallKey, seed: int, examples: int | None) -> Survey:
+        """A sample that cannot be checked is listed. Unlike a user's call, it bars no pass."""
+        if self.probe(key):
+            return Survey(Outline(key, {}, True, False, 0, seed), (), "")
+        survey = super().survey(key, seed, examples or 0)
+        if survey.obstacle:
+            return Survey(None, (f"{key.op}: a sample, as {survey.obstacle}",), "")
+        return survey
+
+    def check(self, trial: Trial, tally: Tally) -> Divergence | None:
+        if not (probe := self.probe(trial.call)):
+            return super().check(trial, tally)
+        self.heartbeat.beat(0, 0)
+        tally.compared_call(trial.op, ())
+        expected, actual = map(str, probe.run())
+        if actual == expected:
+            return None
+        return Divergence(probe.kind, "probe", expected, actual, (str(probe.run.__doc__),))

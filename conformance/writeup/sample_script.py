@@ -1,0 +1,102 @@
+"""The repro script for one of PyTorch's samples: plain torch, with its tensors written out."""
+
+import ast
+import re
+import sys
+from collections.abc import Iterator
+from textwrap import dedent, fill
+
+import torch
+
+from conformance.causes.finding import Finding
+from conformance.loading import syntax
+from conformance.samples.call import SampleCall
+from conformance.samples.driver import SampleDriver
+from conformance.samples.mishandled import Probe
+from conformance.twin.memory import saving_through
+from conformance.writeup.call_script import CallScript
+from conformance.writeup.program_script import folders_of
+from conformance.writeup.standalone import Standalone
+from strategies.calls.trial import SAVED
+
+
+def sample_script(driver: SampleDriver, finding: Finding) -> tuple[str, str]:
+    """The script, and the lines of it that a report shows."""
+    if probe := driver.probe(finding.program.call):
+        return _of_probe(probe)
+    script = _SampleScript(driver, finding)
+    return script.text(), script.sample.expression
+
+
+class _SampleScript(CallScript[SampleDriver]):
+    copies_adapter = True
+
+    @property
+    def sample(self) -> SampleCall:
+        assert isinstance(self._call, SampleCall)
+        return self._call
+
+    def _preamble(self) -> list[str]:
+        folders = folders_of(self._standalone.imported, self._driver.loaded.folders)
+        return ["import sys", f"sys.path[:0] = {folders!a}"] if folders else []
+
+    def _loading(self) -> Iterator[str]:
+        for module in self._driver.loaded.imports:
+            self._standalone.import_for_effect(module)
+        yield f"fn, kwargs = ({self.sample.spelled.source}), {{}}"
+        yield "args = ["
+        for name, x in self.sample.tensors.items():
+            yield f"    # {name}"
+            indents = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
+            yield fill(f"{_written_out(x)},", 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+        yield "]"
+
+    def _contexts(self) -> list[str]:
+        context = self.sample.target.context
+        own = [self._standalone.call(context, "context")] if context else []
+        return [*own, *super()._contexts()]
+
+    def _forward(self) -> Iterator[str]:
+        if compiler := self.sample.target.compile:
+            yield f"result = {self._standalone.call(compiler, 'compiled', 'fn')}(*args)"
+        elif any(name.startswith(f"{SAVED}[") for name, _ in self._trial.layouts):
+            yield "def saved(number, x):"
+            yield f'    name = f"{SAVED}[{{number}}]"'
+            yield "    return place(name, x, layouts) if name in layouts else x"
+            yield f"with {self._refer(saving_through)}(saved, args):"
+            yield "    result = fn(*args)"
+        else:
+            yield "result = fn(*args)"
+
+
+def _written_out(x: torch.Tensor) -> str:
+    """Nine digits are enough to give a float32 back."""
+    values = repr(x.tolist())
+    if x.dtype in (torch.float32, torch.complex64, torch.float16, torch.bfloat16):
+        values = re.sub(r"\d+\.\d+(e[-+]\d+)?", lambda found: f"{float(found[0]):#.9g}", values)
+    values = re.sub(r"\b(inf|nan)(j?)\b", lambda m: f"torch.{m[1]}" + "*1j" * bool(m[2]), values)
+    device = "" if x.is_cpu else f", device={str(x.device)!r}"
+    return (
+        f"torch.tensor({values}, dtype={x.dtype}{device}{', requires_grad=True' * x.requires_grad})"
+    )
+
+
+def _of_probe(probe: Probe) -> tuple[str, str]:
+    standalone = Standalone(None, ("expected", "actual"))
+    standalone.refer(sys, "sys")
+    name = standalone.refer(probe.run, "probe")
+    blocks = [
+        "\n".join(
+            ["# Found by stridecheck. Exits with status 0 once this holds.", *standalone.imports]
+        ),
+        *standalone.definitions,
+        dedent(f"""\
+            expected, actual = {name}()
+            print("expected", expected)
+            print("actual  ", actual)
+            sys.exit(0 if actual == expected else 1)
+        """),
+    ]
+    node = syntax.definition(probe.run)  # type: ignore[arg-type]
+    assert node is not None
+    return "\n\n\n".join(blocks), "\n".join(map(ast.unparse, node.body[1:]))

@@ -1,0 +1,47 @@
+"""Which calls to check, and how hard."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reference_impl.errors import BadInput
+from reference_impl.text import unknown
+from strategies.calls.trial import CallKey
+
+TORCH = "torch"  # in place of a file: PyTorch's own op samples
+DEFAULT_SAMPLES = 3
+_ON = " on "
+
+
+@dataclass(frozen=True)
+class CallChoice:
+    functions: tuple[str, ...] | None = None
+    skipped: tuple[str, ...] = ()
+    examples: int | None = None  # drawn combinations for each call
+    dtypes: tuple[str, ...] | None = None  # of PyTorch's samples
+    samples: int = DEFAULT_SAMPLES  # of those, for each op
+
+    def among(self, known: Collection[str], noun: str) -> list[str]:
+        for name in (*(self.functions or ()), *self.skipped):
+            if name not in known:
+                raise unknown(noun, name, known)
+        wanted = set(known if self.functions is None else self.functions) - set(self.skipped)
+        if not wanted:
+            raise BadInput("--ops and --skip-ops leave nothing to check")
+        return [name for name in known if name in wanted]
+
+
+class Listing(NamedTuple):
+    calls: list[CallKey]
+    left_out: Mapping[str, str] = {}  # why each op that was chosen has no call
+
+
+def samples_on(target: str) -> str:
+    """The name that reports and baselines have for PyTorch's samples on a target."""
+    return TORCH if target == "eager" else f"{TORCH}{_ON}{target}"
+
+
+def target_in(name: str) -> str | None:
+    """The inverse of `samples_on`. None for a file of calls."""
+    head, _, target = name.partition(_ON)
+    return (target or "eager") if head == TORCH else None
