@@ -29,7 +29,14 @@ def column(run: TargetRun, families: dict[str, list[str]]) -> dict[str, Cell]:
     findings: dict[str, list[Finding]] = {}
     for finding in run.findings:
         findings.setdefault(finding.cause.op, []).append(finding)
-    return {op: _cell(run, op, findings.get(op, [])) for ops in families.values() for op in ops}
+    cells = {op: _cell(run, op, findings.get(op, [])) for ops in families.values() for op in ops}
+    for finding in run.findings if run.of_calls else ():  # its bug may show in other functions too
+        for op in {variant.cause.op for variant in finding.variants} & cells.keys():
+            if cells[op].state == "conforms":
+                cells[op] = cells[op]._replace(
+                    state="diverges" if finding.fails else finding.status
+                )
+    return cells
 
 
 def _cell(run: TargetRun, op: str, findings: list[Finding]) -> Cell:

@@ -246,6 +246,11 @@ def wants_alignment(x):
 # Others.
 
 
+@right(lambda: (learnt(10),))
+def frames_a_signal(x):
+    return x.as_strided((4, 7), (x.stride(0), x.stride(0))).sin()
+
+
 @right(lambda: (learnt(4, 8),))
 def may_return_a_view(x):
     return x.reshape(8, 4), x.contiguous(), x.t()

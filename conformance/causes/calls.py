@@ -14,7 +14,10 @@ _SUBTLE = ("offset", "size_one", "conjugate", "negative")
 
 
 def cause_of(trial: Trial, divergence: Divergence) -> Cause:
-    """The function and its arguments to blame, whatever the call."""
+    """The function and its arguments to blame, whatever the call. One of PyTorch's internal
+    assertions is one bug, whatever leads to it."""
+    if divergence.kind == "raises" and "INTERNAL ASSERT FAILED" in divergence.actual:
+        return Cause(divergence.kind, trial.op, _symptom(divergence), ())
     needs = {f"at {trial.op}", f"function {trial.call.function}"}
     needs.update(need for name, laid in trial.layouts for need in _needs(name, laid))
     return Cause(divergence.kind, trial.op, _symptom(divergence), tuple(sorted(needs)))

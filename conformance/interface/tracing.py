@@ -37,5 +37,7 @@ def declines(error: Exception) -> bool:
 def copies_of(inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
     """With the same strides, sharing and lazy bits. A tensor's `deepcopy` resolves the bits."""
     pairs = zip(inputs, deepcopy([x.untyped_storage() for x in inputs]))
-    copies = {id(x): copy(x).set_(s, x.storage_offset(), x.shape, x.stride()) for x, s in pairs}
-    return tuple(copies[id(x)] for x in inputs)
+    copies = {
+        id(x): copy(x.detach()).set_(s, x.storage_offset(), x.shape, x.stride()) for x, s in pairs
+    }
+    return tuple(copies[id(x)].requires_grad_(x.requires_grad) for x in inputs)

@@ -11,7 +11,7 @@ from conformance.sources.programs import Listed
 from conformance.workers import jobs
 from conformance.workers.process import Died
 from reports.record import OpTally, TargetRun
-from strategies.calls.choice import CallChoice
+from strategies.calls.choice import CallChoice, Listing
 from strategies.calls.plan import Outline, Survey
 from strategies.calls.trial import CallKey, Trial
 
@@ -23,14 +23,18 @@ class CallSearch(Search):
         super().__init__(checker, watch)
         self._choice = checker.options.calls or CallChoice()
         with checker.pool.worker() as worker:
-            every, self._left_out = worker.call(None, jobs.list_calls, self._choice)
-        self._calls = _shard_of(every, checker.options.shard)
-        self._empty_shard = bool(every) and not self._calls
+            self._functions = worker.call(None, jobs.chosen_functions, self._choice)
+        self._listings: dict[str, Listing] = {}
+        self._calls: list[CallKey] = []
         self._surveys: dict[CallKey, Survey] = {}
         self._finished: set[CallKey] = set()
 
     def seeded(self) -> None:
         """With a time limit, what is left of it goes to drawn layouts."""
+        self._in_parallel(self._list, iter(self._functions))
+        every = [call for function in self._functions for call in self._listings[function].calls]
+        self._calls = _shard_of(every, self.checker.options.shard)
+        self._empty_shard = bool(every) and not self._calls
         self._begin()
         self._in_parallel(self._check, takewhile(lambda _: self._clock.may_search(), self._calls))
         self.through(self._further() if self._clock.timed else ())
@@ -43,8 +47,9 @@ class CallSearch(Search):
         why = dict.fromkeys(set(self._calls) - self._finished, _UNFINISHED)
         why |= {call: _gist(survey.obstacle) for call, survey in surveys.items() if survey.obstacle}
         notes = {note for survey in surveys.values() for note in survey.notes}
-        notes |= {f"{op}: {why}" for op, why in self._left_out.items()}
-        tried = [*self._left_out, *(call.op for call in self._calls)]
+        left_out = {op: each.left_out for op, each in self._listings.items() if each.left_out}
+        notes |= {f"{op}: {why}" for op, why in left_out.items()}
+        tried = [*left_out, *(call.op for call in self._calls)]
         return replace(
             run,
             calls=len(self._calls),
@@ -53,6 +58,15 @@ class CallSearch(Search):
             notes=tuple(sorted(notes.union(run.notes))),
             unchecked=tuple(sorted(f"{call}: {reason}" for call, reason in why.items())),
         )
+
+    def _list(self, function: str) -> None:
+        timeout = self.checker.profile.timeout
+        with self.checker.pool.worker() as worker:
+            try:
+                listing = worker.call(timeout, jobs.list_calls, function, self._choice)
+            except Died as died:
+                listing = Listing([], f"while its samples were being made, the process {died}")
+        self._listings[function] = listing
 
     def _check(self, call: CallKey) -> None:
         checker, trials = self.checker, [Trial(call)]

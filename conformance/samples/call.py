@@ -18,6 +18,7 @@ class NotCompiled(Exception):
 
 class SampleCall(Call):
     needs_its_backward = False
+    prefers_no_mode = True
 
     def __init__(self, spelled: Spelled, form: Form, target: Target, device: torch.device) -> None:
         tensors = [

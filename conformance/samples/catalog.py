@@ -47,6 +47,14 @@ def keys_of(op: str, choice: CallChoice) -> list[CallKey]:
     return keys
 
 
+def missing_forms(op: str, keys: list[CallKey]) -> str:
+    """Says which of the forms that the op has are in none of these calls, if any."""
+    entry, found = entries()[op], {key.arguments.split("-")[2] for key in keys}
+    wanted = {"function": True, "inplace": entry.in_place, "out": entry.promises_out}
+    missing = [form for form in FORMS if wanted[form] and form not in found]
+    return f"its {' and '.join(missing)} form, in which no sample runs" if missing else ""
+
+
 def spelled_for(key: CallKey) -> tuple[Spelled, Form] | None:
     """None if this torch has no such sample."""
     with suppress(Exception):

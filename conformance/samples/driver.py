@@ -1,5 +1,6 @@
 """The driver for PyTorch's own op samples, on a target."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import torch
@@ -9,7 +10,7 @@ from conformance.compare.tally import Tally
 from conformance.loading.by_name import Loaded
 from conformance.observe.heartbeat import Heartbeat
 from conformance.samples.call import SampleCall
-from conformance.samples.catalog import LeftOut, keys_of, spelled_for
+from conformance.samples.catalog import LeftOut, keys_of, missing_forms, spelled_for
 from conformance.samples.mishandled import PROBES, Probe
 from conformance.samples.opinfo import entries
 from conformance.twin.driver import CallDriver
@@ -36,18 +37,21 @@ class SampleDriver(CallDriver):
         with self.context():
             self.device = torch.empty(0).device
         self._probes = PROBES if loaded.name == "eager" else {}
-        self._ops = dict.fromkeys([*entries(), *(probe.op for probe in self._probes.values())])
 
-    def listing(self, choice: CallChoice) -> Listing:
-        calls, left_out = [], {}
-        for op in choice.among(self._ops, "op"):
-            try:
-                calls += keys_of(op, choice) if op in entries() else []
-            except LeftOut as why:
-                left_out[op] = str(why)
-            probes = [name for name, probe in self._probes.items() if probe.op == op]
-            calls += [CallKey(op, digest(name), name) for name in probes]
-        return Listing(calls, left_out)
+    def functions(self) -> Collection[str]:
+        return dict.fromkeys([*entries(), *(probe.op for probe in self._probes.values())])
+
+    def listing(self, function: str, choice: CallChoice) -> Listing:
+        names = [name for name, probe in self._probes.items() if probe.op == function]
+        probes = [CallKey(function, digest(name), name) for name in names]
+        self.heartbeat.beat(0, 0)
+        try:
+            keys = keys_of(function, choice) if function in entries() else []
+            return Listing(keys + probes, missing_forms(function, keys) if keys else "")
+        except LeftOut as why:
+            return Listing(probes, str(why))
+        finally:
+            self.heartbeat.rest()
 
     def fetch(self, key: CallKey) -> SampleCall | None:
         found = spelled_for(key)

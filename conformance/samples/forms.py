@@ -33,7 +33,10 @@ def in_form(entry: Entry, sample: Sample, form: Form) -> Spelled:
 
 def run(spelled: Spelled) -> Tensor:
     fn: Callable[..., Tensor] = spelled.compiled()
-    return fn(*(x.detach().clone() for x in spelled.tensors.values()))
+    result = fn(*(x.detach().clone() for x in spelled.tensors.values()))
+    if result is NotImplemented:
+        raise Unspellable
+    return result
 
 
 def focus_of(spelled: Spelled, form: Form) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ class Sample(NamedTuple):
 class Entry(NamedTuple):
     function: Any
     in_place: Any  # or None
+    promises_out: bool
     dtypes: frozenset[torch.dtype]  # on the CPU
     differentiable: frozenset[torch.dtype]
     info: Any
@@ -47,6 +48,7 @@ def entries() -> dict[str, Entry]:
             ".".join(filter(None, (info.name, info.variant_test_name))): Entry(
                 info.op,
                 info.inplace_variant,
+                info.supports_out,
                 frozenset(info.supported_dtypes("cpu")),
                 frozenset(info.supported_backward_dtypes("cpu")),
                 info,

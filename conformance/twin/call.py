@@ -23,6 +23,7 @@ class Call:
     expression = ""  # the call as Python, if that is known
     focus: tuple[str, ...] = ()  # if any, other tensors are laid out only along with these
     lays_out_saved = False  # the tensors that autograd saves
+    prefers_no_mode = False  # so it gets one only if it is random, or leaves memory unwritten
     needs_its_backward = True  # if not, one that fails as given is left out
 
     def __init__(

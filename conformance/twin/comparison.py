@@ -20,9 +20,10 @@ from conformance.twin.refusals import (
     writes_to_overlap,
 )
 from conformance.twin.runs import Outcome, Place, Untriable
-from conformance.twin.tolerance import Mismatch
+from conformance.twin.tolerance import Mismatch, Precision, beyond
 from conformance.twin.twins import Twins
 from conformance.twin.values import differing, same
+from conformance.twin.watch import Watch
 from reference_impl.layout.classes import classify
 from strategies.calls.trial import INCOMING, Trial
 
@@ -59,8 +60,8 @@ class _Comparison:
             found = self._raised(error)
         else:
             found = next(self._differences(), None)
-        if found and found.kind == "value" and (culprit := self._culprit()):
-            if self._trial.is_far and not self._own_op:
+        if found and found.kind == "value" and not self._own_op and (culprit := self._culprit()):
+            if self._trial.is_far:
                 raise Untriable(f"some far strides, on which PyTorch's own {culprit} is wrong")
             found = found._replace(
                 evidence=(found.evidence or Evidence())._replace(culprit=culprit)
@@ -73,6 +74,14 @@ class _Comparison:
     @property
     def _own_op(self) -> str:
         return self._twins.call.name if is_pytorchs(self._twins.call.fn) else ""
+
+    def _is_refusal(self, error: BaseException) -> bool:
+        """Only a dispatch mode can tell which op raised."""
+        refused = is_refusal(error, self._own_op)
+        if refused and self._twins.call.prefers_no_mode:
+            watched = self._twins.outcome(self._trial, Watch).error
+            return watched is not None and is_refusal(watched, self._own_op)
+        return refused
 
     def _culprit(self) -> str | None:
         actual, self._actual = self._actual, self._twins.outcome(self._trial, Doubting)
@@ -99,12 +108,12 @@ class _Comparison:
         # A caller chooses what an argument looks like, but autograd expands gradients by itself.
         written = {n for n in self._expected.outcome.written if not is_among(n, [INCOMING])}
         own_doing = any("expanded" in laid and name in written for name, laid in trial.layouts)
-        if is_refusal(error, self._own_op) or (own_doing and writes_to_overlap(error)):
+        lazy = any("negative" in laid or "conjugate" in laid for _, laid in trial.layouts)
+        if lazy and not self._own_op and is_from_a_lazy_bits_fallback(error):
+            raise Untriable("some lazy bits, which PyTorch cannot pass to an op that writes")
+        if self._is_refusal(error) or (own_doing and writes_to_overlap(error)):
             self._tally.declined(error, f"{trial.op}: ")
             return None
-        lazy = any("negative" in laid or "conjugate" in laid for _, laid in trial.layouts)
-        if lazy and is_from_a_lazy_bits_fallback(error):
-            raise Untriable("some lazy bits, which PyTorch cannot pass to an op that writes")
         if self._twins.call.is_unsupported(error):
             raise Untriable(f"some layouts, which the target does not support: {gist(error)}")
         if self._expected.may_raise(error):
@@ -129,6 +138,8 @@ class _Comparison:
             yield Divergence(kind, place.aspect, str(form(wanted)), str(form(got)), (place.name,))
         elif isinstance(wanted, Tensor) and isinstance(got, Tensor) and not same(wanted, got):
             wrong, jumped = self._expected.mismatch(place, got)
+            if wrong.size and self._is_shared_out(place, wanted, got):
+                return
             if wrong.size:
                 yield _wrong_values(place, wanted, got, wrong)
             elif jumped:
@@ -136,6 +147,15 @@ class _Comparison:
                     f"{self._trial.op}: in some layouts, elements of {place} were left out, "
                     "as ties or rounding decide them"
                 )
+
+    def _is_shared_out(self, place: Place, wanted: Tensor, got: Tensor) -> bool:
+        """Autograd may share a gradient equally among elements that are one cell of memory."""
+        laid = dict(self._trial.layouts).get(place.name)
+        if place.aspect != "gradient" or not laid or not (dims := laid["expanded"]):
+            return False
+        shares = wanted.mean(dims, keepdim=True).expand(wanted.shape)
+        rounding = Precision.of([wanted.dtype]).rounding
+        return not beyond(shares, got, rounding, rounding * float(wanted.abs().max())).size
 
     def _fake(self) -> Iterator[Divergence]:
         twins, trial = self._twins, self._trial

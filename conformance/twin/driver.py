@@ -1,6 +1,7 @@
 """What a worker holds when it checks calls."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 
 from conformance.compare.divergence import Divergence
 from conformance.compare.tally import Tally
@@ -28,7 +29,10 @@ class CallDriver(Driver, ABC):
         self._latest: dict[CallKey, Twins] = {}
 
     @abstractmethod
-    def listing(self, choice: CallChoice) -> Listing: ...
+    def functions(self) -> Collection[str]: ...
+
+    @abstractmethod
+    def listing(self, function: str, choice: CallChoice) -> Listing: ...
 
     @abstractmethod
     def fetch(self, key: CallKey) -> Call | None:

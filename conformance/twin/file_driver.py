@@ -1,7 +1,7 @@
 """The driver for a user's file of calls."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from types import ModuleType
 
@@ -30,9 +30,11 @@ class FileDriver(CallDriver):
         self._catalog = Catalog(name, self.loaded.home)
         self.calls = list(self._catalog.positions)
 
-    def listing(self, choice: CallChoice) -> Listing:
-        wanted = set(choice.among(dict.fromkeys(call.op for call in self.calls), "function"))
-        return Listing([call for call in self.calls if call.op in wanted])
+    def functions(self) -> Collection[str]:
+        return dict.fromkeys(call.op for call in self.calls)
+
+    def listing(self, function: str, choice: CallChoice) -> Listing:
+        return Listing([call for call in self.calls if call.op == function])
 
     def fetch(self, key: CallKey) -> Call | None:
         return self._catalog.fetch(key) if key in self._catalog.positions else None

@@ -85,7 +85,8 @@ def saving_through(
 
     def pack(x: torch.Tensor) -> tuple[int | None, torch.Tensor]:
         made = is_strided(x) and x.numel() > 1 and x.untyped_storage().data_ptr() not in given
-        return next(numbers) if made else None, x.detach()
+        number = next(numbers)
+        return number if made else None, x.detach()
 
     def unpack(saved: tuple[int | None, torch.Tensor]) -> torch.Tensor:
         return saved[1] if saved[0] is None else change(saved[0], saved[1])

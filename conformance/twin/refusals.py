@@ -12,7 +12,7 @@ from conformance.twin.steady import Steady
 
 _LAYOUT = re.compile(
     r"contig|stride|layout|align|storage.?offset|\boffset\b|channels.?last|memory.?format"
-    r"|\bdense|\bpacked|overlap|is_conj|conjugate|is_neg|neg(ative)? bit"
+    r"|\bdense|\bpacked|overlap|is_conj|conjugate|is_neg|neg(ative)? bit|negation"
     r"|(row|col\w*).major|data_ptr|transposed|expanded|dim_order|\bgap(s|ped)\b|memory location",
     re.IGNORECASE,
 )
@@ -21,7 +21,14 @@ _QUESTIONS = re.compile(
     r"|len|all|any|tuple|list|zip|max|min|sorted|enumerate"
 )
 _ASSERTS = re.compile(r"_check(_[a-z_]+)?|_assert")  # torch's, for others to use
-_FALLBACK = re.compile(r"fallback does(n't currently| not) support|^Expected Tensor but got None$")
+_FALLBACK = re.compile(
+    r"fallback does(n't currently| not) support|^Expected Tensor but got None$|MathBitsFallback"
+)
+# Tracebacks and paths within a message, which may hold any word.
+_NOT_THE_MESSAGE = re.compile(
+    r"Traceback.*\n(?=[\w.]*Error)|Exception raised from.*|\S*/\S+/\S*", re.DOTALL
+)
+_VIEW = re.compile("view size is not compatible|Cannot view a tensor with shape")
 _FROM_TORCH_CHECK = ("RuntimeError", "ValueError", "NotImplementedError", "ArgumentError")
 
 
@@ -32,9 +39,10 @@ def is_refusal(error: BaseException, own_op: str) -> bool:
         error = inner
     stack = list(_stack(error.__traceback__))
     theirs = [entry for entry in stack if _package(entry.tb_frame) not in ("torch", "conformance")]
-    said = bool(_LAYOUT.search(str(error)))
+    said = bool(_LAYOUT.search(_NOT_THE_MESSAGE.sub("", str(error))))
     last = stack[-1] if stack else None
-    if op := _failing_aten_op(stack):
+    # TorchScript and the compiler hide which op raised, but a view's message tells.
+    if op := _failing_aten_op(stack) or ("view" if _VIEW.search(str(error)) else None):
         return said and not theirs and own_op.strip("_").startswith(op.strip("_"))
     if last is None or not _raises(last):
         native = type(error).__name__ in _FROM_TORCH_CHECK

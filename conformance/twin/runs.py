@@ -1,6 +1,7 @@
 """One run of a call, forward and backward, on copies of its tensors."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from math import ceil, prod
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from conformance.twin.memory import (
 )
 from conformance.twin.results import parts, snapshot
 from conformance.twin.values import incoming, is_strided, same, widened
-from conformance.twin.watch import Watch
+from conformance.twin.watch import Watch, allocating_little
 from strategies.calls.arrangement import Arrangement
 from strategies.calls.trial import INCOMING, SAVED
 
@@ -77,7 +78,7 @@ def lazy_bit(laid: Arrangement) -> str:
 def place(values: Tensor, laid: Arrangement, room: float) -> Tensor:
     _, strides, offset = laid.layout
     if tuple(values.shape) != laid.shape:
-        raise Untriable("a tensor no longer has the shape that its layout is for")
+        raise Untriable("some layouts, since a tensor had another shape there")
     if "far" not in laid:
         return lay_out(values, strides, offset, cells_for(laid, room), lazy_bit(laid))
     try:
@@ -94,7 +95,8 @@ class _Placed(NamedTuple):
 
 
 def _is_out_of_memory(error: BaseException | None) -> bool:
-    return isinstance(error, MemoryError) or "can't allocate memory" in str(error)
+    said = any(words in str(error) for words in ("can't allocate memory", "bad_alloc"))
+    return said or isinstance(error, MemoryError)
 
 
 def _version(x: Tensor) -> int:
@@ -165,8 +167,11 @@ class Run:
 
     def _attempt(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         try:
-            with self._call.context(), recompiling(), self._watch:
+            limit = allocating_little() if self._watch.far else nullcontext()
+            with limit, self._call.context(), recompiling(), self._watch:
                 return function(*args, **kwargs)
+        except Untriable:
+            raise
         except (Exception, SystemExit) as error:
             self._outcome.error = error
             return None

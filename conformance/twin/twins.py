@@ -14,7 +14,7 @@ from conformance.twin.options import is_among
 from conformance.twin.runs import Layouts, Outcome, Run, Untriable, Values
 from conformance.twin.state import State, reachable
 from conformance.twin.values import distinct, is_dull
-from conformance.twin.watch import Watch
+from conformance.twin.watch import Aloof, Watch
 from reference_impl.errors import BadInput
 from strategies.calls.arrangement import Numbers
 from strategies.calls.trial import INCOMING, Trial
@@ -46,7 +46,11 @@ class Twins:
         self.dull = dull_tensors(call)
         self._start = call.starting_layouts(packed=False)
         self._latest: dict[Variant, Expectation] = {}
+        self._watch, self._dtypes = Watch, set[torch.dtype]()
         self.given = self._as_given()
+        if call.prefers_no_mode and not (self.moves_state or self.given.unsteady):
+            self._watch, self._dtypes = Aloof, self.given.outcome.dtypes
+            self.given = self._as_given()
         self.starts_packed = True
         if (start := call.starting_layouts(packed=True)) != self._start:
             own, self._start = self._start, start
@@ -63,7 +67,7 @@ class Twins:
             self._latest[variant] = self._expect(variant)
         return self._latest[variant]
 
-    def outcome(self, trial: Trial, watch: type[Watch] = Watch) -> Outcome:
+    def outcome(self, trial: Trial, watch: type[Watch] | None = None) -> Outcome:
         return self._run(dict(trial.layouts), self._values(_variant(trial)), 1, watch)
 
     def arguments(self, trial: Trial) -> dict[str, Tensor]:
@@ -102,11 +106,14 @@ class Twins:
         return Expectation(partial(self._run, {}), self._values(variant), self.call.options)
 
     def _run(
-        self, layouts: Layouts, values: Values, fill: int, watch: type[Watch] = Watch
+        self, layouts: Layouts, values: Values, fill: int, watch: type[Watch] | None = None
     ) -> Outcome:
         self._beat()
+        run = Run(self.call, values, {**self._start, **layouts}, fill, watch or self._watch)
         try:
-            return Run(self.call, values, {**self._start, **layouts}, fill, watch).outcome()
+            outcome = run.outcome()
+            outcome.dtypes |= self._dtypes
+            return outcome
         finally:
             self.moves_state |= self._state.restore()
 
@@ -120,7 +127,7 @@ class Twins:
             if name not in expanded:
                 return x
             if max(expanded[name]) >= x.dim():
-                raise Untriable("a tensor no longer has the shape that its layout is for")
+                raise Untriable("some layouts, since a tensor had another shape there")
             once = tuple(slice(1 if dim in expanded[name] else None) for dim in range(x.dim()))
             return x[once].expand(x.shape).contiguous()
 

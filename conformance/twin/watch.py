@@ -1,6 +1,10 @@
 """Watch the ops of a call: how coarsely they round, and whether they can afford far strides."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,7 +12,7 @@ import torch
 from conformance.twin.steady import Steady
 from conformance.twin.values import is_strided
 
-_HUGE = 2**30  # elements
+_HUGE = 2**30  # elements, or bytes
 _COPY_THE_STORAGE = (
     *("slice_scatter", "select_scatter", "diagonal_scatter", "as_strided_scatter"),
     *("copy", "_new_zeros_with_same_feature_meta"),
@@ -31,6 +35,35 @@ class Watch(Steady):  # type: ignore[no-untyped-call]
         if isinstance(result, torch.Tensor):
             self.dtypes.add(result.dtype)
         return result
+
+
+class Aloof(Watch):  # type: ignore[no-untyped-call]
+    """Stays off unless strides are far. Under any mode, some of PyTorch's ops take other paths."""
+
+    def __enter__(self) -> Any:
+        return super().__enter__() if self.far else self  # type: ignore[no-untyped-call]
+
+    def __exit__(self, *how: Any) -> None:
+        if self.far:
+            super().__exit__(*how)  # type: ignore[no-untyped-call]
+
+
+@contextmanager
+def allocating_little() -> Iterator[None]:
+    """A copy of a far tensor's whole storage must fail, and not exhaust the machine."""
+    if sys.platform != "linux":
+        yield
+        return
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    limits = (limit for limit in (used + _HUGE, *before) if limit != resource.RLIM_INFINITY)
+    resource.setrlimit(resource.RLIMIT_DATA, (min(limits), before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 def _fills_gaps(op: Any, args: Any) -> bool:

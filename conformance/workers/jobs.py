@@ -74,8 +74,12 @@ def screen(driver: Driver, source: Source, indexes: range, how: Screening) -> Sc
     return Screened(taken, programs, tally, failures)
 
 
-def list_calls(driver: Driver, choice: CallChoice) -> Listing:
-    return cast("CallDriver", driver).listing(choice)
+def chosen_functions(driver: Driver, choice: CallChoice) -> list[str]:
+    return choice.among(cast("CallDriver", driver).functions())
+
+
+def list_calls(driver: Driver, function: str, choice: CallChoice) -> Listing:
+    return cast("CallDriver", driver).listing(function, choice)
 
 
 def survey(driver: Driver, call: CallKey, seed: int, examples: int | None) -> Survey:

@@ -1,10 +1,11 @@
 """The repro script for one of PyTorch's samples: plain torch, with its tensors written out."""
 
 import ast
-import re
 import sys
 from collections.abc import Iterator
+from math import isfinite
 from textwrap import dedent, fill
+from typing import Any
 
 import torch
 
@@ -48,7 +49,7 @@ class _SampleScript(CallScript[SampleDriver]):
         for name, x in self.sample.tensors.items():
             yield f"    # {name}"
             indents = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
-            yield fill(f"{_written_out(x)},", 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+            yield fill(f"{written_out(x)},", 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
         yield "]"
 
     def _contexts(self) -> list[str]:
@@ -69,12 +70,19 @@ class _SampleScript(CallScript[SampleDriver]):
             yield "result = fn(*args)"
 
 
-def _written_out(x: torch.Tensor) -> str:
-    """Nine digits are enough to give a float32 back."""
-    values = repr(x.tolist())
-    if x.dtype in (torch.float32, torch.complex64, torch.float16, torch.bfloat16):
-        values = re.sub(r"\d+\.\d+(e[-+]\d+)?", lambda found: f"{float(found[0]):#.9g}", values)
-    values = re.sub(r"\b(inf|nan)(j?)\b", lambda m: f"torch.{m[1]}" + "*1j" * bool(m[2]), values)
+def written_out(x: torch.Tensor) -> str:
+    digits = 17 if x.dtype in (torch.float64, torch.complex128) else 9  # enough to give it back
+
+    def text(value: Any) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(text, value))}]"
+        if isinstance(value, complex):
+            return f"complex({text(value.real)}, {text(value.imag)})"
+        if not isinstance(value, float):
+            return repr(value)
+        return repr(float(f"{value:.{digits}g}")) if isfinite(value) else f"float('{value}')"
+
+    values = text(x.tolist())
     device = "" if x.is_cpu else f", device={str(x.device)!r}"
     return (
         f"torch.tensor({values}, dtype={x.dtype}{device}{', requires_grad=True' * x.requires_grad})"

@@ -1,6 +1,6 @@
 """Which calls to check, and how hard."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,10 +21,10 @@ class CallChoice:
     dtypes: tuple[str, ...] | None = None  # of PyTorch's samples
     samples: int = DEFAULT_SAMPLES  # of those, for each op
 
-    def among(self, known: Collection[str], noun: str) -> list[str]:
+    def among(self, known: Collection[str]) -> list[str]:
         for name in (*(self.functions or ()), *self.skipped):
             if name not in known:
-                raise unknown(noun, name, known)
+                raise unknown("op", name, known)
         wanted = set(known if self.functions is None else self.functions) - set(self.skipped)
         if not wanted:
             raise BadInput("--ops and --skip-ops leave nothing to check")
@@ -32,8 +32,10 @@ class CallChoice:
 
 
 class Listing(NamedTuple):
+    """Of one function."""
+
     calls: list[CallKey]
-    left_out: Mapping[str, str] = {}  # why each op that was chosen has no call
+    left_out: str = ""  # what it has no call for, and why
 
 
 def samples_on(target: str) -> str:

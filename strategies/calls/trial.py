@@ -51,7 +51,7 @@ class Trial:
     def weight(self) -> int:
         """How far its layouts and values are from the plainest. Fewer arguments count most."""
         traits = sum(laid.complexity[0] for _, laid in self.layouts)
-        return 2 * (len(self.layouts) * 2 ** len(TRAITS) + traits) + self.distinct
+        return 2 * ((len(self.layouts) << len(TRAITS)) + traits) + self.distinct
 
     def laid_out(self, layouts: Mapping[str, Arrangement]) -> "Trial":
         return replace(self, layouts=tuple(layouts.items()))

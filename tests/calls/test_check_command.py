@@ -108,6 +108,18 @@ def test_a_call_that_fails_as_given_is_bad_input_and_the_others_go_on(calls_file
     assert "conformance" not in ran.err
 
 
+def test_far_strides_never_fill_the_machine(calls_file, command):
+    text = """
+        import copy
+
+        def calls():
+            yield copy.deepcopy, (randn(3, 8),)
+            yield (lambda x: x.new_empty_strided(x.shape, x.stride()).zero_() + x), (randn(3, 8),)
+    """
+    ran = command("check", calls_file(text), *QUICK)
+    assert (ran.status, ran.out.count("far strides, since")) == (0, 2)
+
+
 def test_a_call_with_nothing_to_compare_is_no_pass(calls_file, command):
     text = "def calls():\n  yield torch.sin, (randn(3),)\n  yield torch.empty_like, (randn(3),)"
     ran = command("check", calls_file(text).removesuffix(".py"), *QUICK)

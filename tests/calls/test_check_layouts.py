@@ -89,6 +89,18 @@ def test_only_pytorchs_own_view_may_refuse_by_pytorchs_error():
     assert "view size is not compatible" in finding(view_heads, randn(4, 8))
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda fn: torch.jit.trace(fn, randn(4, 8)),
+        pytest.param(lambda fn: torch.compile(fn, backend="eager"), marks=pytest.mark.slow),
+    ],
+)
+def test_an_inner_view_trips_however_it_is_wrapped(wrap):
+    assert "is transposed" in finding(wrap(wrong.flattens_with_view), randn(4, 8), examples=0)
+
+
 def test_a_function_may_need_the_layout_that_it_is_given():
     def channels_last(x):
         assert x.is_contiguous(memory_format=torch.channels_last)

@@ -138,5 +138,5 @@ def test_format_1_opens_however_it_was_saved(tmp_path, encoding):
 
 def test_the_builtin_baseline_parses_and_excuses_nothing_on_eager():
     baseline = load_baseline("builtin")
-    assert set(baseline.targets) == set(BUILT_IN) - {"eager", "device", "demo"}
+    assert set(baseline.targets) == {*BUILT_IN, "torch"} - {"eager", "device", "demo"}
     assert all(entry.program().body for listed in baseline.targets.values() for entry in listed)

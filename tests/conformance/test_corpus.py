@@ -34,7 +34,8 @@ def test_a_known_bug_shows_as_its_header_says(command, case):
 @pytest.mark.slow
 @pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="these are 2.13.0's bugs")
 @pytest.mark.parametrize(
-    "target", sorted(path.stem for path in (CORPUS.parent / "baselines").glob("*.json"))
+    "target",
+    sorted({path.stem for path in (CORPUS.parent / "baselines").glob("*.json")} - {"torch"}),
 )
 def test_every_builtin_entry_stands(command, target):
     search = ("--examples", 4, "--seed", 0, "--jobs", 1, "--fail-on", "never")

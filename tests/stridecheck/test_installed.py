@@ -46,7 +46,7 @@ def test_the_readmes_commands_run(folder, origin):
         words = shlex.split(line.replace("--time 20", "--time 3"), comments=True)[1:]
         words = [shutil.copy(ROOT / word, ".") if word.endswith(".py") else word for word in words]
         statuses.append(run("env/bin/stridecheck", *words).returncode)
-    assert statuses == [0, 1, 1]
+    assert statuses == [1, 0, 1, 1]
     ran = run(*SUITE, "--examples", "2")
     assert ran.returncode == 0, ran.stdout
 
