@@ -2,11 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 FAST_TARGETS = eager meta fake functionalize refs aot_eager
+SOME_OPS = gather,kron,median,nn.functional.avg_pool3d,nn.functional.gelu,stack
+PARTS = stridecheck-report/parts
 
 .PHONY: report test test-all lint bench
 
 report: $(VENV)/.installed
-	$(BIN)/stridecheck run $(FAST_TARGETS:%=--target %) --time 10 --fail-on never
+	$(BIN)/stridecheck run $(FAST_TARGETS:%=--target %) --time 10 --fail-on never --out $(PARTS)/programs
+	$(BIN)/stridecheck check torch --ops $(SOME_OPS) --fail-on never --out $(PARTS)/samples
+	$(BIN)/stridecheck report $(PARTS)/programs $(PARTS)/samples --fail-on never
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal

@@ -1,6 +1,7 @@
 """Check each package, and confirm each finding: python -m benchmarks.libraries [NAME...]
 
-A finding is confirmed if its script fails, and passes once its layouts are taken out.
+A finding is confirmed if its script fails, and passes once its layouts, if it has any, are taken
+out. The name `torch` stands for PyTorch's own samples.
 """
 
 import json
@@ -20,12 +21,13 @@ def status(script):
 
 
 def is_confirmed(finding):
-    control = re.sub(r"(?m)^layouts = .*", "layouts = {}", finding["script"])
-    return bool(status(finding["script"])) and status(control) == 0
+    control, has_layouts = re.subn(r"(?m)^layouts = .*", "layouts = {}", finding["script"])
+    return bool(status(finding["script"])) and (not has_layouts or status(control) == 0)
 
 
 for name in sys.argv[1:] or ("liger", "bitsandbytes", "kornia", "einops"):
-    command = ["check", str(HERE / f"{name}_calls.py"), "--seed", "0", "--out", str(OUT / name)]
+    source = name if name == "torch" else str(HERE / f"{name}_calls.py")
+    command = ["check", source, "--seed", "0", "--out", str(OUT / name)]
     subprocess.run([sys.executable, "-m", "stridecheck", *command], capture_output=True)
     [run] = json.loads((OUT / name / "report.json").read_text())["targets"]
     with ThreadPoolExecutor(2) as threads:

@@ -35,7 +35,8 @@ class CallSearch(Search):
         every = [call for function in self._functions for call in self._listings[function].calls]
         self._calls = _shard_of(every, self.checker.options.shard)
         self._empty_shard = bool(every) and not self._calls
-        self._begin()
+        entries = self.checker.known.entries
+        self._begin([entry for entry in entries if self._choice.allows(entry.program().op)])
         self._in_parallel(self._check, takewhile(lambda _: self._clock.may_search(), self._calls))
         self.through(self._further() if self._clock.timed else ())
         surveys = [self._surveys[call] for call in self._calls if call in self._surveys]

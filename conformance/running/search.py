@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
@@ -61,7 +61,7 @@ class Search:
     def seeded(self) -> None:
         """The search that the options ask for."""
         checker, options = self.checker, self.checker.options
-        self._begin()
+        self._begin(checker.known.entries)
         if not checker.vocabulary.ops or not checker.vocabulary.dtypes:
             self._clock = Clock()  # more time would not help
             self.through([])
@@ -116,18 +116,18 @@ class Search:
             seconds=monotonic() - self._started,
         )
 
-    def _begin(self) -> None:
-        """Start the clock, and replay the baseline."""
+    def _begin(self, entries: Sequence[Entry]) -> None:
+        """Start the clock, and replay these entries of the baseline."""
         checker, options = self.checker, self.checker.options
         self._seeded = True
         if options.updating:  # it needs every entry, so the clock starts after them
-            self.replay(checker.known.entries)
+            self.replay(entries)
         if options.time is not None:
             checker.pool.wake()
             self._clock = Clock(options.time)
             checker.pool.deadline = self._clock.deadline
         if not options.updating:
-            self.replay(checker.known.entries)
+            self.replay(entries)
 
     def _steered(self) -> Iterator[Block]:
         """Three blocks in four use a quieter vocabulary."""

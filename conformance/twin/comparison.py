@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from torch import Tensor
 
 from conformance.compare.divergence import Divergence
 from conformance.compare.tally import Tally
 from conformance.twin.culprits import Doubting, is_pytorchs
-from conformance.twin.evidence import Evidence, Texts
+from conformance.twin.describing import PICTURED, texts, trampled, wrong_values
+from conformance.twin.evidence import Evidence
 from conformance.twin.expectation import Expectation, form
 from conformance.twin.fakes import fake_results, is_custom_op, misdescribed
 from conformance.twin.options import is_among
@@ -20,15 +20,13 @@ from conformance.twin.refusals import (
     writes_to_overlap,
 )
 from conformance.twin.runs import Outcome, Place, Untriable
-from conformance.twin.tolerance import Mismatch, Precision, beyond
+from conformance.twin.tolerance import Precision, beyond
 from conformance.twin.twins import Twins
-from conformance.twin.values import differing, same
+from conformance.twin.values import same
 from conformance.twin.watch import Watch
 from reference_impl.layout.classes import classify
 from strategies.calls.trial import INCOMING, Trial
 
-_PICTURED = 1024  # elements
-_SHOWN = 8  # elements, in a line of text
 _ORDER = ("result", "write", "gradient")
 
 
@@ -57,7 +55,7 @@ class _Comparison:
 
     def divergence(self) -> Divergence | None:
         if error := self._actual.error:
-            found = self._raised(error)
+            found = self._raised(error) or next(self._differences_so_far(), None)
         else:
             found = next(self._differences(), None)
         if found and found.kind == "value" and not self._own_op and (culprit := self._culprit()):
@@ -127,9 +125,15 @@ class _Comparison:
             if not scratch and place not in self._expected.formless:
                 yield from self._difference_at(place)
         for name, (before, after) in self._actual.trampled.items():
-            yield _trampled(name, before, after)
+            yield trampled(name, before, after)
         if is_custom_op(self._twins.call.fn):
             yield from self._fake()
+
+    def _differences_so_far(self) -> Iterator[Divergence]:
+        """A backward pass that refuses a layout does not excuse a wrong forward one."""
+        for place in self._actual.parts:
+            if place.aspect == "result" and place not in self._expected.formless:
+                yield from self._difference_at(place)
 
     def _difference_at(self, place: Place) -> Iterator[Divergence]:
         wanted, got = self._expected.outcome.parts.get(place), self._actual.parts.get(place)
@@ -141,7 +145,7 @@ class _Comparison:
             if wrong.size and self._is_shared_out(place, wanted, got):
                 return
             if wrong.size:
-                yield _wrong_values(place, wanted, got, wrong)
+                yield wrong_values(place, wanted, got, wrong)
             elif jumped:
                 self._tally.notes.add(
                     f"{self._trial.op}: in some layouts, elements of {place} were left out, "
@@ -184,8 +188,8 @@ class _Comparison:
             sides = [o.parts.get(Place("write", name), twin.inputs[name]) for o in (twin, actual)]
             if self._twins.is_scratch(name) or sides[0].shape != twin.inputs[name].shape:
                 sides = [twin.inputs[name]] * 2
-            if sides[0].numel() <= _PICTURED and sides[0].shape == sides[1].shape:
-                values[name] = _texts(sides[0]), _texts(sides[1])
+            if sides[0].numel() <= PICTURED and sides[0].shape == sides[1].shape:
+                values[name] = texts(sides[0]), texts(sides[1])
         return evidence._replace(
             differentiable=tuple(twin.differentiable),
             starts_packed=self._twins.starts_packed,
@@ -195,45 +199,3 @@ class _Comparison:
             values=values,
             tensors={name: (tuple(x.shape), str(x.dtype)) for name, x in twin.inputs.items()},
         )
-
-
-def _wrong_values(place: Place, expected: Tensor, actual: Tensor, wrong: Mismatch) -> Divergence:
-    worst = int((wrong.errors - wrong.allowed).argmax())
-    position, error = int(wrong.positions[worst]), float(wrong.errors[worst])
-    index = _index(position, tuple(expected.shape))
-    many = f"{wrong.size:,} of {expected.numel():,} elements"
-    extent = f"{many}, by up to {error:.3g}, at {list(index)}" if index else f"by {error:.3g}"
-    evidence = Evidence(extent, index, float(wrong.allowed[worst]))
-    wanted, got = (_window(x, position) for x in (expected, actual))
-    return Divergence("value", place.aspect, wanted, got, (place.name,), evidence=evidence)
-
-
-def _trampled(name: str, before: Tensor, after: Tensor) -> Divergence:
-    (cells,) = differing(before, after).nonzero(as_tuple=True)
-    first = int(cells[0]) if len(cells) else 0
-    extent = f"{len(cells):,} of the storage's other cells, the first at address {first}"
-    shown = slice(first + 2 * _SHOWN if first < _PICTURED else 0)
-    evidence = Evidence(extent, memory={name: (_texts(before[shown]), _texts(after[shown]))})
-    wanted, got = _window(before, first), _window(after, first)
-    return Divergence("value", "outside", wanted, got, (name,), evidence=evidence)
-
-
-def _index(position: int, shape: tuple[int, ...]) -> tuple[int, ...]:
-    index = []
-    for size in reversed(shape):
-        position, at = divmod(position, size)
-        index.append(at)
-    return tuple(reversed(index))
-
-
-def _window(x: Tensor, position: int) -> str:
-    """A few elements in row-major order, with this one among them."""
-    start = position // _SHOWN * _SHOWN
-    shown = _texts(x.flatten()[start : start + _SHOWN], digits=7)
-    items = ["..."] * bool(start) + [*shown] + ["..."] * (x.numel() > start + _SHOWN)
-    return f"[{', '.join(items)}]" if x.dim() else shown[0]
-
-
-def _texts(x: Tensor, digits: int = 3) -> Texts:
-    values: list[Any] = x.flatten().tolist()
-    return tuple(str(v) if isinstance(v, int) else f"{v:.{digits}g}" for v in values)

@@ -38,14 +38,19 @@ class Watch(Steady):  # type: ignore[no-untyped-call]
 
 
 class Aloof(Watch):  # type: ignore[no-untyped-call]
-    """Stays off unless strides are far. Under any mode, some of PyTorch's ops take other paths."""
+    """Stays off, since under any mode some of PyTorch's ops take other paths. It is on only for
+    far strides that no limit on memory guards."""
 
     def __enter__(self) -> Any:
-        return super().__enter__() if self.far else self  # type: ignore[no-untyped-call]
+        return super().__enter__() if self._is_needed else self  # type: ignore[no-untyped-call]
 
     def __exit__(self, *how: Any) -> None:
-        if self.far:
+        if self._is_needed:
             super().__exit__(*how)  # type: ignore[no-untyped-call]
+
+    @property
+    def _is_needed(self) -> bool:
+        return self.far and sys.platform != "linux"
 
 
 @contextmanager

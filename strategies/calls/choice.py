@@ -25,10 +25,13 @@ class CallChoice:
         for name in (*(self.functions or ()), *self.skipped):
             if name not in known:
                 raise unknown("op", name, known)
-        wanted = set(known if self.functions is None else self.functions) - set(self.skipped)
-        if not wanted:
+        if not (wanted := list(filter(self.allows, known))):
             raise BadInput("--ops and --skip-ops leave nothing to check")
-        return [name for name in known if name in wanted]
+        return wanted
+
+    def allows(self, function: str) -> bool:
+        named = self.functions is None or function in self.functions
+        return named and function not in self.skipped
 
 
 class Listing(NamedTuple):

@@ -12,6 +12,9 @@ from reports.verdict import exit_status
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reports", nargs="+", metavar="DIR", help="a folder with a report.json")
     parser.add_argument("--out", metavar="DIR", help="where the report goes")
+    parser.add_argument(
+        "--fail-on", choices=["never"], help="findings do not change the exit status"
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -19,4 +22,4 @@ def execute(args: argparse.Namespace) -> int:
     report.commands = report.commands or (args.command,)
     output.write(report, out)
     print(summary(report, out))
-    return exit_status(report, merged=True)
+    return exit_status(report, never=args.fail_on == "never", merged=True)

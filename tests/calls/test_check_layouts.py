@@ -101,6 +101,21 @@ def test_an_inner_view_trips_however_it_is_wrapped(wrap):
     assert "is transposed" in finding(wrap(wrong.flattens_with_view), randn(4, 8), examples=0)
 
 
+def test_a_backward_pass_that_refuses_does_not_excuse_the_forward_one():
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return as_packed(x) * 2
+
+        @staticmethod
+        def backward(ctx, grad):
+            assert ctx.saved_tensors[0].is_contiguous()
+            return grad * 2
+
+    assert "result, when x is transposed" in finding(Double.apply, learnt(4, 8))
+
+
 def test_a_function_may_need_the_layout_that_it_is_given():
     def channels_last(x):
         assert x.is_contiguous(memory_format=torch.channels_last)
