@@ -92,6 +92,7 @@ class CallScript(ABC, Generic[D]):
     def _flattening(self) -> Iterator[str]:
         yield f"leaves, structure = {self._refer(tree_flatten)}((list(args), dict(kwargs or {{}})))"
         yield "placed = {}"
+        yield "torch.set_num_threads(1)  # as in the check; with more, wrong writes may race"
 
     def _contexts(self) -> list[str]:
         """Around the forward and the backward pass."""

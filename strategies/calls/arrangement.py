@@ -1,9 +1,11 @@
 """A way to lay out a tensor, told as its departures from a fresh contiguous copy."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reference_impl.layout.core import Layout
+from reference_impl.text import brief
 
 Numbers = tuple[int, ...]
 
@@ -19,6 +21,7 @@ TRAITS = (
     "negative",  # as `z.conj().imag` has it, so always gapped and offset too
     "far",  # the dimension whose last slice is out of reach of a 32-bit index
 )
+_WRITTEN = re.compile(rf"\s*shape(=[0-9,]+)?(\s+({'|'.join(TRAITS)})(=[0-9,]+)?)*\s*")
 ALIGNED = 16  # cells
 _MOST_UNUSED = 2**24  # cells in one gap of a stored layout
 _FARTHEST_STRIDE = 2**31 - 2**20  # from 2**31, Triton takes a stride as 64 bits
@@ -53,10 +56,11 @@ class Arrangement:
     @classmethod
     def parse(cls, text: str) -> "Arrangement":
         """The inverse of `str`. Raises ValueError."""
+        if not _WRITTEN.fullmatch(text):
+            wanted = f"a shape, and any of {', '.join(TRAITS)}"
+            raise ValueError(f"{brief(text.strip())} is not a layout, which has {wanted}")
         words = dict(word.partition("=")[::2] for word in text.split())
         found = {name: tuple(map(int, filter(None, words[name].split(",")))) for name in words}
-        if "shape" not in found or not found.keys() <= {"shape", *TRAITS}:
-            raise ValueError(f"a layout has a shape, and any of {', '.join(TRAITS)}")
         laid = cls(found.pop("shape")).having(**found)
         if (
             not laid.is_valid()
