@@ -75,7 +75,7 @@ def _on_arguments(twins: Twins, outline: Outline) -> Iterator[str]:
     yield from (
         f"{name} is {first} again, and was not varied alone" for name, first in call.repeats.items()
     )
-    if may_run_uncompiled():
+    if may_run_uncompiled() and not call.prefers_no_mode:
         yield "any torch.compile within it was off, as this version of torch requires"
     yield from (f"{name} was not varied, as asked" for name in call.skipped)
     yield from (f"{trait} layouts were not tried, as asked" for trait in call.options.skip_layouts)

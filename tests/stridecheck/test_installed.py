@@ -55,7 +55,11 @@ def test_the_oldest_version_of_each_dependency_works(folder):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     declared = [*project["dependencies"], *project["optional-dependencies"]["numpy"]]
     assert all(">=" in requirement for requirement in declared)
-    install(ROOT, *(each.replace(">=", "==") for each in declared if not each.startswith("torch")))
+    oldest = dict(each.split(">=") for each in declared if not each.startswith("torch"))
+    install(ROOT, *map("==".join, oldest.items()))
+    assert (
+        run("env/bin/stridecheck", "check", "torch", "--ops", "sin", "--out", "o").returncode == 0
+    )
     assert "pytest 8.0.0" in run("env/bin/python", "-m", "pytest", "--version").stdout
     folder("conftest.py", "def pytest_addoption(parser): parser.addoption('--seed', type=int)")
     folder(
