@@ -58,7 +58,7 @@ def cast(values: Sequence[Any], source_dtype: DType, dtype: DType) -> list[Any]:
         return wrapped(list(map(int, values)), dtype)
     low, high = integer_range(dtype)
     if not all(isfinite(value) and low <= int(value) <= high for value in values):
-        raise Unspecified(Why.INEXACT)
+        raise Unspecified(Why.OUT_OF_RANGE)
     return list(map(int, values))
 
 

@@ -11,8 +11,10 @@ class Why(Enum):
     WRITE_ORDER = "the result of the write depends on the order of its elements"
     UNKNOWN_VALUE = "it computes with uninitialised memory, a NaN or a non-canonical bool"
     INEXACT = "the result is not exactly representable, so it depends on rounding"
+    OUT_OF_RANGE = "a float is converted to an integer dtype that cannot hold it"
     NARROW_COMPLEX = "the result would be bcomplex32, a dtype that is not modelled"
     MISHANDLED = "eager PyTorch builds an invalid tensor here, or uses the wrong memory"
+    NO_ANSWER = "eager CPU PyTorch lacks the kernel, crashes or hangs, even on packed tensors"
 
 
 class Unspecified(Exception):

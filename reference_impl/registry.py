@@ -75,19 +75,44 @@ OPS: dict[str, Op] = {}
 IN_PLACE: set[str] = set()  # the ops that change their receiver
 
 
+ATEN = "ops.aten."
+REQUIRES_GRAD = "requires_grad_"
+BACKWARD = ("backward", "autograd.backward", "autograd.grad")
+
+
+def stem(name: str) -> str:
+    """An op's name without its module or its overload: `add_` for `ops.aten.add_.Tensor`."""
+    if name.startswith(ATEN):
+        return name.removeprefix(ATEN).partition(".")[0]
+    return name.rpartition(".")[2]
+
+
+def _namesake(name: str) -> Op | None:
+    return OPS.get(stem(name) if name.startswith(ATEN) else name)
+
+
 def family_of(name: str) -> Family:
     """An op with no rule is taken to compute, or if it is named as in-place ops are, to write."""
-    if name in OPS:
-        return OPS[name].family
-    return Family.WRITE if name.endswith("_") else Family.COMPUTE
+    if known := _namesake(name):
+        return known.family
+    return Family.WRITE if stem(name).endswith("_") else Family.COMPUTE
 
 
 def forms_of(name: str) -> tuple[Form, ...]:
-    return OPS[name].forms if name in OPS else (Form.METHOD, Form.FUNCTION)
+    """For an op with no rule, those that it may have."""
+    if name in OPS:
+        return OPS[name].forms
+    if name in ("grad", "data"):
+        return (Form.ATTRIBUTE,)
+    if "." in name:
+        return (Form.FUNCTION,)
+    in_place = name.endswith("_") and not name.startswith("_")
+    return (Form.METHOD, Form.FUNCTION) if in_place else (Form.FUNCTION, Form.METHOD)
 
 
 def reads_storage(name: str) -> bool:
-    return name in OPS and OPS[name].reads_storage
+    known = _namesake(name)
+    return known is not None and known.reads_storage
 
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])

@@ -76,6 +76,11 @@ class Storage:
         _scatter(self._bytes, size, addresses, dtype.encode(values))
         self._decoded = {}
 
+    def load(self, data: bytes) -> None:
+        """Replace all the bytes."""
+        self._nbytes, self._bytes, self._unknown = len(data), bytearray(data), None
+        self._decoded = {}
+
     def grow(self, nbytes: int) -> None:
         """Lengthen to `nbytes`. The old bytes stay, and the new ones are unknown."""
         extra = nbytes - self._nbytes

@@ -176,6 +176,7 @@ def _gaps_in_steps(run: TargetRun) -> list[str]:
         f"the {one_line(aspect)} of {counted(number, 'tensor')}, which could not be read"
         for aspect, number in run.unread.items()
     ]
+    found += map(one_line, run.notes)
     if run.unreduced:
         held = f" ({run.untriaged:,} of a kind that fails the run)" * bool(run.untriaged)
         found.append(f"the causes of {counted(run.unreduced, 'more failing program')}{held}")

@@ -11,9 +11,10 @@ from reference_impl.errors import Unspecified
 from reference_impl.layout import Layout, Shape
 from reference_impl.memory_formats import MemoryFormat
 from reference_impl.program import Const, Ref, Step
+from reference_impl.program.beyond import Evaluate
 from reference_impl.program.interpret import Scope
-from reference_impl.program.trace import REFERENCE, Evaluate, Moment, Recorder
-from reference_impl.registry import IN_PLACE, OPS, Form
+from reference_impl.program.trace import REFERENCE, Moment, Recorder
+from reference_impl.registry import OPS, Form
 from reference_impl.strided import Tensor
 from strategies.choices import Choices
 from strategies.inputs import known_storage, literal_step, view_steps
@@ -136,7 +137,7 @@ class Draft(Choices):
 
     def prepare(self, step: Step) -> str:
         """Add a step to the setup."""
-        if step.op not in self.vocabulary.offered:
+        if step.op in OPS and step.op not in self.vocabulary.offered:
             raise Abandon
         self.setup.append(self.recorder.run(step, self.outer))
         return step.results[0]
@@ -188,9 +189,8 @@ class Draft(Choices):
 
     def step(self, op: str, form: Form, args: Sequence[Any], kwargs: dict[str, Any]) -> Step:
         named = tuple(zip(kwargs, self._encode(list(kwargs.values())))) if kwargs else ()
-        in_place = op in IN_PLACE or "out" in kwargs
-        result = None if in_place else self.fresh("v")
-        return Step(op, form, tuple(self._encode(args)), named, result)
+        step = Step(op, form, tuple(self._encode(args)), named)
+        return step if step.mutates else step.named(self.fresh("v"))
 
     def add(self, step: Step) -> Moment:
         """Run a step and append it to the body."""
@@ -200,6 +200,8 @@ class Draft(Choices):
             raise Undefined(step, unspecified) from None
         assert moment.step is not None
         results = moment.step.results
+        if moment.error and step.op not in OPS:  # only the reference's refusals are specified
+            raise Abandon
         if moment.error:
             moment = moment._replace(step=step._replace(result=None, guarded=True))
         else:

@@ -2,34 +2,33 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from reference_impl.dtypes import bool_
 from reference_impl.layout.overlap import may_repeat
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import Moment, Trace, Traced, record, run_steps, storages
-from reference_impl.registry import OPS, Family
+from reference_impl.registry import Family, family_of
 from strategies.arguments import GENERATORS, WEIGHTS
 from strategies.arguments.elements.operands import is_known
 from strategies.arguments.table import call
 from strategies.choices import Choices
 from strategies.draft import Abandon, Draft, Undefined
-from strategies.idioms import finishes, with_idioms
+from strategies.idioms import Run, finishes, with_idioms
 from strategies.patterns import draw_layout, draw_shape
 from strategies.spelling import spell
 from strategies.vocabulary import Vocabulary
 
 MAX_STEPS = 12
 _MAX_COMPILED_STEPS = 6
+_record = partial(record, stepwise=False)
 _LENGTHS = (1, 2, 4, 7, 9, 10, 10, 11, 11, 11, 11, 11)  # a long body makes the most of its inputs
 
 
 def generate(choose: Choices, vocabulary: Vocabulary, whole: bool = False) -> Traced:
     """A program, with its trace on the reference. `whole` is for a target that compiles it."""
     draft = Draft(choose, vocabulary, stepwise=not whole)
-    with suppress(Abandon):
-        if draft.one_in(4):
-            _aliased_inputs(draft)
+    maybe_aliased_inputs(draft)
     return _whole(draft) if whole else _stepwise(draft)
 
 
@@ -112,13 +111,22 @@ def _whole(draft: Draft) -> Traced:
                     last = [moment.step._replace(guarded=False)]
     except Undefined as undefined:
         last = [undefined.step]
+    program = as_a_function(draft, last)
+    return with_frills(draft, program, _record) if not last else Traced(program, _record(program))
+
+
+def as_a_function(draft: Draft, last: list[Step], returning: bool = True) -> Program:
+    """Of the steps that ran, and perhaps a `last` one that does not."""
     body = _steps([moment for moment in draft.body if not moment.error]) + last
     program = assemble(draft, body[:MAX_STEPS])
-    if not last:
-        program = replace(program, returns=_returns(draft, program))
-        if program.params and draft.one_in(5):
-            program = _called_twice(draft, program) or program
-    return Traced(*with_idioms(draft, program, draft.vocabulary, MAX_STEPS))
+    return replace(program, returns=_returns(draft, program)) if returning and not last else program
+
+
+def with_frills(draft: Draft, program: Program, run: Run) -> Traced:
+    """Perhaps with a second call, and with idioms."""
+    if program.params and draft.one_in(5):
+        program = _called_twice(draft, program, run) or program
+    return Traced(*with_idioms(draft, program, draft.vocabulary, MAX_STEPS, run))
 
 
 def assemble(draft: Draft, body: list[Step]) -> Program:
@@ -132,7 +140,7 @@ def _steps(moments: list[Moment]) -> list[Step]:
 
 def _swarm(draft: Draft) -> tuple[str, ...]:
     """The ops of one program. Most use only a few, so that those few meet each other often."""
-    weighted, writes, views = _weighted(draft.vocabulary.ops)
+    weighted, writes, views = weighted_ops(draft.vocabulary.ops)
     if draft.one_in(4):
         return weighted
     ops = [draft.pick(weighted) for _ in range(draft.between(2, 6))]
@@ -142,12 +150,19 @@ def _swarm(draft: Draft) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=8)
-def _weighted(ops: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+def weighted_ops(ops: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+    """Each as often as its weight: all of them, the writes, and the views."""
     weighted = tuple(op for op in ops for _ in range(WEIGHTS[op]))
     return weighted, *(
-        tuple(op for op in weighted if OPS[op].family is family)
+        tuple(op for op in weighted if family_of(op) is family)
         for family in (Family.WRITE, Family.VIEW)
     )
+
+
+def maybe_aliased_inputs(draft: Draft) -> None:
+    if draft.one_in(4):
+        with suppress(Abandon):
+            _aliased_inputs(draft)
 
 
 def _aliased_inputs(draft: Draft) -> None:
@@ -174,7 +189,7 @@ def _returns(draft: Draft, program: Program) -> tuple[str, ...]:
     return tuple(dict.fromkeys(chosen))
 
 
-def _called_twice(draft: Draft, program: Program) -> Program | None:
+def _called_twice(draft: Draft, program: Program, run: Run) -> Program | None:
     """Add a call on inputs of the same shapes, with other layouts, and perhaps one storage."""
     before = run_steps(program.setup)
     layouts = {
@@ -196,4 +211,4 @@ def _called_twice(draft: Draft, program: Program) -> Program | None:
         return None
     calls = (*program.calls, tuple(again.get(name, name) for name in program.params))
     program = replace(program, setup=tuple(_steps(draft.setup)), calls=calls)
-    return program if finishes(program, record(program, stepwise=False)) else None
+    return program if finishes(program, run(program)) else None

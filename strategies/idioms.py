@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from reference_impl.program import Program, Ref, Step
-from reference_impl.program.trace import Trace, record
-from reference_impl.registry import OPS, Family, Form
+from reference_impl.program.trace import Trace
+from reference_impl.registry import Family, Form, family_of
 from strategies.choices import Choices
 from strategies.vocabulary import Vocabulary
 
 Idiom = Callable[[Choices, Program], Program | None]
+Run = Callable[[Program], Trace]
 
 _COMPUTATIONS = (Family.COPY, Family.COMPUTE)
 
@@ -30,7 +31,7 @@ def _write_through_a_view(choose: Choices, program: Program) -> Program | None:
 def _return_a_copy(choose: Choices, program: Program) -> Program | None:
     """Redundant copies: one may be dropped, but not if the caller could tell."""
     name = choose.pick(program.returns)
-    if any(name in s.results and OPS[s.op].family is Family.CHECK for s in program.body):
+    if any(name in s.results and family_of(s.op) is Family.CHECK for s in program.body):
         return None
     copy = Step("clone", Form.METHOD, (Ref(name),), result="copied")
     others = tuple(other for other in program.returns if other != name)
@@ -65,7 +66,7 @@ def _some_step(choose: Choices, program: Program, *families: Family) -> int | No
     places = [
         at
         for at, step in enumerate(program.body)
-        if OPS[step.op].family in families and step.results
+        if family_of(step.op) in families and step.results
     ]
     return choose.pick(places) if places else None
 
@@ -82,17 +83,17 @@ _IDIOMS: tuple[Idiom, ...] = (
 
 
 def with_idioms(
-    choose: Choices, program: Program, vocabulary: Vocabulary, longest: int
+    choose: Choices, program: Program, vocabulary: Vocabulary, longest: int, run: Run
 ) -> tuple[Program, Trace]:
     """The program with some idioms added, wherever it still runs to its end."""
     trace = None
     for idiom in _IDIOMS if program.params and program.returns else ():
         changed = choose.one_in(3) and len(program.body) < longest and idiom(choose, program)
         if changed and all(step.op in vocabulary.offered for step in changed.body):
-            tried = record(changed, stepwise=False)
+            tried = run(changed)
             if finishes(changed, tried):
                 program, trace = changed, tried
-    return program, trace or record(program, stepwise=False)
+    return program, trace or run(program)
 
 
 def finishes(program: Program, trace: Trace) -> bool:

@@ -9,7 +9,7 @@ from reference_impl.layout import Layout
 from reference_impl.observation import Observation, observe
 from reference_impl.program import Const, Ref, Step
 from reference_impl.program.trace import REFERENCE
-from reference_impl.registry import OPS, Form
+from reference_impl.registry import OPS, REQUIRES_GRAD, Form
 from reference_impl.strided import Tensor
 
 # Past these, a dtype no longer holds every whole number.
@@ -44,6 +44,10 @@ def known_storage(
 
 def literal_step(name: str, dtype: DType, values: Any) -> Step:
     return Step("tensor", Form.FUNCTION, (values,), _keywords(dtype, not values), name)
+
+
+def leaf_step(operand: str, name: str) -> Step:
+    return Step(REQUIRES_GRAD, Form.METHOD, (Ref(operand),), (), name)
 
 
 @cache

@@ -10,7 +10,7 @@ from reference_impl.program import Program
 from strategies.choices import Choices
 from strategies.generate import generate
 from strategies.patterns import ANY_PATTERN, MAX_RANK, PATTERNS, draw_layout, draw_shape
-from strategies.vocabulary import choose_vocabulary
+from strategies.selection import choose_vocabulary
 
 T = TypeVar("T")
 

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from reference_impl.errors import BadInput
 from reference_impl.program import Program, Step
-from reference_impl.program.trace import Evaluate
+from reference_impl.program.beyond import Evaluate
 from strategies.arguments import GENERATORS
 from strategies.choices import Choices
 from strategies.draft import Abandon, Draft, Undefined
@@ -38,7 +39,7 @@ def redraw(
                 draft.add(step)
         draft.live = [draft.scope[name] for name in old.operands[:1]]
         moment = draw_step(draft, op, refused)
-    except (Abandon, Undefined):
+    except (Abandon, Undefined, BadInput):
         return None
     if moment is None or moment.step is None or len(draft.body) != at + 1:
         return None

@@ -4,7 +4,7 @@ import inspect
 from functools import cache, lru_cache
 
 from reference_impl.program import Step
-from reference_impl.registry import OPERATORS, OPS, Form
+from reference_impl.registry import OPERATORS, OPS, Form, forms_of
 from reference_impl.strided import Tensor
 from strategies.arguments.table import Call
 from strategies.draft import Abandon, Draft
@@ -12,12 +12,14 @@ from strategies.draft import Abandon, Draft
 
 def spell(draft: Draft, op: str, call: Call) -> Step:
     args, kwargs, forms = call
+    if op not in OPS:
+        forms = forms_of(op)[:1]
     on_tensor = bool(args) and type(args[0]) is Tensor and "out" not in kwargs
     usable = _usable(op, forms, on_tensor, None if kwargs else len(args), draft.vocabulary.lacking)
     if not usable:
         raise Abandon
     form = draft.pick(usable) if len(usable) > 1 and draft.one_in(2) else usable[0]
-    if len(args) > 1 and form is not Form.OPERATOR and draft.one_in(8):
+    if op in OPS and len(args) > 1 and form is not Form.OPERATOR and draft.one_in(8):
         names = keywords(op)[: len(args)]
         keep = draft.between(1, len(args) - 1)
         if len(names) == len(args) and all(names[keep:]):

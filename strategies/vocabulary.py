@@ -1,15 +1,12 @@
 """What programs may be made of."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from reference_impl.dtypes import DTYPES, DType
-from reference_impl.errors import BadInput
 from reference_impl.program import Program
 from reference_impl.program.trace import run_steps
 from reference_impl.registry import OPS, Form
 from reference_impl.strided import Tensor
-from reference_impl.text import unknown
 
 
 @dataclass(frozen=True)
@@ -18,6 +15,11 @@ class Vocabulary:
     dtypes: tuple[DType, ...] = tuple(DTYPES.values())
     offered: frozenset[str] = frozenset(OPS)  # the ops that may build inputs and operands
     lacking: frozenset[tuple[str, Form]] = frozenset()  # spellings that the target does not have
+    unmodelled: tuple[str, ...] = ()  # the ops with no rule to search
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        return self.ops + self.unmodelled
 
     def within(self, other: "Vocabulary") -> "Vocabulary":
         return Vocabulary(
@@ -25,6 +27,7 @@ class Vocabulary:
             tuple(dtype for dtype in self.dtypes if dtype in other.dtypes),
             self.offered & other.offered,
             self.lacking | other.lacking,
+            tuple(op for op in self.unmodelled if op in other.unmodelled),
         )
 
     def allows(self, program: Program) -> bool:
@@ -37,28 +40,3 @@ class Vocabulary:
             and any(step.op in self.ops for step in program.body)
             and all(x.dtype in self.dtypes for x in scope.values() if isinstance(x, Tensor))
         )
-
-
-def choose_vocabulary(
-    ops: Collection[str] | None = None,
-    skip_ops: Collection[str] = (),
-    dtypes: Collection[str] | None = None,
-) -> Vocabulary:
-    """The vocabulary for names that a user gave. None means all."""
-    _check("op", [*(ops or ()), *skip_ops], OPS)
-    _check("dtype", dtypes or (), DTYPES)
-    offered = frozenset(OPS) - set(skip_ops)
-    vocabulary = Vocabulary(
-        tuple(op for op in OPS if op in offered and (ops is None or op in ops)),
-        tuple(dtype for name, dtype in DTYPES.items() if dtypes is None or name in dtypes),
-        offered,
-    )
-    if not vocabulary.ops or not vocabulary.dtypes:
-        raise BadInput(f"no {'dtype' if vocabulary.ops else 'op'} is left to search")
-    return vocabulary
-
-
-def _check(what: str, names: Collection[str], known: Mapping[str, object]) -> None:
-    for name in names:
-        if name not in known:
-            raise unknown(what, name, list(known))

@@ -21,7 +21,7 @@ from conformance.triage.baseline import load_baseline
 from conformance.workers.fork_server import fork_server
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
-from strategies.vocabulary import choose_vocabulary
+from strategies.selection import choose_vocabulary
 
 PROGRAMS = 400  # the most that are tried for one fault
 

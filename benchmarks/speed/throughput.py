@@ -10,7 +10,7 @@ from benchmarks.speed.state_machine import steps_and_seconds
 from conformance.modes.op_by_op import OpByOp
 from conformance.sources.programs import Seeded
 from strategies.generate import MAX_STEPS
-from strategies.vocabulary import choose_vocabulary
+from strategies.selection import choose_vocabulary
 
 ROUNDS = 3  # the two sides take turns, so that a change in the machine's load meets both
 LENGTHS = {"Hypothesis's default": settings().stateful_step_count, "stridecheck's": MAX_STEPS}

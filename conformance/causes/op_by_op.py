@@ -1,5 +1,6 @@
 """The cause of a divergence that one step showed."""
 
+from conformance.causes.ranking import rank
 from conformance.causes.symptoms import symptom_of
 from conformance.causes.traits import argument_traits, role, roughly, tensor_traits
 from conformance.compare.divergence import Divergence
@@ -7,7 +8,7 @@ from conformance.observe.heartbeat import SETUP
 from reference_impl.dtypes import DTYPES, Kind
 from reference_impl.layout.core import contiguous_strides
 from reference_impl.program.trace import Traced
-from reference_impl.registry import Family, family_of
+from reference_impl.registry import BACKWARD, Family, family_of
 from reference_impl.strided import Tensor
 from reports.record import Cause
 
@@ -22,6 +23,10 @@ def cause_of(case: Traced, divergence: Divergence, coarse: bool) -> Cause:
     step, refusal, operands, _ = moments[-1]
     assert step is not None
     symptom = symptom_of(divergence)
+    ops = [moment.step.op for moment in moments if moment.step]
+    if step.op in (*BACKWARD, "grad") and not coarse:  # it runs the other steps' formulas
+        op = max(ops, key=rank)
+        return Cause(divergence.kind, op, symptom, tuple(sorted({op, "a backward pass"})))
     needs = {f"at {role(step)}"}
     if refusal and divergence.aspect not in ("error", "process"):
         symptom = "the state after a refusal"

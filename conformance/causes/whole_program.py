@@ -14,7 +14,7 @@ from conformance.causes.traits import role, roughly, tensor_traits
 from conformance.compare.divergence import Divergence
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import Moment, Traced
-from reference_impl.registry import Family, family_of, reads_storage
+from reference_impl.registry import BACKWARD, OPS, Family, family_of, reads_storage
 from reference_impl.strided import Tensor
 from reports.record import Cause
 
@@ -78,6 +78,14 @@ def _layout_change(e: Evidence) -> Cause | None:
     return e.needing([change if role(step) == step.op else role(step)], step.op, any_symptom=True)
 
 
+def _unmodelled_op(e: Evidence) -> Cause | None:
+    """Such an op is left after reduction only if a plain one would not do in its place."""
+    if e.op in OPS or e.op in BACKWARD or e.divergence.aspect == "error":
+        return None
+    needs = {step.op for step in e.steps if step.op not in OPS}
+    return e.needing(needs | ({"a write"} if e.writes else set()))
+
+
 def _write_to_an_unusual_input(e: Evidence) -> Cause | None:
     lost = [what for trait, what in _EASILY_LOST.items() if trait in e.traits]
     if not (lost and 0 < len(e.writes) < len(e.steps)):
@@ -119,6 +127,7 @@ RULES: dict[str, Callable[[Evidence], Cause | None]] = {
     "no steps": _no_steps,
     "a step that must be refused": _refusal,
     "an in-place layout change": _layout_change,
+    "an op with no rule": _unmodelled_op,
     "a write and another op, on an unusual input": _write_to_an_unusual_input,
     "a write upsets the conjugate or negative bit": _upset_bit,
     "two equal steps give one storage": _merged_steps,

@@ -10,19 +10,28 @@ from conformance.interface.observers import write_shows
 from conformance.observe.aspects import ASPECTS
 from conformance.observe.driver import Driver
 from conformance.observe.reading import look
+from conformance.oracles.leeway import Leeway
 from reference_impl.observation import Observation
 from reference_impl.program.interpret import Scope
-from reference_impl.program.trace import Seen
+from reference_impl.program.trace import Seen, Traced
 from reference_impl.storage import Storage
 
 _JUDGES = {name: aspect.judge for name, aspect in ASPECTS.items() if aspect.judge}
 _NOT_GLANCED = [name for name in _JUDGES if name not in GLANCED]
+_OF_A_GRADIENT = ("shape", "dtype", "values")  # how it lies and what it shares are not promised
+_TIES = "elements that a tie or a rounded operand leaves open"
 
 
 class Comparison:
     """Follows one program. It remembers which of the target's storages is which of ours."""
 
-    def __init__(self, driver: Driver, tally: Tally) -> None:
+    def __init__(self, driver: Driver, tally: Tally, case: Traced) -> None:
+        program, trace = case
+        stepwise = not driver.target.compile
+        self._leeway = None if trace.exact else Leeway(case, stepwise)
+        self._gradients = set() if trace.exact else program.gradients
+        if self._gradients and not stepwise:
+            self._gradients = set(map(program.as_caller(program.calls[0]), self._gradients))
         self.unread: set[str] = set()  # the variables whose values the target would not give
         self._driver = driver
         self._tally = tally
@@ -35,8 +44,19 @@ class Comparison:
         """Call before seeing everything again: a mutation may have moved a tensor."""
         self._theirs, self._ours = {}, {}
 
-    def compare(self, seen: Seen, scope: Scope) -> Divergence | None:
-        """The worst difference in these variables."""
+    def compare(self, seen: Seen, scope: Scope, call: int, at: int) -> Divergence | None:
+        """The worst difference in these variables, which are of moment `at` of `call`."""
+        found = self._compare(seen, scope)
+        if found and found.kind in ("value", "shape") and self._leeway:
+            self._driver.heartbeat.rest()
+            counted = self._tally.tensors
+            found = self._compare(self._leeway.loosened(seen, call, at), scope)
+            self._tally.tensors = counted
+            if self._leeway.left_out:
+                self._tally.notes.add(_TIES)
+        return found
+
+    def _compare(self, seen: Seen, scope: Scope) -> Divergence | None:
         glance, identify, renew = self._glance, self._identify, self._driver.heartbeat.renew
         tally = self._tally
         found: list[Divergence | None] = []
@@ -48,6 +68,9 @@ class Comparison:
                 continue
             tally.tensors += 1
             renew()  # the time limit is for one look, however many tensors there are
+            if name in self._gradients:
+                found.append(self._difference(name, x, expected, _OF_A_GRADIENT))
+                continue
             try:
                 same = glance(x, expected)
             except Exception:

@@ -1,16 +1,18 @@
 """Compile programs, several as one function where a target allows, and judge each call."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from itertools import product
 
 from conformance.compare.divergence import Divergence
 from conformance.compare.errors import compare_errors
 from conformance.compare.tally import Passed, Tally
 from conformance.compare.tensors import Comparison
-from conformance.observe.driver import Driver
+from conformance.observe.driver import NOT_OFFERED, Driver
 from conformance.observe.function import define, join, ran_eagerly
 from conformance.observe.reading import for_a_picture
 from conformance.oracles.freedoms import first_free
+from reference_impl.program import Program
 from reference_impl.program.interpret import Scope, bind
 from reference_impl.program.trace import Moment, Trace, Traced, boundary
 
@@ -25,6 +27,9 @@ def check_in_batches(
     for index, (program, trace) in enumerate(cases):
         if not _checkable(driver, trace):
             outcomes[index] = "not_checked"
+        elif any(map(driver.lacks, program.setup + program.body)):
+            outcomes[index] = "unsupported"
+            tally.declined(NOT_OFFERED)
         elif len(cases) > 1 and _may_share_a_graph(driver, cases[index]):
             groups.setdefault(len(program.calls), []).append(index)
         else:
@@ -49,8 +54,10 @@ def _checkable(driver: Driver, trace: Trace) -> bool:
 
 
 def _may_share_a_graph(driver: Driver, case: Traced) -> bool:
-    """One program that raises spoils a batch, so ask the stand-in first."""
-    if any(moment.error for call in case.trace.calls for moment in call):
+    """One program that raises spoils a batch, so ask the stand-in first. A backward pass would
+    run through the others too."""
+    program, trace = case
+    if program.inside != program.body or any(m.error for call in trace.calls for m in call):
         return False
     if driver.stand_in is None:
         return True
@@ -83,7 +90,7 @@ def _run(driver: Driver, cases: list[Traced], tally: Tally) -> list[Outcome]:
     target = driver.target
     assert target.compile is not None
     outcomes: list[Outcome] = [None] * len(cases)
-    comparisons = [Comparison(driver, tally) for _ in cases]
+    comparisons = [Comparison(driver, tally, case) for case in cases]
     count = target.proof() if target.proof else None
     joined = join([program for program, _ in cases])
     for run, call in product(range(target.runs), range(len(cases[0].trace.calls))):
@@ -103,7 +110,14 @@ def _run(driver: Driver, cases: list[Traced], tally: Tally) -> list[Outcome]:
             return ["not_checked"] * len(cases)
         returned = iter([result] if len(joined.returns) == 1 else result or ())
         for index, ((program, trace), outer) in enumerate(zip(cases, outers)):
-            scope = boundary(outer, [next(returned, None) for _ in program.returns])
+            names = program.calls[call]
+            inner = {name: outer[given] for name, given in zip(program.params, names)}
+            results = {name: next(returned, None) for name in program.returns}
+            try:
+                later = _afterwards(driver, program, results | inner)
+            except Exception as error:
+                raise _Raised(run, call, error) from None
+            scope = boundary(outer, program, names, later | results)
             earlier = outcomes[index]
             if not isinstance(earlier, Divergence) or earlier.kind not in driver.held_to:
                 found = _judge_end(driver, comparisons[index], trace, call, scope)
@@ -112,6 +126,14 @@ def _run(driver: Driver, cases: list[Traced], tally: Tally) -> list[Outcome]:
         if comparison.unread:
             tally.count("unread", [m.step for call in trace.calls for m in call if not m.error])
     return outcomes
+
+
+def _afterwards(driver: Driver, program: Program, scope: Scope) -> Scope:
+    """The steps that follow the function are not compiled, though its backward pass is."""
+    for step in program.body[len(program.inside) :]:
+        with suppress(Exception) if step.guarded else nullcontext():
+            bind(step, driver.call(step, scope), scope)
+    return scope
 
 
 def _judge_end(
@@ -124,9 +146,11 @@ def _judge_end(
         n: x._replace(memory=None) for n, x in end.tensors.items() if x.storage not in trace.inputs
     }
     comparison.forget_storages()
-    found = compare_errors(driver, end.error, []) or comparison.compare(end.seen | made, scope)
+    at = len(moments) - 1
+    found = compare_errors(driver, end.error, [])
+    found = found or comparison.compare(end.seen | made, scope, call, at)
     seen = for_a_picture(driver, end.tensors, scope) if found else {}
-    return found and found._replace(call=call, at=len(moments) - 1, seen=seen)
+    return found and found._replace(call=call, at=at, seen=seen)
 
 
 def _judge_error(driver: Driver, trace: Trace, raised: _Raised, tally: Tally) -> Outcome:

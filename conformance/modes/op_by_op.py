@@ -11,7 +11,7 @@ from conformance.compare.errors import compare_errors
 from conformance.compare.tally import Passed, Tally
 from conformance.compare.tensors import Comparison
 from conformance.modes.programs import ProgramMode
-from conformance.observe.driver import Driver
+from conformance.observe.driver import NOT_OFFERED, Driver
 from conformance.observe.heartbeat import SETUP
 from conformance.observe.reading import for_a_picture
 from conformance.oracles.choice import expect
@@ -19,6 +19,7 @@ from conformance.oracles.freedoms import first_free
 from reference_impl.program import Program, Step
 from reference_impl.program.interpret import Scope, bind
 from reference_impl.program.trace import Moment, Traced
+from reference_impl.registry import BACKWARD
 from reports.record import Cause
 from strategies.choices import Choices
 from strategies.generate import generate
@@ -27,9 +28,10 @@ from strategies.vocabulary import Vocabulary
 
 class OpByOp(ProgramMode):
     observed = "after each step"
+    whole = False
     block = 200
 
-    def generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced:
+    def _generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced:
         return generate(choose, vocabulary)
 
     def trace(self, program: Program) -> Traced:
@@ -59,9 +61,6 @@ class OpByOp(ProgramMode):
         return True
 
 
-_NOT_OFFERED = LookupError("the target lacks the op, this spelling of it, a dtype or an argument")
-
-
 class _Unsupported(Exception):
     pass
 
@@ -69,7 +68,7 @@ class _Unsupported(Exception):
 def _follow(driver: Driver, case: Traced, tally: Tally) -> Divergence | None:
     """The first divergence that the target is held to, or else the first that it is not."""
     program, trace = case
-    walk = _Walk(driver, tally)
+    walk = _Walk(driver, tally, case)
     outer: Scope = {}
     with driver.context():
         setup = walk.follow(SETUP, trace.setup, len(trace.setup), outer)
@@ -84,11 +83,12 @@ def _follow(driver: Driver, case: Traced, tally: Tally) -> Divergence | None:
 
 
 class _Walk:
-    def __init__(self, driver: Driver, tally: Tally) -> None:
+    def __init__(self, driver: Driver, tally: Tally, case: Traced) -> None:
         self.found: Divergence | None = None
         self._driver = driver
         self._tally = tally
-        self._comparison = Comparison(driver, tally)
+        self._comparison = Comparison(driver, tally, case)
+        self._place = (SETUP, 0)  # the call and the moment that are being compared
         self._probes = driver.write and not driver.observers["storage"]  # see sharing by writing
         self._stopped = False  # the two sides are no longer known to be in the same state
         self._gaps = False  # some variables were never made
@@ -106,6 +106,7 @@ class _Walk:
                 self._pass_over("not_checked", step)
                 continue
             beat(call, at)
+            self._place = call, at
             try:
                 found = self._step(step, moment, scope) if step else self._end(moments, scope)
             except _Unsupported:
@@ -129,16 +130,19 @@ class _Walk:
     def _pass_over(self, why: Passed, step: Step | None) -> None:
         self._tally.count(why, [step])
         self._gaps = True
-        self._stopped |= bool(step and step.mutates)
+        self._stopped |= bool(step and (step.mutates or step.op in BACKWARD))
 
     def _step(self, step: Step, moment: Moment, scope: Scope) -> Divergence | None:
         driver, refusal = self._driver, moment.error
+        if driver.lacks(step):
+            self._tally.declined(NOT_OFFERED)
+            raise _Unsupported
         try:
             result = driver.call(step, scope)
         except Exception as error:
             of_errors = compare_errors(driver, refusal, [error])
             if of_errors and driver.is_unsupported(step, error):
-                self._tally.declined(error if driver.offers(step) else _NOT_OFFERED)
+                self._tally.declined(error if driver.offers(step) else NOT_OFFERED)
                 raise _Unsupported from None
             if not refusal:
                 return of_errors
@@ -167,7 +171,7 @@ class _Walk:
             seen = {name: expected for name, expected in seen.items() if name in scope}
         if afresh:
             self._comparison.forget_storages()
-        return self._comparison.compare(seen, scope)
+        return self._comparison.compare(seen, scope, *self._place)
 
     def _probe(self, step: Step, moment: Moment, scope: Scope) -> Divergence | None:
         """Whether each result shares memory with the first operand, as it should."""

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 from conformance.causes.finding import Finding
 from conformance.causes.identity import Form, Identity, form_of, identity_of
@@ -10,16 +11,26 @@ from conformance.compare.tally import Tally
 from conformance.modes.interface import Hang, Mode
 from conformance.observe.driver import Driver
 from conformance.observe.heartbeat import SETUP
+from conformance.oracles.choice import Oracles
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import Moment, Traced
 from reports.record import Cause
 from strategies.choices import Choices
+from strategies.mixed import generate_mixed
 from strategies.vocabulary import Vocabulary
 
 
 class ProgramMode(Mode[Traced]):
+    whole: ClassVar[bool]  # whether the body is compiled as one function
+
+    def generate(self, choose: Choices, vocabulary: Vocabulary, mixed: bool = False) -> Traced:
+        """A `mixed` program may have the vocabulary's unmodelled ops too."""
+        if mixed:
+            return self.trace(generate_mixed(choose, vocabulary, self.whole, Oracles))
+        return self._generate(choose, vocabulary)
+
     @abstractmethod
-    def generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced: ...
+    def _generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced: ...
 
     def check(
         self, driver: Driver, cases: Sequence[Traced], tally: Tally

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from conformance.causes.ranking import PLAIN_OPS
 from conformance.causes.traits import operand_traits, roughly
@@ -14,6 +15,7 @@ from conformance.observe.driver import Driver
 from conformance.oracles.choice import expect
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import Traced
+from reference_impl.registry import BACKWARD, REQUIRES_GRAD
 from reports.record import Cause
 from strategies.choices import Choices
 from strategies.generate import generate
@@ -22,10 +24,11 @@ from strategies.vocabulary import Vocabulary
 
 class WholeProgram(ProgramMode):
     observed = "at the function's boundary"
+    whole = True
     block = 32
     blameless = PLAIN_OPS  # every write, for one, is turned into the plainest
 
-    def generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced:
+    def _generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced:
         return _for_a_compiler(generate(choose, vocabulary, whole=True))
 
     def trace(self, program: Program) -> Traced:
@@ -55,9 +58,9 @@ class WholeProgram(ProgramMode):
 
 
 def _for_a_compiler(case: Traced) -> Traced:
-    if case.program == Program(body=case.program.body):
+    if case.program == Program(body=case.program.inside):
         case = _with_all_returned(case)
-    return _with_refusal_used(case)
+    return _with_refusal_used(case if case.trace.exact else _with_backward_outside(case))
 
 
 def _with_refusal_used(case: Traced) -> Traced:
@@ -66,7 +69,7 @@ def _with_refusal_used(case: Traced) -> Traced:
     if not trace.calls or not program.body or len(trace.calls[0]) != len(program.body):
         return case
     last = program.body[-1]
-    if not trace.calls[0][-1].error or last.results:
+    if not trace.calls[0][-1].error or last.results or last.after:
         return case
     if last.mutates:
         made = (name for name in last.operands if name not in program.params)
@@ -76,10 +79,27 @@ def _with_refusal_used(case: Traced) -> Traced:
 
 
 def _with_all_returned(case: Traced) -> Traced:
-    """Plain statements mark no boundary, so a compiler is asked for all that they make."""
+    """Plain statements mark no boundary, so a compiler is asked for all that they make. It cannot
+    make a leaf of autograd, so the steps up to the last such one make its inputs."""
     program, trace = case
     moments = [moment for moment in trace.calls[0] if moment.step]
     named = tuple(moment.step for moment in moments if moment.step)
-    made = (name for m in moments if m.step and not m.error for name in m.step.results)
-    program = Program(body=named + program.body[len(named) :], returns=tuple(made))
-    return expect(program, stepwise=False)
+    steps = named + program.body[len(named) :]
+    forward = list(takewhile(lambda step: step.op not in BACKWARD, steps))
+    start = max((at + 1 for at, step in enumerate(forward) if step.op == REQUIRES_GRAD), default=0)
+    used = {name for step in steps[start:] for name in step.operands}
+    inputs = tuple(name for step in steps[:start] for name in step.results if name in used)
+    made = (name for m in moments[start:] if m.step and not m.error for name in m.step.results)
+    return expect(Program(steps[:start], inputs, steps[start:], tuple(made), (inputs,)), False)
+
+
+def _with_backward_outside(case: Traced) -> Traced:
+    """A backward pass ends a compiler's graph, so the function returns what the rest needs."""
+    program = case.program
+    inside = tuple(takewhile(lambda step: step.op not in BACKWARD, program.inside))
+    if inside == program.inside:
+        return case
+    later = tuple(step._replace(after=True) for step in program.body[len(inside) :])
+    wanted = {*program.returns, *(name for step in later for name in step.operands)}
+    returns = tuple(name for step in inside for name in step.results if name in wanted)
+    return expect(replace(program, body=inside + later, returns=returns), stepwise=False)

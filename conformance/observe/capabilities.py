@@ -18,6 +18,7 @@ from reference_impl.program.trace import run_steps
 from reference_impl.registry import OPERATORS, OPS, Form, forms_of
 from reference_impl.text import unknown
 from reports.record import KINDS
+from strategies.arguments import UNMODELLED
 from strategies.inputs import storage_step
 from strategies.vocabulary import Vocabulary
 
@@ -27,7 +28,7 @@ Sampler = Callable[[], Any]
 def validate(loaded: Loaded) -> None:
     target = loaded.target
     for what, names, known in (
-        ("op", target.ops, OPS),
+        ("op", target.ops, [*OPS, *UNMODELLED]),
         ("constant", target.constants, CONSTANTS),
         ("observer", target.observers, ASPECTS),
         ("kind", target.not_promised, KINDS),
@@ -79,8 +80,11 @@ def find_vocabulary(
                 "which neither the library nor its tensors have"
             )
     offered = tuple(op for op in OPS if forms(op))
-    lacking = {(op, form) for op in offered for form in OPS[op].forms if form not in forms(op)}
-    return Vocabulary(offered, dtypes, frozenset(offered), frozenset(lacking))
+    # On eager, the question is whether the reference agrees with it.
+    others = () if loaded.name == "eager" else tuple(op for op in UNMODELLED if forms(op))
+    every = offered + others
+    lacking = {(op, form) for op in every for form in forms_of(op) if form not in forms(op)}
+    return Vocabulary(offered, dtypes, frozenset(every), frozenset(lacking), others)
 
 
 def find_observers(loaded: Loaded, sample: Sampler, dtype: DType) -> dict[str, Function | None]:
@@ -136,7 +140,9 @@ def find_forms(target: Target, op: str, sample: Any) -> list[Form]:
         named = any(_has(library, sample, how, form) for form in (Form.FUNCTION, Form.METHOD))
         kept = (Form.ATTRIBUTE, Form.OPERATOR) if how == op else ()
         return [f for f in forms if (_has(library, sample, op, f) if f in kept else named)]
-    if op in target.ops or target.only_listed_ops:
+    # One that answers for every generated op means to list them all, as `refs` does.
+    lists_all = op not in OPS and target.ops.keys() >= set(UNMODELLED)
+    if op in target.ops or target.only_listed_ops or lists_all:
         return []
     return [form for form in forms if _has(library, sample, op, form)]
 

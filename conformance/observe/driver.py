@@ -23,8 +23,10 @@ from conformance.observe.heartbeat import Heartbeat
 from conformance.observe.spelling import creates, spell
 from reference_impl.program import Const, Step
 from reference_impl.program.interpret import Interpreter, Scope
+from reference_impl.registry import OPS
 from reports.record import KINDS
 
+NOT_OFFERED = LookupError("the target lacks the op, this spelling of it, a dtype or an argument")
 _MISTAKES = (NameError, ImportError, AttributeError)
 TORCH_ERRORS: tuple[type[Exception], ...] = (
     NotImplementedError,
@@ -104,6 +106,10 @@ class Driver:
         if isinstance(error, _MISTAKES) and self.raised_at_home(error):
             raise adapter_fault(self.loaded.name, error)
         return False
+
+    def lacks(self, step: Step) -> bool:
+        """An op with no rule is not even tried unless it is offered: its name may mean anything."""
+        return step.op not in OPS and not self.offers(step)
 
     def offers(self, step: Step) -> bool:
         if step.form not in self._forms(step.op):

@@ -26,7 +26,7 @@ class TargetPrinter(Printer):
             if step.op in driver.replaced:
                 function = self._refer(driver.replaced[step.op], step.op.replace(".", "_"))
             else:
-                function = f"{self._library()}.{spelled.op}"
+                function = f"{self.library()}.{spelled.op}"
             text = function + arguments.removeprefix("torch.")
         else:
             text = super().expression(spelled)
@@ -39,7 +39,7 @@ class TargetPrinter(Printer):
             return super().value(value)
         if value.name in self._driver.target.constants:
             return self._refer(self._driver.constants[value.name], f"{value.name}_dtype")
-        return f"{self._library()}.{value.name}"
+        return f"{self.library()}.{value.name}"
 
-    def _library(self) -> str:
+    def library(self) -> str:
         return self._refer(self._driver.target.library, "library")

@@ -19,7 +19,7 @@ def spell(step: Step, target: Target, constants: Container[str]) -> Step:
     how = target.ops.get(step.op)
     if how is None:
         return step
-    step = _by_position(step)
+    step = _by_position(step) if step.op in OPS else step
     if target.only_listed_ops and creates(step):
         step = _with_dtype(step, constants)
     if callable(how):

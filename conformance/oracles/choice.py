@@ -1,42 +1,74 @@
 """Which oracle says what should happen. The rest of the engine sees only the trace."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
 
-from conformance.oracles import eager
+from conformance.oracles.channel import ask
+from conformance.oracles.eager import Mirror, require_known
+from reference_impl.errors import Unspecified, Why
 from reference_impl.program import Program, Step
+from reference_impl.program.beyond import Beyond, TensorOp
 from reference_impl.program.interpret import Scope
-from reference_impl.program.trace import REFERENCE, Evaluate, Traced, record
-from reference_impl.registry import OPS
+from reference_impl.program.trace import REFERENCE, Traced, record
+from reference_impl.registry import OPS, REQUIRES_GRAD, stem
 
 
-class Oracle(NamedTuple):
-    name: str
-    judges: Callable[[Step], bool]
-    evaluate: Evaluate
+class Oracles:
+    """Evaluates the steps of one program: by the reference where it can say, and else by eager."""
+
+    def __init__(self, nudge: int = 0) -> None:
+        self.exact = True  # so far, the reference has given every result
+        self._nudge = nudge
+        self._graph: Mirror | None = None  # once a tensor requires a gradient
+
+    def __call__(self, step: Step, scope: Scope) -> Any:
+        if step.op in OPS and self._graph is None:
+            try:
+                return REFERENCE.call(step, scope)
+            except Unspecified as unspecified:
+                self._defer(unspecified)
+        return self._with_eager(step, scope)
+
+    def _with_eager(self, step: Step, scope: Scope) -> Any:
+        if stem(step.op) == REQUIRES_GRAD:
+            self._graph = self._graph or Mirror(self._nudge, lasting=True)
+        mirror, answer = self._graph or Mirror(self._nudge), None
+        if self._graph and step.op in OPS:  # eager adds it to the graph, or refuses it
+            answer = mirror.ask(step, scope)
+            try:
+                mirror.pair(answer, result := REFERENCE.call(step, scope))
+                return result
+            except Unspecified as unspecified:
+                self._defer(unspecified)
+        require_known(step, scope)
+        self.exact = False
+        return mirror.adopt(step, scope, answer or mirror.ask(step, scope))
+
+    def _defer(self, unspecified: Unspecified) -> None:
+        """Eager can say how a result rounds, and what comes of a NaN that it made itself."""
+        nan = unspecified.why is Why.UNKNOWN_VALUE and not self.exact
+        if unspecified.why is not Why.INEXACT and not nan:
+            raise unspecified
 
 
-# A step goes to the first that can judge it. Only the reference knows what is unspecified.
-ORACLES = (
-    Oracle("reference", lambda step: step.op in OPS, REFERENCE.call),
-    Oracle("eager", lambda step: True, eager.evaluate),
-)
-
-
-def expect(program: Program, stepwise: bool) -> Traced:
+def expect(program: Program, stepwise: bool, nudge: int = 0) -> Traced:
     """What a target should show after each step, or else only at the end of each call."""
-    return Traced(program, record(program, stepwise, evaluate))
+    oracles = Oracles(nudge)
+    trace = record(program, stepwise, oracles)
+    trace.exact = oracles.exact
+    return Traced(program, trace)
 
 
 def evaluate(step: Step, scope: Scope) -> Any:
-    return _oracle_for(step).evaluate(step, scope)
+    """One step by itself, which is not enough for a gradient."""
+    return Oracles()(step, scope)
 
 
-def oracle_of(program: Program) -> str:
-    """The name of the last resort that a program needs."""
-    needed = map(_oracle_for, program.setup + program.body)
-    return max(needed, key=ORACLES.index, default=ORACLES[0]).name
+@cache
+def _catalog() -> Mapping[str, TensorOp]:
+    ops: Mapping[str, TensorOp] = ask("tensor_ops")
+    return ops
 
 
-def _oracle_for(step: Step) -> Oracle:
-    return next(oracle for oracle in ORACLES if oracle.judges(step))
+EAGER = Beyond(_catalog, Oracles)

@@ -1,81 +1,182 @@
-"""The eager oracle: run a step on CPU PyTorch, and give its effect in the reference's tensors."""
+"""The eager oracle: put a step to CPU PyTorch, and give its effect in the reference's tensors."""
 
-from functools import partial
-from importlib import import_module
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
-from conformance.interface import observers
-from reference_impl.constants import CONSTANTS
+from conformance.oracles.channel import Lost, ask
+from conformance.oracles.messages import Answer, Placed, Question
+from conformance.oracles.refusal_words import LAYOUT, VIEW
 from reference_impl.dtypes import DTYPES
-from reference_impl.errors import BadInput
-from reference_impl.layout import Layout
-from reference_impl.memory import known_elements, overwrite
+from reference_impl.errors import Unspecified, Why
+from reference_impl.layout.overlap import may_repeat
+from reference_impl.memory import overwrite
 from reference_impl.program import Ref, Step
-from reference_impl.program.interpret import Interpreter, Scope
+from reference_impl.program.interpret import Scope
+from reference_impl.registry import BACKWARD, stem
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
-
-def evaluate(step: Step, scope: Scope) -> Any:
-    torch = import_module("torch")  # late: most runs never ask this oracle
-    mirror, out = _Mirror(torch), dict(step.kwargs).get("out")
-    for name in step.operands:
-        if Ref(name) != out and type(scope[name]) is Tensor:
-            known_elements(scope[name])
-    theirs = {name: mirror.to_torch(scope[name]) for name in step.operands}
-    constants = {name: getattr(torch, name) for name in CONSTANTS}
-    try:
-        return mirror.from_torch(Interpreter(torch, constants).call(step, theirs))
-    finally:
-        if step.mutates:  # a refused step may have changed something first
-            mirror.carry_back()
+_IGNORES_ITS_FIRST = re.compile(
+    r"new_\w+|\w+_like|(_foreach_)?(copy|fill|zero)_|grad|requires_grad_"
+    r"|(bernoulli|cauchy|exponential|geometric|log_normal|normal|random|uniform)_"
+)
 
 
-class _Mirror:
-    """Pairs our tensors and storages with torch's, so that sharing survives both ways."""
+def require_known(step: Step, scope: Scope) -> None:
+    """Refuse to compute with memory that nothing has written. Any keyword may name an output, so
+    those are left until eager has said which do."""
+    read = step._replace(kwargs=()).operands
+    if _IGNORES_ITS_FIRST.fullmatch(stem(step.op)):
+        read = step._replace(args=step.args[1:], kwargs=()).operands
+    _require_known(scope[name] for name in read)
 
-    def __init__(self, torch: Any) -> None:
-        self._torch = torch
-        self._tensors: list[tuple[Tensor, Any]] = []
-        self._storages: dict[Storage, Any] = {}
 
-    def to_torch(self, x: Any) -> Any:
-        if type(x) is not Tensor:
-            return x
-        torch, (sizes, strides, offset) = self._torch, x.layout
-        if x.storage not in self._storages:
-            self._storages[x.storage] = torch.UntypedStorage(bytes(x.storage))
-        y = torch.empty(0, dtype=getattr(torch, x.dtype.name))
-        y.set_(self._storages[x.storage], offset, sizes, strides)
-        y = y.conj() if x.conj_bit else y
-        y = torch._neg_view(y) if x.neg_bit else y
-        self._tensors.append((x, y))
-        return y
+def _require_known(operands: Iterable[Any]) -> None:
+    if any(None in x.elements() for x in operands if type(x) is Tensor):
+        raise Unspecified(Why.UNKNOWN_VALUE)
 
-    def from_torch(self, y: Any) -> Any:
-        if isinstance(y, tuple | list):
-            return tuple(map(self.from_torch, y))
-        if not isinstance(y, self._torch.Tensor):
-            return y
-        for ours, theirs in self._tensors:
-            if theirs is y:
-                return ours
-        if (dtype := observers.dtype(y)) not in DTYPES:
-            raise BadInput(f"a result has the dtype {dtype}, which cannot be compared")
-        x = Tensor(*self._place_of(y), DTYPES[dtype], *observers.bits(y), y._is_view())
-        overwrite(x, lambda: observers.values(y))
+
+class Mirror:
+    """Numbers our tensors and storages, so that identity and sharing survive both ways."""
+
+    def __init__(self, nudge: int, lasting: bool = False) -> None:
+        """A `lasting` one gets all the later steps of a program, and eager keeps their graph."""
+        self._nudge = nudge
+        self._graph = secrets.randbits(64) if lasting else None
+        self._numbers: dict[Tensor | Storage, int] = {}
+        self._ours: dict[int, Any] = {}
+        self._fresh = count()
+
+    def ask(self, step: Step, scope: Scope) -> Answer:
+        """Nothing is changed yet. It raises what eager refuses the step with."""
+        values = {name: scope[name] for name in step.operands}
+        tensors = [x for x in values.values() if type(x) is Tensor]
+        memory = {self._number(x.storage): bytes(x.storage) for x in tensors}
+        operands = {name: self._placed(x) if type(x) is Tensor else x for name, x in values.items()}
+        answer = _answer_to(Question(step, operands, memory, self._graph, self._nudge))
+        if answer.error:
+            raise answer.error
+        return answer
+
+    def pair(self, answer: Answer, result: Any) -> None:
+        """The reference has done the step too, and `result` is its own."""
+        pairs = [(placed, self._ours[placed.number]) for placed in answer.operands]
+        for placed, x in [*pairs, *zip(_leaves(answer.result), _leaves(result))]:
+            if type(x) is Tensor:
+                self._know(x, placed.number)
+                self._know(x.storage, placed.storage)
+
+    def adopt(self, step: Step, scope: Scope, answer: Answer) -> Any:
+        """Do what eager did."""
+        written = [self._ours[x.number] for x in answer.written]
+        named = (scope[name] for name in step._replace(args=()).operands)
+        _require_known(x for x in named if not any(x is y for y in written))
+        if step.op not in BACKWARD and _races(step, scope, written):
+            raise Unspecified(Why.WRITE_ORDER)
+        unknown = answer.drew or "empty" in stem(step.op)
+        made = [x for x in _leaves(answer.result) if type(x) is Placed]
+        made = [x for x in made if x.storage not in self._ours]
+        for placed in (*answer.operands, *made):
+            self._tensor(placed, answer)
+        for placed in (*made, *answer.written):
+            self._fill(placed, None if unknown else answer.memory[placed.storage], placed in made)
+        return self._value(answer.result, answer)
+
+    def _value(self, result: Any, answer: Answer) -> Any:
+        if type(result) is tuple:
+            return tuple(self._value(item, answer) for item in result)
+        return self._tensor(result, answer) if type(result) is Placed else result
+
+    def _tensor(self, placed: Placed, answer: Answer) -> Tensor:
+        """Ours, put where eager's is. What no tensor covers of a new storage stays unknown."""
+        if placed.storage not in self._ours:
+            self._know(Storage(0, b""), placed.storage)
+        storage: Storage = self._ours[placed.storage]
+        storage.grow(len(answer.memory.get(placed.storage, b"")))
+        if placed.number not in self._ours:
+            self._know(_over(storage, placed), placed.number)
+        x: Tensor = self._ours[placed.number]
+        x.storage, x.layout = storage, placed.layout
         return x
 
-    def carry_back(self) -> None:
-        for x, y in self._tensors:
-            x.storage, x.layout = self._place_of(y)
-            overwrite(x, partial(observers.values, y))
+    def _fill(self, placed: Placed, data: bytes | None, new: bool) -> None:
+        x = _over(self._ours[placed.storage], placed)
+        if data is None:
+            overwrite(x, lambda: [None] * x.numel())
+        elif new and x.layout.is_dense() and x.numel() * x.dtype.itemsize == len(data):
+            x.storage.load(data)  # which is quick, and keeps a NaN
+        else:
+            overwrite(x, _over(Storage(len(data), data), placed).elements)
 
-    def _place_of(self, y: Any) -> tuple[Storage, Layout]:
-        """What no tensor covers of a new storage stays unspecified."""
-        theirs = y.untyped_storage()
-        paired = (ours for ours, other in self._storages.items() if other is theirs)
-        storage = next(paired, None) or Storage(0, b"")
-        storage.grow(theirs.nbytes())
-        self._storages[storage] = theirs
-        return storage, Layout(observers.shape(y), observers.strides(y), observers.offset(y))
+    def _placed(self, x: Tensor) -> Placed:
+        numbers, bits = (self._number(x), self._number(x.storage)), (x.conj_bit, x.neg_bit)
+        return Placed(*numbers, x.layout, x.dtype.name, bits, x.is_view)
+
+    def _number(self, ours: Tensor | Storage) -> int:
+        if ours not in self._numbers:
+            self._know(ours, next(self._fresh))
+        return self._numbers[ours]
+
+    def _know(self, ours: Tensor | Storage, number: int) -> None:
+        self._numbers[ours], self._ours[number] = number, ours
+
+
+def _answer_to(question: Question) -> Answer:
+    """If eager crashes or trips only on these layouts, the right result is the packed call's."""
+    answer: Answer | None = None
+    for _ in range(1 if question.graph else 2):  # an earlier step may have spoilt its process
+        with suppress(Lost):
+            answer = answer or ask("answer", question)
+    if not question.graph and (answer is None or _trips(question.step, answer.error)):
+        with suppress(Lost):
+            packed: Answer = ask("answer", question._replace(only_packed=True))
+            answer = answer if packed.error else packed
+    if answer is None or isinstance(answer.error, NotImplementedError):
+        raise Unspecified(Why.NO_ANSWER)
+    return answer
+
+
+def _trips(step: Step, error: Exception | None) -> bool:
+    """Whether an error is anything but the op's own refusal of a layout."""
+    inner_view = VIEW.search(str(error)) and "view" not in stem(step.op)
+    return bool(error and (inner_view or not LAYOUT.search(str(error))))
+
+
+def _races(step: Step, scope: Scope, written: list[Tensor]) -> bool:
+    """Whether the result depends on the order of the elements. Those of a `foreach` op's lists
+    have none either: a device does them all at once."""
+    operands = [x for name in step.operands if type(x := scope[name]) is Tensor]
+    lists = [
+        items for items in step.args if "_foreach_" in step.op and type(items) in (list, tuple)
+    ]
+    items = [(at, scope[x.name]) for xs in lists for at, x in enumerate(xs) if type(x) is Ref]
+    for x in written:
+        places = {at for at, y in items if _meet(x, y)}
+        askew = any(_meet(x, y) and (x.layout, x.dtype) != (y.layout, y.dtype) for y in operands)
+        repeats = may_repeat(x.layout) and len(set(x.layout.addresses())) < x.numel()
+        if askew or repeats or len(places) > 1:
+            return True
+    return False
+
+
+def _meet(x: Tensor, y: Tensor) -> bool:
+    if x.storage is not y.storage:
+        return False
+    cells = x.layout.addresses
+    return x is y or x.dtype is not y.dtype or not set(cells()).isdisjoint(y.layout.addresses())
+
+
+def _over(storage: Storage, placed: Placed) -> Tensor:
+    return Tensor(storage, placed.layout, DTYPES[placed.dtype], *placed.bits, placed.is_view)
+
+
+def _leaves(result: Any) -> Iterator[Any]:
+    if type(result) is tuple:
+        for item in result:
+            yield from _leaves(item)
+    else:
+        yield result

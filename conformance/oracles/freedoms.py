@@ -9,7 +9,7 @@ from conformance.oracles.choice import evaluate
 from reference_impl.errors import REFUSALS, NoValues, Unspecified
 from reference_impl.limits import layouts_only
 from reference_impl.program.trace import Moment, Trace
-from reference_impl.registry import Family, family_of, reads_storage
+from reference_impl.registry import REQUIRES_GRAD, Family, family_of, reads_storage
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
@@ -22,10 +22,10 @@ def _overlapping_write(moment: Moment, inputs: set[Storage]) -> bool:
     """A write to a tensor in which two elements share an address."""
     step = moment.step
     assert step is not None
-    if family_of(step.op) is Family.WRITE:
-        return _overlaps(moment.operands[0])
-    out = dict(step.kwargs).get("out")
-    return out is not None and _overlaps(moment.operands[step.operands.index(out.name)])
+    if family_of(step.op) is Family.RESTRIDE or step.op == REQUIRES_GRAD:
+        return False
+    written = step.destinations
+    return any(_overlaps(x) for name, x in zip(step.operands, moment.operands) if name in written)
 
 
 def _inner_layout(moment: Moment, inputs: set[Storage]) -> bool:

@@ -45,7 +45,7 @@ def plainer_ops(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
 def plainer_writes(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     """An op with `out=` may matter only as a write, or only as something that resizes `out`."""
     for at, step in enumerate(program.body):
-        if (out := dict(step.kwargs).get("out")) is None:
+        if type(out := dict(step.kwargs).get("out")) is not Ref:
             continue
         sources = [Ref(name) for name in step.operands if name != out.name]
         plainer = [Step("fill_", Form.METHOD, (out, 0))]
@@ -60,7 +60,7 @@ def plainer_writes(program: Program, vocabulary: Vocabulary) -> Iterator[Program
 def synonyms(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     """The same arguments, given to an earlier op of the family."""
     for at, step in enumerate(program.body):
-        for op in OPS.values():
+        for op in OPS.values() if step.op in OPS else ():
             if isinstance(step.result, tuple) and op.rule.__annotations__.get("return") is Tensor:
                 continue  # Python would unpack the one tensor into its rows
             earlier = op.family is family_of(step.op) and rank(op.name) < rank(step.op)

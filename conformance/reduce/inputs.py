@@ -1,18 +1,22 @@
 """Moves that simplify a program's inputs. The setup is always rebuilt in its usual short form."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count, cycle, islice
 from typing import Any, NamedTuple
 
 from conformance.oracles.choice import evaluate
 from reference_impl.dtypes import DType, Kind
+from reference_impl.errors import BadInput, Unspecified
 from reference_impl.layout import Layout
 from reference_impl.program import Program, Step
 from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import run_steps
+from reference_impl.registry import REQUIRES_GRAD
 from reference_impl.strided import Tensor
-from strategies.inputs import literal_step, storage_step, view_steps
+from strategies.arguments import GRADIENT
+from strategies.inputs import leaf_step, literal_step, storage_step, view_steps
 from strategies.vocabulary import Vocabulary
 
 # The smallest layout of each class, so that one bug ends in one place from wherever it started.
@@ -36,22 +40,35 @@ class Input(NamedTuple):
     dtype: DType
     spare: int  # elements behind the last one that any input uses
     cells: tuple[Any, ...] | None  # the storage's values, if any distinct ones will not do
+    leaf: bool = False  # it requires a gradient
 
 
 Inputs = dict[str, Input]
 
 
 def describe(scope: Scope, names: list[str], literal: bool) -> Inputs:
-    """With `literal`, whole numbers and truth values stay as they are: they may be indices."""
+    """With `literal`, whole numbers and truth values stay as they are: they may be indices, or
+    in an order that matters."""
     inputs = {}
     for name in names:
         x: Tensor = scope[name]
         cells = tuple(cell or 0 for cell in x.storage.cells(x.dtype))
         reach = max(scope[n].layout.extent for n in names if scope[n].storage is x.storage)
-        kept = cells if literal and x.dtype.kind <= Kind.INT else None
+        whole = x.dtype.is_integral or (x.dtype.is_floating_point and _are_whole(cells))
+        kept = cells if literal and whole else None
         spare = max(len(cells) - reach, 0)
         inputs[name] = Input((x.storage, x.dtype), x.layout, x.dtype, spare, kept)
     return inputs
+
+
+def _are_whole(cells: tuple[float, ...]) -> bool:
+    return all(abs(cell) < 2**24 and cell == int(cell) for cell in cells)
+
+
+def leaves_of(program: Program) -> set[str]:
+    """The setup's variables that require a gradient."""
+    steps = (step for step in program.setup if step.op == REQUIRES_GRAD)
+    return {name for step in steps for name in (*step.operands, *step.results)}
 
 
 def inputs_of(program: Program) -> Inputs:
@@ -59,7 +76,8 @@ def inputs_of(program: Program) -> Inputs:
     names = list(dict.fromkeys(name for call in program.calls for name in call))
     literals = {scope[step.results[0]].storage for step in program.setup if step.op == "tensor"}
     plain, exact = describe(scope, names, False), describe(scope, names, True)
-    return {name: (exact if scope[name].storage in literals else plain)[name] for name in names}
+    inputs = {name: (exact if scope[name].storage in literals else plain)[name] for name in names}
+    return {name: x._replace(leaf=name in leaves_of(program)) for name, x in inputs.items()}
 
 
 def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Iterator[Program]:
@@ -69,7 +87,7 @@ def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Ite
     bases: dict[object, tuple[str, int]] = {}
     built = {}
     first = 1
-    for name, (storage, layout, dtype, spare, cells) in inputs.items():
+    for name, (storage, layout, dtype, spare, cells, leaf) in inputs.items():
         if storage not in bases:
             size = spare + max(x.layout.extent for x in inputs.values() if x.storage == storage)
             bases[storage] = fresh(), size
@@ -87,6 +105,9 @@ def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Ite
             return
         setup += steps
         built[name] = steps[-1].results[0] if steps else bases[storage][0]
+        if leaf:
+            setup.append(leaf_step(built[name], fresh()))
+            built[name] = setup[-1].results[0]
     calls = tuple(tuple(built[name] for name in call) for call in program.calls)
     yield replace(program, setup=tuple(setup), calls=calls)
 
@@ -94,7 +115,33 @@ def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Ite
 def simpler_inputs(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     inputs = inputs_of(program)
     for changes in _changes(inputs, vocabulary):
-        yield from with_inputs(program, inputs | changes, vocabulary)
+        for candidate in with_inputs(program, inputs | changes, vocabulary):
+            yield from _with_fitting_gradient(candidate, vocabulary)
+
+
+def _with_fitting_gradient(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
+    """An incoming gradient must follow its result's shape and dtype."""
+    last = program.body[-1]
+    if last.op != GRADIENT or len(last.operands) != 3 or last.operands[2] not in program.params:
+        yield program
+        return
+    outer = run_steps(program.setup, {}, evaluate)
+    given = dict(zip(program.params, program.calls[0]))
+    with suppress(BadInput, Unspecified, KeyError):  # the new inputs may not suit the steps
+        scope = run_steps(program.inside[: len(program.body) - 1], _bound(given, outer), evaluate)
+        result, name = scope[last.operands[0]], given[last.operands[2]]
+        inputs = inputs_of(program)
+        if (outer[name].shape, outer[name].dtype) == (result.shape, result.dtype):
+            yield program
+            return
+        plain = Layout.contiguous(result.shape)
+        for layout in (plain, plain._replace(strides=tuple(2 * s for s in plain.strides))):
+            incoming = Input(name, layout, result.dtype, 0, None)
+            yield from with_inputs(program, inputs | {name: incoming}, vocabulary)
+
+
+def _bound(given: dict[str, str], outer: Scope) -> Scope:
+    return {param: outer[name] for param, name in given.items()}
 
 
 def _changes(inputs: Inputs, vocabulary: Vocabulary) -> Iterator[Inputs]:
@@ -124,6 +171,7 @@ def _changes(inputs: Inputs, vocabulary: Vocabulary) -> Iterator[Inputs]:
                 yield changed
         yield from ({name: x._replace(layout=layout)} for layout in _plainer(x.layout))
         yield {name: x._replace(storage=name)}
+        yield {name: x._replace(leaf=False)}
         yield {name: x._replace(cells=None)}
         yield {name: x._replace(cells=x.cells and (0,))}
     for spare in (0, 1):

@@ -1,7 +1,7 @@
 """The order in which moves are tried on a program, and which candidates are worth a check."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from conformance.causes.identity import Identity, identity_of, manner_of
@@ -9,7 +9,7 @@ from conformance.causes.whole_program import ANOTHER_OP
 from conformance.compare.divergence import Divergence, Failure
 from conformance.modes.programs import ProgramMode
 from conformance.observe.heartbeat import SETUP
-from conformance.oracles.choice import evaluate
+from conformance.oracles.choice import EAGER, evaluate
 from conformance.reduce import calls, structure
 from conformance.reduce.inputs import simpler_inputs
 from conformance.reduce.reducer import Reducer
@@ -18,7 +18,6 @@ from reference_impl.observation import Observation
 from reference_impl.program import Program
 from reference_impl.program.trace import Traced
 from reference_impl.program.validate import check_program
-from reference_impl.registry import OPS
 from reports.record import Cause
 from strategies.redraw import redraw
 from strategies.vocabulary import Vocabulary
@@ -45,11 +44,11 @@ class _Best(NamedTuple):
 
 @dataclass
 class ProgramReducer(Reducer[ProgramMode]):
-    _ops: set[str] = field(default_factory=lambda: set(OPS))
+    _exact: bool = True  # if the failure needs no rounding, no candidate may
 
     def reduce(self, failure: Failure) -> tuple[Failure, Cause]:
-        self._ops.update(step.op for step in failure.program.setup + failure.program.body)
         best = self._judged(self.mode.trace(failure.program), failure.divergence)
+        self._exact = best.case.trace.exact
         if (met := self._met(best.cause)) and self.mode.is_telling(met):
             return failure, met
         best = self._first_improvement(best, self._cuts(failure)) or best
@@ -161,13 +160,14 @@ class ProgramReducer(Reducer[ProgramMode]):
     def _sound(self, program: Program) -> Traced | None:
         """Moves are blind, so a candidate may be nonsense that no oracle can run."""
         try:
-            check_program(program, self._ops)
+            check_program(program, EAGER)
             case = self.mode.trace(program)
         except Exception:
             return None
         errors = [moment.error for call in case.trace.calls for moment in call]
         misuse = any(isinstance(error, TypeError) and "argument" in str(error) for error in errors)
-        return case if case.trace.calls and not case.trace.unspecified and not misuse else None
+        defined = case.trace.calls and not case.trace.unspecified
+        return case if defined and not misuse and case.trace.exact >= self._exact else None
 
     def _judged(self, case: Traced, divergence: Divergence) -> _Best:
         cause = self.mode.cause(case, divergence, self.coarse)

@@ -13,7 +13,8 @@ from conformance.causes.symptoms import alike
 from conformance.compare.divergence import Divergence, Failure
 from conformance.modes.interface import AnyMode, C
 from reports.record import Cause
-from strategies.vocabulary import Vocabulary, choose_vocabulary
+from strategies.selection import choose_vocabulary
+from strategies.vocabulary import Vocabulary
 
 M = TypeVar("M", bound=AnyMode)
 Check = Callable[[Sequence[Any]], list[Divergence | None]]  # takes cases

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from conformance.oracles.choice import evaluate
-from conformance.reduce.inputs import describe, inputs_of, with_inputs
+from conformance.reduce.inputs import Inputs, describe, inputs_of, leaves_of, with_inputs
 from conformance.reduce.tidy import needed, substituted
 from reference_impl.program import Program, Step
 from reference_impl.program.trace import run_steps
+from reference_impl.registry import BACKWARD
 from reference_impl.strided import Tensor
 from strategies.vocabulary import Vocabulary
 
@@ -53,13 +54,33 @@ def later_start(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
         scope = {param: outer[name] for param, name in zip(program.params, program.calls[0])}
         run_steps(program.body[:start], scope, evaluate)
         rest = program.body[start:]
+        if rest[0].after:
+            continue
         used = [*(name for step in rest for name in step.operands), *program.returns]
         names = [name for name in dict.fromkeys(used) if name in scope]
         if any(type(scope[name]) is not Tensor for name in names):  # a check's result is no input
             continue
         shorter = Program((), tuple(names), rest, program.returns, (tuple(names),))
         for literal in (False, True):
-            yield from with_inputs(shorter, describe(scope, names, literal), vocabulary)
+            inputs = describe(scope, names, literal)
+            yield from with_inputs(*_with_leaves(shorter, inputs, program), vocabulary)
+
+
+def _with_leaves(shorter: Program, inputs: Inputs, old: Program) -> tuple[Program, Inputs]:
+    """A gradient that was taken for a dropped leaf is now taken for what was made of it."""
+    leaves = {param for param, name in zip(old.params, old.calls[0]) if name in leaves_of(old)}
+    heirs = {leaf: leaf for leaf in leaves}
+    for step in old.body[: len(old.body) - len(shorter.body)]:
+        for leaf, heir in heirs.items():
+            if heir in step.operands and step.results:
+                heirs[leaf] = step.results[0]
+    heirs = {leaf: heir if heir in inputs else leaf for leaf, heir in heirs.items()}
+    body = tuple(
+        step.renamed(lambda name: heirs.get(name, name)) if step.op in BACKWARD else step
+        for step in shorter.body
+    )
+    marked = {name: x._replace(leaf=name in heirs.values()) for name, x in inputs.items()}
+    return replace(shorter, body=body), marked
 
 
 def separate_operands(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:

@@ -21,7 +21,10 @@ def tidy(program: Program) -> Program:
         if defined.issuperset(step.operands):
             body.append(step)
             defined.update(step.results)
-    returns = tuple(dict.fromkeys(name for name in program.returns if name in defined))
+    inside = {name for step in body if not step.after for name in step.results}
+    handed_on = (name for step in body if step.after for name in step.operands if name in inside)
+    wanted = (name for name in program.returns if name in inside or name in program.params)
+    returns = tuple(dict.fromkeys((*wanted, *handed_on)))
     used = {*returns, *(name for step in body for name in step.operands)}
     kept = [at for at, param in enumerate(program.params) if param in used]
     params = tuple(program.params[at] for at in kept)

@@ -18,12 +18,13 @@ from conformance.running.clock import Clock
 from conformance.running.steering import Ration, quieter
 from conformance.sources.programs import Stretch
 from conformance.triage.baseline import Addition, Entry
+from conformance.triage.confirm import misleads_eager
 from conformance.triage.judge import Judge
 from conformance.triage.ledger import Line
 from conformance.workers.jobs import Screening
 from conformance.workers.process import OutOfTime
 from conformance.workers.screening import Harvest, Sighting, screen
-from reports.record import Cause, TargetRun
+from reports.record import Cause, OpTally, TargetRun
 
 T = TypeVar("T")
 
@@ -62,7 +63,7 @@ class Search:
         """The search that the options ask for."""
         checker, options = self.checker, self.checker.options
         self._begin(checker.known.entries)
-        if not checker.vocabulary.ops or not checker.vocabulary.dtypes:
+        if not checker.vocabulary.searched or not checker.vocabulary.dtypes:
             self._clock = Clock()  # more time would not help
             self.through([])
         elif self._clock.timed:
@@ -101,8 +102,11 @@ class Search:
         for finding in [f for f in findings if (f.cause.kind, f.status) == ("hang", "unconfirmed")]:
             findings.remove(finding)  # it may have been a lone timeout
             unjudged["hang"] += finding.count
+        run = self._tally.recorded_in(checker.profile.empty_run())
+        unreached = {op: OpTally() for op in checker.vocabulary.unmodelled if self._seeded}
         return replace(
-            self._tally.recorded_in(checker.profile.empty_run()),
+            run,
+            ops=run.ops if run.of_calls else unreached | run.ops,
             programs=self._programs,
             unreduced=unjudged.total(),
             untriaged=sum(unjudged[kind] for kind in checker.profile.held_to),
@@ -163,9 +167,14 @@ class Search:
 
     def _screen(self, stretch: Stretch, how: Screening) -> tuple[int, list[Sighting]]:
         """Each failure counts as unjudged from now until it has been triaged."""
-        harvest, stalled = Harvest(), False
+        pool, harvest, stalled = self.checker.pool, Harvest(), False
         try:
-            return screen(self.checker.pool, stretch, how, harvest), harvest.sightings
+            taken = screen(pool, stretch, how, harvest)
+            for sighting in list(harvest.sightings):
+                if op := misleads_eager(pool, sighting.failure.program):
+                    harvest.sightings.remove(sighting)
+                    harvest.tally.notes.add(f"programs in which eager's own {op} goes wrong")
+            return taken, harvest.sightings
         except OutOfTime as cut_off:
             stalled = self._clock.looks_stalled(cut_off.busy_for)
             raise

@@ -27,17 +27,19 @@ def quieter(
         plain = cause.op in profile.mode.blameless
         if cause.kind in profile.held_to and cause.names_op and not plain:
             blamed[cause.op] += failures
-    noisy = {op for op, count in blamed.most_common(len(vocabulary.ops) // 8) if count >= _NOISY}
+    noisy = {
+        op for op, count in blamed.most_common(len(vocabulary.searched) // 8) if count >= _NOISY
+    }
     declined: Counter[str] = Counter()
     for op, tally in ops.items():
         for group in (op, family_of(op)):
             declined[group] += tally.unsupported - tally.compared
-    quiet = [
-        op
-        for op in vocabulary.ops
-        if op not in noisy and max(declined[op], declined[family_of(op)]) < _NOISY
-    ]
-    return replace(vocabulary, ops=tuple(quiet) or vocabulary.ops)
+
+    def quiet(ops: tuple[str, ...]) -> tuple[str, ...]:
+        kept = (op for op in ops if max(declined[op], declined[family_of(op)]) < _NOISY)
+        return tuple(op for op in kept if op not in noisy) or ops
+
+    return replace(vocabulary, ops=quiet(vocabulary.ops), unmodelled=quiet(vocabulary.unmodelled))
 
 
 class Ration:

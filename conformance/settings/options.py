@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from conformance.triage.baseline import Baseline
 from conformance.workers.main_loop import Spec
 from strategies.calls.choice import CallChoice
-from strategies.vocabulary import Vocabulary, choose_vocabulary
+from strategies.selection import choose_vocabulary
+from strategies.vocabulary import Vocabulary
 
 DEFAULT_EXAMPLES = 2000
 

@@ -15,7 +15,7 @@ from conformance.triage.baseline import BUILTIN, Baseline, load_baseline
 from reference_impl.errors import BadInput
 from reference_impl.text import brief, unknown
 from reports.record import KINDS
-from strategies.vocabulary import choose_vocabulary
+from strategies.selection import choose_vocabulary
 
 
 class Typed(NamedTuple):
@@ -111,7 +111,7 @@ class Settings(
             time=self.time,
             seed=fresh_seed() if self.seed is None else self.seed,
             vocabulary=vocabulary,
-            asked_ops=vocabulary.ops if self.ops else (),
+            asked_ops=vocabulary.searched if self.ops else (),
             jobs=self.jobs or all_cores(),
             shard=self.shard,
             timeout=self.timeout,

@@ -13,6 +13,8 @@ from strategies.choices import seeded
 from strategies.enumeration import SCOPES
 from strategies.vocabulary import Vocabulary
 
+_MIXED = 3  # one program in this many has ops with no rule
+
 
 class Source(Protocol):
     def cases(self, indexes: range, mode: AnyMode) -> Iterator[Case]: ...
@@ -32,7 +34,12 @@ class Seeded:
 
     def cases(self, indexes: range, mode: AnyMode) -> Iterator[Traced]:
         assert isinstance(mode, ProgramMode)
-        return (mode.generate(seeded(f"{self.seed}/{at}"), self.vocabulary) for at in indexes)
+        vocabulary = self.vocabulary
+        for at in indexes:
+            mixed = bool(vocabulary.unmodelled) and (
+                at % _MIXED == _MIXED - 1 or not vocabulary.ops
+            )
+            yield mode.generate(seeded(f"{self.seed}/{at}"), vocabulary, mixed)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A test for each op, tests of mixed sequences, the pinned cases, and the baseline's entries.
+"""A test for each op, tests of sequences, the pinned cases, and the baseline's entries.
 
 Hypothesis draws the programs and the runner checks them. The runner also reduces and groups the
 failures: Hypothesis would take every failure at one `raise` for the same bug.
@@ -22,6 +22,7 @@ from conformance.suite.state import RUN, STATE, Sent, State
 from conformance.triage.baseline import Entry
 from reference_impl.program import Program
 from reference_impl.program.load import load_case
+from reference_impl.registry import OPS
 from reports.finding_files import case_path, name_findings
 from reports.record import Finding, OpTally, Report, TargetRun
 from reports.terminal import finding_text, replay_command
@@ -31,7 +32,7 @@ from strategies.vocabulary import Vocabulary
 
 CORPUS = Path(__file__).parent.parent / "corpus"
 SEQUENCE_TESTS = 16
-SEQUENCES_PER_EXAMPLE = 4  # a mixed test draws this many times what an op's test does
+SEQUENCES_PER_EXAMPLE = 4  # a test of sequences draws this many times what an op's test does
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -39,13 +40,20 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         pytest.exit("stridecheck: name the suite, as in `pytest --pyargs conformance.suite`", 2)
     state = metafunc.config.stash[STATE]
     index, total = state.options.shard or (1, 1)
+    pairs: list[tuple[str, str]]
     if "entry" in metafunc.fixturenames:
         pairs = [(t, e.id) for t in state.targets for e in state.options.baseline.entries_for(t)]
         metafunc.parametrize("target, entry", pairs or [(name, None) for name in state.targets])
         return
-    metafunc.parametrize("target", state.targets)
+    vocabulary = state.options.vocabulary
+    mixing = [name for name in state.targets if name != "eager"]
+    if "op" in metafunc.fixturenames:  # eager has no rule to agree with for the others
+        ops = vocabulary.searched[index - 1 :: total]
+        pairs = [(t, op) for t in state.targets for op in ops if op in OPS or t in mixing]
+        metafunc.parametrize("target, op", pairs)
+        return
+    metafunc.parametrize("target", mixing if metafunc.function is test_mixed else state.targets)
     parameters: dict[str, list[Any]] = {
-        "op": list(state.options.vocabulary.ops),
         "part": list(range(SEQUENCE_TESTS)),
         "case": sorted(path.relative_to(CORPUS).as_posix() for path in CORPUS.glob("*/*.py")),
     }
@@ -56,8 +64,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def test_op(request: pytest.FixtureRequest, target: str, op: str) -> None:
     checker = request.config.stash[STATE].checker(target)
-    vocabulary = replace(checker.vocabulary, ops=(op,) if op in checker.vocabulary.ops else ())
-    run = _check(request, checker, _drawn(checker, vocabulary, op, checker.options.examples), [op])
+    vocabulary = checker.vocabulary.within(replace(checker.vocabulary, ops=(op,), unmodelled=(op,)))
+    programs = _drawn(checker, vocabulary, op, checker.options.examples, op not in OPS)
+    run = _check(request, checker, programs, [op])
     if not run.ops.get(op, OpTally()).checked:
         pytest.skip(f"not checked: no result of {op} was compared on {checker.profile.name}")
 
@@ -66,6 +75,12 @@ def test_sequences(request: pytest.FixtureRequest, target: str, part: int) -> No
     checker = request.config.stash[STATE].checker(target)
     examples = checker.options.examples * SEQUENCES_PER_EXAMPLE
     programs = _drawn(checker, checker.vocabulary, f"part {part}", examples)
+    _skip_if_idle(_check(request, checker, programs, checker.options.asked_ops))
+
+
+def test_mixed(request: pytest.FixtureRequest, target: str, part: int) -> None:
+    checker = request.config.stash[STATE].checker(target)
+    programs = _drawn(checker, checker.vocabulary, f"mixed {part}", checker.options.examples, True)
     _skip_if_idle(_check(request, checker, programs, checker.options.asked_ops))
 
 
@@ -86,7 +101,9 @@ def test_baseline(request: pytest.FixtureRequest, target: str, entry: str | None
         pytest.skip("not checked: the target no longer runs this case")
 
 
-def _drawn(checker: Checker, vocabulary: Vocabulary, label: str, examples: int) -> list[Program]:
+def _drawn(
+    checker: Checker, vocabulary: Vocabulary, label: str, examples: int, mixed: bool = False
+) -> list[Program]:
     programs: list[Program] = []
     mode = checker.profile.mode
     assert isinstance(mode, ProgramMode)
@@ -100,11 +117,11 @@ def _drawn(checker: Checker, vocabulary: Vocabulary, label: str, examples: int) 
         database=None,
         deadline=None,
     )
-    @hypothesis.given(drawn_with(lambda choose: mode.generate(choose, vocabulary).program))
+    @hypothesis.given(drawn_with(lambda choose: mode.generate(choose, vocabulary, mixed).program))
     def draw(program: Program) -> None:
         programs.append(program)
 
-    if vocabulary.ops and vocabulary.dtypes:
+    if (vocabulary.unmodelled if mixed else vocabulary.ops) and vocabulary.dtypes:
         draw()
     return programs
 

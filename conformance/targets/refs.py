@@ -9,6 +9,7 @@ from torch._decomp import decompositions
 from conformance.interface.target import Function, Target
 from conformance.interface.unsupported import or_message
 from reference_impl.registry import OPS
+from strategies.arguments import UNMODELLED
 
 
 def _in_python(op: str) -> Function | None:
@@ -44,7 +45,7 @@ def flip(x: torch.Tensor, dims: Any) -> Any:
 declines = or_message(ValueError, r"\w+: Received a lhs Python scalar to an elementwise binary")
 
 # Storages are made by eager, so that one bug in making them does not hide all the others.
-_OPS = {op: _in_python(op) for op in OPS if op not in ("arange", "tensor")}
+_OPS = {op: _in_python(op) for op in (*OPS, *UNMODELLED) if op not in ("arange", "tensor")}
 
 target = Target(
     library=torch,

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from conformance.causes.finding import Finding
 from conformance.causes.identity import looks_stray
 from conformance.compare.divergence import Example
+from conformance.oracles.choice import EAGER
+from conformance.oracles.leeway import Near
 from reference_impl.errors import BadInput
 from reference_impl.program.parser import parse
 from reference_impl.text import check_format, read_json, unknown
@@ -18,7 +21,7 @@ from reports.record import KINDS, Report
 from reports.wording import clip
 from strategies.calls.trial import Trial
 
-FORMAT = 2  # a file with no call in it is still written in format 1
+FORMAT = 2  # a file with no call and no unmodelled op in it is still written in format 1
 BUILTIN = "builtin"
 ADDABLE = ("new", "eager too")  # the statuses of findings that an update adds
 _BUILTIN_FOLDER = Path(__file__).parents[1] / "baselines"
@@ -52,7 +55,7 @@ class Entry:
         origin = f"{origin}, case of {self.id}"
         if self.is_of_a_call:
             return Trial.parse(self.case, origin)
-        return parse("\n".join(self.case), origin)
+        return parse("\n".join(self.case), origin, beyond=EAGER)
 
 
 def actual_of(finding: Finding) -> str:
@@ -60,9 +63,16 @@ def actual_of(finding: Finding) -> str:
     _, aspect, expected, actual = finding.divergence[:4]
     if aspect in ("error", "process") or (isinstance(actual, str) and aspect != "dtype"):
         return ""
-    if isinstance(actual, list):  # what is not specified may be anything
-        actual = [None if wanted is None else got for wanted, got in zip(expected, actual)]
+    if isinstance(actual, list):
+        actual = list(map(_steady_part, expected, actual))
     return clip(str(actual), 200)
+
+
+def _steady_part(wanted: Any, got: Any) -> Any:
+    """What is not specified may be anything, and last digits depend on the processor."""
+    if type(wanted) is Near:
+        return None if wanted == got else type(got)(f"{got:.3g}")
+    return None if wanted is None else got
 
 
 def steady_actual(finding: Finding, again: Finding | None) -> str:
@@ -96,8 +106,9 @@ class Baseline:
         return Baseline(dict(sorted(targets.items())))
 
     def save(self, path: str | Path) -> None:
-        has_calls = any(e.is_of_a_call for entries in self.targets.values() for e in entries)
-        data = {"format": FORMAT if has_calls else 1, **encode(self)}
+        entries = (entry for entries in self.targets.values() for entry in entries)
+        as_first = all(not e.is_of_a_call and e.program().is_modelled for e in entries)
+        data = {"format": 1 if as_first else FORMAT, **encode(self)}
         write_atomically(path, json.dumps(data, indent=2) + "\n")
 
 

@@ -74,12 +74,23 @@ class Confirmer:
         return tuple(past)
 
 
+def misleads_eager(pool: Pool, program: Example) -> str | None:
+    """The op at which eager differs from its own result on packed copies, if it does. Eager is the
+    oracle of a program that has an op with no rule, so such a one says nothing of a target."""
+    if pool.profile.of_calls or pool.name == "eager" or program.is_modelled:
+        return None
+    finding = pool.examine(program, spec=EAGER)[1]
+    return finding.cause.op if finding and finding.cause.kind in ("value", "crash") else None
+
+
 def blame(pool: Pool, finding: Finding) -> Finding:
-    """If eager disagrees with what was expected too, the reference is at fault."""
+    """If eager disagrees with what was expected too, the reference is at fault. Where there is no
+    rule, eager is: it differs from its own result on packed copies."""
     if pool.profile.of_calls:
         return _on_eager(pool, finding)
     if pool.name != "eager" and pool.examine(finding.program, spec=EAGER)[1]:
-        return replace(finding, status="reference")
+        exact = pool.profile.mode.trace(finding.program).trace.exact
+        return replace(finding, status="reference" if exact else "eager too")
     return finding
 
 

@@ -20,7 +20,7 @@ from conformance.twin.refusals import (
     writes_to_overlap,
 )
 from conformance.twin.runs import Outcome, Place, Untriable
-from conformance.twin.tolerance import Precision, beyond
+from conformance.twin.tolerance import beyond, coarsest
 from conformance.twin.twins import Twins
 from conformance.twin.values import same
 from conformance.twin.watch import Watch
@@ -158,7 +158,7 @@ class _Comparison:
         if place.aspect != "gradient" or not laid or not (dims := laid["expanded"]):
             return False
         shares = wanted.mean(dims, keepdim=True).expand(wanted.shape)
-        rounding = Precision.of([wanted.dtype]).rounding
+        rounding = coarsest([wanted.dtype]).rounding
         return not beyond(shares, got, rounding, rounding * float(wanted.abs().max())).size
 
     def _fake(self) -> Iterator[Divergence]:

@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from conformance.oracles.precision import Precision
 from conformance.twin.options import CallOptions
 from conformance.twin.runs import Outcome, Place, Values
-from conformance.twin.tolerance import Mismatch, Noise, Precision, beyond, is_inexact
+from conformance.twin.tolerance import Mismatch, Noise, beyond, coarsest, is_inexact
 from conformance.twin.values import nudged, rounds, same
 
 _RUNS_IF_UNSTEADY = 12  # so that a coin does not pass for steady
@@ -78,7 +79,7 @@ class Expectation:
         return self._options.rtol is not None or self._options.atol is not None
 
     def _precision(self, x: Tensor) -> Precision:
-        return Precision.of({x.dtype, *self.outcome.dtypes})
+        return coarsest({x.dtype, *self.outcome.dtypes})
 
     def _beyond(self, expected: Tensor, actual: Tensor) -> Mismatch:
         if self._has_own_tolerance:

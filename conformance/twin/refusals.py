@@ -8,14 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from types import FrameType, TracebackType
 
+from conformance.oracles.refusal_words import LAYOUT, VIEW
 from conformance.twin.steady import Steady
 
-_LAYOUT = re.compile(
-    r"contig|stride|layout|align|storage.?offset|\boffset\b|channels.?last|memory.?format"
-    r"|\bdense|\bpacked|overlap|is_conj|conjugate|is_neg|neg(ative)? bit|negation"
-    r"|(row|col\w*).major|data_ptr|transposed|expanded|dim_order|\bgap(s|ped)\b|memory location",
-    re.IGNORECASE,
-)
 _QUESTIONS = re.compile(
     r"\.(is_\w+|stride|storage_offset|data_ptr|dim_order|size|dim|numel|element_size)"
     r"|len|all|any|tuple|list|zip|max|min|sorted|enumerate"
@@ -28,7 +23,6 @@ _FALLBACK = re.compile(
 _NOT_THE_MESSAGE = re.compile(
     r"Traceback.*\n(?=[\w.]*Error)|Exception raised from.*|\S*/\S+/\S*", re.DOTALL
 )
-_VIEW = re.compile("view size is not compatible|Cannot view a tensor with shape")
 _FROM_TORCH_CHECK = ("RuntimeError", "ValueError", "NotImplementedError", "ArgumentError")
 
 
@@ -39,10 +33,10 @@ def is_refusal(error: BaseException, own_op: str) -> bool:
         error = inner
     stack = list(_stack(error.__traceback__))
     theirs = [entry for entry in stack if _package(entry.tb_frame) not in ("torch", "conformance")]
-    said = bool(_LAYOUT.search(_NOT_THE_MESSAGE.sub("", str(error))))
+    said = bool(LAYOUT.search(_NOT_THE_MESSAGE.sub("", str(error))))
     last = stack[-1] if stack else None
     # TorchScript and the compiler hide which op raised, but a view's message tells.
-    if op := _failing_aten_op(stack) or ("view" if _VIEW.search(str(error)) else None):
+    if op := _failing_aten_op(stack) or ("view" if VIEW.search(str(error)) else None):
         return said and not theirs and own_op.strip("_").startswith(op.strip("_"))
     if last is None or not _raises(last):
         native = type(error).__name__ in _FROM_TORCH_CHECK
@@ -51,7 +45,7 @@ def is_refusal(error: BaseException, own_op: str) -> bool:
         return said
     if last is not theirs[-1] and not _ASSERTS.fullmatch(last.tb_frame.f_code.co_name):
         return False
-    return said or any(_LAYOUT.search(text) for text in _conditions(theirs))
+    return said or any(LAYOUT.search(text) for text in _conditions(theirs))
 
 
 def writes_to_overlap(error: BaseException) -> bool:

@@ -6,39 +6,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from conformance.oracles.precision import Precision
 from conformance.twin.values import differing, typical
 
 _UNSTABLE = 0.05
 
 
-class Precision(NamedTuple):
-    """Sums of half floats are kept in float32, so they need fewer of their own, coarse, steps."""
-
-    eps: float
-
-    @classmethod
-    def of(cls, dtypes: Iterable[torch.dtype]) -> "Precision":
-        """The coarsest that arithmetic is done in."""
-        floats = [d for d in dtypes if (d.is_floating_point or d.is_complex) and d.itemsize > 1]
-        return cls(max((torch.finfo(dtype).eps for dtype in floats), default=0.0))
-
-    @property
-    def _is_half(self) -> bool:
-        return self.eps > 1e-5
-
-    @property
-    def rounding(self) -> float:
-        """The relative error that needs no further excuse."""
-        return self.eps * (2 if self._is_half else 64)
-
-    @property
-    def nudge(self) -> float:
-        return self.eps * (1 if self._is_half else 2)
-
-    @property
-    def noise(self) -> float:
-        """How many times the movement that nudging causes is excused."""
-        return 4 if self._is_half else 8
+def coarsest(dtypes: Iterable[torch.dtype]) -> Precision:
+    """Of those that arithmetic is done in."""
+    floats = [d for d in dtypes if (d.is_floating_point or d.is_complex) and d.itemsize > 1]
+    return Precision(max((torch.finfo(dtype).eps for dtype in floats), default=0.0))
 
 
 class Mismatch(NamedTuple):

@@ -7,11 +7,13 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from conformance.loading.by_name import bundled_modules
-from conformance.workers.main_loop import environment
+from conformance.oracles import channel
+from conformance.workers.main_loop import environment, serve_oracle
 from strategies.calls.choice import target_in
 
 _PRELOADED = ("torch", *(f"conformance.workers.{name}" for name in ("main_loop", "screening")))
@@ -20,6 +22,7 @@ _PRELOADED = ("torch", *(f"conformance.workers.{name}" for name in ("main_loop",
 class Server(NamedTuple):
     context: Any  # of `multiprocessing`
     scratch: str  # a folder that goes when we do
+    oracle: Callable[[], str] | None = None  # starts eager's process if need be; gives its address
 
 
 _lock = threading.Lock()
@@ -61,4 +64,20 @@ def _start(modules: list[str]) -> Server:
     finally:
         os.environ.clear()
         os.environ.update(saved)
-    return Server(multiprocessing.get_context("forkserver"), scratch)
+    context = multiprocessing.get_context("forkserver")
+    oracle = partial(_oracle, context, scratch)
+    channel.reach_at(oracle)
+    return Server(context, scratch, oracle)
+
+
+def _oracle(context: Any, scratch: str) -> str:
+    with _lock:
+        return _started_oracle(context, scratch)
+
+
+@cache
+def _started_oracle(context: Any, scratch: str) -> str:
+    listener, address = channel.listen()
+    with listener:
+        context.Process(target=serve_oracle, args=(listener, scratch), daemon=True).start()
+    return address

@@ -14,11 +14,13 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import metadata
 from multiprocessing.connection import Connection
+from socket import socket
 from typing import Any, NamedTuple
 
 from conformance.loading.by_name import Loaded, load
 from conformance.observe.driver import Driver, Unusable
 from conformance.observe.heartbeat import Heartbeat
+from conformance.oracles import channel
 from reference_impl import versions
 from reference_impl.errors import BadInput
 from reports.record import KINDS
@@ -51,8 +53,15 @@ def environment(scratch: str) -> dict[str, str]:
     return dict.fromkeys(caches, scratch) | dict.fromkeys(threads, "1") | _SPOILED
 
 
-def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str) -> None:
+def serve_oracle(listener: socket, scratch: str) -> None:
     _isolate(scratch)
+    channel.serve(listener)
+
+
+def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str, oracle: str | None) -> None:
+    _isolate(scratch)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    channel.reach_at((lambda: oracle) if oracle else None)
     driver: Driver | None = None
     limit = None
     while True:
@@ -114,7 +123,7 @@ def follow_torch(environment: Mapping[str, str]) -> None:
 
 
 def _isolate(scratch: str) -> None:
-    """Out of reach of Ctrl-C, silent, leaving no core file, and gone when the parent is."""
+    """Out of reach of Ctrl-C, silent, and leaving no core file."""
     os.environ.update(environment(scratch))
     tempfile.tempdir = scratch
     warnings.simplefilter("ignore")
@@ -126,7 +135,6 @@ def _isolate(scratch: str) -> None:
 
         os.setsid()
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    threading.Thread(target=_follow_parent, daemon=True).start()
 
 
 def _follow_parent() -> None:

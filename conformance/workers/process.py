@@ -109,13 +109,14 @@ class Worker:
         return code
 
     def _start(self) -> None:
-        context, scratch = fork_server()
+        context, scratch, oracle = fork_server()
         if self._own_caches:
             scratch = self._caches = tempfile.mkdtemp(dir=scratch)
         cells = context.RawArray("d", Heartbeat.SIZE)
         self._heartbeat = Heartbeat(cells)
         self._pipe, theirs = context.Pipe()
-        process = context.Process(target=serve, args=(self._spec, theirs, cells, scratch))
+        address = oracle() if oracle and not self._spec.calls else None
+        process = context.Process(target=serve, args=(self._spec, theirs, cells, scratch, address))
         with self._lock:
             if self._closed:
                 raise Closed

@@ -7,6 +7,7 @@ from conformance.modes.interface import AnyMode
 from conformance.observe.driver import Driver
 from reference_impl.registry import OPS
 from reports.record import TargetRun
+from strategies.arguments import UNMODELLED
 from strategies.vocabulary import Vocabulary
 
 
@@ -25,13 +26,14 @@ class Profile(NamedTuple):
     of_calls: bool
 
     def empty_run(self) -> TargetRun:
+        mixes = not self.of_calls and self.name != "eager"
         return TargetRun(
             self.name,
             self.description,
             self.demo,
             dict(self.environment),
             unobserved=tuple(sorted(self.unobserved)),
-            missing_ops=tuple(sorted(OPS.keys() - self.vocabulary.offered)),
+            missing_ops=tuple(sorted({*OPS, *UNMODELLED * mixes} - self.vocabulary.offered)),
             calls=0 if self.of_calls else None,
         )
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def write_up_with_script(driver: Driver, finding: Finding) -> record.Finding:
     if not driver.of_calls:
-        return write_up(mode_of(driver), finding, partial(repro_script, driver))
+        return write_up(driver.loaded.name, mode_of(driver), finding, partial(repro_script, driver))
     # These are imported late, since the runner's process imports no torch.
     if target_in(driver.loaded.name):
         from conformance.writeup.sample_script import sample_script
@@ -42,4 +42,4 @@ def write_up_without_script(
     script = f"raise SystemExit({why!a})\n"
     if isinstance(mode, Calls):
         return write_up_call(name, finding, script)
-    return write_up(mode, finding, lambda *_: script)
+    return write_up(name, mode, finding, lambda *_: script)

@@ -10,7 +10,6 @@ from conformance.modes.interface import AnyMode
 from conformance.modes.op_by_op import OpByOp
 from conformance.observe.aspects import ASPECTS
 from conformance.observe.reading import PICTURED
-from conformance.oracles.choice import oracle_of
 from reference_impl.dtypes import DTYPES
 from reference_impl.observation import Observation
 from reference_impl.program.printer import Printer, to_python
@@ -27,7 +26,7 @@ _SHOWN = 64  # values, in a line of text
 Scribe = Callable[[Traced, Finding, str], str]  # writes a script, given what the finding is about
 
 
-def write_up(mode: AnyMode, finding: Finding, scribe: Scribe) -> record.Finding:
+def write_up(target: str, mode: AnyMode, finding: Finding, scribe: Scribe) -> record.Finding:
     program, divergence = finding.program, finding.divergence
     case = mode.trace(program)
     moment = divergence.moments_in(case.trace)[-1]
@@ -49,7 +48,7 @@ def write_up(mode: AnyMode, finding: Finding, scribe: Scribe) -> record.Finding:
         variable=divergence.names[0] if divergence.names else None,
         expected_tensors=tuple(_stored(*named) for named in _expected_side(moment).items()),
         actual_tensors=tuple(_stored(*named) for named in divergence.seen.items()),
-        oracle=oracle_of(program),
+        oracle="reference" if case.trace.exact else "twin" if target == "eager" else "eager",
         repeats_after=finding.repeats_after,
     )
 

@@ -15,6 +15,7 @@ from conformance.interface import observers
 from conformance.observe.driver import TORCH_ERRORS, Driver
 from conformance.observe.heartbeat import SETUP
 from conformance.observe.printer import TargetPrinter
+from conformance.oracles.leeway import Near
 from conformance.writeup.standalone import Standalone
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Program
@@ -31,6 +32,7 @@ _OWN_NAMES = (
     "expected",
     "actual",
     "earlier",
+    "rounding",
 )
 _DESCRIBED = 'f"{type(error).__name__}: {error}"'
 
@@ -75,7 +77,7 @@ def _earlier(driver: Driver, program: Program, standalone: Standalone) -> list[s
     body = [*printer.function(program), *printer.steps(program.setup)]
     if driver.target.compile:
         body.append(f"program = {standalone.call(driver.target.compile, 'compiled', 'program')}")
-    body += [f"program({', '.join(call)})" for call in program.calls]
+    body += [line for call in program.calls for line in printer.call(program, call)]
     return [
         "def earlier():",
         *_indented(body),
@@ -152,14 +154,15 @@ class _Script:
 
     def _compiled(self) -> tuple[list[str], list[str]]:
         program = self._case.program
-        calls = [f"function({', '.join(call)})" for call in program.calls]
+        calls = [self._printer.call(program, call, "function") for call in program.calls]
         setup = self._printer.steps(program.setup)
-        runs = (calls + setup) * self._divergence.run  # each later run gets fresh inputs
-        calls = runs + calls[: self._divergence.call + 1]
+        runs = [*calls, setup] * self._divergence.run  # each later run gets fresh inputs
+        *earlier, last = runs + calls[: self._divergence.call + 1]
         function = self._call(self._driver.target.compile, "compiled", "program")
         before = [*self._printer.function(program), "", *setup]
         result = "result = " * bool(program.returns)
-        return before, [f"function = {function}", *calls[:-1], result + calls[-1]]
+        lines = [line for lines in earlier for line in lines]
+        return before, [f"function = {function}", *lines, result + last[0], *last[1:]]
 
     def _variable(self, name: str) -> str:
         """A function's only result is not in a tuple."""
@@ -235,7 +238,8 @@ class _Script:
     def _elements(self, x: str, shape: tuple[int, ...]) -> tuple[Any, list[str]]:
         _, aspect, expected = self._divergence[:3]
         look = self._driver.observers[aspect]
-        if look is observers.values and expected and None not in expected:
+        rounded = any(type(value) is Near or value != value for value in expected)
+        if look is observers.values and expected and None not in expected and not rounded:
             return _nested(expected, shape), [f"actual = {x}.tolist()"]
         if look is observers.memory:
             seen = f"{x}.as_strided(({len(expected)},), (1,), 0).tolist()  # its whole storage"
@@ -246,7 +250,14 @@ class _Script:
         if None in expected:
             mask = "[None if e is None else a for e, a in zip(expected, actual)]"
             lines.append(f"actual = {mask}  # None is not specified")
-        return expected, lines
+        if rounded:
+            slack = [float(f"{e.slack:.2g}") if type(e) is Near else 0 for e in expected]
+            close = "e == a or (e != e and a != a) or abs(e - a) <= most"
+            lines += [
+                f"rounding = {slack}  # how far each may honestly be off",
+                f"actual = [e if {close} else a for e, a, most in zip(expected, actual, rounding)]",
+            ]
+        return [e.value if type(e) is Near else e for e in expected], lines
 
 
 def _nested(flat: list[Any], shape: tuple[int, ...]) -> Any:

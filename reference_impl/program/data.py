@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import count, dropwhile
 from typing import Any, NamedTuple
 
-from reference_impl.registry import IN_PLACE, Form
+from reference_impl.registry import BACKWARD, IN_PLACE, OPS, Form, stem
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,8 @@ class Step(NamedTuple):
     kwargs: tuple[tuple[str, Any], ...] = ()
     result: str | tuple[str, ...] | None = None  # a tuple unpacks; each name is bound only once
     guarded: bool = False  # inside `try`: the program goes on if it raises
+    no_grad: bool = False  # inside `torch.no_grad()`
+    after: bool = False  # it runs once the function has returned, as a backward pass does
 
     @property
     def results(self) -> tuple[str, ...]:
@@ -48,11 +51,24 @@ class Step(NamedTuple):
 
     @property
     def mutates(self) -> bool:
-        in_place = self.op in IN_PLACE or self.op[-1] == "_"
-        return in_place or (bool(self.kwargs) and "out" in dict(self.kwargs))
+        """Whether it is spelt as a mutation. An op with no rule may write without saying so."""
+        return self._in_place or (bool(self.kwargs) and "out" in dict(self.kwargs))
+
+    @property
+    def _in_place(self) -> bool:
+        if self.op in OPS:
+            return self.op in IN_PLACE
+        return stem(self.op).endswith("_") or ("inplace", True) in self.kwargs
+
+    @property
+    def destinations(self) -> list[str]:
+        """The variables that its spelling says it changes."""
+        names: list[str] = []
+        _collect_refs([dict(self.kwargs).get("out", self.args[: self._in_place])], names)
+        return names
 
     def named(self, result: str | tuple[str, ...]) -> "Step":
-        return Step(self.op, self.form, self.args, self.kwargs, result, self.guarded)
+        return Step(self.op, self.form, self.args, self.kwargs, result, *self[5:])
 
     def renamed(self, rename: Callable[[str], str]) -> "Step":
         result = tuple(map(rename, self.results))
@@ -68,6 +84,7 @@ class Program:
     """Run `setup`; then, for each of `calls`, bind `params` to its tensors and run `body`.
 
     The body sees only its params. Plain statements are a body with no params, called once.
+    It may end in steps that come `after` the function, and see only its params and `returns`.
     """
 
     setup: tuple[Step, ...] = ()
@@ -75,6 +92,41 @@ class Program:
     body: tuple[Step, ...] = ()
     returns: tuple[str, ...] = ()
     calls: tuple[tuple[str, ...], ...] = ((),)
+
+    @property
+    def inside(self) -> tuple[Step, ...]:
+        """The steps of the function itself."""
+        return tuple(step for step in self.body if not step.after)
+
+    @property
+    def is_modelled(self) -> bool:
+        return all(step.op in OPS and not step.no_grad for step in self.setup + self.body)
+
+    @property
+    def gradients(self) -> set[str]:
+        """The variables that are made from the first backward pass on."""
+        later = dropwhile(lambda step: step.op not in BACKWARD, self.body)
+        return {name for step in later for name in step.results}
+
+    def as_caller(self, call: tuple[str, ...]) -> Callable[[str], str]:
+        """How the caller names the body's variables, beside those of the setup."""
+        taken = {name for step in self.setup for name in step.results}
+        every = taken | {name for step in self.body for name in step.results}
+        given = dict(zip(self.params, call))
+
+        def rename(name: str) -> str:
+            spellings = (name + "_" * length for length in count(1))
+            apart = next(s for s in spellings if s not in every) if name in taken else name
+            return given.get(name, apart)
+
+        return rename
+
+    def afterwards(self, call: tuple[str, ...]) -> tuple[list[str], list[Step]]:
+        """As the caller writes them: names for what comes back, and the steps that follow."""
+        rename = self.as_caller(call)
+        names = ["_" if name in self.params else rename(name) for name in self.returns]
+        steps = [step.renamed(rename) for step in self.body if step.after]
+        return names if steps else [], steps
 
     def renamed(self, rename: Callable[[str], str]) -> "Program":
         return Program(

@@ -9,6 +9,7 @@ import reference_impl
 from reference_impl import limits
 from reference_impl.constants import CONSTANTS
 from reference_impl.errors import REFUSALS, BadInput, NoValues, Unspecified, Why
+from reference_impl.program.beyond import Beyond, Evaluate
 from reference_impl.program.data import Program, Step
 from reference_impl.program.interpret import Interpreter, Scope, bind
 from reference_impl.registry import OPS, Family
@@ -37,14 +38,15 @@ def with_few_values(attempt: Callable[[], T], steps: int, most: int = limits.MAX
 class DryRun:
     """Runs the steps of a case."""
 
-    def __init__(self) -> None:
-        self._interpreter = Interpreter(reference_impl, CONSTANTS)
+    def __init__(self, beyond: Beyond | None = None) -> None:
+        self.beyond = beyond
+        self._evaluate = beyond.judge() if beyond else Interpreter(reference_impl, CONSTANTS).call
         self._elements = 0
         self._tensors = 0
 
     def call(self, step: Step, scope: Scope) -> Any:
         """The step's result. It may raise a refusal or Unspecified, as the rule does."""
-        result = _call(self._interpreter, step, scope)
+        result = _call(self._evaluate, step, scope)
         made = result if type(result) is tuple else (result,)
         self._tensors += len(made)
         if self._tensors > limits.MAX_TENSORS:
@@ -65,33 +67,33 @@ class Sketch:
 
     def __init__(self, extra_rules: Rules) -> None:
         self.extra_rules = extra_rules
-        self._interpreter = Interpreter(reference_impl, CONSTANTS, extra_rules)
+        self._evaluate = Interpreter(reference_impl, CONSTANTS, extra_rules).call
 
     def call(self, step: Step, scope: Scope) -> Any:
         try:
-            return _call(self._interpreter, step, scope)
+            return _call(self._evaluate, step, scope)
         except Unspecified as unspecified:
-            if unspecified.why not in (Why.INEXACT, Why.UNKNOWN_VALUE):
+            if unspecified.why not in (Why.INEXACT, Why.OUT_OF_RANGE, Why.UNKNOWN_VALUE):
                 raise
         if step.op != "arange":  # only there can a float decide a size
             kwargs = tuple((key, _exact(value)) for key, value in step.kwargs)
             step = step._replace(args=tuple(map(_exact, step.args)), kwargs=kwargs)
         with limits.layouts_only(0):
-            return _call(self._interpreter, step, scope)
+            return _call(self._evaluate, step, scope)
 
 
 def _exact(argument: Any) -> Any:
     return 1.0 if type(argument) is float else argument
 
 
-def _call(interpreter: Interpreter, step: Step, scope: Scope) -> Any:
+def _call(evaluate: Evaluate, step: Step, scope: Scope) -> Any:
     op = OPS.get(step.op)
     if op and step.kwargs and (known := _keywords(op.rule)) is not None:
         for key, _ in step.kwargs:
             if key not in known:  # PyTorch may take it, so a TypeError here could be a false alarm
                 raise unknown(f"keyword of {step.op}:", key, known)
     try:
-        result = interpreter.call(step, scope)
+        result = evaluate(step, scope)
     except NoValues:
         if op and op.family is Family.CHECK:
             return UNCOMPUTED
@@ -115,11 +117,11 @@ def _keywords(rule: Callable[..., Any]) -> list[str] | None:
     return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
 
 
-def check_runnable(program: Program) -> None:
+def check_runnable(program: Program, beyond: Beyond | None = None) -> None:
     """Refuse a well-formed program that is past the limits, or misuses what its steps return."""
 
     def attempt() -> None:
-        run = DryRun()
+        run = DryRun(beyond)
         outer: Scope = {}
         if not _finishes(run, "setup", program.setup, outer):
             return

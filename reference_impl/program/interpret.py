@@ -26,7 +26,10 @@ class Interpreter:
         self._replaced = replaced or {}
 
     def call(self, step: Step, scope: Scope) -> Any:
-        op, form, args, kwargs, _, _ = step
+        op, form, args, kwargs, _, _, no_grad, _ = step
+        if no_grad and hasattr(self._library, "no_grad"):
+            with self._library.no_grad():
+                return self.call(step._replace(no_grad=False), scope)
         values = self._resolve(args, scope)
         named = {}
         for key, value in kwargs:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reference_impl.errors import BadInput
+from reference_impl.program.beyond import Beyond
 from reference_impl.program.data import Program
 from reference_impl.program.dry_run import check_runnable
 from reference_impl.program.parser import parse_each_shuffle
@@ -20,22 +21,25 @@ _FIRST_CHARACTER = re.compile(r"^[ \t]*(?!#|//|```|~~~)(\S)", re.MULTILINE)
 class Case(NamedTuple):
     programs: tuple[Program, ...]  # one, or if it has random values, one for each shuffle of them
     ran_before: tuple[Program, ...] = ()
+    notes: tuple[str, ...] = ()  # what the file says and the programs leave out
 
 
-def load_case(path: str | PathLike[str]) -> Case:
+def load_case(path: str | PathLike[str], beyond: Beyond | None = None) -> Case:
     """What a JSON or Python file holds. It is well formed, and within the limits."""
     text, origin = read_text(path, MAX_CASE_BYTES), str(path)
     first = _FIRST_CHARACTER.search(text)
     if Path(path).suffix.lower() == ".json" or (first and first[1] == "{"):
         data = parse_json(text, origin)
-        case = Case((from_json(data, origin),), tuple(ran_before(data, origin)))
+        program = from_json(data, origin, beyond=beyond)
+        case = Case((program,), tuple(ran_before(data, origin, beyond)))
         try:
             for program in case.programs + case.ran_before:
-                check_runnable(program)
+                check_runnable(program, beyond)
         except BadInput as error:
             raise BadInput(f"{origin}: {error}") from None
     else:
-        case = Case(tuple(parse_each_shuffle(text, origin)))
+        readings = list(parse_each_shuffle(text, origin, beyond))
+        case = Case(tuple(reading.program for reading in readings), notes=readings[0].notes)
     if not case.programs[0].setup and not case.programs[0].body:
         raise BadInput(f"{origin}: the case has no tensor operations")
     return case

@@ -18,15 +18,21 @@ class Printer:
         self._spellings = spellings or {}
 
     def program(self, program: Program) -> str:
-        if program == Program(body=program.body):
+        if program == Program(body=program.inside):
             return "\n".join(["import torch", "", *self.steps(program.body), ""])
         setup = ["", *self.steps(program.setup)] if program.setup else []
-        calls = [f"program({', '.join(call)})" for call in program.calls]
+        calls = [line for call in program.calls for line in self.call(program, call)]
         lines = ["import torch", *setup, "", "", *self.function(program), "", "", *calls, ""]
         return "\n".join(lines)
 
+    def call(self, program: Program, call: tuple[str, ...], function: str = "program") -> list[str]:
+        """One call of the function, and the steps that come after it."""
+        names, steps = program.afterwards(call)
+        bound = f"{', '.join(names)} = " if names else ""
+        return [f"{bound}{function}({', '.join(call)})", *self.steps(steps)]
+
     def function(self, program: Program) -> list[str]:
-        body = self.steps(program.body)
+        body = self.steps(program.inside)
         if program.returns:
             body.append(f"return {', '.join(program.returns)}")
         header = f"def program({', '.join(program.params)}):"
@@ -43,6 +49,9 @@ class Printer:
         return lines
 
     def statement(self, step: Step) -> str:
+        if step.no_grad:
+            inner = self.statement(step._replace(no_grad=False))
+            return f"with {self.library()}.no_grad(): {inner}"
         if step.result is None:
             return self.expression(step)
         if isinstance(step.result, str):
@@ -81,6 +90,9 @@ class Printer:
             case float() if not math.isfinite(value):
                 return f'float("{value}")'
         return "..." if value is Ellipsis else repr(value)
+
+    def library(self) -> str:
+        return "torch"
 
     def _index(self, index: Any) -> str:
         if isinstance(index, tuple) and index:

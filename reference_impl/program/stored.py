@@ -8,22 +8,24 @@ from typing import Any
 
 from reference_impl.errors import BadInput
 from reference_impl.limits import MAX_NESTING
+from reference_impl.program.beyond import Beyond
 from reference_impl.program.data import Const, Program, Ref, Step
 from reference_impl.program.validate import check_program, check_step_count
 from reference_impl.registry import Form
 from reference_impl.text import brief, check_format, unknown
 
 FORMAT = 1
-NEWEST_FORMAT = 2  # which adds a case that names a call, and holds no program
+NEWEST_FORMAT = 2  # which adds ops that have no rule, gradients, and a case that names a call
 
-_STEP_KEYS = ("op", "form", "args", "kwargs", "result", "guarded")
+_FLAGS = ("guarded", "no_grad", "after")
+_STEP_KEYS = ("op", "form", "args", "kwargs", "result", *_FLAGS)
 _JSON_NAMES = {list: "an array", dict: "an object", str: "a string", bool: "true or false"}
 
 
 def to_json(program: Program, ran_before: Sequence[Program] = ()) -> dict[str, Any]:
     earlier = {"ran_before": [*map(to_json, ran_before)]} if ran_before else {}
     return {
-        "format": FORMAT,
+        "format": FORMAT if all(p.is_modelled for p in (program, *ran_before)) else NEWEST_FORMAT,
         "setup": [_step_to_json(step) for step in program.setup],
         "params": list(program.params),
         "body": [_step_to_json(step) for step in program.body],
@@ -39,9 +41,7 @@ def _step_to_json(step: Step) -> dict[str, Any]:
         data["kwargs"] = {key: _encode(value) for key, value in step.kwargs}
     if step.result is not None:
         data["result"] = step.result if isinstance(step.result, str) else list(step.result)
-    if step.guarded:
-        data["guarded"] = True
-    return data
+    return data | {flag: True for flag in _FLAGS if getattr(step, flag)}
 
 
 def _encode(value: Any) -> Any:
@@ -65,7 +65,7 @@ def _encode(value: Any) -> Any:
     return "..." if value is Ellipsis else value
 
 
-def from_json(data: Any, origin: str = "case") -> Program:
+def from_json(data: Any, origin: str = "case", *, beyond: Beyond | None = None) -> Program:
     """The program that `data` holds, checked in full. Other top-level keys are left alone."""
     check_format(data, "case", NEWEST_FORMAT, origin)
     if data["format"] > FORMAT and "trial" in data:
@@ -79,16 +79,17 @@ def from_json(data: Any, origin: str = "case") -> Program:
             _names("returns", data.get("returns", [])),
             tuple(_names("a call", call) for call in _of(list, "calls", data.get("calls", [[]]))),
         )
-        check_program(program)
+        check_program(program, beyond)
     except BadInput as error:
         raise BadInput(f"{origin}: {error}") from None
     return program
 
 
-def ran_before(data: dict[str, Any], origin: str) -> list[Program]:
+def ran_before(data: dict[str, Any], origin: str, beyond: Beyond | None) -> list[Program]:
     """The programs that a case needs to have run in the same process."""
     origin = f"{origin}: ran_before"
-    return [from_json(item, origin) for item in _of(list, origin, data.get("ran_before", []))]
+    items = _of(list, origin, data.get("ran_before", []))
+    return [from_json(item, origin, beyond=beyond) for item in items]
 
 
 def _of(kind: type, what: str, value: Any) -> Any:
@@ -128,7 +129,7 @@ def _step(data: dict[str, Any]) -> Step:
         _decode(_of(list, "args", data.get("args", [])), -1),
         tuple((key, _decode(value, 0)) for key, value in kwargs.items()),
         result if result is None or type(result) is str else _names("result", result),
-        _of(bool, "guarded", data.get("guarded", False)),
+        *(_of(bool, flag, data.get(flag, False)) for flag in _FLAGS),
     )
 
 

@@ -11,16 +11,16 @@ import reference_impl
 from reference_impl.constants import CONSTANTS
 from reference_impl.errors import REFUSALS, Unspecified
 from reference_impl.observation import Observation, observe, observe_memory
+from reference_impl.program.beyond import Evaluate
 from reference_impl.program.data import Program, Step
 from reference_impl.program.interpret import Interpreter, Scope, bind
+from reference_impl.registry import OPS
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
 _NAMES = {name: getattr(reference_impl, name) for name in reference_impl.__all__}
 REFERENCE = Interpreter(SimpleNamespace(**_NAMES), CONSTANTS)
 
-
-Evaluate = Callable[[Step, Scope], Any]  # gives a step's result, in the reference's tensors
 Seen = dict[str, Any]  # for each variable, its Observation or the plain value of a check
 
 
@@ -43,6 +43,7 @@ class Trace:
     calls: list[list[Moment]] = field(default_factory=list)
     unspecified: tuple[Step, Unspecified] | None = None  # the trace stops before this step
     inputs: set[Storage] = field(default_factory=set)  # the storages that the setup made
+    exact: bool = True  # the reference's rules gave every result
 
 
 class Traced(NamedTuple):
@@ -76,14 +77,17 @@ class Recorder:
         error = None
         try:
             result = self._evaluate(step, scope)
-            if type(result) is tuple and type(step.result) is not tuple:
-                step = step.named(tuple([self._fresh() for _ in result]))
-            elif step.result is None and not mutates:
-                step = step.named(self._fresh())
+            if step.result or not mutates:
+                if type(result) is tuple and type(step.result) is not tuple:
+                    step = step.named(tuple([self._fresh() for _ in result]))
+                elif step.result is None and result is not None:
+                    step = step.named(self._fresh())
             bind(step, result, scope)
         except REFUSALS as refusal:
             error = refusal.with_traceback(None)
-        if mutates:
+        if step.op not in OPS:  # it may write to anything, as a backward pass does
+            self._seen = {}
+        elif mutates:
             changed = {x.storage for x in before}
             self._seen = {k: v for k, v in self._seen.items() if v[1].storage not in changed}
         if not self._stepwise:
@@ -130,9 +134,12 @@ class Recorder:
         return seen
 
 
-def boundary(outer: Scope, returned: list[Any]) -> Scope:
-    """What a caller can see after a call: every setup variable, and what came back."""
-    return outer | {f"result[{at}]": value for at, value in enumerate(returned)}
+def boundary(outer: Scope, program: Program, call: tuple[str, ...], scope: Scope) -> Scope:
+    """What a caller can see: every setup variable, what came back, and what it made of that."""
+    returned = {f"result[{at}]": scope[name] for at, name in enumerate(program.returns)}
+    later = [name for step in program.body if step.after for name in step.results if name in scope]
+    rename = program.as_caller(call) if later else str
+    return outer | returned | {rename(name): scope[name] for name in later}
 
 
 def record(program: Program, stepwise: bool = True, evaluate: Evaluate = REFERENCE.call) -> Trace:
@@ -161,7 +168,7 @@ def record(program: Program, stepwise: bool = True, evaluate: Evaluate = REFEREN
         if not finishes(program.body, scope, trace.calls[-1]):
             break
         if not stepwise:
-            scope = boundary(outer, [scope[name] for name in program.returns])
+            scope = boundary(outer, program, call, scope)
         trace.calls[-1].append(Moment(None, None, [], recorder.see_all(scope)))
     return trace
 

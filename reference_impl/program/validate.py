@@ -1,15 +1,16 @@
 """What makes a program well formed. One that passes prints as Python that does what it says."""
 
 import keyword
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from reference_impl.constants import CONSTANTS
 from reference_impl.errors import BadInput
 from reference_impl.limits import MAX_INTEGER_BITS, MAX_STEPS
+from reference_impl.program.beyond import Beyond, forms_in
 from reference_impl.program.data import Const, Program, Ref, Step
 from reference_impl.program.printer import RESERVED
-from reference_impl.registry import OPERATORS, OPS, Family, Form, forms_of
+from reference_impl.registry import OPERATORS, OPS, Family, Form
 from reference_impl.text import brief, unknown
 
 
@@ -42,28 +43,40 @@ def check_integer(value: int) -> None:
         raise BadInput(f"an integer is past the limit of {MAX_INTEGER_BITS} bits")
 
 
-def check_program(program: Program, ops: Collection[str] = OPS) -> None:
+def check_program(program: Program, beyond: Beyond | None = None) -> None:
     """Setup and body are separate scopes. In each, a name is bound once, before it is used."""
     if not program.calls:
         raise BadInput("calls: the body is never called")
     check_step_count(len(program.setup) + len(program.calls) * max(len(program.body), 1))
-    outer = _check_scope("setup", (), program.setup, ops)
-    inner = _check_scope("body", program.params, program.body, ops)
-    _check_bound("returns: ", program.returns, inner)
+    outer = _check_scope("setup", (), program.setup, beyond)
+    _check_scope("body", program.params, program.body, beyond)
+    _check_afterwards(program)
     for call in program.calls:
         _check_bound("calls: ", call, outer)
         if len(call) != len(program.params):
             raise BadInput(f"calls: {len(call)} inputs for {len(program.params)} params")
 
 
+def _check_afterwards(program: Program) -> None:
+    inside = program.inside
+    if any(step.after for step in program.setup) or program.body[: len(inside)] != inside:
+        raise BadInput("a step that comes after the function must be at the end of the body")
+    made = {name for step in inside for name in step.results}
+    _check_bound("returns: ", program.returns, made.union(program.params))
+    hidden = made.difference(program.returns)
+    for step in program.body[len(inside) :]:
+        for name in hidden.intersection(step.operands):
+            raise BadInput(f"{name!r} is used after the function, which does not return it")
+
+
 def _check_scope(
-    part: str, params: Iterable[str], steps: Iterable[Step], ops: Collection[str]
+    part: str, params: Iterable[str], steps: Iterable[Step], beyond: Beyond | None
 ) -> set[str]:
     bound: set[str] = set()
     _bind("params: ", params, bound)
     for number, step in enumerate(steps, 1):
         try:
-            check_step(step, ops)
+            check_step(step, beyond)
             _check_bound("", step.operands, bound)
             _bind("", step.results, bound)
         except BadInput as error:
@@ -86,10 +99,9 @@ def _check_bound(where: str, names: Iterable[str], bound: set[str]) -> None:
             raise BadInput(f"{where}{brief(name)} is used before it is bound")
 
 
-def check_step(step: Step, ops: Collection[str] = OPS) -> None:
-    if step.op not in ops:
-        raise unknown("op", step.op, ops)
-    forms = forms_of(step.op)
+def check_step(step: Step, beyond: Beyond | None = None) -> None:
+    if not (forms := forms_in(beyond, step.op)):
+        raise unknown("op", step.op, [*OPS, *(beyond.catalog() if beyond else ())])
     if step.form not in forms:
         raise BadInput(f"{step.op} has no {step.form} form, only: {', '.join(forms)}")
     _check_operands(step)

@@ -1,6 +1,7 @@
 """Argument generators, by family."""
 
 # ruff: noqa: F401  (importing a module declares its generators)
+from reference_impl.registry import OPS
 from strategies.arguments import (
     complex_views,
     conversions,
@@ -11,8 +12,12 @@ from strategies.arguments import (
     orders,
     pieces,
     shapes,
+    unmodelled,
     windows,
 )
 from strategies.arguments.table import GENERATORS, WEIGHTS
 
-__all__ = ["GENERATORS", "WEIGHTS"]
+GRADIENT = "autograd.grad"  # it ends a program, and is not drawn as other steps are
+UNMODELLED = (*(op for op in GENERATORS if op not in OPS), GRADIENT)
+
+__all__ = ["GENERATORS", "GRADIENT", "UNMODELLED", "WEIGHTS"]

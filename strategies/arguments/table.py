@@ -1,4 +1,4 @@
-"""The table of argument generators: one for each op of the reference."""
+"""The table of argument generators: one for each op of the reference, and for some others."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

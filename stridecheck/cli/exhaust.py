@@ -8,6 +8,7 @@ from conformance.running.blocks import Block
 from conformance.running.search import Search
 from conformance.settings.schema import read_settings
 from conformance.sources.programs import Enumerated
+from conformance.workers.fork_server import fork_server
 from reference_impl.errors import BadInput
 from reports.verdict import exit_status
 from strategies.enumeration import SCOPES
@@ -29,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     settings = read_settings(vars(args), _SETTINGS)
+    fork_server(settings.targets)  # reading a baseline may need eager
     options, scope = settings.options(), SCOPES[args.scope]
     if not set(scope.ops) & set(options.vocabulary.ops):
         raise BadInput(

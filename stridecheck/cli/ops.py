@@ -5,6 +5,7 @@ from collections import Counter
 from textwrap import fill
 
 from reference_impl.registry import OPS, Family
+from strategies.arguments import UNMODELLED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,8 @@ def execute(args: argparse.Namespace) -> int:
     for family in Family:
         names = ", ".join(op.name for op in OPS.values() if op.family is family)
         print(fill(names, 100, initial_indent=f"  {family:10}", subsequent_indent=" " * 12))
+    print(f"\n{len(UNMODELLED)} more have no rule, and are searched on every target but eager:\n")
+    print(fill(", ".join(UNMODELLED), 100, initial_indent="  ", subsequent_indent="  "))
     rows = aliasing_ops()
     print("\nThe installed torch's ops that return an alias, or change a layout in place:\n")
     width = max(len(row.aten) for row in rows)

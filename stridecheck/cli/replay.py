@@ -3,11 +3,12 @@
 import argparse
 from collections.abc import Sequence
 
-from conformance.oracles.choice import expect
+from conformance.oracles.choice import EAGER, expect
 from conformance.settings.schema import read_settings
 from conformance.triage.confirm import blame
 from conformance.workers.fork_server import fork_server
 from conformance.workers.pool import Pool
+from reference_impl.errors import Why
 from reference_impl.program import Program
 from reference_impl.program.load import Case, load_case
 from reference_impl.program.printer import Printer
@@ -27,14 +28,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     settings = read_settings(vars(args), _SETTINGS)
-    cases = {path: load_case(path) for path in args.cases}
-    fork_server(settings.targets)
+    fork_server(settings.targets)  # reading a case may need eager
+    cases = {path: load_case(path, EAGER) for path in args.cases}
     verdicts = set()
     for name in settings.targets:
         with Pool(settings.options().spec(name)) as pool:
             for path, case in cases.items():
                 verdict, text = _replay_each(pool, case)
                 say(Span(one_line(path, 4096), verdict), f": {text}")
+                for note in case.notes:
+                    say(f"  note: {one_line(note)}")
                 verdicts.add(verdict)
     return status_of(verdicts, findings_fail=settings.fail_on != "never")
 
@@ -57,7 +60,10 @@ def _replay(pool: Pool, program: Program, after: Sequence[Program]) -> tuple[Ver
         return Verdict.DIVERGES, finding_text(target, *pool.write_up([blame(pool, finding)]))
     if any(op.unspecified for op in ops.values()):
         step, why = expect(program, stepwise=False).trace.unspecified or (None, None)
-        return Verdict.CONFORMS, f"unspecified: at `{step and Printer().statement(step)}`, {why}"
+        where = f"at `{step and one_line(Printer().statement(step))}`, {why}"
+        if why and why.why is Why.NO_ANSWER:
+            return Verdict.NOTHING_CHECKED, f"not checked on {target}: {where}"
+        return Verdict.CONFORMS, f"unspecified: {where}"
     unchecked = [name for name, op in ops.items() if op.unsupported]
     unchecked = unchecked or [name for name, op in ops.items() if op.not_checked]
     if unchecked or not ops:
@@ -70,7 +76,7 @@ def _replay(pool: Pool, program: Program, after: Sequence[Program]) -> tuple[Ver
     if finding:
         return Verdict.CONFORMS, finding_text(target, *pool.write_up([finding]))
     unread = [f"the {aspect} of {counted(n, 'tensor')}" for aspect, n in tally.unread.items()]
-    unobserved = [*pool.profile.unobserved, *unread]
+    unobserved = [*pool.profile.unobserved, *unread, *sorted(tally.notes)]
     unseen = f"; not checked: {', '.join(unobserved)}" if unobserved else ""
     steps = sum(op.compared for op in ops.values())
     raised = sum(op.raised for op in ops.values())

@@ -3,6 +3,7 @@
 import argparse
 
 from conformance.settings.schema import SETTINGS, read_settings
+from conformance.workers.fork_server import fork_server
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import seeded_search
 
@@ -14,5 +15,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     settings = read_settings(vars(args))
+    fork_server(settings.targets)  # reading a baseline may need eager
     options = settings.options(args.update_baseline)
     return seeded_search(settings.targets, settings, options, args.command)

@@ -14,7 +14,7 @@ from conformance.workers.main_loop import Spec, follow_torch
 from conformance.workers.pool import Pool
 from reference_impl.registry import OPS, Family
 from reports.record import KINDS
-from strategies.vocabulary import choose_vocabulary
+from strategies.selection import choose_vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -10,7 +10,7 @@ from hypothesis import given, seed, settings
 
 from conformance.modes.op_by_op import OpByOp
 from conformance.observe.aspects import ASPECTS
-from conformance.oracles import eager
+from conformance.oracles.eager import Mirror
 from conformance.running.blocks import Block
 from conformance.running.session import Session
 from conformance.settings.options import Options
@@ -124,8 +124,14 @@ def test_the_two_oracles_agree_where_both_can_judge(program):
             for name, x in moment.tensors.items()
         ]
 
-    ours, theirs = told(record(program)), told(record(program, evaluate=eager.evaluate))
-    assert theirs[: len(ours)] == ours
+    def on_eager(step, scope):
+        mirror = Mirror(nudge=0)
+        return mirror.adopt(step, scope, mirror.ask(step, scope))
+
+    trace = record(program, evaluate=on_eager)
+    ours, theirs = told(record(program)), told(trace)
+    # With no rule to go by, any write that overlaps an operand is taken to be a race.
+    assert theirs[: len(ours)] == (ours[: len(theirs)] if trace.unspecified else ours)
 
 
 def test_every_aspect_of_an_observation_is_in_the_table():

@@ -14,7 +14,7 @@ from conformance.sources.programs import Seeded
 from conformance.workers import jobs, reducing
 from conformance.writeup.choice import write_up_with_script
 from reference_impl.program.parser import parse
-from strategies.vocabulary import choose_vocabulary
+from strategies.selection import choose_vocabulary
 
 
 def driver_with(**settings):

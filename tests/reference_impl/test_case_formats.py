@@ -17,7 +17,7 @@ from reference_impl.program.load import load_case
 from reference_impl.program.parser import parse
 from reference_impl.program.printer import to_python
 from reference_impl.program.stored import from_json, to_json
-from reference_impl.registry import Form
+from reference_impl.registry import OPS, Form
 from strategies.arguments import GENERATORS
 from strategies.choices import seeded
 from strategies.draft import Vocabulary
@@ -50,7 +50,9 @@ program(y)
 
 
 def generated(seed):
-    return generate(seeded(f"formats {seed}"), Vocabulary(tuple(GENERATORS)))[0]
+    return generate(
+        seeded(f"formats {seed}"), Vocabulary(tuple(op for op in GENERATORS if op in OPS))
+    )[0]
 
 
 def variations(program):

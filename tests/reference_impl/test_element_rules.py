@@ -119,7 +119,7 @@ UNSPECIFIED = [
     ("torch.tensor([2.0**27 + 1], dtype=torch.float64) * (2**27 + 1)", Why.INEXACT),
     ("torch.tensor([2.0**24, 1, -1]).sum()", Why.INEXACT),
     ("torch.tensor([1 + 1j]).abs()", Why.INEXACT),
-    ("a(1).copy_(torch.tensor([2.0**70]))", Why.INEXACT),
+    ("a(1).copy_(torch.tensor([2.0**70]))", Why.OUT_OF_RANGE),
     (
         "x = torch.ones(3); torch.cat([x[:, None] + 1], 1, out=x.as_strided((3, 1), (1, 0)))",
         Why.MISHANDLED,

@@ -2,14 +2,14 @@ from collections import Counter
 
 from reference_impl.layout.reshape import CannotMerge
 from reference_impl.registry import OPS
-from strategies.arguments import GENERATORS
+from strategies.arguments import GENERATORS, UNMODELLED
 from strategies.choices import seeded
 from strategies.generate import generate
 from strategies.vocabulary import Vocabulary
 
 
 def test_every_op_has_a_generator_and_every_generator_an_op():
-    assert GENERATORS.keys() == OPS.keys()
+    assert GENERATORS.keys() - set(UNMODELLED) == OPS.keys()
 
 
 def test_both_outcomes_of_viewing_a_non_contiguous_tensor_are_common():

@@ -9,7 +9,7 @@ from reference_impl.layout.classes import LAYOUT_CLASSES, classify
 from reference_impl.registry import OPS, Family
 from strategies.choices import seeded
 from strategies.generate import MAX_STEPS, generate
-from strategies.vocabulary import choose_vocabulary
+from strategies.selection import choose_vocabulary
 
 
 def cases(count, whole=False, **limits):

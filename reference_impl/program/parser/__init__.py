@@ -1,54 +1,66 @@
 """Read the Python that people write in bug reports. It is never executed.
 
-`source` finds the code in the text. `statements` and `expressions` walk it, folding plain values
-and handing calls to `library`, which writes steps on a `tape`. `boundary` makes that a Program.
+`source` finds the code in the text. `calls`, `statements` and `expressions` walk it, folding plain
+values and handing ops to `library`, which writes steps on a `tape`. `boundary` makes a Program.
 """
 
 import ast
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from reference_impl.errors import BadInput, NoValues
+from reference_impl.limits import MAX_STEPS
+from reference_impl.program.beyond import Beyond
 from reference_impl.program.data import Program
 from reference_impl.program.dry_run import DryRun, Rules, Sketch, with_few_values
 from reference_impl.program.parser import boundary
+from reference_impl.program.parser.calls import Reader
 from reference_impl.program.parser.random_values import SHUFFLES
 from reference_impl.program.parser.source import Misread, syntax_tree
-from reference_impl.program.parser.statements import Statements
-from reference_impl.program.parser.tape import Entry, Tape
+from reference_impl.program.parser.tape import Draw, Entry, Tape
 
 __all__ = ["parse", "parse_each_shuffle", "parse_steps"]
 
 
-def parse(source: str, origin: str = "<case>") -> Program:
+class Reading(NamedTuple):
+    program: Program
+    has_random_values: bool
+    notes: tuple[str, ...]  # what the source says and the program leaves out
+
+
+def parse(source: str, origin: str = "<case>", *, beyond: Beyond | None = None) -> Program:
     """The program that `source` spells. Anything else is a BadInput with `origin` and a line."""
-    return next(parse_each_shuffle(source, origin))
+    return next(parse_each_shuffle(source, origin, beyond)).program
 
 
-def parse_each_shuffle(source: str, origin: str) -> Iterator[Program]:
+def parse_each_shuffle(source: str, origin: str, beyond: Beyond | None) -> Iterator[Reading]:
     """One order of the numbers that replace random values may hide a bug, so there are several."""
-    for shuffle in range(SHUFFLES):
-        program, random = _parse(source, origin, shuffle)
-        yield program
-        if not random:
-            return
+    first = _parse(source, origin, beyond, Draw())
+    # Large whole numbers would saturate many an op that has no rule.
+    fractions = first.has_random_values and not first.program.is_modelled
+    yield _parse(source, origin, beyond, Draw(0, fractions)) if fractions else first
+    for shuffle in range(1, SHUFFLES) if first.has_random_values else ():
+        yield _parse(source, origin, beyond, Draw(shuffle, fractions))
 
 
-def _parse(source: str, origin: str, shuffle: int) -> tuple[Program, bool]:
-    """The program, and whether it has random values."""
-
-    def attempt() -> tuple[Program, bool]:
-        tape = _read(tree, Tape(DryRun(), marks, shuffle))
+def _parse(source: str, origin: str, beyond: Beyond | None, draw: Draw) -> Reading:
+    def attempt() -> Reading:
+        tape = _read(tree, Tape(DryRun(beyond), marks, draw))
         if not marks.compiles and boundary.goes_on_after_the_call(tape):  # which is only a helper
-            tape = _read(tree, Tape(DryRun(), boundary.Marks(), shuffle))
-        return boundary.assemble(tape), tape.has_random_values
+            tape = _read(tree, Tape(DryRun(beyond), boundary.Marks(), draw))
+        try:
+            return Reading(boundary.assemble(tape), tape.has_random_values, tuple(tape.notes))
+        except BadInput as error:
+            raise Misread(tape.line, str(error)) from None
 
     try:
         with _collector_paused():
             tree, nodes = syntax_tree(source)
             marks = boundary.find_marks(nodes)
-            return with_few_values(attempt, source.count("\n"))
+            loops = any(type(node) in (ast.For, ast.comprehension) for node in nodes)
+            return with_few_values(attempt, MAX_STEPS if loops else source.count("\n"))
     except Misread as error:
         raise BadInput(f"{origin}:{error.line}: {error}") from None
 
@@ -57,7 +69,7 @@ def parse_steps(source: str, origin: str, extra_rules: Rules, most_values: int) 
     """Every step in the order that it runs, with no boundary and no limit on sizes."""
 
     def attempt() -> list[Entry]:
-        tapes.append(Tape(Sketch(extra_rules), boundary.Marks()))
+        tapes.append(Tape(Sketch(extra_rules), boundary.Marks(), Draw()))
         return boundary.named_entries(_read(tree, tapes[-1]))
 
     tapes: list[Tape] = []
@@ -87,7 +99,7 @@ def _collector_paused() -> Iterator[None]:
 
 def _read(tree: ast.Module, tape: Tape) -> Tape:
     try:
-        Statements(tape).module(tree)
+        Reader(tape).module(tree)
     except BadInput as error:
         raise Misread(tape.line, str(error)) from None
     except RecursionError:

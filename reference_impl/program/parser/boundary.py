@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from reference_impl.program.data import Program, Step
+from reference_impl.program.parser.slices import following, move_into_call, needed
 from reference_impl.program.parser.source import Misread
 from reference_impl.program.parser.tape import Block, Entry, Marks, Tape
 from reference_impl.program.validate import is_variable
-from reference_impl.registry import OPS, Family
+from reference_impl.registry import Family, family_of
 from reference_impl.storage import Storage
 
 __all__ = ["Marks", "assemble", "find_marks", "goes_on_after_the_call", "named_entries"]
@@ -39,8 +40,10 @@ def _is_compile(node: ast.AST) -> bool:
 
 
 def goes_on_after_the_call(tape: Tape) -> bool:
-    after = (entry for entry in tape.outer.entries if entry.calls_before == len(tape.calls))
-    return bool(tape.calls) and not all(entry.only_shown for entry in after)
+    if not tape.calls:
+        return False
+    after = {entry for entry in tape.outer.entries if entry.calls_before == len(tape.calls)}
+    return not all(e.only_shown for e in after.difference(following(tape, len(tape.calls) - 1)))
 
 
 def named_entries(tape: Tape) -> list[Entry]:
@@ -60,7 +63,10 @@ def assemble(tape: Tape) -> Program:
         return Program(body=_steps(tape.outer.entries, _block_names(tape, tape.outer)))
     if tape.end in tape.outer.entries and tape.end.calls_before:
         calls = calls[: tape.end.calls_before]  # Python never gets to the others
-    setup = _setup(tape, calls)
+    endings = [following(tape, index) for index in range(len(calls))]
+    for index, entries in enumerate(endings):
+        move_into_call(tape, index, entries)
+    setup = _setup(tape, calls, {entry for entries in endings for entry in entries})
     outer = _final_names(tape, _results(setup))
     first = _function(tape, calls[0])
     for call in calls[1:]:
@@ -80,7 +86,7 @@ def _function(tape: Tape, call: Block) -> Program:
 
 
 def _check_same(first: Program, later: Program, first_call: Block, call: Block) -> None:
-    if call.function is not first_call.function:
+    if call.function != first_call.function:
         raise Misread(call.line, "a case compiles one function, and this is a second")
     # Comparing the text tells 1 from True, and takes NaN to be itself.
     if not (call.cut_short or first_call.cut_short) and repr(first) != repr(later):
@@ -91,12 +97,15 @@ def _check_same(first: Program, later: Program, first_call: Block, call: Block) 
         )
 
 
-def _setup(tape: Tape, calls: list[Block]) -> list[Entry]:
+def _setup(tape: Tape, calls: list[Block], moved: set[Entry]) -> list[Entry]:
     """The steps that come before the last call. They will all run before the first."""
     entries = [entry for entry in tape.outer.entries if entry.calls_before < len(calls)]
-    if tape.marks.compiles:
-        entries = _needed(tape, entries, calls)
+    if tape.marks.compiles:  # without what no input depends on, such as a report's own eager run
+        entries = needed(
+            entries, (var for call in calls for var in call.inputs.values()), [tape.end]
+        )
     else:
+        entries = [entry for entry in entries if entry not in moved]
         entries = [e for e in entries if not (e.calls_before and e.only_shown) or e.step.mutates]
     touched: set[Storage] = set()
     written: set[Storage] = set()
@@ -105,10 +114,10 @@ def _setup(tape: Tape, calls: list[Block]) -> list[Entry]:
     for entry in entries:
         for earlier in (e for call in calls[passed : entry.calls_before] for e in call.entries):
             touched |= earlier.storages
-            in_place = OPS[earlier.step.op].family is Family.RESTRIDE
+            in_place = family_of(earlier.step.op) is Family.RESTRIDE
             (restrided if in_place else written).update(earlier.changes)
         passed = entry.calls_before
-        only_views = OPS[entry.step.op].family is Family.VIEW and len(entry.storages) == 1
+        only_views = family_of(entry.step.op) is Family.VIEW and len(entry.storages) == 1
         if (
             any(tape.variables[key].block is not tape.outer for key in entry.step.operands)
             or entry.storages & restrided
@@ -118,21 +127,6 @@ def _setup(tape: Tape, calls: list[Block]) -> list[Entry]:
             message = "this step must follow an earlier call; a case builds all its inputs first"
             raise Misread(entry.line, message)
     return entries
-
-
-def _needed(tape: Tape, entries: list[Entry], calls: list[Block]) -> list[Entry]:
-    """Leave out what no input depends on, such as a bug report's own eager run."""
-    inputs = [var for call in calls for var in call.inputs.values()]
-    keys = {var.key for var in inputs}
-    storages = {var.value.storage for var in inputs if hasattr(var.value, "storage")}
-    kept = []
-    for entry in reversed(entries):
-        step = entry.step
-        if entry.changes & storages or entry is tape.end or keys.intersection(step.results):
-            kept.append(entry)
-            keys.update(step.operands)
-            storages |= entry.storages
-    return kept[::-1]
 
 
 def _steps(entries: Iterable[Entry], names: dict[str, str]) -> tuple[Step, ...]:

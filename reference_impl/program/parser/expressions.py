@@ -4,6 +4,8 @@ import ast
 import operator
 from abc import ABC, abstractmethod
 from collections import ChainMap
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from reference_impl.errors import BadInput
@@ -13,10 +15,12 @@ from reference_impl.program.parser.values import (
     ARITHMETIC,
     FUNCTIONS,
     NEVER_MADE,
+    Compiled,
     Dotted,
     Function,
     Method,
     Names,
+    Switch,
     Unknown,
     Var,
     compute,
@@ -37,7 +41,19 @@ def _spelt_with(template: str) -> tuple[type[ast.AST], bool] | None:
 
 # The op for each symbol, by whether it is in place.
 _OPS = {_spelt_with(entry.template): op for op, entry in OPERATORS.items()}
-_EXTRA_OPS: dict[type[ast.AST], str] = {ast.MatMult: "matmul", ast.Div: "div"}
+# The function for each symbol whose op has no rule.
+_OTHER_OPS: dict[type[ast.AST], str] = {
+    ast.MatMult: "matmul",
+    ast.Div: "div",
+    ast.Pow: "pow",
+    ast.Mod: "remainder",
+    ast.BitAnd: "bitwise_and",
+    ast.BitOr: "bitwise_or",
+    ast.BitXor: "bitwise_xor",
+    ast.Invert: "bitwise_not",
+    ast.LShift: "bitwise_left_shift",
+    ast.RShift: "bitwise_right_shift",
+}
 _PREDEFINED = {
     **{name: Dotted(name) for name in (*FUNCTIONS, *SHOWING, "torch", "math") if "." not in name},
     "__name__": "__main__",
@@ -55,10 +71,15 @@ class Expressions(ABC):
         self.names: Names = ChainMap({}, _PREDEFINED)
 
     @abstractmethod
-    def define(self, node: ast.Lambda) -> Function: ...
+    def assign(self, target: ast.expr, value: Any) -> None: ...
 
     @abstractmethod
-    def invoke(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any: ...
+    def define(self, node: ast.FunctionDef | ast.Lambda) -> Function: ...
+
+    @abstractmethod
+    def invoke(
+        self, function: Function | Compiled, args: list[Any], kwargs: dict[str, Any]
+    ) -> Any: ...
 
     def value(self, node: ast.expr | None, unpack: int | None = None) -> Any:
         """`unpack` is how many names the result is about to be unpacked into."""
@@ -113,6 +134,13 @@ class Expressions(ABC):
                 return "text"
             case ast.Lambda():
                 return self.define(node)
+            case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
+                around, self.names = self.names, self.names.new_child()
+                collected = list(self._comprehend(item, loops))
+                self.names = around
+                return collected
+            case ast.Dict():
+                return Unknown("a dict is beyond what a case may hold, but for compiler options")
         raise BadInput(f"{brief(ast.unparse(node))} is beyond what a case may hold")
 
     def item(self, owner: Any, index: Any, unpack: int | None = None) -> Any:
@@ -131,7 +159,7 @@ class Expressions(ABC):
     ) -> Any:
         kind = type(symbol)
         if kind in (ast.Is, ast.IsNot):
-            same = operands[0] is operands[1] or (
+            same = plain(operands[0]) is plain(operands[1]) or (
                 all(map(is_tensor, operands)) and operands[0].value is operands[1].value
             )
             return same == (kind is ast.Is)
@@ -140,8 +168,10 @@ class Expressions(ABC):
         op = _OPS.get((kind, in_place), "")
         if has_form(op, Form.OPERATOR):
             return self.tape.add(op, Form.OPERATOR, operands, unpack=unpack)
-        if not in_place and _EXTRA_OPS.get(kind, "") in self.tape.extra_rules:
-            return self.tape.add(_EXTRA_OPS[kind], Form.FUNCTION, operands)
+        if op := _OTHER_OPS.get(kind, ""):
+            op, form = (f"{op}_", Form.METHOD) if in_place else (op, Form.FUNCTION)
+            if op in self.tape.extra_rules or self.tape.has(op, form):
+                return self.tape.add(op, form, operands)
         cause = f"the operator {_written(symbol)}{'=' * in_place} is not modelled"
         return self.tape.without(Unknown(f"{cause} (`stridecheck ops` lists what is)"), in_place)
 
@@ -157,6 +187,25 @@ class Expressions(ABC):
             raise BadInput("this cannot be unpacked: it is not a tuple, a list or a tensor")
         self.tape.spend(len(value))
         return list(value)
+
+    def each(self, target: ast.expr, items: ast.expr) -> Iterator[None]:
+        """Bind `target` to each item in turn, so that a loop is unrolled."""
+        found = self.sequence(self.value(items))
+        for item in () if isinstance(found, Unknown) else found:
+            self.assign(target, item)
+            yield
+
+    def holds(self, test: ast.expr) -> bool | None:
+        """None if that cannot be told, and it can only matter to what is printed."""
+        truth = self._truth(self.value(test))
+        return None if type(truth) is Unknown else bool(truth)
+
+    def _comprehend(self, item: ast.expr, loops: list[ast.comprehension]) -> Iterator[Any]:
+        if not loops:
+            yield plain(self.value(item))
+        for _ in self.each(loops[0].target, loops[0].iter) if loops else ():
+            if all(map(self.holds, loops[0].ifs)):
+                yield from self._comprehend(item, loops[1:])
 
     def _items(self, nodes: list[ast.expr]) -> list[Any]:
         items: list[Any] = []
@@ -201,8 +250,10 @@ class Expressions(ABC):
                 return self.library.method(callee, args, kwargs, unpack)
             case Dotted(path):
                 return self.library.function(path, args, kwargs, unpack, node)
-            case Function():
+            case Function() | Compiled():
                 return self.invoke(callee, args, kwargs)
+            case Switch(no_grad) if len(args) == 1 and type(args[0]) is Function:
+                return args[0] if no_grad is None else replace(args[0], no_grad=no_grad)
             case Unknown():
                 return callee
         raise BadInput("this is called, but it is not a function")

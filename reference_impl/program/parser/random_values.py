@@ -13,7 +13,7 @@ from reference_impl.program.parser.values import Var
 from reference_impl.registry import Form
 from reference_impl.strided import Tensor
 
-RANDOM = ("randn", "rand", "randint", "randn_like", "rand_like", "randint_like")
+RANDOM = ("randn", "rand", "randint", "randn_like", "rand_like", "randint_like", "randperm")
 SHUFFLES = 3
 _LONGEST_LIST = 4093  # a prime, so that where a list is repeated no row is like the next
 
@@ -26,10 +26,9 @@ class RandomValues:
     def make(self, name: str, args: list[Any], kwargs: dict[str, Any], source: str) -> Any:
         """A tensor laid out as `torch.<name>` would lay it out."""
         like = name.endswith("_like")
-        kwargs.pop("generator", None)
         span = None
-        if name.startswith("randint"):
-            span, args = _span(args, kwargs, like)
+        if name.startswith(("randint", "randperm")):
+            span, args = _span(args * (1 + (name == "randperm")), kwargs, like)
             if not like:
                 kwargs.setdefault("dtype", int64)
         x = self._tape.add("zeros_like" if like else "zeros", Form.FUNCTION, args, kwargs)
@@ -39,13 +38,19 @@ class RandomValues:
             if self._tape.sketching:
                 x.value.storage.forget()
             else:
-                self._fill(x, span)
+                self.fill(x, span, centred=name.startswith("randn"))
         return x
 
-    def _fill(self, x: Var, span: range | None) -> None:
+    def fill(self, x: Var, span: range | None = None, centred: bool = False) -> None:
         dtype, shape = x.value.dtype, x.value.shape
         parts = 2 if dtype.kind is Kind.COMPLEX else 1
         count = x.value.numel() * parts
+        scale = None
+        if span is None and self._tape.draw.fractions and not dtype.is_integral:
+            most = _largest_exact(x.value)
+            reach = min(count // (1 + centred) + 1, most)
+            span = range(-reach if centred else 1, most + 1)
+            scale = 2.0 ** (centred - reach.bit_length())
         if span is None:
             most = _largest_exact(x.value)
             first = self.next_value if self.next_value + count <= most else 1
@@ -61,16 +66,22 @@ class RandomValues:
             values = add("view_as_complex", Form.FUNCTION, (pairs,))
         elif len(shape) != 1:
             values = add("view", Form.METHOD, (values, shape))
-        add("copy_", Form.METHOD, (x, values))
-        entry = self._tape.block.entries[-1]
-        entry.step = entry.step._replace(result=None)
+        self._write("copy_", x, values)
+        if scale:
+            self._write("mul_", x, scale)
+
+    def _write(self, op: str, x: Var, operand: Any) -> None:
+        self._tape.add(op, Form.METHOD, (x, operand))
+        self._tape.drop_last_result()
 
     def _shuffled(self, span: range, count: int, named: dict[str, Any]) -> Any:
         """`count` of the first numbers of `span`, in one dimension."""
         add = self._tape.add
 
         def listed(numbers: Iterable[int]) -> Any:
-            pair, second = divmod(self._tape.shuffle, 2)  # the second shuffle reverses the first
+            pair, second = divmod(
+                self._tape.draw.shuffle, 2
+            )  # the second shuffle reverses the first
             random = Random(f"{pair}/{self.next_value}").random
             order = sorted(numbers, key=lambda _: random(), reverse=bool(second))
             return add("tensor", Form.FUNCTION, (order,), named)

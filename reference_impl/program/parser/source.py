@@ -29,18 +29,17 @@ _ALLOWED = (
     *(ast.Try, ast.ExceptHandler, ast.FunctionDef, ast.Lambda, ast.arguments, ast.arg, ast.Return),
     *(ast.Constant, ast.Name, ast.Attribute, ast.Call, ast.keyword, ast.Starred, ast.Subscript),
     *(ast.Slice, ast.Tuple, ast.List, ast.JoinedStr, ast.FormattedValue, ast.IfExp),
+    *(ast.For, ast.Break, ast.Continue, ast.ListComp, ast.GeneratorExp, ast.comprehension),
+    *(ast.Dict, ast.Delete, ast.Raise),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare),
     *(ast.expr_context, ast.operator, ast.unaryop, ast.boolop, ast.cmpop),
 )
 _CALLED = {
-    **dict.fromkeys((ast.For, ast.While), "a loop"),
-    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), "a comprehension"),
+    ast.While: "a `while` loop",
+    **dict.fromkeys((ast.SetComp, ast.DictComp), "a comprehension of a set or a dict"),
     ast.ClassDef: "a class",
-    ast.Dict: "a dict",
-    ast.Delete: "`del`",
 }
 _OUT_OF_SCOPE = {
-    "autograd is": r"autograd|backward|grad|grad_fn|requires_grad_|retain_grad|enable_grad",
     "sparse tensors are": r"(to_)?sparse(_\w+)?|to_dense|coalesce",
     "nested tensors are": r"nested|(as_)?nested_tensor|jagged",
     "quantised tensors are": r"(de)?quantize\w*|quantization|qu?int\d\w*|int_repr",

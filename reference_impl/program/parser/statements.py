@@ -1,4 +1,4 @@
-"""Read statements, and follow calls into the functions that a case defines."""
+"""Read statements. Loops are unrolled, and only the branch that is taken is read."""
 
 import ast
 import builtins
@@ -6,30 +6,29 @@ from typing import Any
 
 from reference_impl.errors import BadInput
 from reference_impl.program.parser.expressions import Expressions, is_tensor
-from reference_impl.program.parser.functions import bind_arguments, defaults
 from reference_impl.program.parser.library import named
-from reference_impl.program.parser.tape import Block, Tape
-from reference_impl.program.parser.values import Dotted, Function, Unknown, Var
-from reference_impl.program.validate import check_step_count
+from reference_impl.program.parser.tape import Tape
+from reference_impl.program.parser.values import Dotted, Switch, Unknown, Var
 from reference_impl.registry import Form
 
 _MODULES = {"torch": "torch", "reference_impl": "torch", "math": "math"}
-_MAIN = ("__name__ == '__main__'", "'__main__' == __name__")
-_NO_AUTOGRAD = (Dotted("torch.no_grad"), Dotted("torch.inference_mode"))
 
 
 class Statements(Expressions):
     def __init__(self, tape: Tape) -> None:
         super().__init__(tape)
-        self._returned: list[Any] | None = None  # None outside a function
-        self._first_random_value = 0
+        self.returned: list[Any] | None = None  # None outside a function
+        self._jump: ast.stmt | None = None  # a `break` or `continue` on its way to its loop
+        self._modules = _MODULES
 
     def module(self, tree: ast.Module) -> None:
-        self._block(tree.body)
+        if any(getattr(node, "attr", None) == "environ" for node in ast.walk(tree)):
+            self._modules = _MODULES | {"os": "os"}  # for the compiler options that are set there
+        self.block(tree.body)
 
-    def _block(self, statements: list[ast.stmt]) -> None:
+    def block(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
-            if self._returned or self.tape.unwinding:
+            if self.returned or self._jump or self.tape.unwinding:
                 return
             self.tape.spend()
             self.tape.line = statement.lineno
@@ -40,13 +39,13 @@ class Statements(Expressions):
             case ast.Assign([ast.Tuple(parts) | ast.List(parts) as target], value) if all(
                 isinstance(part, ast.Name) for part in parts
             ):
-                self._assign(target, self.value(value, unpack=len(parts)))
+                self.assign(target, self.value(value, unpack=len(parts)))
             case ast.Assign(targets, value):
                 result = self.value(value)
                 for each in targets:
-                    self._assign(each, result)
+                    self.assign(each, result)
             case ast.AnnAssign(annotated, _, ast.expr() as value):
-                self._assign(annotated, self.value(value))
+                self.assign(annotated, self.value(value))
             case ast.AugAssign():
                 self._update(node)
             case ast.Expr(value):
@@ -60,55 +59,87 @@ class Statements(Expressions):
                 self._import(node)
             case ast.FunctionDef(name):
                 function: Any = self.define(node)
+                no_grad = self.tape.no_grad
                 for decorator in reversed(node.decorator_list):
-                    if not self._turns_autograd_off(decorator):
-                        function = self.call(self.value(decorator), [function], {}, decorator)
+                    function = self.call(self.value(decorator), [function], {}, decorator)
+                self.tape.no_grad = no_grad
                 self.names[name] = function
-            case ast.Return(value) if self._returned is not None:
+            case ast.Return(value) if self.returned is not None:
                 result = self.value(value)
-                self._returned += [] if self.tape.unwinding else [result]
+                self.returned += [] if self.tape.unwinding else [result]
             case ast.Try():
                 self._try(node)
-            case ast.If(test, body, []) if ast.unparse(test) in _MAIN:
-                self._block(body)
-            case ast.With([ast.withitem(context, None)], body) if self._turns_autograd_off(context):
-                self._block(body)
-            case ast.Pass() | ast.AnnAssign():
+            case ast.If(test, body, otherwise):
+                if (holds := self.holds(test)) is not None:
+                    self.block(body if holds else otherwise)
+            case ast.For():
+                self._loop(node)
+            case ast.Break() | ast.Continue():
+                self._jump = node
+            case ast.With():
+                self._with(node)
+            case ast.Pass() | ast.AnnAssign() | ast.Delete():
                 pass
             case _:
                 word = type(node).__name__.lower()
                 raise BadInput(f"this `{word}` is beyond what a case may hold")
 
-    def _turns_autograd_off(self, node: ast.expr) -> bool:
-        return self.value(node.func if isinstance(node, ast.Call) else node) in _NO_AUTOGRAD
+    def _loop(self, node: ast.For) -> None:
+        for _ in self.each(node.target, node.iter):
+            self.block(node.body)
+            jump, self._jump = self._jump, None
+            if type(jump) is ast.Break or self.returned or self.tape.unwinding:
+                return
+        self.block(node.orelse)
+
+    def _with(self, node: ast.With) -> None:
+        no_grad = self.tape.no_grad
+        for item in node.items:
+            context = self.value(item.context_expr)
+            if type(context) not in (Switch, str) or item.optional_vars:  # text is a device
+                raise BadInput("this `with` is beyond what a case may hold")
+            if type(context) is Switch and context.no_grad is not None:
+                self.tape.no_grad = context.no_grad
+        self.block(node.body)
+        self.tape.no_grad = no_grad
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias in node.names:
             source = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             top, dot, rest = f"{source}{alias.name}".partition(".")
-            if top not in _MODULES:
+            if top not in self._modules:
                 raise BadInput(f"importing {top} is beyond a case, which may use torch and math")
             if alias.name == "*":
                 raise BadInput("`import *` is beyond what a case may hold; name what is imported")
             if source or alias.asname:
-                self.names[alias.asname or alias.name] = named(_MODULES[top] + dot + rest)
+                self.names[alias.asname or alias.name] = named(self._modules[top] + dot + rest)
             else:
-                self.names[top] = Dotted(_MODULES[top])
+                self.names[top] = Dotted(self._modules[top])
 
-    def _assign(self, target: ast.expr, value: Any) -> None:
+    def assign(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name(name):
-                _suggest(name, value)
+                suggest(name, value)
                 if not self.tape.unwinding:
                     self.names[name] = value
             case ast.Tuple(parts) | ast.List(parts):
                 for part, item in zip(parts, self._unpacked(parts, value)):
-                    self._assign(part.value if isinstance(part, ast.Starred) else part, item)
+                    self.assign(part.value if isinstance(part, ast.Starred) else part, item)
             case ast.Subscript(owner, index):
                 self._set_item(self.value(owner), self.value(index), value)
             case ast.Attribute(owner, name):
-                self.library.attribute(self.value(owner), name, None)  # it may say more
-                raise BadInput(f"setting .{name} is beyond what a case may hold")
+                self._set_attribute(self.value(owner), name, value)
+
+    def _set_attribute(self, owner: Any, name: str, value: Any) -> None:
+        if type(owner) is Dotted:
+            self.library.surroundings.assign(f"{owner.path}.{name}")
+        elif is_tensor(owner) and name == "requires_grad":
+            self.library.autograd.make_leaf(owner, value)
+        elif is_tensor(owner) and name == "grad" and value is None:
+            self.library.autograd.require()
+            self.tape.note("`.grad = None` is ignored, so gradients add up on both sides")
+        else:
+            raise BadInput(f"setting .{name} is beyond what a case may hold")
 
     def _unpacked(self, parts: list[ast.expr], value: Any) -> list[Any]:
         items = self.sequence(value)
@@ -123,9 +154,12 @@ class Statements(Expressions):
         return items
 
     def _set_item(self, owner: Any, index: Any, value: Any) -> None:
-        if not is_tensor(owner) and type(owner) is not Unknown:
+        if type(owner) is Dotted:
+            self.library.surroundings.assign(owner.path)
+        elif is_tensor(owner) or type(owner) is Unknown:
+            self._discard(self.tape.add("setitem", Form.OPERATOR, (owner, index, value)))
+        else:
             raise BadInput("only a tensor's items may be assigned to")
-        self._discard(self.tape.add("setitem", Form.OPERATOR, (owner, index, value)))
 
     def _update(self, node: ast.AugAssign) -> None:
         target = node.target
@@ -146,108 +180,45 @@ class Statements(Expressions):
         if isinstance(target, ast.Subscript):
             self._set_item(owner, index, result)
         elif not (in_place and isinstance(target, ast.Name)):
-            self._assign(target, result)
+            self.assign(target, result)
 
     def _discard(self, value: Any, first_new: int = 0) -> None:
         """The newest step needs no name if `value`, which is thrown away, is its result."""
         entries = self.tape.block.entries
         made = value if type(value) is tuple else (value,)
-        if entries and all(type(var) is Var and int(var.key) >= first_new for var in made):
-            step = entries[-1].step
-            if step.results == tuple(var.key for var in made):
-                entries[-1].step = step._replace(result=None)
+        new = all(type(var) is Var and int(var.key) >= first_new for var in made)
+        if entries and new and entries[-1].step.results == tuple(var.key for var in made):
+            self.tape.drop_last_result()
 
     def _try(self, node: ast.Try) -> None:
         tape = self.tape
         tape.trying += 1
-        self._block(node.body)
+        self.block(node.body)
         tape.trying -= 1
         raised, tape.unwinding = tape.unwinding, None
         if raised is None:
-            self._block(node.orelse)
+            self.block(node.orelse)
         elif handler := next((h for h in node.handlers if _catches(h.type, raised[1])), None):
             if handler.name:
                 self.names[handler.name] = Unknown("an exception can only be printed")
-            self._block(handler.body)
+            self.block(handler.body)
             raised = None
-        self._block(node.finalbody)
+        self.block(node.finalbody)
         if raised and tape.trying:
             tape.unwinding = raised
         elif raised:
             raised[0].step = raised[0].step._replace(guarded=False)
             tape.end = raised[0]
 
-    def define(self, node: ast.FunctionDef | ast.Lambda) -> Function:
-        values = {name: self.value(default) for name, default in defaults(node.args).items()}
-        return Function(node, self.names, values)
 
-    def invoke(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        tape = self.tape
-        if tape.unwinding:
-            return Unknown()
-        arguments = bind_arguments(function, args, kwargs)
-        marked = getattr(function.node, "name", None) in tape.marks.functions
-        if tape.block is not tape.outer:
-            return self._inline(function, arguments)
-        if tape.marks.compiles and not function.compiled and marked:
-            return self._eager_twin(function, arguments)
-        if function.compiled if tape.marks.compiles else marked and self._returned is None:
-            return self._cross_boundary(function, arguments)
-        return self._inline(function, arguments)
-
-    def _inline(self, function: Function, arguments: dict[str, Any]) -> Any:
-        caller = self.names, self._returned, self.tape.line
-        returned: list[Any] = []
-        self.names, self._returned = function.names.new_child(arguments), returned
-        if isinstance(function.node, ast.Lambda):
-            returned.append(self.value(function.node.body))
-        else:
-            self._block(function.node.body)
-        self.names, self._returned, self.tape.line = caller
-        return Unknown() if self.tape.unwinding else next(iter(returned), None)
-
-    def _eager_twin(self, function: Function, arguments: dict[str, Any]) -> Any:
-        """A bug report's eager run of what it compiles. If that fails, the other still matters."""
-        tape, end, first = self.tape, self.tape.end, len(self.tape.outer.entries)
-        tape.trying += 1
-        result = self._inline(function, arguments)
-        tape.trying -= 1
-        for entry in tape.outer.entries[first:]:
-            entry.step = entry.step._replace(guarded=entry.raised)
-        tape.unwinding, tape.end = None, end
-        return result
-
-    def _cross_boundary(self, function: Function, arguments: dict[str, Any]) -> Any:
-        tape, random_values = self.tape, self.library.random_values
-        call = tape.block = Block(tape.line, function=function.node)
-        if not tape.calls:
-            self._first_random_value = random_values.next_value
-        next_value, random_values.next_value = random_values.next_value, self._first_random_value
-        for name, argument in arguments.items():
-            _suggest(name, argument)
-            if type(argument) is Var:
-                arguments[name] = tape.parameter(argument, name)
-            elif type(argument) is Unknown:
-                tape.without(argument)
-        trying, tape.trying = tape.trying, 0
-        result = self._inline(function, arguments)
-        call.returns = [tape.local(leaf) for leaf in tape.leaves(result) if type(leaf) is Var]
-        call.cut_short = tape.end is not None
-        tape.calls.append(call)
-        check_step_count(len(tape.calls))
-        tape.block, tape.trying = tape.outer, trying
-        random_values.next_value = max(next_value, random_values.next_value)
-        return result
-
-
-def _suggest(name: str, value: Any) -> None:
+def suggest(name: str, value: Any) -> None:
     """A variable takes the first name that the source gives it."""
     if type(value) is Var:
         value.hint = value.hint or name
     elif type(value) in (tuple, list):
         for at, item in enumerate(value[:100]):
             if type(item) is Var:
-                _suggest(f"{name}_{at}", item)
+                suggest(f"{name}_{at}", item)
 
 
 def _catches(caught: ast.expr | None, error: Exception) -> bool:

@@ -8,12 +8,13 @@ from reference_impl.dtypes import DType
 from reference_impl.errors import REFUSALS, BadInput, Unspecified
 from reference_impl.limits import MAX_NESTING, MAX_STEPS
 from reference_impl.memory_formats import MemoryFormat
+from reference_impl.program.beyond import forms_in
 from reference_impl.program.data import Const, Ref, Step
 from reference_impl.program.dry_run import DryRun, Sketch
 from reference_impl.program.interpret import Scope
 from reference_impl.program.parser.values import NEVER_MADE, Unknown, Var, plain
 from reference_impl.program.validate import check_step, check_step_count
-from reference_impl.registry import Form
+from reference_impl.registry import OPS, Form
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
@@ -26,6 +27,13 @@ class Marks(NamedTuple):
 
     compiles: bool = False  # torch.compile marks it, if at all
     functions: frozenset[str] = frozenset()  # those compiled or, failing that, the last one called
+
+
+class Draw(NamedTuple):
+    """Which numbers replace random values."""
+
+    shuffle: int = 0  # their order
+    fractions: bool = False  # of the size that real ones have; otherwise whole
 
 
 @dataclass(eq=False)
@@ -54,8 +62,12 @@ class Block:
 
 
 class Tape:
-    def __init__(self, run: DryRun | Sketch, marks: Marks, shuffle: int = 0) -> None:
-        self.shuffle = shuffle  # which order the numbers that replace random values take
+    def __init__(self, run: DryRun | Sketch, marks: Marks, draw: Draw) -> None:
+        self.draw = draw
+        self.beyond = run.beyond if isinstance(run, DryRun) else None
+        self.notes: dict[str, None] = {}
+        self.no_grad = False  # the grad mode
+        self.leaves_of_autograd: list[Var] = []
         self.has_random_values = False
         self.run = run
         self.sketching = isinstance(run, Sketch)
@@ -77,6 +89,13 @@ class Tape:
         self._work += work
         if self._work > _MOST_WORK:
             raise BadInput(f"the code works through more values than the limit of {_MOST_WORK:,}")
+
+    def note(self, text: str) -> None:
+        """Something that the user should know of how the case was read."""
+        self.notes[text] = None
+
+    def has(self, op: str, form: Form) -> bool:
+        return form in forms_in(self.beyond, op)
 
     def leaves(self, value: Any, depth: int = -1) -> Iterator[Any]:
         """Everything in a nest of tuples and lists."""
@@ -130,15 +149,19 @@ class Tape:
                 writes = op.endswith("_") or op == "setitem" or "out" in kwargs
                 return self.without(leaf, needed=writes)
         named = tuple((key, self._encode(value)) for key, value in kwargs.items())
-        step = Step(op, form, self._encode(args), named, None, self.trying > 0)
+        no_grad = self.no_grad and bool(self.leaves_of_autograd)
+        step = Step(op, form, self._encode(args), named, None, self.trying > 0, no_grad)
         if op not in self.extra_rules:
-            check_step(step)
+            check_step(step, self.beyond)
         operands = [self._scope[key] for key in step.operands]
         entry = Entry(step, self.line, _storages(operands), len(self.calls), self.showing > 0)
         self.block.entries.append(entry)
-        changed = self._changed(step)
+        changed = [self._scope[key] for key in step.destinations]
         entry.changes = _storages(changed)
+        unruled = self.beyond is not None and op not in OPS  # it may write without saying so
+        contents = {storage: bytes(storage) for storage in entry.storages if unruled}
         result = self._result(entry, unpack)
+        entry.changes |= {storage for storage, old in contents.items() if bytes(storage) != old}
         entry.changes |= _storages(changed)  # it may have moved to another storage
         several = type(result) is tuple
         values = result if several else (result,)
@@ -147,21 +170,23 @@ class Tape:
         self.spend(len(values))
         entry.storages |= _storages(values)
         made = tuple(map(self.variable, values))
+        if self.beyond and unruled:
+            for var, name in zip(made, self.beyond.catalog()[op].fields):
+                var.field = name
         keys = tuple(var.key for var in made)
         entry.step = step._replace(result=keys if several else keys[0])
         return made if several else made[0]
+
+    def drop_last_result(self) -> None:
+        """The newest step needs no name for what it gives."""
+        entry = self.block.entries[-1]
+        entry.step = entry.step._replace(result=None)
 
     def without(self, unknown: Unknown, needed: bool = False) -> Unknown:
         """Go on without a value, if it can only matter to what a bug report prints."""
         if unknown.cause and (needed or not self.marks.compiles or self.block is not self.outer):
             raise BadInput(unknown.cause)
         return unknown
-
-    def _changed(self, step: Step) -> list[Any]:
-        if step.op in self.extra_rules or not step.mutates:
-            return []
-        target = dict(step.kwargs).get("out", step.args[:1])
-        return [self._scope[ref.name] for ref in self.leaves(target) if type(ref) is Ref]
 
     def _result(self, entry: Entry, unpack: int | None) -> Any:
         if self.end is None:

@@ -27,6 +27,7 @@ class Var:
     block: object
     value: Any
     hint: str | None = None
+    field: str | None = None  # its name among the results of its step, such as `indices`
 
     @property
     def is_tensor(self) -> bool:
@@ -59,6 +60,21 @@ class Function:
     names: Names
     defaults: dict[str, Any]
     compiled: bool = False
+    no_grad: bool | None = None  # the mode that a decorator gives it
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """One of torch's own functions, after `torch.compile`."""
+
+    function: Dotted | Method
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A context manager or a decorator. All that it can change is the grad mode."""
+
+    no_grad: bool | None = None
 
 
 def plain(value: Any) -> Any:
@@ -122,21 +138,25 @@ ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
 }
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{f.__name__: f for f in (abs, bool, complex, float, int, len, list, slice, tuple)},
+    **{f.__name__: f for f in (abs, all, any, bool, complex, float, int, len, list, slice, tuple)},
     "min": min,
     "max": max,
     "range": _range,
+    "round": lambda number, digits=None: round(float(number), digits),
+    "sum": lambda numbers: sum(numbers),
+    "enumerate": lambda items, start=0: list(enumerate(items, start)),
+    "zip": lambda *columns: list(zip(*columns)),
     "reversed": lambda items: list(reversed(items)),
     "math.sqrt": math.sqrt,
     "math.ceil": math.ceil,
     "math.floor": math.floor,
     "math.prod": _product,
     "torch.Size": tuple,
-    "torch.device": lambda name, index=0: name,
-    "torch.cuda.is_available": lambda: False,
 }
 
 NUMBERS = {

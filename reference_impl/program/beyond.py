@@ -1,0 +1,29 @@
+"""How a caller lends what the reference lacks: ops that have no rule, rounding and gradients."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from reference_impl.program.data import Step
+from reference_impl.program.interpret import Scope
+from reference_impl.registry import OPS, Form
+
+Evaluate = Callable[[Step, Scope], Any]  # gives a step's result, in the reference's tensors
+Judge = Callable[[], Evaluate]  # each is for one program, whose steps it must be given in order
+
+
+class TensorOp(NamedTuple):
+    forms: tuple[Form, ...]
+    fields: tuple[str, ...] = ()  # the names of its results, such as `values` and `indices`
+
+
+class Beyond(NamedTuple):
+    catalog: Callable[[], Mapping[str, TensorOp]]  # all that a case may name; slow at first
+    judge: Judge
+
+
+def forms_in(beyond: Beyond | None, op: str) -> tuple[Form, ...]:
+    """How a case may write an op. There are none for a name that is not a tensor op."""
+    if op in OPS:
+        return OPS[op].forms
+    found = beyond and beyond.catalog().get(op)
+    return found.forms if found else ()

@@ -1,0 +1,65 @@
+"""Generate programs in which an op that has no rule meets views and writes."""
+
+from contextlib import suppress
+
+from reference_impl.program import Program, Step
+from reference_impl.program.beyond import Judge
+from reference_impl.program.trace import Trace, record
+from strategies.arguments import GRADIENT
+from strategies.arguments.unmodelled.subjects import FLOATS
+from strategies.choices import Choices
+from strategies.draft import Abandon, Draft, Undefined
+from strategies.generate import (
+    as_a_function,
+    draw_step,
+    maybe_aliased_inputs,
+    weighted_ops,
+    with_frills,
+)
+from strategies.gradients import with_backward
+from strategies.idioms import finishes
+from strategies.vocabulary import Vocabulary
+
+_BACKWARD = 6  # one program in this many is given a backward pass, if autograd allows one
+
+
+def generate_mixed(choose: Choices, vocabulary: Vocabulary, whole: bool, judge: Judge) -> Program:
+    def run(program: Program) -> Trace:
+        return record(program, stepwise=False, evaluate=judge())
+
+    draft = Draft(choose, vocabulary, stepwise=False, evaluate=judge())
+    with suppress(Abandon):
+        draft.usual_dtype = draft.usual_dtype if draft.one_in(4) else draft.dtype(FLOATS)
+    maybe_aliased_inputs(draft)
+    last: list[Step] = []
+    try:
+        _draw_steps(draft)
+    except Undefined as undefined:
+        last = [undefined.step]
+    program = as_a_function(draft, last, returning=whole)
+    asked = vocabulary.unmodelled == (GRADIENT,)
+    if GRADIENT in vocabulary.unmodelled and (asked or draft.one_in(_BACKWARD)):
+        with suppress(Abandon):
+            longer = with_backward(draft, program, whole)
+            if finishes(longer, run(longer)):
+                return longer
+    return with_frills(draft, program, run).program if whole and not last else program
+
+
+def _draw_steps(draft: Draft) -> None:
+    """Some steps with rules, one without, and some more of either kind."""
+    vocabulary = draft.vocabulary
+    others = tuple(op for op in vocabulary.unmodelled if op != GRADIENT)
+    ruled = (
+        vocabulary.ops
+        if vocabulary.ops or others
+        else tuple(sorted(vocabulary.offered - {GRADIENT}))
+    )
+    kinds = [ops for ops in weighted_ops(ruled) if ops]
+    unruled = weighted_ops(others)[0]
+    before = [draft.pick(kinds) for _ in range(draft.below(3) * bool(kinds))]
+    after = [draft.pick([*kinds, unruled]) for _ in range(draft.below(3))]
+    for ops in filter(None, (*before, unruled, *after)):
+        moment = draw_step(draft, draft.pick(ops), invalid=False)
+        if moment and moment.error and moment.step and moment.step.mutates:
+            return  # it may have changed something first

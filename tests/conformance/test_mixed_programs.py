@@ -1,0 +1,223 @@
+"""Generated programs with ops that have no rule, and with gradients."""
+
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import torch
+
+from conformance.causes.identity import form_of
+from conformance.loading.by_name import load
+from conformance.modes.op_by_op import OpByOp
+from conformance.modes.whole_program import WholeProgram
+from conformance.observe.driver import Driver
+from conformance.oracles.choice import EAGER
+from reference_impl.program.parser import parse
+from reference_impl.program.printer import to_python
+from reference_impl.program.stored import from_json, to_json
+from strategies.arguments import GRADIENT, UNMODELLED
+from strategies.choices import seeded
+from strategies.selection import choose_vocabulary
+from stridecheck import Target, assert_conforms
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def mixed(mode, count):
+    vocabulary = choose_vocabulary()
+    return [mode.generate(seeded(f"mixed {at}"), vocabulary, True) for at in range(count)]
+
+
+def with_op(op, function):
+    return Target(library=torch, ops={op: function})
+
+
+def case(source):
+    return parse(source, beyond=EAGER)
+
+
+def test_every_op_is_reached_and_a_few_programs_have_a_gradient():
+    cases = mixed(OpByOp(), 900)
+    steps = (m for _, trace in cases for m in trace.calls[0] if m.step and not m.error)
+    counts = Counter(moment.step.op for moment in steps)
+    assert not set(UNMODELLED) - counts.keys()
+    assert 0.04 < counts[GRADIENT] / len(cases) < 0.17
+    assert sum(bool(trace.unspecified) for _, trace in cases) < 0.05 * len(cases)
+
+
+@pytest.mark.parametrize("mode", [OpByOp(), WholeProgram()], ids=["op by op", "whole"])
+def test_a_program_is_the_same_after_it_is_stored_or_printed(mode):
+    for traced in mixed(mode, 100):
+        assert from_json(to_json(traced.program), beyond=EAGER) == traced.program
+        if traced.program.params:
+            assert form_of(mode.trace(case(to_python(traced.program)))) == form_of(traced)
+
+
+@pytest.mark.parametrize(
+    ("target", "given"), [("eager", 0), ("numpy", 0), ("device:cpu", len(UNMODELLED))]
+)
+def test_who_is_given_them(target, given):
+    assert len(Driver(load(target)).vocabulary.unmodelled) == given
+
+
+@pytest.mark.parametrize("target", ["numpy", "refs"])
+def test_an_op_that_an_adapter_does_not_list_is_not_run_under_its_name(command, folder, target):
+    ran = command(
+        "replay",
+        folder("case.py", "torch.tensor([1.0]).round(decimals=1).fmin(torch.tensor([1.0]))"),
+        "--target",
+        target,
+    )
+    assert (ran.status, "did not run or promise round" in ran.out) == (2, True), ran.out
+
+
+X = "x = torch.randn(6, 8).t()\n"
+
+
+def last_of_equals(x, dim):
+    values, indices = x.flip(dim).sort(dim=dim, stable=True)
+    return values, x.shape[dim] - 1 - indices
+
+
+def in_double(function):
+    return lambda x, *args: function(x.double(), *args).to(x.dtype)
+
+
+@pytest.mark.parametrize(
+    ("op", "function", "source"),
+    [
+        ("softmax", in_double(torch.softmax), X + "y = torch.softmax(x, 0); (y * 3 + y).cumsum(1)"),
+        ("softmax", in_double(torch.softmax), X + "torch.softmax(x.bfloat16(), 0).sum(1)"),
+        (
+            "sin",
+            lambda x: x.sin() * (1 - 2e-7),
+            "y = torch.sin(torch.tensor([1.5707964])); y.floor(); y[y < 1]",
+        ),
+        (
+            "var",
+            lambda x: (x * x).mean() - x.mean() ** 2 + 1e-12,
+            "torch.var(torch.full((1,), 2.0).expand(5))",
+        ),
+        ("sort", last_of_equals, "torch.sort(torch.tensor([3, 1, 3, 3, 2]), 0)"),
+        (
+            "sort",
+            last_of_equals,
+            "x = torch.ones(1).expand(3); torch.arange(3)[torch.sort(x, 0)[1]]",
+        ),
+        (
+            "amax",
+            lambda x, dim: x.max(dim).values,
+            "x = torch.ones(3).double().requires_grad_(); torch.amax(x, 0).backward()",
+        ),
+    ],
+)
+def test_rounding_and_ties_are_no_finding(op, function, source):
+    assert_conforms(case(source), with_op(op, function))
+
+
+@pytest.mark.parametrize(
+    ("op", "function", "source", "kind"),
+    [
+        ("softmax", lambda x, dim: x.softmax(dim) * 1.0001, X + "torch.softmax(x, 0)", "value"),
+        (
+            "relu",
+            lambda x: x.relu() + (x == 0) * 0.001,
+            "torch.relu(torch.arange(-2.0, 3.0))",
+            "value",
+        ),
+        (
+            "count_nonzero",
+            lambda x: x.count_nonzero() + 1,
+            "torch.count_nonzero(torch.arange(3.0))",
+            "value",
+        ),
+        (
+            "sort",
+            lambda x, dim: (x.sort(dim)[0], x.sort(dim)[1].flip(0)),
+            "torch.sort(torch.tensor([3, 1, 3]), 0)",
+            "value",
+        ),
+        (
+            "sort",
+            lambda x, dim, stable: last_of_equals(x, dim),
+            "torch.sort(torch.tensor([3, 3]), dim=0, stable=True)",
+            "value",
+        ),
+        ("tanh", lambda x: x.tanh().contiguous(), X + "torch.tanh(x)", "stride"),
+        ("atleast_2d", lambda x: x.clone(), X + "torch.atleast_2d(x)", "aliasing"),
+        ("sin", lambda x: x.sin().where(x < 0, torch.nan), X + "torch.sin(x)", "value"),
+        ("div", lambda x, y: x / (y + 1e-30), "torch.div(torch.zeros(2), 0)", "value"),
+    ],
+)
+def test_a_small_fault_still_shows(op, function, source, kind):
+    with pytest.raises(AssertionError, match=f"^{kind} on"):
+        assert_conforms(case(source), with_op(op, function))
+
+
+PLANTED = """
+    import torch
+    from stridecheck import Target
+
+    def as_packed(x):
+        fits = x.storage_offset() + x.numel() <= x.untyped_storage().nbytes() // x.itemsize
+        return x.as_strided(x.shape, torch.empty(x.shape).stride()) if fits else x
+
+    def wrong_forward(x):
+        return torch.empty_like(x.tanh()).copy_(as_packed(x).tanh())
+
+    class Tanh(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x.tanh()
+
+        @staticmethod
+        def backward(ctx, g):
+            return as_packed(g) * (1 - ctx.saved_tensors[0].tanh() ** 2)
+
+    def wrong_backward(x):
+        return Tanh.apply(x)
+
+    target = Target(library=torch, ops={{"tanh": {}}}, compile={})
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["None", "lambda function: function"], ids=["op", "whole"])
+@pytest.mark.parametrize(("fault", "steps"), [("wrong_forward", 1), ("wrong_backward", 2)])
+def test_a_fault_is_found_reduced_scripted_and_excused(command, folder, fault, steps, compiler):
+    target = ("--target", folder("mine.py", PLANTED.format(fault, compiler)))
+    search = ("run", *target, "--ops", f"tanh,{GRADIENT}", "--dtypes", "float32", "--seed", 1)
+    search += ("--examples", 40, "--jobs", 1, "--baseline", "known.json")
+    findings = command(*search, "--update-baseline").findings
+    assert {(f["kind"], f["steps"], f["oracle"]) for f in findings} == {("value", steps, "eager")}
+    smallest = min(findings, key=lambda f: len(f["source"]))
+    assert max(len(x["values"]) for x in smallest["expected_tensors"] if x["name"] == "x") <= 4
+
+    def script():
+        path = Path("stridecheck-report", smallest["repro"])
+        return subprocess.run([sys.executable, path], capture_output=True, check=False)
+
+    assert (script().returncode, '"format": 2' in Path("known.json").read_text()) == (1, True)
+    assert command("replay", Path("stridecheck-report", smallest["case"]), *target).status == 1
+    again = command(*search)
+    assert (again.status, {f["status"] for f in again.findings}) == (0, {"known"})
+
+
+def test_a_script_passes_once_only_rounding_is_left(command, folder):
+    lines = "import os, torch\nfrom stridecheck import Target\ndef sin(x):\n"
+    lines += "    return x.sin() * (1 + float(os.environ.get('OFF', 0.01)))\n"
+    target = folder("mine.py", lines + "target = Target(library=torch, ops={'sin': sin})")
+    ran = command("run", "--target", target, "--ops", "sin", "--dtypes", "float32", "--examples", 4)
+    script = [sys.executable, Path("stridecheck-report", ran.findings[0]["repro"])]
+    assert subprocess.run(script, env={"OFF": "3e-7"}, capture_output=True).returncode == 0
+
+
+@pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="this is 2.13.0's bug")
+def test_eagers_own_bug_is_not_held_against_a_target(command):
+    ran = command(
+        "run", "--target", "device:cpu", "--ops", "median", "--examples", 300, "--seed", 1
+    )
+    assert (ran.status, "eager's own median goes wrong" in ran.out) == (0, True)
