@@ -17,6 +17,10 @@ _banned = or_message(
     r"While executing \w+, functionalization encountered a tensor being mutated that has internal",
     r"During torch.compile, encountered a mutation on a view chain",
     r"Attempted to resize a view tensor to a larger size",
+    # A compiled function is one node to autograd, which can be passed through only once.
+    r"Trying to backward through the graph a second time",
+    r"torch.compile with aot_autograd does not currently support double backward",
+    r"This backward function was compiled with non-empty donated buffers",
 )
 
 

@@ -11,6 +11,7 @@ from reference_impl.program import Program, Step
 from reference_impl.program.beyond import Beyond, TensorOp
 from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import REFERENCE, Traced, record
+from reference_impl.program.validate import strange_keyword
 from reference_impl.registry import OPS, REQUIRES_GRAD, stem
 
 
@@ -23,7 +24,7 @@ class Oracles:
         self._graph: Mirror | None = None  # once a tensor requires a gradient
 
     def __call__(self, step: Step, scope: Scope) -> Any:
-        if step.op in OPS and self._graph is None:
+        if self._graph is None and _has_a_rule(step):
             try:
                 return REFERENCE.call(step, scope)
             except Unspecified as unspecified:
@@ -34,7 +35,7 @@ class Oracles:
         if stem(step.op) == REQUIRES_GRAD:
             self._graph = self._graph or Mirror(self._nudge, lasting=True)
         mirror, answer = self._graph or Mirror(self._nudge), None
-        if self._graph and step.op in OPS:  # eager adds it to the graph, or refuses it
+        if self._graph and _has_a_rule(step):  # eager adds it to the graph, or refuses it
             answer = mirror.ask(step, scope)
             try:
                 mirror.pair(answer, result := REFERENCE.call(step, scope))
@@ -50,6 +51,10 @@ class Oracles:
         nan = unspecified.why is Why.UNKNOWN_VALUE and not self.exact
         if unspecified.why is not Why.INEXACT and not nan:
             raise unspecified
+
+
+def _has_a_rule(step: Step) -> bool:
+    return step.op in OPS and not (step.kwargs and strange_keyword(step))
 
 
 def expect(program: Program, stepwise: bool, nudge: int = 0) -> Traced:

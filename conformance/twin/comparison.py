@@ -143,8 +143,11 @@ class _Comparison:
         elif isinstance(wanted, Tensor) and isinstance(got, Tensor) and not same(wanted, got):
             wrong, jumped = self._expected.mismatch(place, got)
             if wrong.size and self._is_shared_out(place, wanted, got):
-                return
-            if wrong.size:
+                self._tally.notes.add(
+                    f"{self._trial.op}: where {place.name} is expanded, its gradient was shared "
+                    "among the copies, so only their sum was compared"
+                )
+            elif wrong.size:
                 yield wrong_values(place, wanted, got, wrong)
             elif jumped:
                 self._tally.notes.add(

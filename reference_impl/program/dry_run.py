@@ -1,8 +1,6 @@
 """Run a case on layouts alone, to learn its sizes and hold it to the limits before it allocates."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
 from typing import Any, TypeVar
 
 import reference_impl
@@ -12,9 +10,9 @@ from reference_impl.errors import REFUSALS, BadInput, NoValues, Unspecified, Why
 from reference_impl.program.beyond import Beyond, Evaluate
 from reference_impl.program.data import Program, Step
 from reference_impl.program.interpret import Interpreter, Scope, bind
+from reference_impl.program.validate import strange_keyword
 from reference_impl.registry import OPS, Family
 from reference_impl.strided import Tensor
-from reference_impl.text import unknown
 
 T = TypeVar("T")
 Rules = Mapping[str, Callable[..., Any]]
@@ -46,7 +44,7 @@ class DryRun:
 
     def call(self, step: Step, scope: Scope) -> Any:
         """The step's result. It may raise a refusal or Unspecified, as the rule does."""
-        result = _call(self._evaluate, step, scope)
+        result = _call(self._evaluate, step, scope, defers=bool(self.beyond))
         made = result if type(result) is tuple else (result,)
         self._tensors += len(made)
         if self._tensors > limits.MAX_TENSORS:
@@ -86,12 +84,12 @@ def _exact(argument: Any) -> Any:
     return 1.0 if type(argument) is float else argument
 
 
-def _call(evaluate: Evaluate, step: Step, scope: Scope) -> Any:
+def _call(evaluate: Evaluate, step: Step, scope: Scope, defers: bool = False) -> Any:
+    """If `evaluate` `defers` to eager, that may take a keyword which the rule does not."""
     op = OPS.get(step.op)
-    if op and step.kwargs and (known := _keywords(op.rule)) is not None:
-        for key, _ in step.kwargs:
-            if key not in known:  # PyTorch may take it, so a TypeError here could be a false alarm
-                raise unknown(f"keyword of {step.op}:", key, known)
+    stranger = strange_keyword(step)
+    if stranger and not defers:
+        raise stranger
     try:
         result = evaluate(step, scope)
     except NoValues:
@@ -100,21 +98,15 @@ def _call(evaluate: Evaluate, step: Step, scope: Scope) -> Any:
         raise
     except RecursionError:
         raise BadInput(f"the arguments of {step.op} are nested too deeply") from None
-    except (*REFUSALS, Unspecified, BadInput):
+    except BadInput as misfit:
+        raise stranger or misfit from None
+    except (*REFUSALS, Unspecified):
         raise
     except Exception as error:
         raise BadInput(f"these arguments do not fit {step.op}") from error
     if type(result) is Tensor and result.ndim > limits.MAX_RANK:
         raise BadInput(f"{result.ndim:,} dimensions are past the limit of {limits.MAX_RANK}")
     return result
-
-
-@cache
-def _keywords(rule: Callable[..., Any]) -> list[str] | None:
-    parameters = inspect.signature(rule).parameters.values()
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        return None
-    return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
 
 
 def check_runnable(program: Program, beyond: Beyond | None = None) -> None:

@@ -1,7 +1,9 @@
 """What makes a program well formed. One that passes prints as Python that does what it says."""
 
+import inspect
 import keyword
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 from reference_impl.constants import CONSTANTS
@@ -109,6 +111,23 @@ def check_step(step: Step, beyond: Beyond | None = None) -> None:
         if not is_identifier(key):
             raise BadInput(f"{brief(key)} cannot be the name of a keyword argument")
     _check_values([*step.args, *dict(step.kwargs).values()])
+
+
+def strange_keyword(step: Step) -> BadInput | None:
+    """The complaint about one that the rule lacks. PyTorch may take it, so it is no refusal."""
+    known = _keywords(OPS[step.op].rule) if step.kwargs and step.op in OPS else None
+    for key, _ in step.kwargs:
+        if known is not None and key not in known:
+            return unknown(f"keyword of {step.op}:", key, known)
+    return None
+
+
+@cache
+def _keywords(rule: Callable[..., Any]) -> list[str] | None:
+    parameters = inspect.signature(rule).parameters.values()
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return None
+    return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
 
 
 def _check_operands(step: Step) -> None:

@@ -93,6 +93,31 @@ def test_a_function_of_torchs_can_be_compiled():
     assert (lines(program.body), len(program.params)) == ("t2 = cat([x, t1], dim=1)", 2)
 
 
+def test_a_module_of_the_reports_own_can_be_compiled():
+    program = read("""
+        import torch.nn as nn
+        import torch.nn.functional as F
+
+        class Model(nn.Module):
+            "Scales, and drops nothing."
+            def __init__(self, p):
+                super(Model, self).__init__()
+                self.p = p
+                self.scale = nn.Parameter(torch.ones(2))
+
+            def forward(self, x):
+                return F.dropout(x.t() * self.scale, self.p, self.training)
+
+        model = Model(0.5).eval().cuda()
+        x = torch.ones(2, 3)
+        torch.testing.assert_close(model(x), torch.compile(model)(x))
+    """)
+    assert (program.params, lines(program.body)) == (
+        ("x", "scale"),
+        "t1 = x.t(); t2 = t1 * scale; t3 = nn.functional.dropout(t2, 0.5, False)",
+    )
+
+
 def test_only_the_compiled_runs_backward_pass_is_kept_and_it_comes_after_the_function():
     program = read("""
         def f(x): return x.t().sin()
@@ -159,6 +184,8 @@ def test_gradients_add_up_and_a_write_that_autograd_forbids_is_refused():
             "torch.ops.aten.max.dim_max(x, 0, False, max=y, max_values=torch.arange(2))",
             [2.0, 5.0],
         ),
+        ("y = torch.argmax(input=x, dim=0)", [2, 2]),
+        ("y = x.sum(axis=0, keepdims=True)", [3.0, 12.0]),
         ("y = x.new_empty(2)", [None, None]),
     ],
 )
@@ -319,6 +346,7 @@ def test_no_op_that_a_case_can_name_takes_a_file_or_a_function():
         ("torch.broadcast_tensors(torch.ones(10**4, 1), torch.ones(10**4))", "past the limit"),
         ("torch.softmax(torch.ones(2), dimm=0)", "do not fit softmax"),
         ("torch.ops.aten._reshape_alias(torch.ones(2), [2], [9])", "outside its storage"),
+        ("torch.zeros(2, dtpe=torch.int8)", "did you mean 'dtype'"),
         ("torch.ones(2).sofmax(0)", "did you mean 'softmax'"),
         ("torch.ones(2).chalf()", "complex32, which cannot be compared"),
     ],

@@ -19,10 +19,14 @@ def find_marks(nodes: list[ast.AST]) -> Marks:
     calls = [node for node in nodes if type(node) is ast.Call]
     if any(map(_is_compile, nodes)):
         compiled = [call.args[0] for call in calls if call.args and _is_compile(call.func)]
-        return Marks(True, frozenset(node.id for node in compiled if type(node) is ast.Name))
-    functions = [node for node in nodes if type(node) is ast.FunctionDef]
+        names = (node.id for node in compiled if type(node) is ast.Name)
+        return Marks(True, frozenset([*names, "forward"]))
+    methods = {method for node in nodes if type(node) is ast.ClassDef for method in node.body}
+    functions = [node for node in nodes if type(node) is ast.FunctionDef and node not in methods]
     defined = {function.name for function in functions}
-    inside = {line for f in functions for line in range(f.lineno, (f.end_lineno or 0) + 1)}
+    inside = {
+        line for f in (*functions, *methods) for line in range(f.lineno, (f.end_lineno or 0) + 1)
+    }
     candidates = [
         (call.end_lineno, call.end_col_offset, call.func.id)
         for call in calls

@@ -26,7 +26,7 @@ class Reader(Statements):
         if isinstance(function, Compiled):
             run = partial(self.call, function.function, args, kwargs, ast.Name("compiled"))
             return self._cross_boundary(function, {}, run) if tape.block is tape.outer else run()
-        arguments = bind_arguments(function, args, kwargs)
+        arguments = bind_arguments(function, [*function.bound, *args], kwargs)
         marked = getattr(function.node, "name", None) in tape.marks.functions
         if tape.block is not tape.outer:
             return self._inline(function, arguments)

@@ -10,6 +10,7 @@ from typing import Any
 
 from reference_impl.errors import BadInput
 from reference_impl.program.parser.library import SHOWING, Library, has_form
+from reference_impl.program.parser.modules import Module, ModuleClass
 from reference_impl.program.parser.tape import Tape
 from reference_impl.program.parser.values import (
     ARITHMETIC,
@@ -252,6 +253,13 @@ class Expressions(ABC):
                 return self.library.function(path, args, kwargs, unpack, node)
             case Function() | Compiled():
                 return self.invoke(callee, args, kwargs)
+            case Module():
+                return self.call(callee.get("forward"), args, kwargs, node, unpack)
+            case ModuleClass(methods):
+                module = Module(methods)
+                if "__init__" in methods:
+                    self.call(module.get("__init__"), args, kwargs, node)
+                return module
             case Switch(no_grad) if len(args) == 1 and type(args[0]) is Function:
                 return args[0] if no_grad is None else replace(args[0], no_grad=no_grad)
             case Unknown():

@@ -12,6 +12,7 @@ from reference_impl.dtypes import DType
 from reference_impl.errors import BadInput, NoValues
 from reference_impl.program.beyond import forms_in
 from reference_impl.program.parser import autograd
+from reference_impl.program.parser.modules import Module
 from reference_impl.program.parser.random_values import RANDOM, RandomValues
 from reference_impl.program.parser.surroundings import Surroundings
 from reference_impl.program.parser.tape import Tape
@@ -46,10 +47,10 @@ _CONSTRUCTORS = {
     **{f"{name.title()}Tensor": dtype for name, dtype in CAST_METHODS.items()},
     "Tensor": CAST_METHODS["float"],
 }
-_OBSERVED_ATTRIBUTES = ("shape", "ndim", "dtype")
+_OBSERVED_ATTRIBUTES = ("shape", "ndim", "dtype", "itemsize", "nbytes")
 _OBSERVERS = (
     *("size", "stride", "storage_offset", "dim", "numel", "element_size", "is_conj", "is_neg"),
-    *("untyped_storage", "data_ptr", "tolist", "item"),
+    *("untyped_storage", "data_ptr", "tolist", "item", "nelement", "ndimension"),
 )
 _VALUES: dict[str, Any] = {
     **{f"torch.{name}": value for name, value in CONSTANTS.items()},
@@ -82,6 +83,8 @@ class Library:
             self.autograd.require()
         if kind is Dotted:
             return named(f"{owner.path}.{name}")
+        if kind is Module:
+            return owner.get(name)
         if kind is Unknown:
             return self._tape.without(owner, needed=name.endswith("_"))
         if kind is not Var or not owner.is_tensor:
@@ -109,6 +112,10 @@ class Library:
         x, name = method.receiver, method.name
         if type(x) is tuple:
             return self.fold(FUNCTIONS["math.prod"], x)
+        if type(x) is Module:
+            if name in ("to", *_MOVES):
+                self.surroundings.device(next(iter([*args, *kwargs.values()]), name))
+            return x.inherited(name, [*args, *kwargs.values()])
         if type(x) is list:
             return compute(x.append, *args)
         if type(x) is Storage:
@@ -159,7 +166,7 @@ class Library:
         if name in RANDOM:
             make, source = self.random_values.make, ast.unparse(call)
             return self._made(lambda: make(name, args, kwargs, source), kwargs)
-        if name.startswith("Tensor.") and args:
+        if (name.startswith("Tensor.") or name == "numel") and args:
             method = self.attribute(args[0], name.removeprefix("Tensor."), unpack)
             return (
                 self.method(method, args[1:], kwargs, unpack) if type(method) is Method else method
@@ -183,6 +190,8 @@ class Library:
     def _step(
         self, op: str, form: Form, args: list[Any], kwargs: dict[str, Any], unpack: int | None
     ) -> Any:
+        if "input" in kwargs and not args and op in OPS:
+            args = [kwargs.pop("input")]
         result = self._made(lambda: self._tape.add(op, form, args, kwargs, unpack), kwargs)
         if op in BACKWARD and op != "autograd.grad":
             if type(result) is Var:
@@ -228,6 +237,9 @@ class Library:
             self.surroundings.option(f"torch.compile's {key}=")
         if not args:
             return Dotted("torch.compile")
+        if type(module := args[0]) is Module:  # the two share their attributes
+            forward = self._compile([module.methods.get("forward")], {})
+            return Module(module.methods | {"forward": forward}, module.attributes)
         if type(args[0]) in (Dotted, Method):
             return Compiled(args[0])
         if type(args[0]) is not Function:

@@ -9,6 +9,7 @@ import warnings
 from itertools import islice
 
 from reference_impl.limits import MAX_STEPS
+from reference_impl.program.parser.modules import initialises_the_base
 
 MAX_CHARACTERS = 1_500_000
 MAX_LINES = 5 * MAX_STEPS  # a guarded step takes four
@@ -30,14 +31,13 @@ _ALLOWED = (
     *(ast.Constant, ast.Name, ast.Attribute, ast.Call, ast.keyword, ast.Starred, ast.Subscript),
     *(ast.Slice, ast.Tuple, ast.List, ast.JoinedStr, ast.FormattedValue, ast.IfExp),
     *(ast.For, ast.Break, ast.Continue, ast.ListComp, ast.GeneratorExp, ast.comprehension),
-    *(ast.Dict, ast.Delete, ast.Raise),
+    *(ast.ClassDef, ast.Dict, ast.Delete, ast.Raise),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare),
     *(ast.expr_context, ast.operator, ast.unaryop, ast.boolop, ast.cmpop),
 )
 _CALLED = {
     ast.While: "a `while` loop",
     **dict.fromkeys((ast.SetComp, ast.DictComp), "a comprehension of a set or a dict"),
-    ast.ClassDef: "a class",
 }
 _OUT_OF_SCOPE = {
     "sparse tensors are": r"(to_)?sparse(_\w+)?|to_dense|coalesce",
@@ -158,7 +158,7 @@ def _check_nodes(nodes: list[ast.AST]) -> None:
         if not isinstance(node, _ALLOWED):
             what = _CALLED.get(type(node), f"this kind of Python ({type(node).__name__})")
             faults.append((node, f"{what} is beyond what a case may hold"))
-        elif isinstance(node, ast.Attribute):
+        elif isinstance(node, ast.Attribute) and not initialises_the_base(node):
             if node.attr.startswith("__") and node.attr != "__version__":
                 faults.append((node, f".{node.attr} is beyond what a case may hold"))
             elif _OUT_OF_SCOPE_NAME.fullmatch(node.attr):

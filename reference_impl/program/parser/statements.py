@@ -7,8 +7,9 @@ from typing import Any
 from reference_impl.errors import BadInput
 from reference_impl.program.parser.expressions import Expressions, is_tensor
 from reference_impl.program.parser.library import named
+from reference_impl.program.parser.modules import BASE, Module, ModuleClass, initialises_the_base
 from reference_impl.program.parser.tape import Tape
-from reference_impl.program.parser.values import Dotted, Switch, Unknown, Var
+from reference_impl.program.parser.values import Dotted, Function, Switch, Unknown, Var
 from reference_impl.registry import Form
 
 _MODULES = {"torch": "torch", "reference_impl": "torch", "math": "math"}
@@ -48,6 +49,8 @@ class Statements(Expressions):
                 self.assign(annotated, self.value(value))
             case ast.AugAssign():
                 self._update(node)
+            case ast.Expr(ast.Call(function_node)) if initialises_the_base(function_node):
+                pass
             case ast.Expr(value):
                 first_new = len(self.tape.variables)
                 self._discard(self.value(value), first_new)
@@ -58,12 +61,9 @@ class Statements(Expressions):
             case ast.Import() | ast.ImportFrom():
                 self._import(node)
             case ast.FunctionDef(name):
-                function: Any = self.define(node)
-                no_grad = self.tape.no_grad
-                for decorator in reversed(node.decorator_list):
-                    function = self.call(self.value(decorator), [function], {}, decorator)
-                self.tape.no_grad = no_grad
-                self.names[name] = function
+                self.names[name] = self._decorated(node)
+            case ast.ClassDef(name):
+                self.names[name] = self._class(node)
             case ast.Return(value) if self.returned is not None:
                 result = self.value(value)
                 self.returned += [] if self.tape.unwinding else [result]
@@ -83,6 +83,22 @@ class Statements(Expressions):
             case _:
                 word = type(node).__name__.lower()
                 raise BadInput(f"this `{word}` is beyond what a case may hold")
+
+    def _decorated(self, node: ast.FunctionDef) -> Any:
+        function: Any = self.define(node)
+        no_grad = self.tape.no_grad
+        for decorator in reversed(node.decorator_list):
+            function = self.call(self.value(decorator), [function], {}, decorator)
+        self.tape.no_grad = no_grad
+        return function
+
+    def _class(self, node: ast.ClassDef) -> ModuleClass:
+        body = [s for s in node.body if not isinstance(getattr(s, "value", s), ast.Constant)]
+        methods = {s.name: self._decorated(s) for s in body if isinstance(s, ast.FunctionDef)}
+        plain = len(methods) == len(body) and {*map(type, methods.values())} == {Function}
+        if not plain or node.decorator_list or [*map(self.value, node.bases)] != [BASE]:
+            raise BadInput("a class is beyond a case, but for an nn.Module that has only methods")
+        return ModuleClass(methods)
 
     def _loop(self, node: ast.For) -> None:
         for _ in self.each(node.target, node.iter):
@@ -131,7 +147,10 @@ class Statements(Expressions):
                 self._set_attribute(self.value(owner), name, value)
 
     def _set_attribute(self, owner: Any, name: str, value: Any) -> None:
-        if type(owner) is Dotted:
+        if type(owner) is Module:
+            suggest(name, value)
+            owner.attributes[name] = value
+        elif type(owner) is Dotted:
             self.library.surroundings.assign(f"{owner.path}.{name}")
         elif is_tensor(owner) and name == "requires_grad":
             self.library.autograd.make_leaf(owner, value)

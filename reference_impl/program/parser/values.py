@@ -61,6 +61,7 @@ class Function:
     defaults: dict[str, Any]
     compiled: bool = False
     no_grad: bool | None = None  # the mode that a decorator gives it
+    bound: tuple[Any, ...] = ()  # `self`, for a method
 
 
 @dataclass(frozen=True)
