@@ -5,7 +5,7 @@ from contextlib import suppress
 from reference_impl.program import Program, Step
 from reference_impl.program.beyond import Judge
 from reference_impl.program.trace import Trace, record
-from strategies.arguments import GRADIENT
+from strategies.arguments import GENERATORS, GRADIENT
 from strategies.arguments.unmodelled.subjects import FLOATS
 from strategies.choices import Choices
 from strategies.draft import Abandon, Draft, Undefined
@@ -25,9 +25,9 @@ _BACKWARD = 6  # one program in this many is given a backward pass, if autograd 
 
 def generate_mixed(choose: Choices, vocabulary: Vocabulary, whole: bool, judge: Judge) -> Program:
     def run(program: Program) -> Trace:
-        return record(program, stepwise=False, evaluate=judge())
+        return record(program, stepwise=False, evaluate=judge(program.has_gradients))
 
-    draft = Draft(choose, vocabulary, stepwise=False, evaluate=judge())
+    draft = Draft(choose, vocabulary, stepwise=False, evaluate=judge(False))
     with suppress(Abandon):
         draft.usual_dtype = draft.usual_dtype if draft.one_in(4) else draft.dtype(FLOATS)
     maybe_aliased_inputs(draft)
@@ -50,11 +50,9 @@ def _draw_steps(draft: Draft) -> None:
     """Some steps with rules, one without, and some more of either kind."""
     vocabulary = draft.vocabulary
     others = tuple(op for op in vocabulary.unmodelled if op != GRADIENT)
-    ruled = (
-        vocabulary.ops
-        if vocabulary.ops or others
-        else tuple(sorted(vocabulary.offered - {GRADIENT}))
-    )
+    ruled = vocabulary.ops
+    if not ruled and not others:  # only gradients were asked for, and any op may have one
+        ruled = tuple(op for op in GENERATORS if op in vocabulary.offered)
     kinds = [ops for ops in weighted_ops(ruled) if ops]
     unruled = weighted_ops(others)[0]
     before = [draft.pick(kinds) for _ in range(draft.below(3) * bool(kinds))]

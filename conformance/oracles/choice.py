@@ -12,16 +12,16 @@ from reference_impl.program.beyond import Beyond, TensorOp
 from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import REFERENCE, Traced, record
 from reference_impl.program.validate import strange_keyword
-from reference_impl.registry import OPS, REQUIRES_GRAD, stem
+from reference_impl.registry import OPS
 
 
 class Oracles:
     """Evaluates the steps of one program: by the reference where it can say, and else by eager."""
 
-    def __init__(self, nudge: int = 0) -> None:
+    def __init__(self, gradients: bool = False, nudge: int = 0) -> None:
         self.exact = True  # so far, the reference has given every result
         self._nudge = nudge
-        self._graph: Mirror | None = None  # once a tensor requires a gradient
+        self._graph = Mirror(nudge, lasting=True) if gradients else None
 
     def __call__(self, step: Step, scope: Scope) -> Any:
         if self._graph is None and _has_a_rule(step):
@@ -32,8 +32,6 @@ class Oracles:
         return self._with_eager(step, scope)
 
     def _with_eager(self, step: Step, scope: Scope) -> Any:
-        if stem(step.op) == REQUIRES_GRAD:
-            self._graph = self._graph or Mirror(self._nudge, lasting=True)
         mirror, answer = self._graph or Mirror(self._nudge), None
         if self._graph and _has_a_rule(step):  # eager adds it to the graph, or refuses it
             answer = mirror.ask(step, scope)
@@ -59,7 +57,7 @@ def _has_a_rule(step: Step) -> bool:
 
 def expect(program: Program, stepwise: bool, nudge: int = 0) -> Traced:
     """What a target should show after each step, or else only at the end of each call."""
-    oracles = Oracles(nudge)
+    oracles = Oracles(program.has_gradients, nudge)
     trace = record(program, stepwise, oracles)
     trace.exact = oracles.exact
     return Traced(program, trace)

@@ -44,7 +44,7 @@ class Mirror:
     """Numbers our tensors and storages, so that identity and sharing survive both ways."""
 
     def __init__(self, nudge: int, lasting: bool = False) -> None:
-        """A `lasting` one gets all the later steps of a program, and eager keeps their graph."""
+        """A `lasting` one gets all the steps of a program, and eager keeps their graph."""
         self._nudge = nudge
         self._graph = secrets.randbits(64) if lasting else None
         self._numbers: dict[Tensor | Storage, int] = {}

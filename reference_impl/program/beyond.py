@@ -8,7 +8,8 @@ from reference_impl.program.interpret import Scope
 from reference_impl.registry import OPS, Form
 
 Evaluate = Callable[[Step, Scope], Any]  # gives a step's result, in the reference's tensors
-Judge = Callable[[], Evaluate]  # each is for one program, whose steps it must be given in order
+# Told whether a program has gradients, it gives what evaluates that program's steps, in order.
+Judge = Callable[[bool], Evaluate]
 
 
 class TensorOp(NamedTuple):

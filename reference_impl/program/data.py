@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count, dropwhile
 from typing import Any, NamedTuple
 
-from reference_impl.registry import BACKWARD, IN_PLACE, OPS, Form, stem
+from reference_impl.registry import BACKWARD, IN_PLACE, OPS, REQUIRES_GRAD, Form, stem
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +101,10 @@ class Program:
     @property
     def is_modelled(self) -> bool:
         return all(step.op in OPS and not step.no_grad for step in self.setup + self.body)
+
+    @property
+    def has_gradients(self) -> bool:
+        return any(stem(step.op) == REQUIRES_GRAD for step in self.setup + self.body)
 
     @property
     def gradients(self) -> set[str]:

@@ -36,9 +36,11 @@ def with_few_values(attempt: Callable[[], T], steps: int, most: int = limits.MAX
 class DryRun:
     """Runs the steps of a case."""
 
-    def __init__(self, beyond: Beyond | None = None) -> None:
+    def __init__(self, beyond: Beyond | None, gradients: bool) -> None:
         self.beyond = beyond
-        self._evaluate = beyond.judge() if beyond else Interpreter(reference_impl, CONSTANTS).call
+        self._evaluate = (
+            beyond.judge(gradients) if beyond else Interpreter(reference_impl, CONSTANTS).call
+        )
         self._elements = 0
         self._tensors = 0
 
@@ -113,7 +115,7 @@ def check_runnable(program: Program, beyond: Beyond | None = None) -> None:
     """Refuse a well-formed program that is past the limits, or misuses what its steps return."""
 
     def attempt() -> None:
-        run = DryRun(beyond)
+        run = DryRun(beyond, program.has_gradients)
         outer: Scope = {}
         if not _finishes(run, "setup", program.setup, outer):
             return

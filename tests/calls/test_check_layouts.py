@@ -21,6 +21,14 @@ def finding(fn, *args, **options):
     return str(raised.value)
 
 
+def test_a_gradient_that_is_shared_among_copies_is_said_to_be():
+    def itself(x):
+        return x.as_strided(x.shape, x.stride(), x.storage_offset())
+
+    checked = check_layouts(itself, (randn(3, 4, requires_grad=True),), examples=0)
+    assert any("only their sum was compared" in note for note in checked.not_checked)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", wrong.EXAMPLES)
 def test_a_wrong_function_fails_and_the_right_tensors_are_blamed(name, seed):

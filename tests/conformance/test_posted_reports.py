@@ -169,6 +169,18 @@ def test_gradients_add_up_and_a_write_that_autograd_forbids_is_refused():
         assert_conforms(program)
 
 
+def test_a_view_that_was_made_before_any_leaf_still_carries_a_gradient():
+    source = """
+        buffer = torch.zeros(4)
+        part = buffer[::2]
+        w = torch.ones(2, requires_grad=True)
+        part.copy_(w)
+        buffer.backward(torch.arange(4.0))
+        g = w.grad
+    """
+    assert final(source)["g"].values == [0.0, 2.0]
+
+
 @pytest.mark.parametrize(
     ("source", "values"),
     [

@@ -60,7 +60,7 @@ def final(source, name):
         ("for i in range(9):\n  if i == 0: continue\n  if i > 1: break\n  x[i]", "x[1]"),
         ("torch.cat([x[i] for i in (0, 1) if i])", "t1 = x[1]; torch.cat([t1])"),
         ("a = []\nfor i, n in enumerate([1]): a.append(x[n, i])\na[0].t()", "t1 = x[1, 0]; t1.t()"),
-        ("x.cuda().to('mps').t().cpu()", "t1 = x.t()"),
+        ("x.cuda().to('mps').t().cpu()", "x.t()"),
         ("if torch.cuda.is_available(): x.to(torch.device('cuda:0')).t()", "x.t()"),
         ("torch._dynamo.config.verbose = True; torch.Tensor.t(x)", "x.t()"),
         ("y = x.view(5); y.view(y.size(0))", "y = x.view(5)"),

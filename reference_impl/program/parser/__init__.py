@@ -16,6 +16,7 @@ from reference_impl.program.beyond import Beyond
 from reference_impl.program.data import Program
 from reference_impl.program.dry_run import DryRun, Rules, Sketch, with_few_values
 from reference_impl.program.parser import boundary
+from reference_impl.program.parser.autograd import mentions_a_leaf
 from reference_impl.program.parser.calls import Reader
 from reference_impl.program.parser.random_values import SHUFFLES
 from reference_impl.program.parser.source import Misread, syntax_tree
@@ -47,9 +48,9 @@ def parse_each_shuffle(source: str, origin: str, beyond: Beyond | None) -> Itera
 
 def _parse(source: str, origin: str, beyond: Beyond | None, draw: Draw) -> Reading:
     def attempt() -> Reading:
-        tape = _read(tree, Tape(DryRun(beyond), marks, draw))
+        tape = _read(tree, Tape(DryRun(beyond, gradients), marks, draw))
         if not marks.compiles and boundary.goes_on_after_the_call(tape):  # which is only a helper
-            tape = _read(tree, Tape(DryRun(beyond), boundary.Marks(), draw))
+            tape = _read(tree, Tape(DryRun(beyond, gradients), boundary.Marks(), draw))
         try:
             return Reading(boundary.assemble(tape), tape.has_random_values, tuple(tape.notes))
         except BadInput as error:
@@ -59,6 +60,7 @@ def _parse(source: str, origin: str, beyond: Beyond | None, draw: Draw) -> Readi
         with _collector_paused():
             tree, nodes = syntax_tree(source)
             marks = boundary.find_marks(nodes)
+            gradients = any(map(mentions_a_leaf, nodes))
             loops = any(type(node) in (ast.For, ast.comprehension) for node in nodes)
             return with_few_values(attempt, MAX_STEPS if loops else source.count("\n"))
     except Misread as error:

@@ -1,5 +1,6 @@
 """Leaves, backward passes and `.grad`, as steps."""
 
+import ast
 from typing import Any
 
 from reference_impl.errors import BadInput
@@ -8,6 +9,12 @@ from reference_impl.program.parser.values import Var
 from reference_impl.registry import REQUIRES_GRAD, Form
 
 NAMES = frozenset(["autograd", "backward", "grad", REQUIRES_GRAD, "requires_grad", "retain_grad"])
+
+
+def mentions_a_leaf(node: ast.AST) -> bool:
+    """Autograd must see a case from its first step, since an earlier view may join the graph."""
+    name = next((getattr(node, key) for key in ("attr", "arg", "name") if hasattr(node, key)), None)
+    return name in (REQUIRES_GRAD, "requires_grad", "Parameter")
 
 
 class Autograd:

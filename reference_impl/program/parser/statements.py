@@ -6,7 +6,7 @@ from typing import Any
 
 from reference_impl.errors import BadInput
 from reference_impl.program.parser.expressions import Expressions, is_tensor
-from reference_impl.program.parser.library import named
+from reference_impl.program.parser.members import named
 from reference_impl.program.parser.modules import BASE, Module, ModuleClass, initialises_the_base
 from reference_impl.program.parser.tape import Tape
 from reference_impl.program.parser.values import Dotted, Function, Switch, Unknown, Var
