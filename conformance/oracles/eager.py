@@ -16,7 +16,7 @@ from reference_impl.layout.overlap import may_repeat
 from reference_impl.memory import overwrite
 from reference_impl.program import Ref, Step
 from reference_impl.program.interpret import Scope
-from reference_impl.registry import BACKWARD, stem
+from reference_impl.registry import BACKWARD, OPS, stem
 from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
@@ -131,7 +131,7 @@ def _answer_to(question: Question) -> Answer:
     for _ in range(1 if question.graph else 2):  # an earlier step may have spoilt its process
         with suppress(Lost):
             answer = answer or ask("answer", question)
-    if not question.graph and (answer is None or _trips(question.step, answer.error)):
+    if _trips(question, answer.error) if answer else not question.graph:
         with suppress(Lost):
             packed: Answer = ask("answer", question._replace(only_packed=True))
             answer = answer if packed.error else packed
@@ -140,10 +140,12 @@ def _answer_to(question: Question) -> Answer:
     return answer
 
 
-def _trips(step: Step, error: Exception | None) -> bool:
-    """Whether an error is anything but the op's own refusal of a layout."""
-    inner_view = VIEW.search(str(error)) and "view" not in stem(step.op)
-    return bool(error and (inner_view or not LAYOUT.search(str(error))))
+def _trips(question: Question, error: Exception | None) -> bool:
+    """Whether an error is anything but the op's own refusal of a layout, or one of autograd's."""
+    op = question.step.op
+    if VIEW.search(str(error)):
+        return "view" not in stem(op) and op not in (*OPS, *BACKWARD)
+    return bool(error and not question.graph and not LAYOUT.search(str(error)))
 
 
 def _races(step: Step, scope: Scope, written: list[Tensor]) -> bool:

@@ -60,6 +60,7 @@ def test_a_report_gives_the_verdict_on_its_first_line(command, path, target, ver
             "import torch.nn.functional as F; F.unfold(x[None], 2)",
             "t1 = x[None]; nn.functional.unfold(t1, 2)",
         ),
+        ("torch.nn.functional.logsigmoid(x)", "nn.functional.logsigmoid(x)"),
         ("from torch import fft; fft.rfft(x, norm='ortho')", "fft.rfft(x, norm='ortho')"),
         ("aten = torch.ops.aten; aten.add_.Scalar(x, 1)", "ops.aten.add_.Scalar(x, 1)"),
         ("x @ x.T; x /= 2; x**2", "t1 = x.T; matmul(x, t1); x.div_(2); pow(x, 2)"),
@@ -262,6 +263,7 @@ def test_on_eager_a_backward_pass_is_judged_by_a_packed_gradient(command, folder
     ("source", "kind"),
     [
         ("torch.kron(torch.ones(2, 3).t(), torch.ones(2, 2))", "raises"),
+        ("torch.kron(torch.ones(2, 3).t().requires_grad_(), torch.ones(2, 2))", "raises"),
         ("x = torch.randn(2, 2).mul(1j).conj().imag.requires_grad_(); x.det().backward()", "value"),
         (
             "z = torch.ones(1, dtype=torch.cfloat, requires_grad=True)\n"

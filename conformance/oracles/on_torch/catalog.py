@@ -1,6 +1,7 @@
 """The tensor ops of the installed torch. A case can name these, and nothing else."""
 
 from collections.abc import Iterator
+from inspect import isbuiltin
 from operator import attrgetter
 from typing import Any
 
@@ -63,7 +64,8 @@ def _aten_overloads() -> Iterator[tuple[str, str]]:
 def _paths(module: str, prefix: str, names: set[str]) -> Iterator[str]:
     home = attrgetter(module[:-1])(torch) if module else torch
     for name, function in vars(home).items():
-        if prefix + name in names and callable(function):
+        renamed = isbuiltin(function) and function.__name__ in names  # as `logsigmoid` is
+        if renamed or (prefix + name in names and callable(function)):
             yield module + name
 
 
