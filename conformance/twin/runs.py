@@ -49,7 +49,6 @@ class Untriable(Exception):
 class Outcome:
     parts: dict[Place, Any] = field(default_factory=dict)  # as `snapshot` gives them
     error: BaseException | None = None
-    in_backward: bool = False  # that is how far it got
     inputs: dict[str, Tensor] = field(default_factory=dict)  # the values that it was given
     written: set[str] = field(default_factory=set)
     returned: set[str] = field(default_factory=set)  # the arguments that are results too
@@ -201,7 +200,7 @@ class Run:
         }
         if not leaves or not outputs:
             return {}
-        self._outcome.differentiable, self._outcome.in_backward = list(outputs), True
+        self._outcome.differentiable = list(outputs)
         given = [
             self._place(f"{INCOMING}[{at}]" if len(outputs) > 1 else INCOMING, incoming(y, at))
             for at, y in enumerate(outputs.values())

@@ -90,7 +90,7 @@ class Twins:
         call, given = self.call, self._expect(_GIVEN)
         if not (error := given.outcome.error):
             return given
-        if not given.outcome.in_backward:
+        if not given.outcome.differentiable:  # it did not get as far as its backward pass
             raise FailsAsGiven(f"{call.name} fails on the arguments that it was given", error)
         if call.needs_its_backward and any(x.requires_grad for x in call.tensors.values()):
             raise FailsAsGiven(

@@ -7,7 +7,6 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import chain
-from textwrap import indent
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -26,7 +25,7 @@ from conformance.twin.steady import Steady
 from conformance.twin.twins import dull_tensors
 from conformance.twin.values import distinct, incoming
 from conformance.writeup.call import subject_of
-from conformance.writeup.program_script import comment
+from conformance.writeup.program_script import comment, indented
 from conformance.writeup.standalone import Standalone
 from strategies.calls.arrangement import Arrangement
 from strategies.calls.trial import INCOMING, Trial
@@ -124,12 +123,12 @@ class CallScript(ABC, Generic[D]):
         yield "def attempt(layouts):"
         yield "    given, inputs = list(leaves), {}"
         for at, name in enumerate(self._call.names):
-            yield from _indented(self._argument(at, name))
+            yield from indented(self._argument(at, name))
         yield f"    args, kwargs = {self._refer(tree_unflatten)}(given, structure)"
         lines = [*self._forward(), *self._backward()]
         if contexts := self._contexts():
-            lines = [f"with {', '.join(contexts)}:", *_indented(lines)]
-        yield from _indented([*lines, f"return {self._observed()}"])
+            lines = [f"with {', '.join(contexts)}:", *indented(lines)]
+        yield from indented([*lines, f"return {self._observed()}"])
 
     def _argument(self, at: int, name: str) -> Iterator[str]:
         example, copy = self._call.leaves[at], f"place({name!a}, leaves[{at}], layouts)"
@@ -249,7 +248,3 @@ class CallScript(ABC, Generic[D]):
         yield from ['print("expected", expected)'] * (aspect != "process")
         yield 'print("actual  ", actual)'
         yield f"sys.exit(0 if {same} else 1)"
-
-
-def _indented(lines: Any) -> list[str]:
-    return [indent(line, "    ") for line in lines]

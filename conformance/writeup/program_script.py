@@ -2,7 +2,7 @@
 
 import faulthandler
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import prod
 from pathlib import Path
 from textwrap import indent
@@ -52,7 +52,7 @@ def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> 
         *lines,
     ]
     if target.context:
-        lines = [f"with {standalone.call(target.context, 'context')}:", *_indented(lines)]
+        lines = [f"with {standalone.call(target.context, 'context')}:", *indented(lines)]
     label = " (deliberately wrong)" if target.demo else ""
     imports = sorted(dict.fromkeys(standalone.imports), key=lambda line: line.startswith("from"))
     folders = folders_of(standalone.imported, loaded.folders)
@@ -80,7 +80,7 @@ def _earlier(driver: Driver, program: Program, standalone: Standalone) -> list[s
     body += [line for call in program.calls for line in printer.call(program, call)]
     return [
         "def earlier():",
-        *_indented(body),
+        *indented(body),
         *_trying(["earlier()"], [("Exception", "pass")]),
         "",
     ]
@@ -283,12 +283,12 @@ def comment(text: str) -> str:
 
 def _trying(lines: list[str], handlers: list[tuple[str, str]]) -> list[str]:
     clauses = [line for what, how in handlers for line in (f"except {what}:", INDENT + how)]
-    return ["try:", *_indented(lines), *clauses]
+    return ["try:", *indented(lines), *clauses]
 
 
 def _describing_errors(lines: list[str]) -> list[str]:
     return _trying(lines, [("Exception as error", f"actual = {_DESCRIBED}")])
 
 
-def _indented(lines: list[str]) -> list[str]:
+def indented(lines: Iterable[str]) -> list[str]:
     return [indent(line, INDENT) for line in lines]
