@@ -11,6 +11,7 @@ import pytest
 from conformance import Target, assert_conforms
 from conformance.loading.name_clashes import ROOT
 from reference_impl.program.load import load_case
+from strategies.arguments import UNMODELLED
 
 TINY = (ROOT / "tests/fixtures/tiny.py").read_text()
 SEARCH = ("--examples", 100, "--seed", 0, "--jobs", 1)
@@ -56,7 +57,7 @@ def test_a_forwarding_module_passes_until_a_fault_is_planted(run, folder, style)
 def test_the_reference_is_a_library_like_any_other(run):
     ran = run("reference_impl")
     assert (ran.status, ran.findings) == (0, [])
-    assert not ran.report["targets"][0].get("missing_ops")
+    assert set(ran.report["targets"][0]["missing_ops"]) == set(UNMODELLED)
 
 
 def test_what_a_tiny_library_lacks_is_reported_and_not_generated(run, folder):
