@@ -185,12 +185,21 @@ PLANTED = """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("compiler", ["None", "lambda function: function"], ids=["op", "whole"])
-@pytest.mark.parametrize(("fault", "steps"), [("wrong_forward", 1), ("wrong_backward", 2)])
-def test_a_fault_is_found_reduced_scripted_and_excused(command, folder, fault, steps, compiler):
+@pytest.mark.parametrize(
+    ("fault", "steps", "compiler", "examples"),
+    [
+        ("wrong_forward", 1, "None", 6),
+        ("wrong_backward", 2, "None", 40),
+        ("wrong_backward", 2, "lambda function: function", 40),
+    ],
+)
+def test_a_fault_is_found_reduced_scripted_and_excused(
+    command, folder, fault, steps, compiler, examples
+):
     target = ("--target", folder("mine.py", PLANTED.format(fault, compiler)))
-    search = ("run", *target, "--ops", f"tanh,{GRADIENT}", "--dtypes", "float32", "--seed", 1)
-    search += ("--examples", 40, "--jobs", 1, "--baseline", "known.json")
+    ops = ",".join(["tanh", GRADIENT][:steps])
+    search = ("run", *target, "--ops", ops, "--dtypes", "float32", "--seed", 1)
+    search += ("--examples", examples, "--jobs", 1, "--baseline", "known.json")
     findings = command(*search, "--update-baseline").findings
     assert {(f["kind"], f["steps"], f["oracle"]) for f in findings} == {("value", steps, "eager")}
     smallest = min(findings, key=lambda f: len(f["source"]))

@@ -10,6 +10,8 @@ import torch
 
 from conformance.oracles import channel, eager
 from conformance.oracles.choice import EAGER, expect
+from conformance.workers.main_loop import Spec
+from conformance.workers.pool import Pool
 from reference_impl.errors import BadInput, Why
 from reference_impl.program.load import load_case
 from reference_impl.program.parser import parse
@@ -22,11 +24,10 @@ ON_2_13 = pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason=
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def posted():
+def posted(target):
     for path in sorted((FIXTURES / "reports_as_posted").glob("*.py")):
-        target, verdict = re.match(r"# target: (\w+), verdict: (\w+)", path.read_text()).groups()
-        marks = [ON_2_13, *[pytest.mark.slow] * (target != "eager")]
-        yield pytest.param(path, target, verdict, id=path.stem, marks=marks)
+        if found := re.match(rf"# target: {target}, verdict: (\w+)", path.read_text()):
+            yield path, found[1]
 
 
 def read(source):
@@ -43,12 +44,26 @@ def final(source):
     return expect(read(source), stepwise=True).trace.calls[-1][-1].seen
 
 
-@pytest.mark.parametrize(("path", "target", "verdict"), list(posted()))
-def test_a_report_gives_the_verdict_on_its_first_line(command, path, target, verdict):
-    ran = command("replay", path, "--target", target)
+@ON_2_13
+@pytest.mark.parametrize(("path", "verdict"), list(posted("eager")))
+def test_a_report_on_eager_gives_the_verdict_on_its_first_line(command, path, verdict):
+    ran = command("replay", path)
     status, words = {"diverges": (1, "value"), "conforms": (0, "conforms")}[verdict]
-    assert (ran.status, f": {words} on {target}" in ran.out) == (status, True), ran.out
+    assert (ran.status, f": {words} on eager" in ran.out) == (status, True), ran.out
     assert ("the target chooses the device" in ran.out) == ('"cuda"' in path.read_text())
+
+
+@ON_2_13
+@pytest.mark.slow
+def test_so_does_each_on_inductor():
+    """In one worker, since `replay` starts each case with a cold compiler."""
+    verdicts = {}
+    with Pool(Spec("inductor")) as pool:
+        for path, _ in posted("inductor"):
+            tally, finding = pool.examine(load_case(path, EAGER).programs[0])
+            assert tally.programs == 1
+            verdicts[path] = {None: "conforms", "value": "diverges"}[finding and finding.cause.kind]
+    assert (verdicts, len(verdicts)) == (dict(posted("inductor")), 7)
 
 
 @pytest.mark.parametrize(
