@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from hypothesis import strategies as st
 
+from reference_impl.errors import BadInput
 from reference_impl.layout import Layout, Shape
 from reference_impl.program import Program
 from strategies.choices import Choices
@@ -75,4 +76,6 @@ def programs(
     't'
     """
     vocabulary = choose_vocabulary(ops, (), dtypes)
+    if ops and vocabulary.unmodelled:
+        raise BadInput(f"{vocabulary.unmodelled[0]} has no rule, so only a search can draw it")
     return drawn_with(lambda choose: generate(choose, vocabulary, whole).program)

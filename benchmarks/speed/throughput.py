@@ -9,6 +9,7 @@ from benchmarks.speed.command import SEED, search
 from benchmarks.speed.state_machine import steps_and_seconds
 from conformance.modes.op_by_op import OpByOp
 from conformance.sources.programs import Seeded
+from strategies.arguments import UNMODELLED
 from strategies.generate import MAX_STEPS
 from strategies.selection import choose_vocabulary
 
@@ -44,7 +45,8 @@ def _rate(rounds: list[tuple[int, float]]) -> float:
 def _share_in_bodies(programs: int) -> float:
     """Of the steps of the run's first programs, the share that does not build inputs."""
     setup = body = 0
-    for _, trace in Seeded(SEED, choose_vocabulary()).cases(range(programs), OpByOp()):
+    vocabulary = choose_vocabulary(skip_ops=UNMODELLED)  # as on eager
+    for _, trace in Seeded(SEED, vocabulary).cases(range(programs), OpByOp()):
         setup += len(trace.setup)
         body += sum(moment.step is not None for call in trace.calls for moment in call)
     return body / (setup + body)

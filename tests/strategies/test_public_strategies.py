@@ -4,6 +4,7 @@ from hypothesis import find, given, settings
 
 import strategies
 from conformance import Target, assert_conforms
+from reference_impl.errors import BadInput
 from reference_impl.layout.classes import classify
 
 quick = settings(max_examples=40, deadline=None, database=None)
@@ -50,3 +51,8 @@ def test_assert_conforms_can_fail():
 @given(strategies.programs(ops=["where"]))
 def test_an_adapter_gets_where_in_one_order(program):
     assert_conforms(program, FORWARDS_WHERE)
+
+
+def test_programs_have_only_ops_with_a_rule():
+    with pytest.raises(BadInput, match="sort has no rule"):
+        strategies.programs(ops=["t", "sort"])
