@@ -23,9 +23,8 @@ def cause_of(case: Traced, divergence: Divergence, coarse: bool) -> Cause:
     step, refusal, operands, _ = moments[-1]
     assert step is not None
     symptom = symptom_of(divergence)
-    ops = [moment.step.op for moment in moments if moment.step]
     if step.op in (*BACKWARD, "grad") and not coarse:  # it runs the other steps' formulas
-        op = max(ops, key=rank)
+        op = max((moment.step.op for moment in moments if moment.step), key=rank)
         return Cause(divergence.kind, op, symptom, tuple(sorted({op, "a backward pass"})))
     needs = {f"at {role(step)}"}
     if refusal and divergence.aspect not in ("error", "process"):

@@ -12,6 +12,7 @@ from conformance.oracles.messages import Answer, Placed, Question
 from conformance.oracles.refusal_words import LAYOUT, VIEW
 from reference_impl.dtypes import DTYPES
 from reference_impl.errors import Unspecified, Why
+from reference_impl.layout import Layout
 from reference_impl.layout.overlap import may_repeat
 from reference_impl.memory import overwrite
 from reference_impl.program import Ref, Step
@@ -159,10 +160,14 @@ def _races(step: Step, scope: Scope, written: list[Tensor]) -> bool:
     for x in written:
         places = {at for at, y in items if _meet(x, y)}
         askew = any(_meet(x, y) and (x.layout, x.dtype) != (y.layout, y.dtype) for y in operands)
-        repeats = may_repeat(x.layout) and len(set(x.layout.addresses())) < x.numel()
-        if askew or repeats or len(places) > 1:
+        if askew or repeats(x.layout) or len(places) > 1:
             return True
     return False
+
+
+def repeats(layout: Layout) -> bool:
+    """Whether two elements share an address."""
+    return may_repeat(layout) and len(set(layout.addresses())) < layout.numel
 
 
 def _meet(x: Tensor, y: Tensor) -> bool:

@@ -6,16 +6,12 @@ A target that names one of these is not checked on such steps. docs/pytorch.md c
 from collections.abc import Callable, Collection
 
 from conformance.oracles.choice import evaluate
+from conformance.oracles.eager import repeats
 from reference_impl.errors import REFUSALS, NoValues, Unspecified
 from reference_impl.limits import layouts_only
 from reference_impl.program.trace import Moment, Trace
 from reference_impl.registry import REQUIRES_GRAD, Family, family_of, reads_storage
 from reference_impl.storage import Storage
-from reference_impl.strided import Tensor
-
-
-def _overlaps(x: Tensor) -> bool:
-    return not x.layout.is_dense() and len(set(x.layout.addresses())) < x.numel()
 
 
 def _overlapping_write(moment: Moment, inputs: set[Storage]) -> bool:
@@ -25,7 +21,9 @@ def _overlapping_write(moment: Moment, inputs: set[Storage]) -> bool:
     if family_of(step.op) is Family.RESTRIDE or step.op == REQUIRES_GRAD:
         return False
     written = step.destinations
-    return any(_overlaps(x) for name, x in zip(step.operands, moment.operands) if name in written)
+    return any(
+        repeats(x.layout) for name, x in zip(step.operands, moment.operands) if name in written
+    )
 
 
 def _inner_layout(moment: Moment, inputs: set[Storage]) -> bool:

@@ -77,7 +77,8 @@ def inputs_of(program: Program) -> Inputs:
     literals = {scope[step.results[0]].storage for step in program.setup if step.op == "tensor"}
     plain, exact = describe(scope, names, False), describe(scope, names, True)
     inputs = {name: (exact if scope[name].storage in literals else plain)[name] for name in names}
-    return {name: x._replace(leaf=name in leaves_of(program)) for name, x in inputs.items()}
+    leaves = leaves_of(program)
+    return {name: x._replace(leaf=name in leaves) for name, x in inputs.items()}
 
 
 def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Iterator[Program]:
@@ -128,20 +129,16 @@ def _with_fitting_gradient(program: Program, vocabulary: Vocabulary) -> Iterator
     outer = run_steps(program.setup, {}, evaluate)
     given = dict(zip(program.params, program.calls[0]))
     with suppress(BadInput, Unspecified, KeyError):  # the new inputs may not suit the steps
-        scope = run_steps(program.inside[: len(program.body) - 1], _bound(given, outer), evaluate)
+        scope = {param: outer[name] for param, name in given.items()}
+        run_steps(program.inside[: len(program.body) - 1], scope, evaluate)
         result, name = scope[last.operands[0]], given[last.operands[2]]
-        inputs = inputs_of(program)
         if (outer[name].shape, outer[name].dtype) == (result.shape, result.dtype):
             yield program
             return
-        plain = Layout.contiguous(result.shape)
+        inputs, plain = inputs_of(program), Layout.contiguous(result.shape)
         for layout in (plain, plain._replace(strides=tuple(2 * s for s in plain.strides))):
             incoming = Input(name, layout, result.dtype, 0, None)
             yield from with_inputs(program, inputs | {name: incoming}, vocabulary)
-
-
-def _bound(given: dict[str, str], outer: Scope) -> Scope:
-    return {param: outer[name] for param, name in given.items()}
 
 
 def _changes(inputs: Inputs, vocabulary: Vocabulary) -> Iterator[Inputs]:

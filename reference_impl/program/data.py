@@ -104,7 +104,8 @@ class Program:
 
     @property
     def has_gradients(self) -> bool:
-        return any(stem(step.op) == REQUIRES_GRAD for step in self.setup + self.body)
+        unruled = {step.op for step in self.setup + self.body}.difference(OPS)
+        return REQUIRES_GRAD in map(stem, unruled)
 
     @property
     def gradients(self) -> set[str]:

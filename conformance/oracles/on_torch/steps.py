@@ -24,7 +24,7 @@ from conformance.oracles.on_torch.packed import (
     on_copies,
     packed,
 )
-from conformance.oracles.on_torch.world import World, contents, tensors_in
+from conformance.oracles.on_torch.world import World, contents, over, tensors_in
 from reference_impl import limits
 from reference_impl.constants import CONSTANTS
 from reference_impl.dtypes import DTYPES
@@ -189,10 +189,8 @@ def _number(one: Any, among: dict[int, Any], real: Any, reals: dict[int, Any]) -
 
 def _holding(values: Tensor, like: Tensor) -> Tensor:
     """A tensor that lies as `like` does, in a storage of its own."""
-    x = torch.empty(0, dtype=like.dtype, device="cpu")
-    x.set_(like.untyped_storage().clone(), like.storage_offset(), like.shape, like.stride())  # type: ignore[no-untyped-call]
-    torch._C._set_conj(x, like.is_conj())
-    torch._C._set_neg(x, like.is_neg())
+    storage = like.untyped_storage().clone()  # type: ignore[no-untyped-call]
+    x = over(storage, _layout(like), observers.dtype(like), observers.bits(like))
     if may_repeat(_layout(x)):
         return x
     return x.copy_(values) if values.shape == like.shape else packed(values)

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from conformance.oracles.messages import Placed, Question
+from reference_impl.layout import Layout
 
 
 class World:
@@ -28,13 +29,19 @@ class World:
 
     def _tensor(self, placed: Placed) -> Tensor:
         if placed.number not in self.tensors:
-            sizes, strides, offset = placed.layout
-            x = torch.empty(0, dtype=getattr(torch, placed.dtype), device="cpu")
-            x.set_(self.storages[placed.storage], offset, sizes, strides)
-            torch._C._set_conj(x, placed.bits[0])
-            torch._C._set_neg(x, placed.bits[1])
-            self.tensors[placed.number] = x
+            storage = self.storages[placed.storage]
+            self.tensors[placed.number] = over(storage, placed.layout, placed.dtype, placed.bits)
         return self.tensors[placed.number]
+
+
+def over(
+    storage: torch.UntypedStorage, layout: Layout, dtype: str, bits: tuple[bool, bool]
+) -> Tensor:
+    x = torch.empty(0, dtype=getattr(torch, dtype), device="cpu")
+    x.set_(storage, layout.offset, layout.sizes, layout.strides)
+    torch._C._set_conj(x, bits[0])
+    torch._C._set_neg(x, bits[1])
+    return x
 
 
 def tensors_in(value: Any) -> list[Tensor]:
