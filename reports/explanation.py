@@ -1,5 +1,6 @@
 """An explanation as one offline page, with the report's pictures of memory."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from reference_impl.explain import Explanation
@@ -9,7 +10,7 @@ from reports.picture import memory_svg
 from reports.record import TensorState
 from reports.templating import render
 
-__all__ = ["write_explanation"]
+__all__ = ["write_explanation", "write_run"]
 
 
 def write_explanation(explanation: Explanation, path: str | Path) -> None:
@@ -21,12 +22,18 @@ def write_explanation(explanation: Explanation, path: str | Path) -> None:
     write_atomically(path, render("explanation.html", steps=steps))
 
 
+def write_run(notes: Sequence[Note], summary: str, path: str | Path) -> None:
+    """The page for code that was run."""
+    steps = [(note, _picture(note, {})) for note in notes]
+    write_atomically(path, render("explained_run.html", steps=steps, summary=summary))
+
+
 def _picture(note: Note, latest: dict[str, Shown]) -> str:
     """The step's results, under the operand that they came from."""
     operand = latest.get(note.operand)
     names = [shown.name for shown in note.tensors]
     context = [operand] if operand and operand.name not in names else []
-    return memory_svg([_state(shown) for shown in (*context, *note.tensors)])
+    return memory_svg([_state(shown) for shown in (*context, *note.tensors, *note.pictured)])
 
 
 def _state(shown: Shown) -> TensorState:

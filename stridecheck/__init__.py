@@ -9,6 +9,7 @@ from stridecheck.packages import borrow
 
 if TYPE_CHECKING:
     from conformance import Target, Unavailable, assert_conforms, backend_target, subclass_target
+    from conformance.following.explaining import explaining
     from conformance.running.one_call import check_layouts
     from reference_impl.explain import explain
     from strategies.public import layouts, programs, shapes
@@ -20,6 +21,7 @@ __all__ = [
     "backend_target",
     "check_layouts",
     "explain",
+    "explaining",
     "layouts",
     "programs",
     "shapes",
@@ -33,6 +35,7 @@ _HOMES = {
     "backend_target": "conformance.interface.shortcuts",
     "check_layouts": "conformance.running.one_call",
     "explain": "reference_impl.explain",
+    "explaining": "conformance.following.explaining",
     "layouts": "strategies.public",
     "programs": "strategies.public",
     "shapes": "strategies.public",

@@ -1,6 +1,8 @@
 """The four packages behind this one have common names, which a user's project may have too."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -39,6 +41,22 @@ def borrow(module: str) -> ModuleType:
     finally:
         _set_aside.update({name: sys.modules.pop(name) for name in clashes if name in sys.modules})
         sys.modules.update(theirs)
+
+
+@contextmanager
+def out_of_the_way() -> Iterator[None]:
+    """While a user's script runs, it finds its own modules by those names."""
+
+    def remove() -> dict[str, ModuleType]:
+        names = [name for name in sys.modules if name.partition(".")[0] in _PACKAGES]
+        return {name: sys.modules.pop(name) for name in names}
+
+    ours = remove()
+    try:
+        yield
+    finally:
+        remove()
+        sys.modules.update(ours)
 
 
 def _is_theirs(spec: ModuleSpec | None) -> bool:

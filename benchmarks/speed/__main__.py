@@ -10,7 +10,10 @@ from importlib import import_module
 from conformance.workers.main_loop import environment
 
 # Imported only when asked for, and after the environment is set: torch reads it as it loads.
-MEASURES = ("throughput", "jobs", "batching", "memory", "replay", "explain", "functions")
+MEASURES = (
+    *("throughput", "jobs", "batching", "memory", "replay"),
+    *("explain", "following", "functions"),
+)
 
 
 def main() -> None:

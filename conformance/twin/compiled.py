@@ -19,11 +19,11 @@ def recompiling() -> AbstractContextManager[Any]:
 @contextmanager
 def forgetting_graphs() -> Iterator[None]:
     """Or the caller's next recompilation would meet the limit."""
-    before = _graphs()
+    before = graphs_compiled()
     try:
         yield
     finally:
-        if _graphs() > before:
+        if graphs_compiled() > before:
             sys.modules["torch._dynamo"].reset()
 
 
@@ -33,6 +33,6 @@ def may_run_uncompiled() -> bool:
     return "torch._dynamo" in sys.modules and not allows_modes
 
 
-def _graphs() -> int:
+def graphs_compiled() -> int:
     dynamo = sys.modules.get("torch._dynamo")
     return dynamo.utils.counters["stats"]["unique_graphs"] if dynamo else 0

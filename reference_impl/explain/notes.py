@@ -53,12 +53,19 @@ class Note:
     remarks: Sequence[str] = ()
     fixes: Sequence[Fix] = ()
     operand: str = ""  # the name of the step's first tensor
+    pictured: Sequence[Shown] = ()  # on the page, besides `tensors` and their operand
 
 
 def amount(elements: int, dtype: DType) -> str:
-    size = elements * dtype.itemsize
-    counted = f"{elements:,} element{'s' * (elements != 1)}"
+    return f"{elements:,} element{'s' * (elements != 1)} ({_rounded(elements * dtype.itemsize)})"
+
+
+def in_bytes(size: int) -> str:
+    return f"{size:,} bytes ({_rounded(size)})" if size >> 10 else _rounded(size)
+
+
+def _rounded(size: int) -> str:
     for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
         if size >> power:
-            return f"{counted} ({round(size / 2**power, 1):,g} {unit})"
-    return f"{counted} ({size} byte{'s' * (size != 1)})"
+            return f"{round(size / 2**power, 1):,g} {unit}"
+    return f"{size} byte{'s' * (size != 1)}"

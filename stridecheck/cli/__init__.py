@@ -21,7 +21,7 @@ COMMANDS = {
     "run": ("search targets for divergences, and write a report", "--target fake --time 60"),
     "replay": ("run saved or hand-written cases", "bug.py --target inductor"),
     "explain": (
-        "show what each step of some torch code does to the layout",
+        "show what each step of some torch code does to the layout; --run executes a script",
         "'torch.arange(6).view(2, 3).t().view(6)'",
     ),
     "report": ("merge reports and render them again", "shard-1 shard-2 --out merged"),

@@ -1,0 +1,102 @@
+"""Where in the user's code an op was called."""
+
+import ast
+import inspect
+import linecache
+import os
+import sys
+import sysconfig
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from types import FrameType
+from typing import NamedTuple
+
+from conformance.loading.name_clashes import ROOT
+
+# These only pass on what they are asked for, so the line that asked is the one to name.
+_GO_BETWEENS = ("torch", "einops", "opt_einsum")
+_PYTHONS = (sysconfig.get_path("stdlib"), "<frozen ")
+_OURS = tuple(f"{ROOT / name}{os.sep}" for name in ("conformance/following", "stridecheck"))
+_LONGEST_NAME = 40
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        path = Path(self.file)
+        with suppress(ValueError, OSError):
+            path = path.relative_to(Path.cwd())
+        return f"{path}:{self.line}"
+
+    @property
+    def source(self) -> str:
+        return linecache.getline(*self).strip()
+
+
+class Step(NamedTuple):
+    op: str  # empty if a tensor was first met here, already laid out
+    place: Place
+    caller: Place | None = None  # if `place` is in an installed package: the line that led there
+
+
+def users_frame() -> FrameType:
+    frame = sys._getframe(1)
+    while frame.f_back and not _is_users(frame):
+        frame = frame.f_back
+    return frame
+
+
+def step_here(op: str) -> Step:
+    frame = users_frame()
+    outer: FrameType | None = frame
+    while outer and (_is_installed(outer.f_code.co_filename) or not _is_users(outer)):
+        outer = outer.f_back
+    return Step(op, _place(frame), _place(outer) if outer and outer is not frame else None)
+
+
+def receiver_in(frame: FrameType, op: str) -> str:
+    """How the code spells the tensor whose method `op` it is calling. Failing that, `x`."""
+    where = inspect.getframeinfo(frame, 0).positions
+    if where and where.end_lineno:
+        with suppress(SyntaxError, ValueError):
+            source = "".join(linecache.getlines(frame.f_code.co_filename))
+            if node := _method_calls(source).get((where.end_lineno, where.end_col_offset)):
+                spelt = ast.unparse(node).removesuffix(f".{op}")
+                if node.attr == op and spelt != "torch" and len(spelt) <= _LONGEST_NAME:
+                    return spelt
+    return "x"
+
+
+@lru_cache(maxsize=8)
+def _method_calls(source: str) -> dict[object, ast.Attribute]:
+    """By where the call ends."""
+    return {
+        (node.end_lineno, node.end_col_offset): node.func
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+    }
+
+
+def is_ours(filename: str) -> bool:
+    return filename.startswith(_OURS)
+
+
+def _place(frame: FrameType) -> Place:
+    return Place(frame.f_code.co_filename, frame.f_lineno)
+
+
+def _is_users(frame: FrameType) -> bool:
+    return _is_users_module(frame.f_globals.get("__name__"), frame.f_code.co_filename)
+
+
+@lru_cache(maxsize=4096)
+def _is_users_module(name: object, filename: str) -> bool:
+    pythons = filename.startswith(_PYTHONS) and not _is_installed(filename)
+    return not (pythons or is_ours(filename)) and str(name).partition(".")[0] not in _GO_BETWEENS
+
+
+def _is_installed(filename: str) -> bool:
+    return "site-packages" in filename or "dist-packages" in filename

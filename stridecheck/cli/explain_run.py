@@ -1,0 +1,66 @@
+"""`stridecheck explain --run`"""
+
+import os
+import sys
+import threading
+import traceback
+from pathlib import Path
+from types import ModuleType
+
+from conformance.following.explaining import explaining
+from conformance.following.follower import refusal_behind
+from conformance.following.places import is_ours
+from stridecheck.packages import out_of_the_way
+
+
+def explain_run(script: str, arguments: list[str], html: str | None) -> int:
+    """Returns the exit status."""
+    folder, output, process = Path.cwd(), sys.stdout, os.getpid()
+    with explaining() as followed, out_of_the_way():
+        error = _run(script, arguments)
+    if os.getpid() != process:  # the script forked, and this is its child
+        raise error or SystemExit
+    os.chdir(folder)
+    sys.stdout.flush()
+    sys.stdout = output
+    print(f"\n{followed}", flush=True)
+    refusal = refusal_behind(error)
+    if refusal:
+        print(f"The script stopped at {refusal.place}")
+    elif error:
+        print(_last_words(error), file=sys.stderr)
+    if html:
+        followed.write_html(html)
+    return 2 if error and not refusal else 0
+
+
+def _run(script: str, arguments: list[str]) -> BaseException | None:
+    """As `python` would. Returns what it died of."""
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    path = main.__file__ = os.path.abspath(script)
+    sys.argv = [script, *arguments]
+    sys.path[: not sys.flags.safe_path] = [os.path.dirname(os.path.realpath(script))]
+    try:
+        try:
+            exec(compile(Path(path).read_bytes(), path, "exec"), vars(main))
+        except SystemExit as ending:
+            if ending.code not in (None, 0):
+                raise
+        threading._shutdown()  # type: ignore[attr-defined]  # waits for its threads
+    except BaseException as error:
+        return error
+    return None
+
+
+def _last_words(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        said = (
+            f"status {error.code}" if isinstance(error.code, int) else f"the message: {error.code}"
+        )
+        return f"stridecheck: the script exited with {said}"
+    stack = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = stack
+    while link:
+        link.stack[:] = [frame for frame in link.stack if not is_ours(frame.filename)]
+        link = link.__cause__ or link.__context__
+    return "".join(stack.format()).rstrip()
