@@ -102,6 +102,7 @@ def add_run(into: TargetRun, other: TargetRun) -> None:
     if other.calls is not None:
         into.calls = (into.calls or 0) + other.calls
     into.unchecked = tuple(sorted({*into.unchecked, *other.unchecked}))
+    into.left_out = tuple(sorted({*into.left_out, *other.left_out}))
     into.notes = tuple(sorted({*into.notes, *other.notes}))
     into.seconds += other.seconds
     for op, tally in other.ops.items():

@@ -117,6 +117,7 @@ class Finding(Grouped):
     extent: str = ""  # how much differs
     mend: str = ""  # what is likely to put it right
     replay: str = ""  # the command that shows it again, if that is not `replay` of its case
+    test: str = ""  # that made the call
 
     @property
     def size(self) -> tuple[int, int, str]:
@@ -188,6 +189,7 @@ class TargetRun:
     # and one that raised, or is unsupported, was refused.
     calls: int | None = None
     unchecked: tuple[str, ...] = ()  # each call that a pass could not speak for, and why
+    left_out: tuple[str, ...] = ()  # of the calls that a project's tests made, with the reasons
     notes: tuple[str, ...] = ()  # what else was left out
 
     @property

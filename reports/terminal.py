@@ -77,10 +77,11 @@ def summary_lines(report: Report, directory: str | Path) -> Iterator[list[Span]]
         if len(failing) > len(shown):
             yield [Span(f"  and {len(failing) - len(shown):,} more in the report")]
         gaps = [] if run.demo else wording.not_checked(run)
-        shown_gaps = gaps[:_GAPS_LISTED] if run.of_calls else ["; ".join(gaps)] * bool(gaps)
+        most = max(_GAPS_LISTED, len(run.unchecked) + len(run.left_out) + 1 if run.left_out else 0)
+        shown_gaps = gaps[:most] if run.of_calls else ["; ".join(gaps)] * bool(gaps)
         yield from ([Span(f"  not checked: {gap}")] for gap in shown_gaps)
-        if run.of_calls and len(gaps) > _GAPS_LISTED:
-            yield [Span(f"  not checked: {len(gaps) - _GAPS_LISTED:,} more, in the report")]
+        if run.of_calls and len(gaps) > most:
+            yield [Span(f"  not checked: {len(gaps) - most:,} more, in the report")]
         for reason, count in wording.reasons(run)[:_REASONS_LISTED]:
             times = f"{wording.declined(run)}, {wording.counted(count, 'time')}"
             yield [Span(f"  {times}: {one_line(reason, 120)}")]

@@ -161,7 +161,7 @@ def _gaps_in_calls(run: TargetRun) -> list[str]:
         "that failed, and that there was no time to reduce": run.unreduced,
     }
     found = [f"{counted(number, 'layout')} {why}" for why, number in counts.items() if number]
-    return [*map(one_line, run.unchecked), *found, *map(one_line, run.notes)]
+    return [*map(one_line, (*run.unchecked, *run.left_out, *found, *run.notes))]
 
 
 def _gaps_in_steps(run: TargetRun) -> list[str]:
@@ -232,7 +232,7 @@ def totals(run: TargetRun) -> str:
 
 def remarks(finding: Finding) -> dict[str, str]:
     """What follows expected and actual, by its label."""
-    every = {"differs": finding.extent, "mend": finding.mend}
+    every = {"differs": finding.extent, "mend": finding.mend, "test": finding.test}
     return {label: text for label, text in every.items() if text}
 
 

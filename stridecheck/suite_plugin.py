@@ -20,45 +20,30 @@ from reports.record import Report, TargetRun
 from reports.verdict import exit_status
 from reports.wording import warnings
 from stridecheck.packages import ROOT
+from stridecheck.pytest_options import PREFIX, Spellings
 
 # xdist has its own ways to spread work, and each test has its own budget.
 _NAMES = [name for name in SETTINGS if name not in ("jobs", "time")]
-_PREFIX = "stridecheck-"
 
 
-def add_options(parser: pytest.Parser, args: list[str]) -> None:
-    """Each option has a long name, and the short one too unless the project has taken it."""
-    taken = [name for name in (*_NAMES, "update-baseline") if _is_taken(parser, args, name)]
-    group = parser.getgroup("stridecheck")
-
-    def add(name: str, **details: Any) -> None:
-        short = [] if name in taken else [f"--{name}"]
-        group.addoption(*short, f"--{_PREFIX}{name}", dest=_PREFIX + name, **details)
-
+def add_options(spellings: Spellings) -> None:
     for name in _NAMES:
         typed, purpose = SETTINGS[name]
-        purpose = "programs for each op's test" if name == "examples" else purpose
-        add(
+        spellings.add(
             name,
             metavar=typed.placeholder,
-            help=purpose,
+            help="programs for each op's test" if name == "examples" else purpose,
             action="append" if typed.repeatable else "store",
         )
-    add("update-baseline", action="store_true", help="rewrite --baseline FILE from this run")
-
-
-def _is_taken(parser: pytest.Parser, args: list[str], name: str) -> bool:
-    probe = f"--{name}={_PREFIX}probe"
-    try:
-        return probe not in parser.parse_known_and_unknown_args([probe, *args])[1]
-    except pytest.UsageError:  # their option does not take such a value
-        return True
+    spellings.add(
+        "update-baseline", action="store_true", help="rewrite --baseline FILE from this run"
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("help") or config.getoption("version"):
         return
-    given = {name: config.getoption(_PREFIX + name) for name in _NAMES}
+    given = {name: config.getoption(PREFIX + name) for name in _NAMES}
     from_controller = getattr(config, "workerinput", {}).get("stridecheck")
     try:
         state = State.received(from_controller) if from_controller else _state(config, given)
@@ -79,7 +64,7 @@ def _state(config: pytest.Config, given: dict[str, Any]) -> State:
             "would import the wrong one. Run the suite in a pytest call of its own"
         )
     state = State.asked_for(
-        read_settings(given), given, config.getoption(_PREFIX + "update-baseline")
+        read_settings(given), given, config.getoption(PREFIX + "update-baseline")
     )
     if state.out:
         output.prepare(state.out)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count, takewhile
+from math import inf
 
 from conformance.running.blocks import Block
 from conformance.running.checker import Checker
@@ -15,15 +16,14 @@ from strategies.calls.choice import CallChoice, Listing
 from strategies.calls.plan import Outline, Survey
 from strategies.calls.trial import CallKey, Trial
 
-_UNFINISHED = "the run ended first"
+UNFINISHED = "the run ended first"
 
 
 class CallSearch(Search):
     def __init__(self, checker: Checker, watch: Callable[[Search], None] = lambda _: None) -> None:
         super().__init__(checker, watch)
         self._choice = checker.options.calls or CallChoice()
-        with checker.pool.worker() as worker:
-            self._functions = worker.call(None, jobs.chosen_functions, self._choice)
+        self._functions = self._chosen_functions()
         self._listings: dict[str, Listing] = {}
         self._calls: list[CallKey] = []
         self._surveys: dict[CallKey, Survey] = {}
@@ -31,21 +31,18 @@ class CallSearch(Search):
 
     def seeded(self) -> None:
         """With a time limit, what is left of it goes to drawn layouts."""
-        self._in_parallel(self._list, iter(self._functions))
-        every = [call for function in self._functions for call in self._listings[function].calls]
+        every = self._every_call()
         self._calls = _shard_of(every, self.checker.options.shard)
         self._empty_shard = bool(every) and not self._calls
         entries = self.checker.known.entries
         self._begin([entry for entry in entries if self._choice.allows(entry.program().op)])
         self._in_parallel(self._check, takewhile(lambda _: self._clock.may_search(), self._calls))
         self.through(self._further() if self._clock.timed else ())
-        surveys = [self._surveys[call] for call in self._calls if call in self._surveys]
-        name = self.checker.profile.name
-        self.bad_input = [f"{name}: {s.obstacle}" for s in surveys if s.is_bad_input]
+        self.bad_input = self._bad_input()
 
     def result(self) -> TargetRun:
         run, surveys = super().result(), self._surveys
-        why = dict.fromkeys(set(self._calls) - self._finished, _UNFINISHED)
+        why = dict.fromkeys(set(self._calls) - self._finished, UNFINISHED)
         why |= {call: _gist(survey.obstacle) for call, survey in surveys.items() if survey.obstacle}
         notes = {note for survey in surveys.values() for note in survey.notes}
         left_out = {op: each.left_out for op, each in self._listings.items() if each.left_out}
@@ -60,6 +57,18 @@ class CallSearch(Search):
             unchecked=tuple(sorted(f"{call}: {reason}" for call, reason in why.items())),
         )
 
+    def _chosen_functions(self) -> list[str]:
+        with self.checker.pool.worker() as worker:
+            return worker.call(None, jobs.chosen_functions, self._choice)
+
+    def _every_call(self) -> list[CallKey]:
+        self._in_parallel(self._list, iter(self._functions))
+        return [call for function in self._functions for call in self._listings[function].calls]
+
+    def _bad_input(self) -> list[str]:
+        surveys = [self._surveys[call] for call in self._calls if call in self._surveys]
+        return [f"{self.checker.profile.name}: {s.obstacle}" for s in surveys if s.is_bad_input]
+
     def _list(self, function: str) -> None:
         timeout = self.checker.profile.timeout
         with self.checker.pool.worker() as worker:
@@ -69,19 +78,23 @@ class CallSearch(Search):
                 listing = Listing([], f"while its samples were being made, the process {died}")
         self._listings[function] = listing
 
-    def _check(self, call: CallKey) -> None:
-        checker, trials = self.checker, [Trial(call)]
+    def _check(self, call: CallKey, until: float = inf) -> None:
+        checker = self.checker
         asked = call, checker.options.seed, self._choice.examples
         with checker.pool.worker() as worker:
             try:
                 survey = worker.call(checker.profile.timeout, jobs.survey, *asked)
-            except Died as died:  # its first trial will die too, and so become a finding
-                survey = Survey(None, (), f"on packed copies, the process {died}")
+            except Died as died:
+                survey, trials = self._after_death(call, died)
             else:
                 trials = survey.outline.trials() if survey.outline else []
         self._surveys[call] = survey
-        if self._explore(_block(trials)):
+        if self._explore(_block(trials), until) and trials:
             self._finished.add(call)
+
+    def _after_death(self, call: CallKey, died: Died) -> tuple[Survey, list[Trial]]:
+        """Its first trial will die too, and so become a finding."""
+        return Survey(None, (), f"on packed copies, the process {died}"), [Trial(call)]
 
     def _further(self) -> Iterator[Block]:
         outlines: list[Outline] = [s.outline for s in self._surveys.values() if s.outline]

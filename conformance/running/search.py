@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count, takewhile
+from math import inf
 from time import monotonic
 from typing import NamedTuple, TypeVar
 
@@ -145,12 +146,12 @@ class Search:
             vocabulary = quiet if turn % 4 else checker.vocabulary
             yield timed_block(checker.options, vocabulary, checker.profile, turn)
 
-    def _explore(self, block: Block) -> bool:
+    def _explore(self, block: Block, until: float = inf) -> bool:
         """Returns whether it got to the block's end."""
         source, indexes, guided = block
         # A counted search learns afresh in each block, so that jobs and shards change nothing.
         met: dict[int, Line] = {}
-        while indexes and self._clock.may_search():
+        while indexes and self._clock.may_search() and monotonic() < until:
             started = monotonic()
             how = Screening(self._judge.hangs(), guided, self._clock.searches_until)
             taken, sightings = self._screen(Stretch(source, indexes), how)

@@ -7,6 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 from conformance.running.calls import CallSearch
 from conformance.running.checker import Checker
+from conformance.running.recorded import RecordedSearch
 from conformance.running.search import Search
 from conformance.settings.options import Options
 from conformance.triage.baseline import Addition
@@ -36,7 +37,7 @@ class Session:
                 if len(checkers) > 1:
                     checkers[-1].pool.rest()
             for name, checker in zip(self._names, checkers):
-                search = (CallSearch if checker.profile.of_calls else Search)(checker, watch)
+                search = self._search_type(checker, watch)
                 try:
                     search_with(search)
                 finally:
@@ -46,6 +47,11 @@ class Session:
                 self.bad_input += search.bad_input
             self.report.partial = False
         return self.report
+
+    @property
+    def _search_type(self) -> type[Search]:
+        options = self._options
+        return RecordedSearch if options.recordings else CallSearch if options.calls else Search
 
 
 def environment() -> dict[str, str]:

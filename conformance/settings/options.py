@@ -36,6 +36,9 @@ class Options:
     updating: bool = False  # the baseline, from this run
     fail_on: str | None = None  # this kind and worse; by default, what the target promises
     calls: CallChoice | None = None  # if a target is a file of calls
+    recordings: str | None = None  # a Spool's folder, if the targets are packages
 
     def spec(self, target: str) -> Spec:
-        return Spec(target, self.imports, self.fail_on, self.timeout, bool(self.calls))
+        return Spec(
+            target, self.imports, self.fail_on, self.timeout, bool(self.calls), self.recordings
+        )

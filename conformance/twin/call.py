@@ -25,6 +25,8 @@ class Call:
     lays_out_saved = False  # the tensors that autograd saves
     prefers_no_mode = False  # so it gets one only if it is random, or leaves memory unwritten
     needs_its_backward = True  # if not, one that fails as given is left out
+    may_describe_layout = False  # as `is_contiguous` does, if nobody chose to have it checked
+    is_a_copy = False  # so that all its objects may be put back after each run
 
     def __init__(
         self, fn: Callable[..., Any], args: Any, kwargs: Any = None, options: Any = None

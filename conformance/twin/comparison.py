@@ -136,6 +136,27 @@ class _Comparison:
                 yield from self._difference_at(place)
 
     def _difference_at(self, place: Place) -> Iterator[Divergence]:
+        for found in self._unlike_at(place):
+            if self._describes_layout(place):
+                self._tally.notes.add(
+                    f"{self._trial.op}: {place} tells of the layout, whatever the values, "
+                    "and was left out"
+                )
+            else:
+                yield found
+
+    def _describes_layout(self, place: Place) -> bool:
+        """Whether it is no tensor, and neither layout's answer changes with the elements."""
+        twins, twin = self._twins, self._expected.outcome
+        if not twins.call.may_describe_layout or place.aspect != "result":
+            return False
+        return place.name not in twin.strides | self._actual.strides and all(
+            not other.error and repr(other.parts.get(place)) == repr(outcome.parts.get(place))
+            for outcome, layouts in ((twin, {}), (self._actual, dict(self._trial.layouts)))
+            for other in twins.on_constants(layouts)
+        )
+
+    def _unlike_at(self, place: Place) -> Iterator[Divergence]:
         wanted, got = self._expected.outcome.parts.get(place), self._actual.parts.get(place)
         if form(wanted) != form(got):
             kind = "value" if isinstance(wanted, str) and isinstance(got, str) else "shape"

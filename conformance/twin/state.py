@@ -25,9 +25,11 @@ _STATELESS = ("torch", "numpy", "triton", "_pytest", "hypothesis")
 class State:
     """The random state, and the tensors, modules and generators that the `roots` lead to."""
 
-    def __init__(self, roots: Iterable[Any], devices: Iterable[torch.device]) -> None:
+    def __init__(
+        self, roots: Iterable[Any], devices: Iterable[torch.device], every_object: bool = False
+    ) -> None:
         held = [torch.default_generator, *reachable(roots)]
-        self._undo = [undo for thing in held for undo in _undo_for(thing)]
+        self._undo = [undo for thing in held for undo in _undo_for(thing, every_object)]
         self._undo.append(_keeping(random.getstate, random.setstate))
         if numpy := sys.modules.get("numpy.random"):
             self._undo.append(_keeping(numpy.get_state, numpy.set_state, _pickle_alike))
@@ -87,14 +89,14 @@ def _is_theirs(module: object) -> bool:
     return package not in _STATELESS and package not in sys.stdlib_module_names
 
 
-def _undo_for(thing: Any) -> Iterator[Undo]:
+def _undo_for(thing: Any, every_object: bool = False) -> Iterator[Undo]:
     if isinstance(thing, torch.Generator):
         yield _keeping(thing.get_state, thing.set_state, same)
     elif isinstance(thing, random.Random) and not isinstance(thing, random.SystemRandom):
         yield _keeping(thing.getstate, thing.setstate)
     elif type(thing).__module__ == "numpy.random._generator":
         yield _attribute(thing.bit_generator, "state", _pickle_alike)
-    elif isinstance(thing, torch.nn.Module):
+    elif isinstance(thing, torch.nn.Module) or (every_object and _has_attributes(thing)):
         attributes = vars(thing)
         for held in (attributes, *attributes.values()):
             if isinstance(held, dict | list | set):
@@ -104,6 +106,12 @@ def _undo_for(thing: Any) -> Iterator[Undo]:
         if thing.is_leaf and thing.requires_grad:
             yield _attribute(thing, "grad", operator.is_)
             yield from _undo_for(thing.grad)
+
+
+def _has_attributes(thing: Any) -> bool:
+    kind = type(thing)
+    plain = not issubclass(kind, type | ModuleType | Tensor) and hasattr(thing, "__dict__")
+    return plain and (kind is SimpleNamespace or _is_theirs(kind.__module__))
 
 
 def _keeping(

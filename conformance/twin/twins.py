@@ -1,6 +1,6 @@
 """The oracle for one call: it runs the call, and knows what each trial of it should give."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import msgspec
@@ -41,7 +41,9 @@ class Twins:
         if any(map(torch.nn.parameter.is_lazy, reachable([call.fn, *others]))):
             raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
         self.moves_state = False
-        self._state = State([call.fn, *others], (x.device for x in call.tensors.values()))
+        self._state = State(
+            [call.fn, *others], (x.device for x in call.tensors.values()), call.is_a_copy
+        )
         self._examples = {name: packed(x) for name, x in call.tensors.items()}
         self.dull = dull_tensors(call)
         self._start = call.starting_layouts(packed=False)
@@ -73,6 +75,11 @@ class Twins:
     def arguments(self, trial: Trial) -> dict[str, Tensor]:
         layouts = self._start | dict(trial.layouts)
         return Run(self.call, self._values(_variant(trial)), layouts).arguments()
+
+    def on_constants(self, layouts: Layouts) -> Iterator[Outcome]:
+        """With every element 0, and then 1."""
+        for fill in (torch.zeros_like, torch.ones_like):
+            yield self._run(layouts, lambda _, x, fill=fill: fill(packed(x)), 1)  # type: ignore[misc]
 
     def is_scratch(self, name: str) -> bool:
         """By default, whatever has a gradient is, unless the call has no other way to answer."""

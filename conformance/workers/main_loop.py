@@ -40,6 +40,7 @@ class Spec(NamedTuple):
     fail_on: str | None = None
     timeout: float | None = None
     calls: bool = False  # `name` is of a file of calls, or of PyTorch's samples on a target
+    recordings: str | None = None  # or of a package, whose calls are in this folder
 
 
 class InternalError(Exception):
@@ -90,6 +91,11 @@ def _driver(spec: Spec, heartbeat: Heartbeat) -> Driver:
     driver: Driver
     if not spec.calls:
         driver = Driver(_adjusted(load(spec.name, spec.imports), spec), heartbeat)
+    elif spec.recordings:
+        from conformance.recording.driver import RecordedDriver
+
+        eager = _adjusted(load("eager"), spec)
+        driver = RecordedDriver(eager, spec.name, spec.recordings, spec.imports, heartbeat)
     elif target := target_in(spec.name):
         from conformance.samples.driver import SampleDriver
 

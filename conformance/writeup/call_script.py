@@ -33,6 +33,7 @@ from strategies.calls.trial import INCOMING, Trial
 _OWN_NAMES = (
     *("spec", "home", "calls", "fn", "args", "kwargs", "leaves", "structure", "placed"),
     *("place", "attempt", "expected", "actual", "state", "error", "layouts"),
+    *("recorded", "modes", "patches", "change"),
 )
 _SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
 D = TypeVar("D", bound=CallDriver)
@@ -210,7 +211,7 @@ class CallScript(ABC, Generic[D]):
         restore = ["state.restore()"] * self._evidence.moves_state
         if restore:
             devices = "[x.device for x in leaves if torch.is_tensor(x)]"
-            yield f"state = {self._refer(State)}([fn, *leaves], {devices})"
+            yield f"state = {self._refer(State)}([fn, *leaves], {devices}, {self._call.is_a_copy})"
         if aspect == "process":
             yield 'print("expected", "no error", flush=True)'
             yield f"{self._refer(faulthandler)}.enable()"

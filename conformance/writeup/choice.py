@@ -23,6 +23,12 @@ def write_up_with_script(driver: Driver, finding: Finding) -> record.Finding:
     if not driver.of_calls:
         return write_up(driver.loaded.name, mode_of(driver), finding, partial(repro_script, driver))
     # These are imported late, since the runner's process imports no torch.
+    from conformance.recording.driver import RecordedDriver
+
+    if isinstance(driver, RecordedDriver):
+        from conformance.writeup.recorded import write_up_recorded
+
+        return write_up_recorded(driver, finding)
     if target_in(driver.loaded.name):
         from conformance.writeup.sample_script import sample_script
 

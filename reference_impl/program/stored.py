@@ -70,6 +70,7 @@ def from_json(data: Any, origin: str = "case", *, beyond: Beyond | None = None) 
     check_format(data, "case", NEWEST_FORMAT, origin)
     if data["format"] > FORMAT and "trial" in data:
         command = shlex.join(["stridecheck", "check", str(data.get("file")), "--only", origin])
+        command = str(data.get("replay", command))  # if a test made the call
         raise BadInput(f"{origin}: this case needs a file to be executed, so run {command!r}")
     try:
         program = Program(

@@ -20,6 +20,7 @@ class CallChoice:
     examples: int | None = None  # drawn combinations for each call
     dtypes: tuple[str, ...] | None = None  # of PyTorch's samples
     samples: int = DEFAULT_SAMPLES  # of those, for each op
+    seconds: float | None = None  # for the calls that were recorded of a package
 
     def among(self, known: Collection[str]) -> list[str]:
         for name in (*(self.functions or ()), *self.skipped):

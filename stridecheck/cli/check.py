@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from conformance.settings.options import Options
-from conformance.settings.schema import SETTINGS, read_settings
+from conformance.settings.schema import SETTINGS, Settings, read_settings
 from conformance.triage.confirm import blame
 from conformance.workers.fork_server import fork_server
 from conformance.workers.pool import Pool
@@ -18,6 +18,7 @@ from reports.wording import one_line
 from strategies.calls.choice import DEFAULT_SAMPLES, TORCH, CallChoice, samples_on, target_in
 from strategies.calls.plan import DEFAULT_EXAMPLES, MOST_EXAMPLES
 from strategies.calls.stored import CallCase
+from stridecheck.cli.check_recorded import check_recorded
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import seeded_search
@@ -59,9 +60,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--only", metavar="CASE", help="replay one finding, from its case file or its text"
     )
+    for internal in ("--recordings", "--started-as"):  # between pytest and its checks
+        parser.add_argument(internal, help=argparse.SUPPRESS)
+    parser.set_defaults(read=_read)
 
 
-def execute(args: argparse.Namespace) -> int:
+def _read(args: argparse.Namespace) -> tuple[Settings, Options]:
     settings = read_settings(vars(args), _SETTINGS, unsaved=_OWN_MEANINGS)
     if not 0 <= (args.examples or 0) <= MOST_EXAMPLES:
         raise BadInput(f"--examples must be a whole number from 0 to {MOST_EXAMPLES:,}")
@@ -72,7 +76,13 @@ def execute(args: argparse.Namespace) -> int:
     dtypes = tuple(dtype.name for dtype in options.vocabulary.dtypes) if settings.dtypes else None
     samples = args.samples or DEFAULT_SAMPLES
     choice = CallChoice(settings.ops, settings.skip_ops, args.examples, dtypes, samples)
-    options = replace(options, calls=choice)
+    return settings, replace(options, calls=choice)
+
+
+def execute(args: argparse.Namespace) -> int:
+    settings, options = _read(args)
+    if args.recordings:
+        return check_recorded(args, settings, options)
     if TORCH not in args.files and (settings.target or settings.dtypes or args.samples):
         raise BadInput("--target, --dtypes and --samples are for `stridecheck check torch`")
     on_targets = [samples_on(target) for target in settings.targets]

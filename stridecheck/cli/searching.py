@@ -1,6 +1,6 @@
 """What the searching commands share: show progress, then write and sum up the report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from conformance.running.search import Search
 from conformance.running.session import Session
@@ -10,16 +10,27 @@ from conformance.settings.schema import Settings
 from conformance.triage.baseline import left_out
 from reference_impl.errors import BadInput
 from reports import output
+from reports.record import Report
 from reports.terminal import summary_lines
 from reports.verdict import exit_status
 from reports.wording import counted, printable
 from stridecheck.cli.console import say, showing_progress
 
+Details = Callable[[Report], Iterable[str]]
 
-def seeded_search(names: Sequence[str], settings: Settings, options: Options, command: str) -> int:
-    """Returns the exit status."""
+
+def seeded_search(
+    names: Sequence[str],
+    settings: Settings,
+    options: Options,
+    command: str,
+    details: Details = lambda _: (),
+) -> int:
+    """Returns the exit status. `details` are printed before the summary."""
     heading = f"seed {options.seed}"
-    session = search_and_report(names, settings, options, lambda s: s.seeded(), heading, command)
+    session = search_and_report(
+        names, settings, options, lambda s: s.seeded(), heading, command, details
+    )
     if bad := session.bad_input:
         more = f"\nThe report lists {counted(len(bad) - 1, 'more call')} like this." * (
             len(bad) > 1
@@ -43,6 +54,7 @@ def search_and_report(
     search_with: Callable[[Search], None],
     heading: str,
     command: str,
+    details: Details = lambda _: (),
 ) -> Session:
     out = settings.out or DEFAULT_OUT
     output.prepare(out)
@@ -58,6 +70,8 @@ def search_and_report(
     finally:
         if report.targets or not failed:  # a target that cannot load leaves an earlier report be
             output.write(report, out)
+            for text in details(report):
+                say(text)
             for line in summary_lines(report, out):
                 say(*line)
     return session

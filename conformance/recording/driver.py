@@ -1,0 +1,114 @@
+"""The driver for the calls that a project's tests made."""
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+from unittest.mock import patch
+
+import torch
+
+from conformance.compare.divergence import Divergence
+from conformance.compare.tally import Tally
+from conformance.loading.by_name import Loaded, load_module
+from conformance.loading.name_clashes import users_modules_first
+from conformance.observe.heartbeat import Heartbeat
+from conformance.recording.shelf import Recording
+from conformance.recording.spool import Recorded, payload_path
+from conformance.recording.unpacking import import_tests, with_modes
+from conformance.twin.call import Call
+from conformance.twin.catalog import seed_everything
+from conformance.twin.driver import CallDriver
+from conformance.twin.refusals import gist
+from conformance.twin.twins import FailsAsGiven
+from reference_impl.errors import BadInput
+from strategies.calls.choice import CallChoice, Listing
+from strategies.calls.plan import Survey
+from strategies.calls.trial import CallKey, Trial
+
+_DESCRIPTION = "The calls that its tests make, each against the same call on packed copies"
+_TIMEOUT = 30.0  # seconds
+
+
+class RecordedCall(Call):
+    needs_its_backward = False  # the test may not have run it
+    is_a_copy = may_describe_layout = True
+
+    def __init__(self, name: str, fn: Any, args: Any, kwargs: Any, modes: dict[str, Any]) -> None:
+        super().__init__(fn, args, kwargs)
+        self.name, self._modes = name, modes
+
+    def run(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        with with_modes(self._modes):
+            return super().run(args, kwargs)
+
+
+class RecordedDriver(CallDriver):
+    def __init__(
+        self, eager: Loaded, package: str, folder: str, imports: Sequence[str], heartbeat: Heartbeat
+    ) -> None:
+        target = replace(
+            eager.target, description=_DESCRIPTION, timeout=eager.target.timeout or _TIMEOUT
+        )
+        super().__init__(eager._replace(name=package, target=target), heartbeat)
+        self.folder = folder
+        self.recordings = {call.key: call for call in Recorded.load(folder, package).calls}
+        self._as_in_its_test = ExitStack()
+        for first in list(self.recordings.values())[:1]:  # a conftest.py may set the package up
+            with suppress(Exception), users_modules_first():  # `fetch` will say what is wrong
+                self._prepare(first)
+            self.loaded = load_module(package, imports, target)
+
+    def functions(self) -> Collection[str]:
+        return dict.fromkeys(key.op for key in self.recordings)
+
+    def listing(self, function: str, choice: CallChoice) -> Listing:
+        return Listing([key for key in self.recordings if key.op == function])
+
+    def fetch(self, key: CallKey) -> Call | None:
+        if key not in self.recordings:
+            return None
+        self.heartbeat.rest()  # importing is no part of a call's time
+        try:
+            with users_modules_first():
+                self._prepare(self.recordings[key])
+                *call, patches = torch.load(payload_path(self.folder, key), weights_only=False)
+        except BaseException as error:  # pytest's own outcomes are no Exceptions
+            raise BadInput(f"it could not be rebuilt outside its test: {gist(error)}") from None
+        for owner, name, value in patches:
+            self._as_in_its_test.enter_context(patch.object(owner, name, value, create=True))
+        seed_everything()
+        return RecordedCall(key.op, *call)
+
+    def check(self, trial: Trial, tally: Tally) -> Divergence | None:
+        """A baseline's trial may be from a run in which the test drew other sizes."""
+        with suppress(FailsAsGiven, BadInput):
+            if twins := self._twins(trial.call):
+                inputs = twins.given.outcome.inputs
+                fitted = {
+                    name: replace(laid, shape=tuple(inputs[name].shape)) if name in inputs else laid
+                    for name, laid in trial.layouts
+                }
+                if all(laid.is_valid() for laid in fitted.values()):
+                    trial = trial.laid_out(fitted)
+        try:
+            return super().check(trial, tally)
+        except BadInput:
+            tally.count("not_checked", trial.body)
+            return None
+
+    def failed(self, key: CallKey, failure: FailsAsGiven) -> Survey:
+        lost = "".join(f"; a {name} could not be copied" for name in self.recordings[key].dropped)
+        return Survey(None, (), f"it fails outside its test: {gist(failure.error)}{lost}")
+
+    def environment(self) -> dict[str, str]:
+        version = vars(self.loaded.home).get("__version__") if self.recordings else None
+        return super().environment() | ({self.loaded.name: str(version)} if version else {})
+
+    def _prepare(self, call: Recording) -> None:
+        self._as_in_its_test.close()
+        self._as_in_its_test.enter_context(patch.dict(os.environ, call.environment))
+        import_tests(call.path, call.files)
+        import_module(call.package)

@@ -1,0 +1,49 @@
+"""Make a recorded call again in another process. Repro scripts copy these functions."""
+
+import contextlib
+import importlib.util
+import sys
+import types
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+
+def modes_now() -> dict[str, Any]:
+    """What `with_modes` takes."""
+    casting = [kind for kind in ("cpu", "cuda") if torch.is_autocast_enabled(kind)]
+    return {
+        "grad": torch.is_grad_enabled(),
+        "inference": torch.is_inference_mode_enabled(),
+        "autocast": {kind: torch.get_autocast_dtype(kind) for kind in casting},
+        "dtype": torch.get_default_dtype(),
+        "device": torch.get_default_device(),
+    }
+
+
+def with_modes(modes: dict[str, Any]) -> contextlib.ExitStack:
+    """As things were where the test made its call."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(modes["dtype"])
+        stack.enter_context(torch.inference_mode(modes["inference"]))
+        stack.enter_context(torch.set_grad_enabled(modes["grad"]))
+        for kind, dtype in modes["autocast"].items():
+            stack.enter_context(torch.autocast(kind, dtype))
+        if modes["device"].type != "cpu":
+            stack.enter_context(modes["device"])
+        return stack.pop_all()
+
+
+def import_tests(path: Sequence[str], files: Sequence[tuple[str, str]]) -> None:
+    """pytest may have imported these under names that no `import` would find."""
+    sys.path[:0] = [folder for folder in path if folder not in sys.path]
+    for name, file in files:
+        if getattr(sys.modules.get(name), "__file__", None) != file:
+            top = name.partition(".")[0]
+            if top not in sys.modules and not importlib.util.find_spec(top):
+                sys.modules[top] = types.ModuleType(top)
+            spec: Any = importlib.util.spec_from_file_location(name, file)
+            module = sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)

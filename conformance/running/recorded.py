@@ -1,0 +1,83 @@
+"""The search of the calls that a project's tests made. Not all of them can be checked, and a pass
+says which were not."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf
+from time import monotonic
+
+from conformance.recording.spool import Recorded
+from conformance.running.calls import UNFINISHED, CallSearch
+from conformance.running.checker import Checker
+from conformance.running.search import Search
+from conformance.workers.process import Died
+from reports.record import OpTally, TargetRun
+from reports.wording import counted, listed
+from strategies.calls.plan import Survey
+from strategies.calls.trial import CallKey, Trial
+
+DEFAULT_SECONDS = 600.0  # for a package
+_SECONDS_PER_CALL = 20.0
+_NO_TIME = "there was no time left (--time)"
+_SLOW = f"only some of its layouts were tried, in {_SECONDS_PER_CALL:g} s"
+
+
+class RecordedSearch(CallSearch):
+    """Time ends only the search. What has been found by then is always reduced and confirmed."""
+
+    def __init__(self, checker: Checker, watch: Callable[[Search], None] = lambda _: None) -> None:
+        super().__init__(checker, watch)
+        self._recorded = Recorded.load(str(checker.options.recordings), checker.profile.name)
+        self._until = monotonic() + (self._choice.seconds or DEFAULT_SECONDS)
+
+    def result(self) -> TargetRun:
+        run, recorded = super().result(), self._recorded
+        reasons = {
+            why: {*filter(self._choice.allows, ops)} for why, ops in recorded.left_out.items()
+        }
+        for call in set(self._calls) - self._finished:
+            survey = self._surveys.get(call)
+            why = survey.obstacle.partition(":")[0] or _SLOW if survey else _NO_TIME
+            reasons.setdefault(why, set()).add(call.op)
+        checked = {op for op, tally in run.ops.items() if tally.checked}
+        missed = {op for ops in reasons.values() for op in ops} - checked
+        left_out = [
+            f"{share} of {listed(sorted(some), 6)}, as {why}"
+            for share, part in (("every call", missed), ("some calls", checked))
+            for why, ops in sorted(reasons.items())
+            if (some := ops & part)
+        ]
+        if (others := recorded.seen - len(self._calls)) > 0:
+            left_out.append(
+                f"{others:,} of the {counted(recorded.seen, 'call')} seen, as a few are kept"
+            )
+        details = [line for line in run.unchecked if not line.endswith(UNFINISHED)]
+        details += [f"{op}: {why}" for why, ops in recorded.left_out.items() for op in ops]
+        return replace(
+            run,
+            calls=sum(bool(survey.outline) for survey in self._surveys.values()),
+            ops={op: OpTally() for op in sorted(missed)} | run.ops,
+            left_out=tuple(left_out),
+            asked_ops=self._choice.functions or (),
+            notes=tuple(sorted({*run.notes, *details})),
+            unchecked=() if recorded.calls else ("no call with a tensor argument was recorded",),
+        )
+
+    def _every_call(self) -> list[CallKey]:
+        return [call.key for call in self._recorded.calls if self._choice.allows(call.op)]
+
+    def _chosen_functions(self) -> list[str]:
+        return []
+
+    def _check(self, call: CallKey, until: float = inf) -> None:
+        if monotonic() < self._until:
+            super()._check(call, min(self._until, monotonic() + _SECONDS_PER_CALL))
+
+    def _after_death(self, call: CallKey, died: Died) -> tuple[Survey, list[Trial]]:
+        """Without its test around it, a call may wait for ever for something."""
+        if died.kind == "hang":
+            return Survey(None, (), f"it is too slow outside its test (--timeout): it {died}"), []
+        return super()._after_death(call, died)
+
+    def _bad_input(self) -> list[str]:
+        return []

@@ -1,0 +1,58 @@
+"""What `pytest --check-layouts` runs once the tests have ended. It is no command of its own."""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+
+from conformance.settings.options import Options
+from conformance.settings.project_file import DEFAULT_OUT
+from conformance.settings.schema import Settings
+from reference_impl.errors import BadInput
+from reference_impl.text import brief
+from reports import output
+from reports.record import Report
+from reports.terminal import finding_text
+from reports.wording import one_line
+from strategies.calls.choice import target_in
+from stridecheck.cli import _parser
+from stridecheck.cli.searching import seeded_search
+
+_SHOWN_WHOLE = 10
+
+
+def fault_in(packages: list[str], words: list[str]) -> str | None:
+    """What is wrong with the options, to be said before any test runs."""
+    try:
+        for package in packages:
+            if not all(map(str.isidentifier, package.split("."))):
+                raise BadInput(
+                    f"--check-layouts takes a name that can be imported, not {brief(package)}"
+                )
+            if target_in(package):
+                raise BadInput("for PyTorch's own ops, use `stridecheck check torch`")
+        args = _parser(words).parse_args(words)
+        output.prepare(args.read(args)[0].out or DEFAULT_OUT)
+    except BadInput as bad:
+        return str(bad)
+    return None
+
+
+def check_recorded(args: argparse.Namespace, settings: Settings, options: Options) -> int:
+    """The same layouts are drawn in every run, unless a seed is given."""
+    assert options.calls is not None
+    choice = replace(options.calls, seconds=options.time)
+    seed = settings.seed or 0
+    options = replace(
+        options, calls=choice, time=None, seed=seed, shard=None, recordings=args.recordings
+    )
+    return seeded_search(args.files, settings, options, args.started_as, _findings)
+
+
+def _findings(report: Report) -> Iterator[str]:
+    failing = [
+        (run, finding) for run in report.targets for finding in run.findings if finding.fails
+    ]
+    for run, finding in failing[:_SHOWN_WHOLE]:
+        yield f"{finding_text(run.name, finding)}\n"
+    for _, finding in failing[_SHOWN_WHOLE:]:
+        yield one_line(f"{finding.id}: {finding.subject}, in {finding.test}", 4096)
