@@ -30,6 +30,7 @@ from conformance.recording.scope import Scope
 from conformance.recording.shelf import Recording, Shelf
 from conformance.recording.unpacking import modes_now
 from conformance.twin.call import why_unvaried
+from conformance.twin.compiled import never_compile
 from conformance.twin.naming import digest
 
 _MOST_ARGUMENT_BYTES = 8 * 2**20  # a check takes some 50 times as much
@@ -98,7 +99,7 @@ class Recorder:
             if sys.getprofile() is watch:
                 sys.setprofile(None)
             else:
-                why = "another profiler took our place"
+                why = "it ran under another profiler"
                 self._left_out.update((p, test.name, why) for p in self._scope.packages)
             if not theirs:
                 threading.setprofile(None)
@@ -136,6 +137,7 @@ class Recorder:
                         pending = entered and self._enter(frame, entered)
                         outermost = self._inside[thread] = frame
 
+        never_compile(watch.__code__)
         return watch
 
     def _enter(self, frame: FrameType, entered: Entered) -> _Pending | None:

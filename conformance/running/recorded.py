@@ -11,7 +11,7 @@ from conformance.running.calls import UNFINISHED, CallSearch
 from conformance.running.checker import Checker
 from conformance.running.search import Search
 from conformance.workers.process import Died
-from reports.record import OpTally, TargetRun
+from reports.record import TargetRun
 from reports.wording import counted, listed
 from strategies.calls.plan import Survey
 from strategies.calls.trial import CallKey, Trial
@@ -56,7 +56,6 @@ class RecordedSearch(CallSearch):
         return replace(
             run,
             calls=sum(bool(survey.outline) for survey in self._surveys.values()),
-            ops={op: OpTally() for op in sorted(missed)} | run.ops,
             left_out=tuple(left_out),
             asked_ops=self._choice.functions or (),
             notes=tuple(sorted({*run.notes, *details})),

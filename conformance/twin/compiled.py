@@ -3,8 +3,10 @@
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from types import CodeType
 from typing import Any
 
+import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 _NO_LIMIT = 10**9
@@ -31,6 +33,16 @@ def may_run_uncompiled() -> bool:
     """In an older torch, Dynamo stands aside for any dispatch mode."""
     allows_modes = hasattr(TorchDispatchMode, "ignore_compile_internals")
     return "torch._dynamo" in sys.modules and not allows_modes
+
+
+def never_compile(code: CodeType) -> None:
+    """As Dynamo's `skip_code`, without the seconds that it takes to import."""
+    hooks: Any = torch._C._dynamo.eval_frame
+    if hasattr(hooks, "set_code_exec_strategy"):
+        skip = hooks._FrameAction.SKIP
+        hooks.set_code_exec_strategy(code, hooks._FrameExecStrategy(skip, skip))
+    else:  # before torch 2.7
+        hooks.skip_code(code)
 
 
 def graphs_compiled() -> int:

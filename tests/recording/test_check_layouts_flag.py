@@ -1,0 +1,206 @@
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+PROJECT = Path(__file__).parents[1] / "fixtures" / "project"
+WRONG = {
+    "plain": "test_plain",
+    "decorated": "test_decorated",
+    "wrapped": "test_decorated",
+    "patched": "test_patched",
+    "rare_option": "test_options[7]",
+    "scaler": "test_closure",
+    "aborts": "test_aborts",
+    "Flattening": "test_module",
+    "Flattening.encode": "test_module",
+    "Doubling": "test_function",
+    "tripling": "test_custom_op",
+}
+FLAG = ("--check-layouts", "kernels")
+IGNORES_STRIDES = """
+import torch
+def double(x): return x.as_strided(x.shape, torch.empty(x.shape).stride()) * 2
+"""
+CALLS_IT = """
+import torch, pkg
+def test_it(): pkg.double(torch.randn(3, int(torch.randint(6, 20, ()))))
+"""
+
+
+def run(*words, cwd="."):
+    command = [str(Path(sys.executable).with_name("pytest")), "-q", *map(str, words)]
+    ran = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    record = Path(cwd, "stridecheck-report", "report.json")
+    targets = json.loads(record.read_text())["targets"] if record.exists() else []
+    findings = [finding for target in targets for finding in target["findings"]]
+    text = ran.stdout + ran.stderr
+    return SimpleNamespace(status=ran.returncode, out=text, targets=targets, findings=findings)
+
+
+@pytest.fixture
+def small(folder):
+    folder("conftest.py", "")
+    folder("pkg.py", IGNORES_STRIDES)
+    folder("test_pkg.py", CALLS_IT)
+    return folder
+
+
+def test_a_finding_names_its_function_and_test_and_fails_the_run_but_not_the_test(small):
+    ran = run("--check-layouts", "pkg", "--examples", 0)
+    assert (ran.status, [(f["op"], f["test"]) for f in ran.findings]) == (
+        1,
+        [("double", "test_pkg.py::test_it")],
+    ), ran.out
+    for part in ("1 passed", "x.t().contiguous().t()", "test:     test_pkg.py::test_it"):
+        assert part in ran.out
+
+
+@pytest.mark.slow
+def test_a_project_is_checked_and_left_undisturbed(tmp_path, command):
+    shutil.copytree(PROJECT, tmp_path, dirs_exist_ok=True)
+    alone, seen = run(), Path("seen.txt").read_text()
+    ran = run(*FLAG, "--out", "the project's own")
+    assert (alone.status, ran.status, "22 passed" in ran.out) == (0, 1, True), ran.out
+    assert Path("seen.txt").read_text() == seen
+    assert Path("saved.txt").read_text() == str([[1.0] * 3] * 2)
+    assert {f["op"]: f["test"].rpartition("::")[2] for f in ran.findings} == WRONG
+    assert {f["status"] for f in ran.findings} == {"new"}
+
+    checked = {op for op, tally in ran.targets[0]["ops"].items() if tally["compared"]}
+    right = {"careful", "in_a_thread", "add_noise_", "describe", "Stack", "WarmingUp", "Careful"}
+    assert checked == {*WRONG, *right}
+    for left_out in (
+        "takes_a_generator, as it fails outside its test",
+        "rows, as it is a generator",
+        "refusing, as it was being traced or transformed",
+        "save, as it writes to a file",
+        "careful, as its arguments are over 8 MiB",
+    ):
+        assert left_out in ran.out
+
+    by_op = {finding["op"]: finding for finding in ran.findings}
+    for op in ("patched", "Flattening"):  # with a patch, and with a class of the test's
+        assert script_status(by_op[op]["script"]) == (1, True)
+    wrong = Path("kernels/wrong.py")
+    source = wrong.read_text()
+    wrong.write_text(source.replace("x.view(-1)", "x.flatten()"))
+    assert script_status(by_op["Flattening"]["script"]) == (0, True)
+    refused = command("replay", f"stridecheck-report/{by_op['scaler']['case']}")
+    assert (refused.status, by_op["scaler"]["replay"] in refused.err) == (2, True)
+    again = run(*shlex.split(by_op["scaler"]["replay"])[1:])
+    assert (again.status, [f["id"] for f in again.findings]) == (1, [by_op["scaler"]["id"]])
+
+
+def script_status(script):
+    """Where stridecheck cannot be imported."""
+    Path("script.py").write_text(script)
+    ours = ["stridecheck", "conformance", "reference_impl", "strategies"]
+    code = (
+        f"import sys, runpy; sys.modules.update(dict.fromkeys({ours}));runpy.run_path('script.py')"
+    )
+    ran = subprocess.run([sys.executable, "-Bc", code], capture_output=True, text=True, check=False)
+    return ran.returncode, "expected" in ran.stdout
+
+
+@pytest.mark.slow
+def test_a_baseline_holds_under_xdist_for_new_sizes_and_excuses_no_other_bug(small):
+    small("other.py", "def triple(x): return x * 3")
+    small("test_other.py", "import torch, other\ndef test_it(): other.triple(torch.randn(2, 3))")
+    words = ("--check-layouts=pkg", "--check-layouts=other", "--baseline", "known.json")
+    assert run(*words, "--update-baseline").status == 0
+    small("test_pkg.py", CALLS_IT.replace("6, 20", "21, 30"))
+    ran = run(*words, "-n", 2, "--import-mode=importlib", "-o", "pythonpath=.")
+    assert (ran.status, {f["status"] for f in ran.findings}) == (0, {"known"}), ran.out
+    small("other.py", "def triple(x): return x.view(-1) * 3")
+    ran = run(*words)
+    assert (ran.status, [f["op"] for f in ran.findings if f["status"] == "new"]) == (1, ["triple"])
+
+
+@pytest.mark.slow
+def test_a_hang_is_a_finding_and_time_is_bounded(small):
+    small("pkg.py", "def double(x):\n    while x.storage_offset(): pass\n    return x * 2")
+    ran = run("--check-layouts", "pkg", "--timeout", 1, "--examples", 0)
+    assert (ran.status, [f["kind"] for f in ran.findings]) == (1, ["hang"]), ran.out
+    ran = run("--check-layouts", "pkg", "--time", 1e-9)
+    assert (ran.status, "double, as there was no time left" in ran.out) == (2, True), ran.out
+
+
+@pytest.mark.slow
+def test_compiled_and_scripted_code_is_undisturbed(small):
+    small(
+        "pkg.py",
+        IGNORES_STRIDES + "def add(x): return x + 1\n"
+        "@torch.jit.script\ndef flat(x): return x.view(-1)\n",
+    )
+    small(
+        "test_pkg.py",
+        """
+        import torch, pkg
+        def test_it():
+            for size in range(2, 5):
+                torch.compile(pkg.add, backend="eager", fullgraph=True)(torch.ones([2] * size))
+            torch.jit.script(pkg.add)(pkg.flat(torch.randn(3, 4)))
+        """,
+    )
+    ran = run("--check-layouts", "pkg")
+    assert ("1 passed" in ran.out, [f["op"] for f in ran.findings]) == (True, ["flat"]), ran.out
+
+
+@pytest.mark.slow
+def test_an_extensions_function_is_recorded(small):
+    """It stands for a kernel that is bound with pybind11."""
+    small(
+        "ext.c",
+        """
+        #include <Python.h>
+        static PyObject *flat(PyObject *self, PyObject *x) {
+            return PyObject_CallMethod(x, "view", "i", -1);
+        }
+        static PyMethodDef methods[] = {{"flat", flat, METH_O, ""}, {0}};
+        static PyModuleDef module = {PyModuleDef_HEAD_INIT, "ext", "", -1, methods};
+        PyMODINIT_FUNC PyInit_ext(void) { return PyModule_Create(&module); }
+        """,
+    )
+    include = sysconfig.get_path("include")
+    subprocess.run(["gcc", "-shared", "-fPIC", f"-I{include}", "ext.c", "-o", "ext.so"], check=True)
+    small("pkg.py", "from ext import flat")
+    small(
+        "test_pkg.py", "import torch\nfrom pkg import flat\ndef test_it(): flat(torch.randn(3, 4))"
+    )
+    ran = run("--check-layouts", "pkg")
+    assert (ran.status, [f["op"] for f in ran.findings]) == (1, ["flat"]), ran.out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["missing"], "missing cannot be imported"),
+        (["missing", "-n", "1"], "missing cannot be imported"),
+        (["broken"], "broken cannot be imported: ZeroDivisionError"),
+        (["idle"], "no call with a tensor argument was recorded"),
+        (["pkg", "--ops", "tripel"], "no result was compared for tripel"),
+        (["src/pkg"], "takes a name that can be imported"),
+        (["pkg", "--timeout", "soon"], "--timeout must be"),
+        (["pkg", "--baseline", "missing.json"], "missing.json"),
+    ],
+)
+def test_bad_input_is_one_message(small, words, said):
+    small("broken.py", "1 / 0")
+    small("idle.py", "")
+    ran = run("--check-layouts", *words)
+    assert (ran.status, said in ran.out, "Traceback" in ran.out) == (2, True, False), ran.out
+
+
+@pytest.mark.slow
+def test_a_project_keeps_an_option_of_the_same_name(small):
+    small("conftest.py", "def pytest_addoption(parser): parser.addoption('--check-layouts')")
+    assert (run("--check-layouts", "pkg").status, Path("stridecheck-report").exists()) == (0, False)
+    assert run("--stridecheck-check-layouts", "pkg", "--examples", 0).status == 1
