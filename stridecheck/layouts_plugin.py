@@ -116,18 +116,17 @@ class _Recording:
         _, separator, rest = item.nodeid.partition("::")
         name = os.path.relpath(item.path, self._config.invocation_params.dir) + separator + rest
         body = getattr(inspect.unwrap(getattr(item, "function", len)), "__code__", None)
-        with self._recorder.watching(name, body, _module_of(item), self._conftests(item)):
+        with self._recorder.watching(name, body, _module_of(item), self._files_of(item)):
             return (yield)
 
-    def _conftests(self, item: pytest.Item) -> list[tuple[str, str]]:
-        plugins = self._config.pluginmanager.list_name_plugin()
-        return [
-            (plugin.__name__, path)
-            for path, plugin in plugins
-            if isinstance(plugin, ModuleType)
-            and path.endswith("conftest.py")
-            and item.path.is_relative_to(Path(path).parent)
+    def _files_of(self, item: pytest.Item) -> list[tuple[str, str]]:
+        conftests = [
+            plugin
+            for path, plugin in self._config.pluginmanager.list_name_plugin()
+            if path.endswith("conftest.py") and item.path.is_relative_to(Path(path).parent)
         ]
+        modules = [each for each in (*conftests, _module_of(item)) if isinstance(each, ModuleType)]
+        return [(module.__name__, str(module.__file__)) for module in modules]
 
 
 def _module_of(item: pytest.Item) -> ModuleType | None:

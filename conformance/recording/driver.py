@@ -1,8 +1,9 @@
 """The driver for the calls that a project's tests made."""
 
 import os
+import tempfile
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, chdir, suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -112,3 +113,5 @@ class RecordedDriver(CallDriver):
         self._as_in_its_test.enter_context(patch.dict(os.environ, call.environment))
         import_tests(call.path, call.files)
         import_module(call.package)
+        folder = call.folder if os.path.isdir(call.folder) else tempfile.gettempdir()
+        self._as_in_its_test.enter_context(chdir(folder))

@@ -1,6 +1,6 @@
 """What sets a call apart from others of its function, and how well it can show a layout."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from enum import Enum
 from typing import Any
 
@@ -48,6 +48,13 @@ def merit_of(tensors: list[Tensor]) -> tuple[int, ...]:
         len(set(best)) > 1,
         -sum(x.numel() for x in tensors),
     )
+
+
+def outline_of(leaf: Any) -> Hashable:
+    """Quick to take, and alike for calls that have the same features."""
+    if issubclass(type(leaf), Tensor):
+        return None if leaf.is_nested else (*map(str, leaf.shape), leaf.dtype, leaf.requires_grad)
+    return (leaf,) if _is_option(leaf) else id(type(leaf))
 
 
 def _of_tensor(name: str, x: Tensor) -> Iterator[str]:

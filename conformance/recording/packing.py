@@ -51,7 +51,8 @@ class Packing:
                 return reduce(thing) or super().reducer_override(thing)
 
         file, module = io.BytesIO(), SimpleNamespace(__name__="cloudpickle", Pickler=Pickler)
-        with warnings.catch_warnings(action="ignore"):
+        # `catch_warnings` would make Python forget which warnings it has shown.
+        with mock.patch.object(warnings, "filters", [("ignore", None, Warning, None, 0)]):
             torch.save(call, file, module, HIGHEST_PROTOCOL)
         self._count(file.tell() - self._bytes)
         return file.getvalue()

@@ -19,11 +19,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
-from torch.utils._pytree import keystr, tree_flatten_with_path
+from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
 
 from conformance.recording import natives
 from conformance.recording.doors import Doors, Entered
-from conformance.recording.features import features_of, merit_of
+from conformance.recording.features import features_of, merit_of, outline_of
 from conformance.recording.packing import Packing, TooLarge
 from conformance.recording.patches import Patches
 from conformance.recording.scope import Scope
@@ -36,14 +36,14 @@ from conformance.twin.naming import digest
 _MOST_ARGUMENT_BYTES = 8 * 2**20  # a check takes some 50 times as much
 _RESUMES = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 _COMPILER = "torch._dynamo.eval_frame"
-_LOOKS_PER_TEST = 200  # at one function; after that, at one call in as many
+_LOOKS_PER_TEST = 20  # at calls that are alike in their shapes and options
 
 
 class Test(NamedTuple):
     name: str
     code: CodeType | None
     module: ModuleType | None
-    conftests: Sequence[tuple[str, str]]  # names and paths
+    files: Sequence[tuple[str, str]]  # the names and paths of its conftest.py files and its module
 
 
 class _Pending(NamedTuple):
@@ -66,7 +66,7 @@ class Recorder:
         self._doors, self._patches, self._shelf = Doors(self._scope), Patches(), Shelf()
         self._environment = environment
         self._test = Test("", None, None, ())
-        self._calls_in_test: Counter[str] = Counter()
+        self._calls_in_test: Counter[int] = Counter()
         self._inside: dict[int, FrameType] = {}  # each thread's outermost frame in a package
         self._main = 0
         self._lock = threading.RLock()
@@ -144,12 +144,12 @@ class Recorder:
         """A call from a backward pass, or from a thread that the package runs, is an inner one."""
         if self._main in self._inside or torch._C._current_graph_task_id() != -1:
             return None
-        calls = self._calls_in_test[entered.home] = self._calls_in_test[entered.home] + 1
-        if calls > _LOOKS_PER_TEST and calls % _LOOKS_PER_TEST:
-            return None
         try:
-            with self._lock, torch._C.DisableTorchFunction(), _disable_current_modes():
-                return self._copied(frame, entered)
+            with self._lock, torch._C.DisableTorchFunction():
+                if not self._is_worth_a_look(entered):
+                    return None
+                with _disable_current_modes():
+                    return self._copied(frame, entered)
         except _LeftOut as left_out:
             why = str(left_out)
         except Exception as error:  # it may be from any object's own code, and is not the test's
@@ -157,13 +157,21 @@ class Recorder:
         self._left_out.add((entered.package, entered.op, why))
         return None
 
+    def _is_worth_a_look(self, entered: Entered) -> bool:
+        """This is all that most calls cost."""
+        leaves = tree_leaves((entered.args, entered.kwargs))
+        if not any(issubclass(type(leaf), Tensor) for leaf in leaves):
+            return False
+        self._seen[entered.package] += 1
+        owner = getattr(entered.fn, "__self__", entered.fn)
+        alike = hash((entered.home, id(owner), *map(outline_of, leaves)))
+        self._calls_in_test[alike] += 1
+        return self._calls_in_test[alike] <= _LOOKS_PER_TEST
+
     def _copied(self, frame: FrameType, entered: Entered) -> _Pending | None:
         package, op, home, fn, args, kwargs = entered
         leaves = {keystr(at): leaf for at, leaf in tree_flatten_with_path((args, kwargs))[0]}
-        if not (given := [leaf for leaf in leaves.values() if issubclass(type(leaf), Tensor)]):
-            return None
-        self._seen[package] += 1
-        tensors = _to_vary(frame, given)
+        tensors = _to_vary(frame, [x for x in leaves.values() if issubclass(type(x), Tensor)])
         owner = getattr(fn, "__self__", fn)
         features = features_of(leaves, tensors, owner)
         names = digest(package, home), digest(sorted(features))
@@ -178,7 +186,8 @@ class Recorder:
         call = call._replace(
             path=tuple(os.path.abspath(folder) for folder in sys.path),
             environment=dict(os.environ.items() - self._environment.items()),
-            files=(*self._test.conftests, *packing.files.items()),
+            files=tuple(dict.fromkeys(self._test.files) | dict.fromkeys(packing.files.items())),
+            folder=os.getcwd(),
             dropped=tuple(sorted(packing.dropped)),
         )
         named = [*leaves.values(), *getattr(owner, "__dict__", {}).values()]

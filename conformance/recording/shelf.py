@@ -24,6 +24,7 @@ class Recording(NamedTuple):
     path: tuple[str, ...] = ()  # sys.path
     environment: Mapping[str, str] = {}  # the variables that were set since pytest started
     files: tuple[tuple[str, str], ...] = ()  # the names and paths of the test modules that it needs
+    folder: str = ""  # the working directory
     dropped: tuple[str, ...] = ()  # the types of the objects that could not be copied
 
     @property

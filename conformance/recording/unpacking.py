@@ -37,13 +37,17 @@ def with_modes(modes: dict[str, Any]) -> contextlib.ExitStack:
 
 
 def import_tests(path: Sequence[str], files: Sequence[tuple[str, str]]) -> None:
-    """pytest may have imported these under names that no `import` would find."""
+    """They may set the package up. One that cannot be imported without pytest is left out."""
     sys.path[:0] = [folder for folder in path if folder not in sys.path]
     for name, file in files:
-        if getattr(sys.modules.get(name), "__file__", None) != file:
-            top = name.partition(".")[0]
-            if top not in sys.modules and not importlib.util.find_spec(top):
-                sys.modules[top] = types.ModuleType(top)
-            spec: Any = importlib.util.spec_from_file_location(name, file)
-            module = sys.modules[name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
+        if getattr(sys.modules.get(name), "__file__", None) == file:
+            continue
+        top = name.partition(".")[0]
+        if top not in sys.modules and not importlib.util.find_spec(
+            top
+        ):  # a name of pytest's making
+            sys.modules[top] = types.ModuleType(top)
+        spec: Any = importlib.util.spec_from_file_location(name, file)
+        with contextlib.suppress(BaseException), torch.enable_grad():  # which it may turn off
+            sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])

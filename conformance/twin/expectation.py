@@ -15,6 +15,8 @@ from conformance.twin.values import nudged, rounds, same
 _RUNS_IF_UNSTEADY = 12  # so that a coin does not pass for steady
 _NUDGES_AT_ONCE = 4
 _MOST_NUDGES = 32
+_SHOVE = 1e-4  # of an element's size: far more than a long sum in float32 is rounded
+_SHOVES = 16
 _A_JUMP = 0.01  # of an element's size: no longer rounding, though rounding may have caused it
 
 Runner = Callable[[Values, int], Outcome]  # also takes what to fill new tensors with
@@ -28,12 +30,17 @@ def form(part: Any) -> Any:
 
 
 class Expectation:
-    def __init__(self, run: Runner, values: Values, options: CallOptions) -> None:
+    def __init__(
+        self, run: Runner, values: Values, options: CallOptions, repeated: bool = False
+    ) -> None:
+        """`repeated` says that we have made some values equal, for an expanded layout."""
+        self._repeated = repeated
         self._run, self._values, self._options = run, values, options
         self.outcome = outcome = run(values, 1)
         self.unsteady: dict[Place, Tensor] = {}  # the elements that differ from run to run
         self.formless: set[Place] = set()  # the parts that change even in shape
         self._noise: dict[Place, Noise] = {}
+        self._jumping: dict[Place, Tensor] = {}
         self._nudges = 0
         self._errors: list[BaseException] = []  # that nudging brought about
         for done in range(_RUNS_IF_UNSTEADY) if not outcome.error else ():
@@ -62,6 +69,10 @@ class Expectation:
             wrong = noise.unexplained(found, precision.noise) if noise else found
             if not wrong.size or not self._nudge():
                 break
+        if wrong.size and self._repeated and is_inexact(expected):
+            if place not in self._jumping:
+                self._jumping[place] = self._jumps(place)
+            wrong = wrong.where(~self._jumping[place][wrong.positions])
         # What `beyond` allowed is in proportion to the element's size.
         jump = max(_A_JUMP / (precision.rounding or 1), 8)
         return wrong, max(int((found.errors > found.allowed * jump).sum()) - wrong.size, 0)
@@ -104,7 +115,7 @@ class Expectation:
             return False
         for _ in range(_NUDGES_AT_ONCE):
             self._nudges += 1
-            outcome = self._run(self._nudged_values(), 1)
+            outcome = self._run(self._nudged_values(self._nudges), 1)
             if outcome.error:
                 self._errors.append(outcome.error.with_traceback(None))
                 continue
@@ -116,17 +127,32 @@ class Expectation:
                     self._noise[place].add(other)
         return True
 
+    def _jumps(self, place: Place) -> Tensor:
+        """Equal values can leave a problem with no one answer, as fitting a rotation to one point
+        has. Rounding then picks one, and may do so too firmly for a nudge to change it."""
+        part = self.outcome.parts[place]
+        noise = Noise(part)
+        for seed in range(_SHOVES) if self._is_computed(place) else ():
+            other = self._run(self._nudged_values(seed, _SHOVE), 1).parts.get(place)
+            if isinstance(other, Tensor) and form(part) == form(other):
+                noise.add(other)
+        return noise.jumps()
+
     def _is_computed(self, place: Place) -> bool:
         """An argument that the call leaves alone has no noise: it must stay as it is."""
         kept = place.aspect == "write" and place.name not in self.outcome.written
         return isinstance(self.outcome.parts[place], Tensor) and not kept
 
-    def _nudged_values(self) -> Values:
-        generator, inward = torch.Generator().manual_seed(self._nudges), self._nudges % 4 == 0
+    def _nudged_values(self, seed: int, least: float = 0.0) -> Values:
+        generator, inward = torch.Generator().manual_seed(seed), seed % 4 == 0
 
         def values(name: str, example: Tensor) -> Tensor:
             x = self._values(name, example)
-            return nudged(x, self._precision(x).nudge, generator, inward) if rounds(x) else x
+            return (
+                nudged(x, max(self._precision(x).nudge, least), generator, inward)
+                if rounds(x)
+                else x
+            )
 
         return values
 

@@ -10,6 +10,7 @@ from conformance.oracles.precision import Precision
 from conformance.twin.values import differing, typical
 
 _UNSTABLE = 0.05
+_JUMP = 0.5
 
 
 def coarsest(dtypes: Iterable[torch.dtype]) -> Precision:
@@ -85,6 +86,11 @@ class Noise:
         """Whether the result is mostly noise, as the inverse of a singular matrix is."""
         sizes = _workable(self._expected).abs().flatten()
         return bool((self._moved > sizes / 2).sum() > len(sizes) / 2)
+
+    def jumps(self) -> Tensor:
+        """Which elements moved by much of their size, and of a typical element's."""
+        expected = _workable(self._expected)
+        return self._moved > _JUMP * expected.abs().flatten().clamp(min=typical(expected))
 
     def unexplained(self, mismatch: Mismatch, times: float) -> Mismatch:
         """An integer that moves at all is a tie, or lies on a threshold."""

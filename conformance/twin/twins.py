@@ -110,7 +110,9 @@ class Twins:
         return self._as_given()
 
     def _expect(self, variant: Variant) -> Expectation:
-        return Expectation(partial(self._run, {}), self._values(variant), self.call.options)
+        return Expectation(
+            partial(self._run, {}), self._values(variant), self.call.options, bool(variant[1])
+        )
 
     def _run(
         self, layouts: Layouts, values: Values, fill: int, watch: type[Watch] | None = None

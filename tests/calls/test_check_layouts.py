@@ -310,3 +310,12 @@ def test_a_compiled_function_is_compiled_for_every_layout():
     whole = torch.compile(lambda x: x.tan(), backend="eager", fullgraph=True, dynamic=False)
     assert check_layouts(whole, (randn(4, 8),), examples=0).compared > 8
     assert whole(torch.zeros(7)).tolist() == [0] * 7
+
+
+def test_a_sign_that_rounding_picks_among_equal_values_is_no_finding():
+    def off_centre(x):  # as if the order of the sum moved it by 16 eps
+        return (x.mean(0) * (1 + 2e-6 * (1 if x.stride(0) else -1)) - x[0]).sign()
+
+    assert "ties or rounding" in str(check_layouts(off_centre, (torch.randn(5, 4),)))
+    with pytest.raises(AssertionError, match="expanded"):
+        check_layouts(lambda x: (x[0] + (0 if x.stride(0) else 9)).sign(), (torch.randn(5, 8),))
