@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from inspect import CO_NEWLOCALS, CO_VARARGS, CO_VARKEYWORDS, getattr_static
-from types import CellType, FrameType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import torch
@@ -16,7 +16,7 @@ from torch.autograd import Function
 from torch.nn import Module
 
 from conformance.recording.natives import Framed, call_native, is_native
-from conformance.recording.scope import Scope
+from conformance.recording.scope import Scope, is_doctest
 from conformance.twin.naming import name_of
 
 _DEEPEST = 4  # decorators
@@ -80,16 +80,18 @@ class Doors:
         for door in self.by_code.get(id(code), ()):
             if _is_running(door, variables):
                 return self._through(door, *_arguments(door.function, variables))
-        caller = frame.f_back and frame.f_back.f_globals.get("__name__")
         module = frame.f_globals.get("__name__")
-        is_local = "<locals>" in code.co_qualname or "." not in code.co_qualname
-        if self._scope[module] and self._scope.is_test(str(caller)) and is_local and _is_def(code):
+        if self._scope[module] and _is_plain_function(code) and self._is_tests(frame.f_back):
             # Such as a closure that the package gave the test.
             cells = tuple(CellType(variables.get(name)) for name in code.co_freevars)
             fn = FunctionType(code, frame.f_globals, closure=cells)
             home = f"{module}.{code.co_qualname}"
             return Entered(self._scope[module], code.co_name, home, fn, *_arguments(fn, variables))
         return None
+
+    def _is_tests(self, frame: FrameType | None) -> bool:
+        name = frame and frame.f_globals.get("__name__")
+        return frame is not None and (is_doctest(frame) or self._scope.is_test(str(name)))
 
     def _through_go_between(
         self, subject: Any, args: list[Any], kwargs: dict[str, Any]
@@ -207,10 +209,11 @@ def _full_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__qualname__}"
 
 
-def _is_def(code: Any) -> bool:
-    """As opposed to a module, a class's body or a comprehension."""
+def _is_plain_function(code: CodeType) -> bool:
+    """As opposed to a method, a module, a class's body or a comprehension."""
     named = code.co_name == "<lambda>" or not code.co_name.startswith(("<", "__"))
-    return named and bool(code.co_flags & CO_NEWLOCALS)
+    is_method = "." in code.co_qualname.rpartition("<locals>.")[2]
+    return named and not is_method and bool(code.co_flags & CO_NEWLOCALS)
 
 
 def _is_running(door: _Door, variables: dict[str, Any]) -> bool:

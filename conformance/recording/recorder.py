@@ -26,7 +26,7 @@ from conformance.recording.doors import Doors, Entered
 from conformance.recording.features import features_of, merit_of, outline_of
 from conformance.recording.packing import Packing, TooLarge
 from conformance.recording.patches import Patches
-from conformance.recording.scope import Scope
+from conformance.recording.scope import Scope, is_doctest
 from conformance.recording.shelf import Recording, Shelf
 from conformance.recording.unpacking import modes_now
 from conformance.twin.call import why_unvaried
@@ -131,7 +131,7 @@ class Recorder:
             elif event == "call":
                 module = frame.f_globals.get("__name__")
                 is_closed = scope[module] or module == _COMPILER
-                if is_closed or id(frame.f_code) in doors:
+                if (is_closed and not is_doctest(frame)) or id(frame.f_code) in doors:
                     entered = self._doors.entered(frame)
                     if entered or is_closed:
                         pending = entered and self._enter(frame, entered)

@@ -94,8 +94,11 @@ class _Placed(NamedTuple):
 
 
 def _is_out_of_memory(error: BaseException | None) -> bool:
+    """Cleaning up after it may have raised another error."""
+    if error is None:
+        return False
     said = any(words in str(error) for words in ("can't allocate memory", "bad_alloc"))
-    return said or isinstance(error, MemoryError)
+    return said or isinstance(error, MemoryError) or _is_out_of_memory(error.__context__)
 
 
 def _version(x: Tensor) -> int:

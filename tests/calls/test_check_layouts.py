@@ -1,4 +1,5 @@
 import copy
+import pickle
 import random
 from dataclasses import dataclass
 
@@ -319,3 +320,10 @@ def test_a_sign_that_rounding_picks_among_equal_values_is_no_finding():
     assert "ties or rounding" in str(check_layouts(off_centre, (torch.randn(5, 4),)))
     with pytest.raises(AssertionError, match="expanded"):
         check_layouts(lambda x: (x[0] + (0 if x.stride(0) else 9)).sign(), (torch.randn(5, 8),))
+
+
+def test_far_strides_are_left_out_for_a_function_that_pickles_its_argument():
+    def remembering(x):
+        return x * bool(pickle.dumps(x))
+
+    assert "far strides" in str(check_layouts(remembering, (torch.randn(3, 2),), examples=0))

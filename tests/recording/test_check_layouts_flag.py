@@ -154,6 +154,13 @@ def test_compiled_and_scripted_code_is_undisturbed(small):
 
 
 @pytest.mark.slow
+def test_a_doctest_is_a_test(small):
+    small("pkg.py", f'"""\n>>> _ = double(torch.randn(3, 4))\n"""{IGNORES_STRIDES}')
+    ran = run("--doctest-modules", "pkg.py", "--check-layouts", "pkg", "--examples", 0)
+    assert [(f["op"], f["test"]) for f in ran.findings] == [("double", "pkg.py::pkg")], ran.out
+
+
+@pytest.mark.slow
 def test_an_extensions_function_is_recorded(small):
     """It stands for a kernel that is bound with pybind11."""
     small(

@@ -71,6 +71,10 @@ def test_the_oldest_version_of_each_dependency_works(folder):
         assert (ran.returncode, "seed 1" in ran.stdout) == (status, True), ran.stdout + ran.stderr
         ran = run("env/bin/stridecheck", "run", *target)
         assert (ran.returncode, ran.stderr) == (status, "")
+    folder("pkg.py", "def flat(x): return x.view(-1)")
+    folder("test_pkg.py", "import pkg, torch\ndef test_it(): pkg.flat(torch.randn(3, 4))")
+    ran = run(*SUITE[:3], "test_pkg.py", "--check-layouts", "pkg", "--out", "calls")
+    assert (ran.returncode, "raises-flat" in ran.stdout) == (1, True), ran.stdout + ran.stderr
     assert "<svg" in Path("stridecheck-report/report.html").read_text()
     piped = subprocess.run(
         f"env/bin/stridecheck run {' '.join(demo)} --out piped | true", shell=True, check=False
