@@ -15,7 +15,7 @@ from unittest import mock
 
 import cloudpickle  # type: ignore[import-untyped]
 import torch
-from torch import Tensor
+from torch import Tensor, clone, save
 from torch._ops import OpOverload, OpOverloadPacket
 
 from conformance.recording.natives import Framed
@@ -53,7 +53,7 @@ class Packing:
         file, module = io.BytesIO(), SimpleNamespace(__name__="cloudpickle", Pickler=Pickler)
         # `catch_warnings` would make Python forget which warnings it has shown.
         with mock.patch.object(warnings, "filters", [("ignore", None, Warning, None, 0)]):
-            torch.save(call, file, module, HIGHEST_PROTOCOL)
+            save(call, file, module, HIGHEST_PROTOCOL)
         self._count(file.tell() - self._bytes)
         return file.getvalue()
 
@@ -86,7 +86,7 @@ class Packing:
         storage = x.untyped_storage()
         if type(x) is Tensor and not vars(x):
             if not x.is_leaf:  # it may be written in place, as a leaf may not
-                return torch.clone, (x.detach().requires_grad_(),)
+                return clone, (x.detach().requires_grad_(),)
             if storage.nbytes() > 4 * x.nbytes + _SLACK and x.numel():
                 self._count(0, x.nbytes)
                 return Tensor.requires_grad_, (x.detach().clone(), x.requires_grad)

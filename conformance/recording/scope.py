@@ -2,14 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
-from types import FrameType
 
 _TESTS = re.compile(r"(^|\.)(_?(conf)?test(s|ing)?|test_\w*|\w*_test)(\.|$)")
-
-
-def is_doctest(frame: FrameType) -> bool:
-    """It runs under the name of the module that it documents."""
-    return frame.f_code.co_filename.startswith("<doctest ")
 
 
 class Scope(dict[object, str]):

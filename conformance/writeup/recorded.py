@@ -22,7 +22,7 @@ from reports import record
 
 _MOST_BYTES = 4 * 2**20  # of a call in a script
 _SETTINGS = ("TRITON_", "TORCH_", "PYTORCH_")  # a report is shared, so it gets no other variables
-_SECRET = re.compile("KEY|TOKEN|SECRET|PASS|AUTH|CRED|URL|DSN")
+_PRIVATE = re.compile("CACHE|KEY|TOKEN|SECRET|PASS|AUTH|CRED|URL|DSN")
 
 
 def write_up_recorded(driver: RecordedDriver, finding: Finding) -> record.Finding:
@@ -47,8 +47,8 @@ class _RecordedScript(CallScript[RecordedDriver]):
     def _loading(self) -> Iterator[str]:
         call = self._driver.recordings[self._trial.call]
         settings = (*_SETTINGS, call.package.partition(".")[0].upper())
-        for name, value in sorted(call.environment.items()):
-            if name.startswith(settings) and not _SECRET.search(name):
+        for name, value in sorted(os.environ.items()):
+            if name.startswith(settings) and not _PRIVATE.search(name):
                 yield f"{self._refer(os)}.environ.setdefault({name!a}, {value!a})"
         yield f"{self._refer(import_tests)}({[*call.path]!a}, {[*call.files]!a})"
         yield f"{self._refer(importlib)}.import_module({call.package!a})"

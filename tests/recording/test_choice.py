@@ -5,8 +5,8 @@ import sys
 import pytest
 import torch
 
-from conformance.recording.doors import _arguments
 from conformance.recording.features import features_of, merit_of
+from conformance.recording.frames import arguments
 from conformance.recording.scope import Scope
 from conformance.recording.shelf import CALLS_PER_FUNCTION, Recording, Shelf
 from conformance.twin.naming import digest
@@ -58,7 +58,7 @@ def test_tests_within_a_package_are_not_its_code():
 
 
 def every_sort(a, b=1, /, c=2, d=3, *rest, e, f=4, **more):
-    return _arguments(every_sort, sys._getframe().f_locals)
+    return arguments(every_sort, sys._getframe().f_locals)
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -1,0 +1,150 @@
+"""Copy those of a test's calls that are worth checking, and note why others cannot be."""
+
+import os
+import pickle
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from os import getcwd, stat
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.cuda import is_current_stream_capturing, is_initialized
+from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
+
+from conformance.recording.doors import Entered
+from conformance.recording.features import features_of, merit_of, outline_of
+from conformance.recording.index import Index
+from conformance.recording.packing import Packing, TooLarge
+from conformance.recording.patches import Patches
+from conformance.recording.scope import Scope
+from conformance.recording.shelf import Recording, Shelf
+from conformance.recording.unpacking import modes_now
+from conformance.twin.call import why_unvaried
+from conformance.twin.naming import digest
+from strategies.calls.trial import CallKey
+
+_MOST_ARGUMENT_BYTES = 8 * 2**20  # a check takes some 50 times as much
+_LOOKS_PER_TEST = 20  # at calls that are alike in their shapes and options
+
+
+class Copy(NamedTuple):
+    call: Recording
+    payload: bytes
+    stamps: dict[str, int | None]  # when each file that it names was last written
+
+
+class _LeftOut(Exception):
+    pass
+
+
+class Keeper:
+    def __init__(self, scope: Scope, index: Index) -> None:
+        self.patches = Patches()
+        self._scope, self._index, self._shelf = scope, index, Shelf()
+        self._test = ""
+        self._files: Sequence[tuple[str, str]] = ()
+        self._environment: Mapping[str, str] = {}
+        self._alike: Counter[int] = Counter()
+        self._kept: dict[CallKey, tuple[tuple[Any, ...], bytes]] = {}
+        self._seen: Counter[str] = Counter()
+        self._left_out: set[tuple[str, str, str]] = set()
+
+    def begin(
+        self, test: str, files: Sequence[tuple[str, str]], environment: Mapping[str, str]
+    ) -> None:
+        self._test, self._files, self._environment = test, files, environment
+        self._alike.clear()
+
+    def news(self) -> bytes:
+        """What has been recorded since this was last asked, for a Spool."""
+        news = [*self._kept.values()], dict(self._seen), self._left_out
+        self._kept, self._seen, self._left_out = {}, Counter(), set()
+        return pickle.dumps(news) if any(news) else b""
+
+    def leave_out(self, package: str, op: str, why: str) -> None:
+        self._left_out.add((package, op, why))
+
+    def copy(self, entered: Entered, resumes: bool) -> Copy | None:
+        """Before the call runs, since it may write to its arguments."""
+        try:
+            with torch._C.DisableTorchFunction():
+                if not self._is_worth_a_look(entered):
+                    return None
+                with _disable_current_modes():
+                    return self._copied(entered, resumes)
+        except _LeftOut as left_out:
+            why = str(left_out)
+        except TooLarge:
+            why = "with its module, it is over 64 MiB"
+        except Exception as error:  # it may be from any object's own code, and is not the test's
+            why = f"it could not be copied ({type(error).__name__})"
+        self.leave_out(entered.callee.package, entered.callee.op, why)
+        return None
+
+    def keep(self, copy: Copy) -> None:
+        """Once the call has returned."""
+        call, payload, stamps = copy
+        if any(_stamp(path) != stamp for path, stamp in stamps.items()):
+            self.leave_out(call.package, call.op, "it writes to a file that it names")
+        elif self._shelf.wants(call):
+            self._kept[call.key] = tuple(call), payload
+            for key in self._shelf.add(call):
+                self._kept.pop(key, None)
+
+    def _is_worth_a_look(self, entered: Entered) -> bool:
+        """This is all that most calls cost."""
+        callee, leaves = entered.callee, tree_leaves(entered[1:])
+        if not any(issubclass(type(leaf), Tensor) for leaf in leaves):
+            return False
+        self._seen[callee.package] += 1
+        alike = hash((callee.home, id(callee.owner), *map(outline_of, leaves)))
+        self._alike[alike] += 1
+        return self._alike[alike] <= _LOOKS_PER_TEST
+
+    def _copied(self, entered: Entered, resumes: bool) -> Copy | None:
+        callee, args, kwargs = entered
+        leaves = {keystr(at): leaf for at, leaf in tree_flatten_with_path((args, kwargs))[0]}
+        tensors = _to_vary([x for x in leaves.values() if issubclass(type(x), Tensor)], resumes)
+        features = features_of(leaves, tensors, callee.owner)
+        names = callee.package, callee.op, digest(callee.package, callee.home)
+        call = Recording(*names, digest(sorted(features)), features, merit_of(tensors), self._test)
+        if not self._shelf.wants(call):
+            return None
+        packing, folder = Packing(self._scope, self._index.names), getcwd()
+        payload = packing.pack((callee.fn, args, kwargs, modes_now(), self.patches.made()))
+        call = call._replace(
+            path=tuple(str(PurePath(folder, entry)) for entry in sys.path),
+            environment=dict(os.environ.items() - self._environment.items()),
+            files=tuple(dict.fromkeys([*self._files, *packing.files.items()])),
+            folder=folder,
+            dropped=tuple(sorted(packing.dropped)),
+        )
+        named = [*leaves.values(), *getattr(callee.owner, "__dict__", {}).values()]
+        paths = [str(each) for each in named if issubclass(type(each), str | PurePath)]
+        return Copy(call, payload, {path: _stamp(path) for path in paths})
+
+
+def _to_vary(given: list[Tensor], resumes: bool) -> list[Tensor]:
+    if resumes:
+        raise _LeftOut("it is a generator or a coroutine")
+    if torch._C._are_functorch_transforms_active() or torch._C._get_tracing_state():
+        raise _LeftOut("it was being traced or transformed")
+    capturing = is_initialized() and is_current_stream_capturing()  # type: ignore[no-untyped-call]
+    if capturing or torch._C._autograd._profiler_enabled():
+        raise _LeftOut("a profiler or a CUDA graph would have shown the copy")
+    if not (tensors := [x for x in given if not why_unvaried(x)]):
+        raise _LeftOut("its tensors are empty, sparse, or otherwise not plain")
+    if sum(x.nbytes for x in tensors) > _MOST_ARGUMENT_BYTES:
+        raise _LeftOut("its arguments are over 8 MiB")
+    return tensors
+
+
+def _stamp(path: str) -> int | None:
+    with suppress(OSError, ValueError):
+        return stat(path).st_mtime_ns
+    return None

@@ -1,0 +1,37 @@
+"""The options that go with `--check-layouts`."""
+
+import pytest
+
+from stridecheck.pytest_options import PREFIX, Spellings
+
+# Each is passed on to `stridecheck check`.
+OPTIONS = {
+    "out": ("DIR", "where the report goes"),
+    "baseline": ("FILE", "known findings, which do not fail the run"),
+    "ops": ("a,b", "check only these functions"),
+    "skip-ops": ("a,b", "leave these functions out"),
+    "time": ("SECONDS", "how long to spend on each package (600)"),
+    "timeout": ("SECONDS", "how long one call may take, with its backward pass (30)"),
+    "examples": ("N", "drawn layouts for each call, after the named ones (20)"),
+    "seed": ("N", "for the drawn layouts (0)"),
+    "jobs": ("N", "worker processes; by default one for each core"),
+    "fail-on": ("KIND|never", "fail on this kind and worse"),
+}
+
+
+def add_options(spellings: Spellings) -> None:
+    for name, (placeholder, purpose) in OPTIONS.items():
+        action = "append" if name.endswith("ops") else "store"
+        spellings.add(name, metavar=placeholder, help=purpose, action=action)
+    spellings.add(
+        "update-baseline", action="store_true", help="rewrite --baseline FILE from this run"
+    )
+
+
+def passed_on(config: pytest.Config) -> list[str]:
+    words = ["--update-baseline"] * config.getoption(PREFIX + "update-baseline")
+    for name in OPTIONS:
+        given = config.getoption(PREFIX + name)
+        values = given if isinstance(given, list) else [] if given is None else [given]
+        words += [f"--{name}={value}" for value in values]
+    return words
