@@ -50,7 +50,7 @@ class Followed:
 
     def _summary(self) -> str:
         lines = {
-            "was refused a view": self.refused_views,
+            "had a view refused": self.refused_views,
             "lost a write": self.lost_writes,
             "had to copy": self.hidden_copies,
         }

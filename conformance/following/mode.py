@@ -56,7 +56,8 @@ class Following(overrides.TorchFunctionMode):
         changes: list[tuple[object, str, Callable[..., Any]]] = [
             (threading.Thread, "_bootstrap_inner", self._within),
             (torch.autograd, "_engine_run_backward", self._within),
-            (torch, "from_numpy", self._shown),
+            (torch, "from_numpy", partial(self._shown, "from_numpy")),
+            (torch._utils, "_rebuild_tensor", partial(self._shown, "loading")),
             (overrides, "has_torch_function", self._unseen),
         ]
         with ExitStack() as stack, self:
@@ -74,11 +75,11 @@ class Following(overrides.TorchFunctionMode):
         with self:
             return call()
 
-    def _shown(self, call: Callable[[], Tensor]) -> Tensor:
-        """NumPy's transposes arrive here, and no mode is told."""
+    def _shown(self, op: str, call: Callable[[], Tensor]) -> Tensor:
+        """A layout arrives from NumPy, a file or another process, and no mode is told."""
         result = call()
         with DisableTorchFunction():
-            self._follower.returned(Called("from_numpy", Role.OTHER, (), {}), result)
+            self._follower.returned(Called(op, Role.OTHER, (), {}), result)
         return result
 
     def _unseen(self, call: Callable[[], bool]) -> bool:

@@ -18,7 +18,7 @@ from conformance.loading.name_clashes import users_modules_first
 from conformance.observe.heartbeat import Heartbeat
 from conformance.recording.shelf import Recording
 from conformance.recording.spool import Recorded, payload_path
-from conformance.recording.unpacking import import_tests, with_modes
+from conformance.recording.unpacking import import_tests, with_modes, with_patches
 from conformance.twin.call import Call
 from conformance.twin.catalog import seed_everything
 from conformance.twin.driver import CallDriver
@@ -76,10 +76,9 @@ class RecordedDriver(CallDriver):
             with users_modules_first():
                 self._prepare(self.recordings[key])
                 *call, patches = torch.load(payload_path(self.folder, key), weights_only=False)
+                self._as_in_its_test.enter_context(with_patches(patches))
         except BaseException as error:  # pytest's own outcomes are no Exceptions
             raise BadInput(f"it could not be rebuilt outside its test: {gist(error)}") from None
-        for owner, name, value in patches:
-            self._as_in_its_test.enter_context(patch.object(owner, name, value, create=True))
         seed_everything()
         return RecordedCall(key.op, *call)
 

@@ -1,19 +1,22 @@
 """What a package's modules offer. It is by code, which is all that a frame tells."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from enum import Enum
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
 from torch._library.custom_ops import CustomOpDef
 
 from conformance.recording.natives import Framed, call_native, is_native
+from conformance.recording.patches import Namespace
 from conformance.recording.scope import Scope
 from conformance.twin.naming import name_of
 
 _DEEPEST = 4  # decorators
+_MOST_SETTINGS = 200
 
 
 class Offered(NamedTuple):
@@ -39,7 +42,7 @@ class Index:
     def __init__(self, scope: Scope) -> None:
         self.by_code: dict[int, list[Offered]] = {}
         self.names: dict[int, tuple[str, Any]] = {}  # by which another process finds an object
-        self.namespaces: list[ModuleType | type] = []
+        self.namespaces: list[Namespace] = []
         self._scope = scope
         self._modules_loaded = 0
         self._framed: dict[int, Framed] = {}
@@ -62,11 +65,13 @@ class Index:
                 setattr(module, name, self._framed[id(held)])
 
     def _list(self, module: str, namespace: ModuleType | type, prefix: str = "") -> None:
-        self.namespaces.append(namespace)
+        self.namespaces.append((f"{module}:{prefix}".rstrip("."), vars(namespace)))
         owner = namespace if isinstance(namespace, type) else None
         for key, held in list(vars(namespace).items()):
             kind, place = type(held), f"{module}:{prefix}{key}"
             thing = held.__func__ if kind in (staticmethod, classmethod) else held
+            if (settings := self._settings_in(held)) and not key.startswith("__"):
+                self.namespaces.append((place, settings))
             if id(thing) in self.names or not self._is_the_packages(thing):
                 continue
             self.names[id(thing)] = place + ".__func__" * (kind is classmethod), thing
@@ -89,6 +94,15 @@ class Index:
             is_bound = bool(owner) and is_function and not is_static
             offered = Offered(function, thing, name, home, owner, is_bound)
             self.by_code.setdefault(id(function.__code__), []).append(offered)
+
+    def _settings_in(self, thing: Any) -> Mapping[Any, Any]:
+        """A test may set an option in a dict of the package's, or in an object such as `config`."""
+        kind = type(thing)
+        is_object = kind is SimpleNamespace or (self._scope.of(kind) and not callable(thing))
+        held: Mapping[Any, Any] = thing if kind is dict else {}
+        with suppress(AttributeError):  # `vars` would wake a lazy object
+            held = object.__getattribute__(thing, "__dict__") if is_object else held
+        return held if len(held) <= _MOST_SETTINGS and not issubclass(kind, Enum) else {}
 
     def _is_the_packages(self, thing: Any) -> bool:
         """A bare object is a sentinel. An extension that torch has built is in no package."""

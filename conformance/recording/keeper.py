@@ -19,7 +19,7 @@ from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
 from conformance.recording.doors import Entered
 from conformance.recording.features import features_of, merit_of, outline_of
 from conformance.recording.index import Index
-from conformance.recording.packing import Packing, TooLarge
+from conformance.recording.packing import LeftOut, Packing
 from conformance.recording.patches import Patches
 from conformance.recording.scope import Scope
 from conformance.recording.shelf import Recording, Shelf
@@ -36,10 +36,6 @@ class Copy(NamedTuple):
     call: Recording
     payload: bytes
     stamps: dict[str, int | None]  # when each file that it names was last written
-
-
-class _LeftOut(Exception):
-    pass
 
 
 class Keeper:
@@ -77,10 +73,8 @@ class Keeper:
                     return None
                 with _disable_current_modes():
                     return self._copied(entered, resumes)
-        except _LeftOut as left_out:
+        except LeftOut as left_out:
             why = str(left_out)
-        except TooLarge:
-            why = "with its module, it is over 64 MiB"
         except Exception as error:  # it may be from any object's own code, and is not the test's
             why = f"it could not be copied ({type(error).__name__})"
         self.leave_out(entered.callee.package, entered.callee.op, why)
@@ -110,6 +104,8 @@ class Keeper:
         callee, args, kwargs = entered
         leaves = {keystr(at): leaf for at, leaf in tree_flatten_with_path((args, kwargs))[0]}
         tensors = _to_vary([x for x in leaves.values() if issubclass(type(x), Tensor)], resumes)
+        if any(_is_strides(given, tensors) for given in (*args, *kwargs.values())):
+            raise LeftOut("it is handed a tensor's strides")
         features = features_of(leaves, tensors, callee.owner)
         names = callee.package, callee.op, digest(callee.package, callee.home)
         call = Recording(*names, digest(sorted(features)), features, merit_of(tensors), self._test)
@@ -131,17 +127,27 @@ class Keeper:
 
 def _to_vary(given: list[Tensor], resumes: bool) -> list[Tensor]:
     if resumes:
-        raise _LeftOut("it is a generator or a coroutine")
+        raise LeftOut("it is a generator or a coroutine")
     if torch._C._are_functorch_transforms_active() or torch._C._get_tracing_state():
-        raise _LeftOut("it was being traced or transformed")
+        raise LeftOut("it was being traced or transformed")
     capturing = is_initialized() and is_current_stream_capturing()  # type: ignore[no-untyped-call]
     if capturing or torch._C._autograd._profiler_enabled():
-        raise _LeftOut("a profiler or a CUDA graph would have shown the copy")
+        raise LeftOut("a profiler or a CUDA graph would have shown the copy")
     if not (tensors := [x for x in given if not why_unvaried(x)]):
-        raise _LeftOut("its tensors are empty, sparse, or otherwise not plain")
+        raise LeftOut("its tensors are empty, sparse, or otherwise not plain")
     if sum(x.nbytes for x in tensors) > _MOST_ARGUMENT_BYTES:
-        raise _LeftOut("its arguments are over 8 MiB")
+        raise LeftOut("its arguments are over 8 MiB")
     return tensors
+
+
+def _is_strides(given: Any, tensors: list[Tensor]) -> bool:
+    """Another layout would make them wrong."""
+    is_numbers = type(given) is tuple and all(type(number) is int for number in given)
+    return (
+        is_numbers
+        and max(given, default=0) > 2
+        and any(given == x.stride() != x.shape for x in tensors)
+    )
 
 
 def _stamp(path: str) -> int | None:

@@ -30,8 +30,8 @@ _LOCKS: dict[type, Any] = {
 }
 
 
-class TooLarge(Exception):
-    pass
+class LeftOut(Exception):
+    """The call is not to be recorded, for the reason given."""
 
 
 class Packing:
@@ -81,6 +81,8 @@ class Packing:
         return None if kind in cloudpickle.Pickler.dispatch_table else self._other(thing)
 
     def _tensor(self, x: Tensor) -> Any:
+        if torch.nn.parameter.is_lazy(x):
+            raise LeftOut("its lazy module had no parameters yet")
         if not is_strided(x) or not torch._C._has_storage(x):
             return None
         storage = x.untyped_storage()
@@ -115,4 +117,4 @@ class Packing:
     def _count(self, more: int, passing: int = 0) -> None:
         self._bytes += more
         if self._bytes + passing > MOST_BYTES:
-            raise TooLarge
+            raise LeftOut("with its module, it is over 64 MiB")

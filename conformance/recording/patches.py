@@ -1,29 +1,34 @@
 """What the tests have changed in a package. A process that imports it afresh would not have it."""
 
 import operator
+from collections.abc import Mapping
 from enum import Enum
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 from unittest.mock import NonCallableMock
 
-_SETTINGS = (bool, int, float, str, type(None), Enum, FunctionType, NonCallableMock)
+import torch
+
+Namespace = tuple[
+    str, Mapping[Any, Any]
+]  # the name of a module, class, object or dict, and its contents
+_SETTINGS = (bool, int, float, str, type(None), Enum, torch.dtype, FunctionType, NonCallableMock)
 
 
 class Patches:
     def __init__(self) -> None:
-        self._first: list[tuple[ModuleType | type, dict[str, Any]]] = []
+        self._watched: list[tuple[Namespace, dict[Any, Any]]] = []
 
-    def watch(self, namespaces: list[ModuleType | type]) -> None:
+    def watch(self, namespaces: list[Namespace]) -> None:
         """The list only grows."""
-        self._first += [(each, dict(vars(each))) for each in namespaces[len(self._first) :]]
+        self._watched += [(each, dict(each[1])) for each in namespaces[len(self._watched) :]]
 
-    def made(self) -> list[tuple[ModuleType | type, str, Any]]:
+    def made(self) -> list[tuple[str, Any, Any]]:
         """A namespace in which other things changed has set itself up, and will do so again."""
         found = []
-        for namespace, first in self._first:
-            now = vars(namespace)
+        for (place, now), first in self._watched:
             if not all(map(operator.is_, first.values(), now.values())):
-                changed = [name for name in first if now.get(name, first[name]) is not first[name]]
-                if all(issubclass(type(now[name]), _SETTINGS) for name in changed):
-                    found += [(namespace, name, now[name]) for name in changed]
+                changed = [key for key in first if now.get(key, first[key]) is not first[key]]
+                if all(issubclass(type(now[key]), _SETTINGS) for key in changed):
+                    found += [(place, key, now[key]) for key in changed]
         return found

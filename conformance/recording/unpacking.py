@@ -2,10 +2,12 @@
 
 import contextlib
 import importlib.util
+import pkgutil
 import sys
 import types
 from collections.abc import Sequence
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -33,6 +35,18 @@ def with_modes(modes: dict[str, Any]) -> contextlib.ExitStack:
             stack.enter_context(torch.autocast(kind, dtype))
         if modes["device"].type != "cpu":
             stack.enter_context(modes["device"])
+        return stack.pop_all()
+
+
+def with_patches(patches: Sequence[tuple[str, Any, Any]]) -> contextlib.ExitStack:
+    """Each names an object or a dict of the package's, and an attribute or a key with its value."""
+    with contextlib.ExitStack() as stack:
+        for place, key, value in patches:
+            owner = pkgutil.resolve_name(place)
+            if isinstance(owner, dict):
+                stack.enter_context(mock.patch.dict(owner, {key: value}))
+            else:
+                stack.enter_context(mock.patch.object(owner, key, value, create=True))
         return stack.pop_all()
 
 

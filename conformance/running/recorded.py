@@ -10,6 +10,7 @@ from conformance.recording.spool import Recorded
 from conformance.running.calls import UNFINISHED, CallSearch
 from conformance.running.checker import Checker
 from conformance.running.search import Search
+from conformance.workers.main_loop import InternalError
 from conformance.workers.process import Died
 from reports.record import TargetRun
 from reports.wording import counted, listed
@@ -69,8 +70,15 @@ class RecordedSearch(CallSearch):
         return []
 
     def _check(self, call: CallKey, until: float = inf) -> None:
-        if monotonic() < self._until:
-            super()._check(call, min(self._until, monotonic() + _SECONDS_PER_CALL))
+        """Nobody chose these calls for us, so one that we trip over must not cost the others."""
+        try:
+            if monotonic() < self._until:
+                super()._check(call, min(self._until, monotonic() + _SECONDS_PER_CALL))
+        except InternalError as error:
+            said = str(error).strip().rpartition("\n")[2]
+            self._surveys[call] = Survey(
+                None, (), f"stridecheck failed on it (please report this): {said}"
+            )
 
     def _after_death(self, call: CallKey, died: Died) -> tuple[Survey, list[Trial]]:
         """Without its test around it, a call may wait for ever for something."""

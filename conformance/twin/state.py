@@ -59,10 +59,9 @@ def _links(thing: Any) -> Iterable[Any]:
     kind = type(thing)
     if issubclass(kind, dict):
         return dict.values(thing)
-    if issubclass(kind, list | tuple):
-        return (
-            () if thing and isinstance(thing[0], int | float | str) and len(thing) > 64 else thing
-        )
+    if issubclass(kind, list | tuple):  # a subclass may refuse even `len`
+        items = [*(list if issubclass(kind, list) else tuple).__iter__(thing)]
+        return () if len(items) > 64 and isinstance(items[0], int | float | str) else items
     if kind is partial:
         return thing.func, thing.args, thing.keywords
     if kind is MethodType:

@@ -33,7 +33,7 @@ from strategies.calls.trial import INCOMING, Trial
 _OWN_NAMES = (
     *("spec", "home", "calls", "fn", "args", "kwargs", "leaves", "structure", "placed"),
     *("place", "attempt", "expected", "actual", "state", "error", "layouts"),
-    *("recorded", "modes", "patches", "change"),
+    *("recorded", "modes", "patches"),
 )
 _SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
 D = TypeVar("D", bound=CallDriver)

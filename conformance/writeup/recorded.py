@@ -13,7 +13,7 @@ from dataclasses import replace
 from conformance.causes.finding import Finding
 from conformance.recording.driver import RecordedDriver
 from conformance.recording.spool import payload_path
-from conformance.recording.unpacking import import_tests, with_modes
+from conformance.recording.unpacking import import_tests, with_modes, with_patches
 from conformance.twin.catalog import seed_everything
 from conformance.writeup.call import write_up_call
 from conformance.writeup.call_script import CallScript
@@ -60,7 +60,7 @@ class _RecordedScript(CallScript[RecordedDriver]):
         data = f"{self._refer(zlib)}.decompress({self._refer(base64)}.b64decode(recorded))"
         yield f"recorded = {self._refer(io)}.BytesIO({data})"
         yield "fn, args, kwargs, modes, patches = torch.load(recorded, weights_only=False)"
-        yield from ("for change in patches:", "    setattr(*change)")
+        yield f"patches = {self._refer(with_patches)}(patches)"
         yield f"{self._refer(seed_everything)}()"
 
     def _forward(self) -> Iterator[str]:

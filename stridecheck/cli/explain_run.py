@@ -4,29 +4,34 @@ import os
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
 from conformance.following.explaining import explaining
 from conformance.following.follower import refusal_behind
 from conformance.following.places import is_ours
+from reports.wording import one_line
 from stridecheck.packages import out_of_the_way
 
 
 def explain_run(script: str, arguments: list[str], html: str | None) -> int:
     """Returns the exit status."""
-    folder, output, process = Path.cwd(), sys.stdout, os.getpid()
+    folder, process = Path.cwd(), os.getpid()
+    output = os.fdopen(os.dup(1), "w", errors="backslashreplace")  # it may close or replace its own
     with explaining() as followed, out_of_the_way():
         error = _run(script, arguments)
     if os.getpid() != process:  # the script forked, and this is its child
         raise error or SystemExit
     os.chdir(folder)
-    sys.stdout.flush()
+    for stream in (sys.stdout, sys.__stdout__):
+        with suppress(AttributeError, ValueError):
+            stream.flush()  # type: ignore[union-attr]
     sys.stdout = output
     print(f"\n{followed}", flush=True)
     refusal = refusal_behind(error)
     if refusal:
-        print(f"The script stopped at {refusal.place}")
+        print(f"The script stopped at {one_line(refusal.place, 4096)}")
     elif error:
         print(_last_words(error), file=sys.stderr)
     if html:

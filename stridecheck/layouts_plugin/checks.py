@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from stridecheck.layouts_plugin.options import passed_on
+from stridecheck.layouts_plugin.options import misleading, passed_on
 from stridecheck.packages import claim, out_of_the_way
 from stridecheck.pytest_options import FLAG
 
@@ -55,6 +55,8 @@ class Checks:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("layouts")
         terminalreporter.write_line(self._output.rstrip())
+        for warning in misleading(self._config):
+            terminalreporter.write_line(warning, yellow=True)
 
     def _check(self) -> int:
         for package in self._packages:

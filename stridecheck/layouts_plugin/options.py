@@ -1,8 +1,11 @@
 """The options that go with `--check-layouts`."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import pytest
 
-from stridecheck.pytest_options import PREFIX, Spellings
+from stridecheck.pytest_options import FLAG, PREFIX, Spellings
 
 # Each is passed on to `stridecheck check`.
 OPTIONS = {
@@ -35,3 +38,17 @@ def passed_on(config: pytest.Config) -> list[str]:
         values = given if isinstance(given, list) else [] if given is None else [given]
         words += [f"--{name}={value}" for value in values]
     return words
+
+
+def misleading(config: pytest.Config) -> Iterator[str]:
+    """pytest looks for its settings before any plugin is loaded, by every path it is given."""
+    started = config.invocation_params
+    words, here = [*map(str, started.args)], started.dir
+    for flag, value in pairwise(words):
+        is_ours = flag.removeprefix("--").removeprefix(PREFIX) in ("out", "baseline", FLAG)
+        elsewhere = not (here / value).resolve().is_relative_to(here.resolve())
+        if is_ours and elsewhere and config.inipath is None and config.rootpath != here:
+            yield (
+                f"Warning: pytest took {value} for a test's path, and may have missed your "
+                f"settings file. Write {flag}={value}"
+            )

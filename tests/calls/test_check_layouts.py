@@ -327,3 +327,11 @@ def test_far_strides_are_left_out_for_a_function_that_pickles_its_argument():
         return x * bool(pickle.dumps(x))
 
     assert "far strides" in str(check_layouts(remembering, (torch.randn(3, 2),), examples=0))
+
+
+def test_an_argument_may_be_a_tuple_that_refuses_len():
+    class Label(tuple):
+        def __len__(self):
+            raise NotImplementedError
+
+    assert check_layouts(lambda x, label: x * label[0], (torch.randn(2, 3), Label([2]))).compared

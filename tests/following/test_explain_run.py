@@ -42,6 +42,7 @@ def test_the_script_runs_as_under_python(folder):
         print(__name__, sys.argv, os.path.isabs(__file__), conformance.mine, reports.mine)
         os.chdir("/")
         turn(torch.zeros(2, 3)).flatten()
+        sys.stdout.close()
         sys.exit(0)
     """
     name = folder("app/main.py", script)

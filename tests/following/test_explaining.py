@@ -1,6 +1,7 @@
 import copy
 import gc
 import inspect
+import io
 import random
 import threading
 import weakref
@@ -104,6 +105,12 @@ def in_place():
 def from_numpy():
     x = torch.from_numpy(numpy.zeros((4, 5, 3)).transpose(2, 0, 1))  # cause
     x.float().view(-1)  # symptom
+
+
+def from_a_file():
+    torch.save({"weight": randn(3, 4).t()}, file := io.BytesIO())
+    loaded = torch.load(io.BytesIO(file.getvalue()))  # cause
+    loaded["weight"].view(-1)  # symptom
 
 
 def through_a_parameter_and_a_deep_copy():

@@ -80,6 +80,7 @@ def test_a_project_is_checked_and_left_undisturbed(tmp_path, command):
         "takes_a_generator, as it fails outside its test",
         "rows, as it is a generator",
         "refusing, as it was being traced or transformed",
+        "launch, as it is handed a tensor's strides",
         "save, as it writes to a file",
         "careful, as its arguments are over 8 MiB",
     ):
@@ -204,6 +205,12 @@ def test_bad_input_is_one_message(small, words, said):
     small("idle.py", "")
     ran = run("--check-layouts", *words)
     assert (ran.status, said in ran.out, "Traceback" in ran.out) == (2, True, False), ran.out
+
+
+@pytest.mark.slow
+def test_a_path_that_misleads_pytest_gets_a_warning(small, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("report")
+    assert f"Write --out={elsewhere}" in run("--check-layouts", "missing", "--out", elsewhere).out
 
 
 @pytest.mark.slow
