@@ -26,6 +26,7 @@ from conformance.recording.shelf import Recording, Shelf
 from conformance.recording.unpacking import modes_now
 from conformance.twin.call import why_unvaried
 from conformance.twin.naming import digest
+from conformance.twin.refusals import gist
 from strategies.calls.trial import CallKey
 
 _MOST_ARGUMENT_BYTES = 8 * 2**20  # a check takes some 50 times as much
@@ -76,7 +77,7 @@ class Keeper:
         except LeftOut as left_out:
             why = str(left_out)
         except Exception as error:  # it may be from any object's own code, and is not the test's
-            why = f"it could not be copied ({type(error).__name__})"
+            why = f"it could not be copied ({gist(error)})"
         self.leave_out(entered.callee.package, entered.callee.op, why)
         return None
 

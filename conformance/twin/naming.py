@@ -81,7 +81,7 @@ def portrait(value: Any, home: str, depth: int = 0) -> object:
         shape = None if value.is_nested else tuple(value.shape)
         return shape, str(value.dtype), value.device.type, value.requires_grad
     if isinstance(value, tuple):
-        return of(*value)
+        return of(*tuple.__iter__(value))  # a subclass may refuse `len`
     if isinstance(value, partial):
         return of(value.func, value.args, *value.keywords.items())
     if isinstance(value, MethodType):
