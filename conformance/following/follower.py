@@ -72,7 +72,7 @@ class Follower:
     def __init__(self) -> None:
         self.log = Log()
         self.trails = Trails()
-        self._copies: WeakKeyDictionary[UntypedStorage, _Copy] = WeakKeyDictionary()
+        self.copies: WeakKeyDictionary[UntypedStorage, _Copy] = WeakKeyDictionary()
 
     def returned(self, called: Called, result: Any) -> None:
         for x in tensors_in([result]):
@@ -81,9 +81,8 @@ class Follower:
             if not is_plain(x):
                 operands = () if called.role is Role.OWN_ORDER else called.operands()
                 self.trails.note(called.op, x, operands)
-        if self._copies and (called.role is Role.WRITES or called.kwargs):
-            for x in called.written():
-                self._wrote(called, x)
+        for x in called.written() if self.copies else ():
+            self._wrote(called, x)
 
     def restrided(self, op: str, x: Tensor, before: Trail[Step]) -> None:
         self.trails.keep(x, before.viewed(step_here(op), layout_of(x)))
@@ -111,21 +110,21 @@ class Follower:
             event.add(self.trails.of(x).in_the_way_of(wanted or (x.numel(),)), result.nbytes)
         else:  # it was asked for another memory format
             event.add([event.step], result.nbytes)
-        self._copies[result.untyped_storage()] = _Copy(event, ref(x.untyped_storage()), Counter())
+        self.copies[result.untyped_storage()] = _Copy(event, ref(x.untyped_storage()), Counter())
 
     def _wrote(self, called: Called, x: Tensor) -> None:
         """A write is lost only if the original is still there, and it is not copied back."""
         storage = x.untyped_storage()
-        copy = self._copies.get(storage)
+        copy = self.copies.get(storage)
         if copy and isinstance(x, torch.nn.Parameter):  # it has become an original itself
-            del self._copies[storage]
+            del self.copies[storage]
         elif copy and copy.original() is not None:
             event = self._event(self.log.lost_writes, called.op)
             event.copy = event.copy or copy.event
             event.add([*copy.event.blamed.values()][:1])
             copy.writes[event] += 1
         for source in called.operands() if self.log.lost_writes else ():
-            if (back := self._copies.get(source.untyped_storage())) and back.original() is storage:
+            if (back := self.copies.get(source.untyped_storage())) and back.original() is storage:
                 while back.writes:
                     event, count = back.writes.popitem()
                     event.count -= count

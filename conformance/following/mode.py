@@ -44,7 +44,8 @@ class Following(overrides.TorchFunctionMode):
         if type(result) in _NO_TENSOR:
             return result
         with DisableTorchFunction():
-            if role is not Role.OTHER or kwargs or not _is_usual(result):
+            may_lose = follower.copies and (role is Role.WRITES or kwargs)
+            if may_lose or before or role is Role.MAY_COPY or not _is_usual(result):
                 for x, trail in before:
                     follower.restrided(op, x, trail)
                 follower.returned(Called(op, role, args, kwargs), result)
@@ -92,8 +93,8 @@ class Following(overrides.TorchFunctionMode):
 
 def _is_usual(result: Any) -> bool:
     """A quick way past most ops."""
-    strided = type(result) is Tensor and result.layout is torch.strided
-    return strided and result.dim() < 4 and result.is_contiguous()
+    strided = isinstance(result, Tensor) and result.layout is torch.strided
+    return strided and result.dim() < 4 and not result.is_nested and result.is_contiguous()
 
 
 def _wrapped(function: Callable[..., Any], around: Callable[..., Any]) -> Callable[..., Any]:

@@ -43,7 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as when CI cancels
     try:
-        args = _parser(argv).parse_args(argv)
+        # What follows a script's name is its own, even `--` or a prefix of one of our options.
+        ours = argv.index("--run") + 2 if argv[:1] == ["explain"] and "--run" in argv else len(argv)
+        args = _parser(argv).parse_args(argv[:ours])
+        args.rest = argv[ours:]
         args.command = shlex.join(["stridecheck", *argv])
         status: int = args.execute(args)
         sys.stdout.flush()

@@ -46,8 +46,8 @@ def test_the_script_runs_as_under_python(folder):
         sys.exit(0)
     """
     name = folder("app/main.py", script)
-    ran = explain("--html", "page.html", "--run", name, "--help", "a b", "--html", "x")
-    assert "__main__ ['app/main.py', '--help', 'a b', '--html', 'x'] True True True" in ran.stdout
+    ran = explain("--html", "page.html", "--run", name, "--h", "--", "--html", "x")
+    assert "__main__ ['app/main.py', '--h', '--', '--html', 'x'] True True True" in ran.stdout
     assert (ran.returncode, "cause: app/turning.py:2" in ran.stdout) == (0, True)
     assert "\x1b" not in ran.stdout
     assert "<b>" not in Path("page.html").read_text()
