@@ -76,6 +76,8 @@ class Packing:
         if issubclass(kind, mock.NonCallableMock):
             settings = {"return_value": thing._mock_return_value, "side_effect": thing.side_effect}
             return partial(mock.MagicMock, wraps=thing._mock_wraps, **settings), ()
+        if issubclass(kind, torch.jit.ScriptModule):
+            return torch.jit.load, (io.BytesIO(thing.save_to_buffer()),)
         if kind in _LOCKS:
             return _LOCKS[kind], ()
         return None if kind in cloudpickle.Pickler.dispatch_table else self._other(thing)
@@ -103,7 +105,7 @@ class Packing:
         try:
             return thing.__reduce_ex__(HIGHEST_PROTOCOL)
         except Exception:
-            if isinstance(thing, torch.nn.Module) and not isinstance(thing, torch.jit.ScriptModule):
+            if isinstance(thing, torch.nn.Module):
                 return copyreg.__newobj__, (type(thing),), vars(thing)  # type: ignore[attr-defined]
             self.dropped.add(type(thing).__name__)
             return object, ()

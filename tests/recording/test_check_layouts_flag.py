@@ -138,6 +138,7 @@ def test_compiled_and_scripted_code_is_undisturbed(small):
     small(
         "pkg.py",
         IGNORES_STRIDES + "def add(x): return x + 1\n"
+        "def run(layer, x): return layer(x).view(-1)\n"
         "@torch.jit.script\ndef flat(x): return x.view(-1)\n",
     )
     small(
@@ -148,10 +149,13 @@ def test_compiled_and_scripted_code_is_undisturbed(small):
             for size in range(2, 5):
                 torch.compile(pkg.add, backend="eager", fullgraph=True)(torch.ones([2] * size))
             torch.jit.script(pkg.add)(pkg.flat(torch.randn(3, 4)))
+            pkg.run(torch.jit.script(torch.nn.ReLU()), torch.randn(3, 4))
         """,
     )
     ran = run("--check-layouts", "pkg")
-    assert ("1 passed" in ran.out, [f["op"] for f in ran.findings]) == (True, ["flat"]), ran.out
+    assert ("1 passed" in ran.out, {f["op"] for f in ran.findings}) == (True, {"flat", "run"}), (
+        ran.out
+    )
 
 
 @pytest.mark.slow
