@@ -97,6 +97,9 @@ class Keeper:
         if not any(issubclass(type(leaf), Tensor) for leaf in leaves):
             return False
         self._seen[callee.package] += 1
+        # Even reading a size would go into a trace.
+        if torch._C._get_tracing_state() or torch._C._are_functorch_transforms_active():
+            raise LeftOut("it was being traced or transformed")
         alike = hash((callee.home, id(callee.owner), *map(outline_of, leaves)))
         self._alike[alike] += 1
         return self._alike[alike] <= _LOOKS_PER_TEST
@@ -129,8 +132,6 @@ class Keeper:
 def _to_vary(given: list[Tensor], resumes: bool) -> list[Tensor]:
     if resumes:
         raise LeftOut("it is a generator or a coroutine")
-    if torch._C._are_functorch_transforms_active() or torch._C._get_tracing_state():
-        raise LeftOut("it was being traced or transformed")
     capturing = is_initialized() and is_current_stream_capturing()  # type: ignore[no-untyped-call]
     if capturing or torch._C._autograd._profiler_enabled():
         raise LeftOut("a profiler or a CUDA graph would have shown the copy")

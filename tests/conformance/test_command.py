@@ -35,6 +35,7 @@ def test_a_default_run_catches_each_demo(command, demo):
         assert command("replay", case).status == 0
 
 
+@pytest.mark.slow
 def test_jobs_and_shards_change_nothing(command):
     def summary(*more):
         [target] = command(*more).report["targets"]
@@ -69,6 +70,7 @@ def test_a_timed_run_stops(command):
     assert (ran.status, ran.report["targets"][0]["programs"] > 0) == (0, True)
 
 
+@pytest.mark.slow
 def test_exhaust_states_its_bound_and_can_fail(command):
     clean = command("exhaust", "--ops", "t", "--jobs", 1)
     assert (clean.status, "strides" in clean.out) == (0, True)

@@ -107,6 +107,7 @@ def test_only_a_lone_timeout_is_forgiven(search, ranks, status):
     assert {f["status"] for f in ran.findings} == {["flaky", "not repeated"][status]}
 
 
+@pytest.mark.slow
 def test_a_hang_takes_only_the_programs_like_it_out_of_the_search(search):
     hangs = "if x.dim() == 4: time.sleep(60)"
     common = ("--timeout", 0.3, "--dtypes", "int64", "--baseline", "known.json")

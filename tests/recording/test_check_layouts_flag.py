@@ -144,11 +144,13 @@ def test_compiled_and_scripted_code_is_undisturbed(small):
     small(
         "test_pkg.py",
         """
-        import torch, pkg
+        import torch, pkg, warnings
         def test_it():
             for size in range(2, 5):
                 torch.compile(pkg.add, backend="eager", fullgraph=True)(torch.ones([2] * size))
             torch.jit.script(pkg.add)(pkg.flat(torch.randn(3, 4)))
+            with warnings.catch_warnings(action="error", category=torch.jit.TracerWarning):
+                torch.jit.trace(lambda x: pkg.add(x), torch.ones(2, 3))
             pkg.run(torch.jit.script(torch.nn.ReLU()), torch.randn(3, 4))
         """,
     )
