@@ -60,7 +60,7 @@ def _run(args: argparse.Namespace) -> int:
         raise BadInput(
             "--run comes last, and takes a script: explain [--html FILE] --run SCRIPT ..."
         )
-    script, *arguments = *args.run, *args.rest
+    script, *arguments = args.run + args.rest
     if not os.path.isfile(script):
         raise BadInput(f"{script}: {'not a file' if os.path.exists(script) else 'no such file'}")
     _refuse_to_overwrite(args.html, script)
