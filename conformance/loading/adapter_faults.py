@@ -1,7 +1,7 @@
 """A mistake in a target's own code is bad input, shown with the user's part of the stack."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -31,10 +31,15 @@ def adapter_fault(name: str, error: BaseException, lead: str = "") -> BadInput:
 
 
 def users_traceback(error: BaseException) -> str:
+    return traceback_of(error, _is_users)
+
+
+def traceback_of(error: BaseException, shown: Callable[[str], bool]) -> str:
+    """With only the frames whose files are to be `shown`."""
     stack = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = stack
     while link:
-        link.stack[:] = [frame for frame in link.stack if _is_users(frame.filename)]
+        link.stack[:] = [frame for frame in link.stack if shown(frame.filename)]
         link = link.__cause__ or link.__context__
     return "".join(stack.format()).rstrip()
 

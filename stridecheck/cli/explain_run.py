@@ -3,7 +3,6 @@
 import os
 import sys
 import threading
-import traceback
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +10,7 @@ from types import ModuleType
 from conformance.following.explaining import explaining
 from conformance.following.follower import refusal_behind
 from conformance.following.places import is_ours
+from conformance.loading.adapter_faults import traceback_of
 from reports.wording import one_line
 from stridecheck.packages import out_of_the_way
 
@@ -63,9 +63,4 @@ def _last_words(error: BaseException) -> str:
             f"status {error.code}" if isinstance(error.code, int) else f"the message: {error.code}"
         )
         return f"stridecheck: the script exited with {said}"
-    stack = traceback.TracebackException.from_exception(error)
-    link: traceback.TracebackException | None = stack
-    while link:
-        link.stack[:] = [frame for frame in link.stack if not is_ours(frame.filename)]
-        link = link.__cause__ or link.__context__
-    return "".join(stack.format()).rstrip()
+    return traceback_of(error, lambda file: not is_ours(file))
