@@ -21,6 +21,7 @@ from reference_impl.dtypes import (
     uint8,
 )
 from reference_impl.errors import Unspecified, Why
+from reference_impl.storage import all_known
 
 Number = bool | int | float | complex
 
@@ -43,7 +44,7 @@ def cast(values: Sequence[Any], source_dtype: DType, dtype: DType) -> list[Any]:
     """
     if source_dtype is dtype:
         return list(values)
-    if None in values:
+    if not all_known(values) and None in values:
         known = iter(cast([value for value in values if value is not None], source_dtype, dtype))
         return [None if value is None else next(known) for value in values]
     if dtype is bool_:
@@ -116,6 +117,15 @@ def wrapped(values: list[int], dtype: DType) -> list[int]:
     if not values or (low <= min(values) and max(values) <= high):
         return values
     return [(value - low) % (high - low + 1) + low for value in values]
+
+
+def holds(dtype: DType, values: Sequence[Any]) -> bool:
+    """Whether a float dtype needs to round none of them."""
+    try:
+        _exact(values, dtype)
+    except Unspecified:
+        return False
+    return True
 
 
 def _exact(values: Sequence[Any], dtype: DType) -> list[Any]:

@@ -29,8 +29,8 @@ def allocate(layout: Layout, dtype: DType, compute: Values | None) -> Tensor:
         return Tensor(Storage(nbytes, None), layout, dtype)
     if values is not None and len(values) == extent and layout.is_dense():
         if not layout.is_contiguous():
-            values = [value for _, value in sorted(zip(layout.addresses(), values))]
-        if all_known(dtype, values):
+            values = _in_memory_order(layout, values)
+        if all_known(values):
             return Tensor(Storage(nbytes, dtype.encode(values)), layout, dtype)
         addresses: Sequence[int] = range(extent)
     else:
@@ -39,6 +39,12 @@ def allocate(layout: Layout, dtype: DType, compute: Values | None) -> Tensor:
     if values is not None:
         storage.store(dtype, addresses, values)
     return Tensor(storage, layout, dtype)
+
+
+def _in_memory_order(dense: Layout, values: Sequence[Any]) -> list[Any]:
+    dims = sorted(zip(dense.strides, dense.sizes, Layout.contiguous(dense.sizes).strides))
+    _, sizes, steps = zip(*reversed(dims))
+    return Layout(sizes, steps).read(values)
 
 
 def overwrite(tensor: Tensor, compute: Values) -> None:
@@ -63,6 +69,6 @@ def reserve(storage: Storage, extent: int, dtype: DType) -> None:
 def known_elements(tensor: Tensor) -> list[Any]:
     """The elements, for a rule that computes with them. Rules that only move them need not ask."""
     values = tensor.elements()
-    if not all_known(tensor.dtype, values):
+    if not all_known(values):
         raise Unspecified(Why.UNKNOWN_VALUE)
     return values

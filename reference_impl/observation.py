@@ -1,9 +1,37 @@
 """What a tensor shows at one moment. Oracles and targets are compared in these terms."""
 
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from math import prod
 from typing import Any, NamedTuple
 
 from reference_impl.layout import Layout, Shape
 from reference_impl.strided import Tensor
+
+LARGE = 1024  # elements, past which a tensor counts as large
+
+
+class Snapshot(Sequence[Any]):
+    """The values of a large tensor. They are kept as bytes, which is often all that is asked."""
+
+    def __init__(self, x: Tensor, layout: Layout) -> None:
+        self.tensor = Tensor(x.storage.copy(), layout, x.dtype, x.conj_bit, x.neg_bit)
+
+    @cached_property
+    def _values(self) -> list[Any]:
+        return self.tensor.elements()
+
+    def __len__(self) -> int:
+        return self.tensor.numel()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._values[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._values)
+
+    def __eq__(self, other: object) -> bool:
+        return self._values == other
 
 
 class Observation(NamedTuple):
@@ -15,9 +43,9 @@ class Observation(NamedTuple):
     offset: int
     contiguous: bool
     bits: tuple[bool, bool]  # conjugate, negative
-    values: list[Any]  # row-major, with None for an element that is not specified
+    values: Sequence[Any]  # row-major, with None for an element that is not specified
     storage: Any  # equal just for tensors that share one; an oracle gives its Storage
-    memory: list[Any] | None = None  # the whole storage
+    memory: Sequence[Any] | None = None  # the whole storage
 
     @property
     def layout(self) -> Layout:
@@ -28,10 +56,13 @@ def observe(x: Tensor) -> Observation:
     """All but the whole storage, which is seldom wanted."""
     sizes, strides, offset = layout = x.layout
     bits = (x.conj_bit, x.neg_bit)
+    values = x.elements() if prod(sizes) <= LARGE else Snapshot(x, layout)
     return Observation(
-        sizes, x.dtype.name, strides, offset, layout.is_contiguous(), bits, x.elements(), x.storage
+        sizes, x.dtype.name, strides, offset, layout.is_contiguous(), bits, values, x.storage
     )
 
 
-def observe_memory(x: Tensor) -> list[Any]:
+def observe_memory(x: Tensor) -> Sequence[Any]:
+    if (count := x.storage.nbytes() // x.dtype.itemsize) > LARGE:
+        return Snapshot(x, Layout.contiguous((count,)))
     return x.through_bits(x.storage.cells(x.dtype))

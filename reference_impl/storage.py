@@ -7,6 +7,8 @@ from typing import Any
 from reference_impl.dtypes import DType
 from reference_impl.errors import NoValues
 
+_WORDS: dict[int, Any] = {1: "B", 2: "H", 4: "I", 8: "Q"}
+
 
 class Storage:
     """Bytes, of which some may be unknown. An element with an unknown byte reads as None."""
@@ -65,7 +67,7 @@ class Storage:
         if self._bytes is None:
             return
         size = dtype.itemsize
-        if not all_known(dtype, values):
+        if not all_known(values):
             lost = [value is None or value != value for value in values]
             values = [0 if is_lost else value for value, is_lost in zip(values, lost)]
             self._unknown = self._unknown or bytearray(self._nbytes)
@@ -102,13 +104,19 @@ def _scatter(data: bytearray, size: int, addresses: Sequence[int], packed: bytes
     """Put each `size` bytes of `packed` at its address."""
     if type(addresses) is range and addresses.step == 1 and len(addresses) * size == len(packed):
         data[addresses.start * size : addresses.stop * size] = packed
-        return
-    for at, start in zip(addresses, range(0, len(packed), size)):
-        data[at * size : (at + 1) * size] = packed[start : start + size]
+    elif size in _WORDS and len(data) % size == 0:
+        with memoryview(data).cast(_WORDS[size]) as cells:
+            for at, word in zip(addresses, memoryview(packed).cast(_WORDS[size])):
+                cells[at] = word
+    else:
+        for at, start in zip(addresses, range(0, len(packed), size)):
+            data[at * size : (at + 1) * size] = packed[start : start + size]
 
 
-def all_known(dtype: DType, values: Sequence[Any]) -> bool:
+def all_known(values: Sequence[Any]) -> bool:
     """Whether no value is None or NaN."""
-    if None in values:
+    try:
+        total = sum(values)  # which is much quicker than looking at each
+    except TypeError:
         return False
-    return dtype.is_integral or all(map(eq, values, values))
+    return total == total or all(map(eq, values, values))

@@ -115,6 +115,7 @@ class Finding(Grouped):
     oracle: str = "reference"  # where `expected` comes from
     repeats_after: int = 0  # how many earlier programs, held in its case, make it repeat
     extent: str = ""  # how much differs
+    needs: str = ""  # the size, rank, values or calls without which it did not show
     mend: str = ""  # what is likely to put it right
     replay: str = ""  # the command that shows it again, if that is not `replay` of its case
     test: str = ""  # that made the call

@@ -232,7 +232,12 @@ def totals(run: TargetRun) -> str:
 
 def remarks(finding: Finding) -> dict[str, str]:
     """What follows expected and actual, by its label."""
-    every = {"differs": finding.extent, "mend": finding.mend, "test": finding.test}
+    every = {
+        "differs": finding.extent,
+        "needs": finding.needs,
+        "mend": finding.mend,
+        "test": finding.test,
+    }
     return {label: text for label, text in every.items() if text}
 
 

@@ -3,10 +3,10 @@ built for the tensors at hand."""
 
 import itertools
 from collections.abc import Callable, Sequence
-from math import prod
+from functools import partial
 from typing import Any
 
-from reference_impl.dtypes import DType
+from reference_impl.dtypes import DType, float64, int32, int64
 from reference_impl.errors import Unspecified
 from reference_impl.layout import Layout, Shape
 from reference_impl.memory_formats import MemoryFormat
@@ -17,12 +17,25 @@ from reference_impl.program.trace import REFERENCE, Moment, Recorder
 from reference_impl.registry import OPS, Form
 from reference_impl.strided import Tensor
 from strategies.choices import Choices
-from strategies.inputs import known_storage, literal_step, view_steps
-from strategies.patterns import ANY_RANK, draw_layout, draw_shape
+from strategies.inputs import (
+    LONGEST_LITERAL,
+    known_storage,
+    literal_steps,
+    storage_steps,
+    view_steps,
+    written_out,
+)
+from strategies.patterns import ANY_RANK, draw_layout
+from strategies.reach import NEAR, Reach
 from strategies.vocabulary import Vocabulary
 
-MOST_ELEMENTS = 256  # sizes of 0 aside; a larger result is compared, but not used again
 _ROUND = 20  # a storage's values start at 1, 21, 41 and so on, so that few storages differ
+# Where wide values start: past what float32, int32 and float64 hold, or just short of it.
+_WIDE = {
+    int64: (2**31 - 2, 2**40 + 1, -(2**33) - 1, 2**53 + 1, 2**32 + 2**31),
+    float64: (2**24 + 1, 2**31 - 2, 2**33 + 1, -(2**26) - 1),
+    int32: (2**24 + 1, 2**30 + 1),
+}
 
 
 class Abandon(Exception):
@@ -36,8 +49,10 @@ class Draft(Choices):
         vocabulary: Vocabulary,
         stepwise: bool = True,
         evaluate: Evaluate = REFERENCE.call,
+        reach: Reach = NEAR,
     ) -> None:
         super().__init__(choose.below)
+        self.reach = reach
         self.vocabulary = vocabulary
         self.invalid = False  # whether the step being drawn should be one that is refused
         self.setup: list[Moment] = []
@@ -53,6 +68,9 @@ class Draft(Choices):
         self._refs: dict[int, Ref] = {}
         self._next_value = 1
         self.usual_dtype = self.dtype()
+        self._wide = reach.wide and self.one_in(2)
+        if self._wide and (able := [dtype for dtype in _WIDE if dtype in vocabulary.dtypes]):
+            self.usual_dtype = self.dtype(able)
 
     # What argument generators use.
 
@@ -79,7 +97,15 @@ class Draft(Choices):
         dtype = self.usual_dtype
         if dtypes is not None and dtype not in dtypes:
             dtype = self.dtype(dtypes)
-        return self.input(draw_layout(self, draw_shape(self, ranks)), dtype)
+        return self.input(draw_layout(self, self.shape(ranks)), dtype)
+
+    def shape(self, ranks: Sequence[int] = ANY_RANK) -> Shape:
+        """For a new tensor that a step is about."""
+        return self.reach.shape(self, ranks)
+
+    def wide_number(self, dtype: DType) -> int | None:
+        """If this program has such values, one that a narrower dtype could not hold."""
+        return self.pick(_WIDE[dtype]) if self._wide and dtype in _WIDE else None
 
     def operand(self, shape: Shape, dtype: DType) -> Tensor:
         """A tensor of this shape and dtype, in any layout. It may alias anything live."""
@@ -93,9 +119,9 @@ class Draft(Choices):
         return self.input_over(self.storage_for([layout], dtype), layout)
 
     def literal(self, values: list[Any], layout: Layout, dtype: DType) -> Tensor:
-        """A new input whose storage holds `values`, such as indices or a mask."""
-        step = literal_step(self.fresh("s"), dtype, values)
-        tensor = self.input_over(self.prepare(step), layout)
+        """A new input whose storage holds `values`, such as indices or a mask, in turn."""
+        count = max(len(values), layout.extent)
+        tensor = self.input_over(self._holding(values, count, dtype), layout)
         self.literals.add(self.inputs[-1])
         return tensor
 
@@ -151,6 +177,11 @@ class Draft(Choices):
             count += self.pick((0, 0, 1, 3))  # room behind it, for a stray write to land in
         first = self._next_value
         self._next_value += -(-count // _ROUND) * _ROUND
+        if start := self.wide_number(dtype):
+            return self._holding([start + at for at in written_out(count)], count, dtype)
+        if count > LONGEST_LITERAL:
+            fresh, offered = partial(self.fresh, "s"), self.vocabulary.offered
+            return [*map(self.prepare, storage_steps(fresh, dtype, count, first, offered))][-1]
         step, made, shown = known_storage(dtype, count, first, self.vocabulary.offered)
         if step.op not in self.vocabulary.offered:
             raise Abandon
@@ -183,8 +214,7 @@ class Draft(Choices):
         self.scope[name] = value
         if type(value) is Tensor and id(value) not in self._refs:
             self._refs[id(value)] = Ref(name)
-            sizes = value.layout.sizes
-            if prod(filter(None, sizes)) <= MOST_ELEMENTS and len(sizes) <= len(ANY_RANK):
+            if self.reach.keeps(value.layout.sizes):
                 self.live.append(value)
 
     def step(self, op: str, form: Form, args: Sequence[Any], kwargs: dict[str, Any]) -> Step:
@@ -209,6 +239,10 @@ class Draft(Choices):
                 self.adopt(name, self.scope[name])
         self.body.append(moment)
         return moment
+
+    def _holding(self, values: list[Any], count: int, dtype: DType) -> str:
+        fresh, offered = partial(self.fresh, "s"), self.vocabulary.offered
+        return [*map(self.prepare, literal_steps(fresh, dtype, values, count, offered))][-1]
 
     def _encode(self, values: Sequence[Any]) -> list[Any]:
         encoded = []

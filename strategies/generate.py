@@ -7,15 +7,17 @@ from functools import lru_cache, partial
 from reference_impl.dtypes import bool_
 from reference_impl.layout.overlap import may_repeat
 from reference_impl.program import Program, Step
-from reference_impl.program.trace import Moment, Trace, Traced, record, run_steps, storages
+from reference_impl.program.trace import Moment, Trace, Traced, record, storages
 from reference_impl.registry import Family, family_of
 from strategies.arguments import GENERATORS, WEIGHTS
 from strategies.arguments.elements.operands import is_known
 from strategies.arguments.table import call
 from strategies.choices import Choices
 from strategies.draft import Abandon, Draft, Undefined
-from strategies.idioms import Run, finishes, with_idioms
-from strategies.patterns import draw_layout, draw_shape
+from strategies.idioms import Run, with_idioms
+from strategies.later_calls import called_three_times, called_twice
+from strategies.patterns import draw_layout
+from strategies.reach import NEAR, Reach, common_among
 from strategies.spelling import spell
 from strategies.vocabulary import Vocabulary
 
@@ -25,9 +27,11 @@ _record = partial(record, stepwise=False)
 _LENGTHS = (1, 2, 4, 7, 9, 10, 10, 11, 11, 11, 11, 11)  # a long body makes the most of its inputs
 
 
-def generate(choose: Choices, vocabulary: Vocabulary, whole: bool = False) -> Traced:
+def generate(
+    choose: Choices, vocabulary: Vocabulary, whole: bool = False, reach: Reach = NEAR
+) -> Traced:
     """A program, with its trace on the reference. `whole` is for a target that compiles it."""
-    draft = Draft(choose, vocabulary, stepwise=not whole)
+    draft = Draft(choose, vocabulary, stepwise=not whole, reach=reach)
     maybe_aliased_inputs(draft)
     return _whole(draft) if whole else _stepwise(draft)
 
@@ -43,10 +47,11 @@ def draw_step(draft: Draft, op: str, invalid: bool) -> Moment | None:
 
 def _stepwise(draft: Draft) -> Traced:
     ops = _swarm(draft)
-    length = draft.pick(_LENGTHS)
+    length = draft.pick(_LENGTHS) if draft.reach is NEAR else _LENGTHS[-1]
     try:
         for _ in range(length):
             _conjugate(draft)
+            maybe_move_on(draft)
             if draft.body and draft.one_in(12):
                 with suppress(Abandon):
                     _call_again(draft)
@@ -71,6 +76,12 @@ def concluded(draft: Draft, undefined: Undefined | None = None) -> Traced:
     else:
         draft.body.append(Moment(None, None, [], draft.recorder.see_all(draft.scope)))
     return Traced(assemble(draft, body), trace)
+
+
+def maybe_move_on(draft: Draft) -> None:
+    """Far programs are few, so each tries several layouts."""
+    if draft.reach is not NEAR and draft.one_in(4):
+        draft.live.clear()
 
 
 def _conjugate(draft: Draft) -> None:
@@ -98,7 +109,8 @@ def _whole(draft: Draft) -> Traced:
     ops = _swarm(draft)
     last: list[Step] = []
     try:
-        for _ in range(draft.between(1, _MAX_COMPILED_STEPS)):
+        for _ in range(draft.between(1 if draft.reach is NEAR else 4, _MAX_COMPILED_STEPS)):
+            maybe_move_on(draft)
             moment = draw_step(draft, draft.pick(ops), invalid=False)
             if moment and moment.error:
                 draft.body.pop()
@@ -123,9 +135,11 @@ def as_a_function(draft: Draft, last: list[Step], returning: bool = True) -> Pro
 
 
 def with_frills(draft: Draft, program: Program, run: Run) -> Traced:
-    """Perhaps with a second call, and with idioms."""
-    if program.params and draft.one_in(5):
-        program = _called_twice(draft, program, run) or program
+    """Perhaps with more calls, and with idioms."""
+    if program.params and draft.reach.calls == 3:
+        program = called_three_times(draft, program, run) or program
+    elif program.params and draft.one_in(5):
+        program = called_twice(draft, program, run) or program
     return Traced(*with_idioms(draft, program, draft.vocabulary, MAX_STEPS, run))
 
 
@@ -143,6 +157,8 @@ def _swarm(draft: Draft) -> tuple[str, ...]:
     weighted, writes, views = weighted_ops(draft.vocabulary.ops)
     if draft.one_in(4):
         return weighted
+    if draft.reach is not NEAR:
+        return common_among(draft.vocabulary.ops)
     ops = [draft.pick(weighted) for _ in range(draft.between(2, 6))]
     if draft.one_in(3):  # a write, and an alias to see it through
         ops += [draft.pick(family) for family in (writes, views) if family]
@@ -166,8 +182,8 @@ def maybe_aliased_inputs(draft: Draft) -> None:
 
 
 def _aliased_inputs(draft: Draft) -> None:
-    first = draw_shape(draft)
-    second = draft.pick((first, first[::-1], draw_shape(draft)))
+    first = draft.shape()
+    second = draft.pick((first, first[::-1], draft.shape()))
     layouts = [draw_layout(draft, first), draw_layout(draft, second)]
     base = draft.storage_for(layouts, draft.usual_dtype)
     for layout in layouts:
@@ -187,28 +203,3 @@ def _returns(draft: Draft, program: Program) -> tuple[str, ...]:
     if not chosen or draft.one_in(3):
         chosen.append(draft.pick(names))
     return tuple(dict.fromkeys(chosen))
-
-
-def _called_twice(draft: Draft, program: Program, run: Run) -> Program | None:
-    """Add a call on inputs of the same shapes, with other layouts, and perhaps one storage."""
-    before = run_steps(program.setup)
-    layouts = {
-        name: draw_layout(draft, before[name].shape)
-        for name in program.params
-        if name not in draft.literals
-    }
-    shared = draft.one_in(2)
-    bases: dict[object, str] = {}
-    again = {}
-    try:
-        for name, layout in layouts.items():
-            dtype = draft.outer[name].dtype
-            key = dtype if shared else name
-            if key not in bases:
-                bases[key] = draft.storage_for([*layouts.values()] if shared else [layout], dtype)
-            again[name] = draft.view_of(bases[key], layout)
-    except Abandon:
-        return None
-    calls = (*program.calls, tuple(again.get(name, name) for name in program.params))
-    program = replace(program, setup=tuple(_steps(draft.setup)), calls=calls)
-    return program if finishes(program, run(program)) else None

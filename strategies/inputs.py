@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Sequence
 from functools import cache, lru_cache
+from itertools import cycle, islice
 from typing import Any
 
 from reference_impl.dtypes import DType, bool_, int64
@@ -13,12 +14,15 @@ from reference_impl.registry import OPS, REQUIRES_GRAD, Form
 from reference_impl.strided import Tensor
 
 # Past these, a dtype no longer holds every whole number.
-_EXACT_UP_TO = {"int8": 127, "uint8": 255, "bfloat16": 256, "float16": 2048}
+_EXACT_UP_TO = {"int8": 127, "uint8": 255, "bfloat16": 256, "float16": 2048, "int16": 32767}
+_COUNTING = ("int64", "int32", "float64")  # they hold the sum of a long count exactly
+LONGEST_LITERAL = 512  # a longer storage repeats a short one
+PERIOD = 127  # of that; it is prime, so that few wrong strides read the right values
 
 
 def storage_step(name: str, dtype: DType, count: int, first: int, ops: Container[str]) -> Step:
     """A 1-d tensor of `count` values from `first`, all distinct as far as the dtype allows."""
-    most = _EXACT_UP_TO.get(dtype.name, 32767)
+    most = _EXACT_UP_TO.get(dtype.name, 2**23)
     if first + count > most:
         first = 1
     if dtype is bool_:  # the Thue-Morse sequence, which no stride makes periodic
@@ -30,6 +34,41 @@ def storage_step(name: str, dtype: DType, count: int, first: int, ops: Container
     else:
         return Step("arange", Form.FUNCTION, (first, first + count), _keywords(dtype), name)
     return literal_step(name, dtype, values)
+
+
+def storage_steps(
+    fresh: Callable[[], str], dtype: DType, count: int, first: int, ops: Container[str]
+) -> list[Step]:
+    """As `storage_step`, for any length. It may make more than `count` values."""
+    counts = dtype.name in _COUNTING and "arange" in ops
+    if counts or count <= LONGEST_LITERAL or "repeat" not in ops:
+        return [storage_step(fresh(), dtype, count, first, ops)]
+    return _repeated(fresh, storage_step(fresh(), dtype, PERIOD, 1 + first % 3, ops), count)
+
+
+def literal_steps(
+    fresh: Callable[[], str], dtype: DType, values: Sequence[Any], count: int, ops: Container[str]
+) -> list[Step]:
+    """A 1-d tensor of at least `count` elements, which go through `values` again and again."""
+    if count > LONGEST_LITERAL and len(values) in (1, PERIOD) and "repeat" in ops:
+        period = list(islice(cycle(values), PERIOD))
+        return _repeated(fresh, literal_step(fresh(), dtype, period), count)
+    return [literal_step(fresh(), dtype, list(islice(cycle(values), count)))]
+
+
+def length_made(last: Step, count: int) -> int:
+    """By steps that were asked for `count` elements."""
+    return PERIOD * int(last.args[1]) if last.op == "repeat" else count
+
+
+def written_out(count: int) -> range:
+    """The positions that need a value of their own, in a storage of `count` elements."""
+    return range(count if count <= LONGEST_LITERAL else PERIOD)
+
+
+def _repeated(fresh: Callable[[], str], period: Step, count: int) -> list[Step]:
+    times = -(-count // PERIOD)
+    return [period, Step("repeat", Form.METHOD, (Ref(period.results[0]), times), (), fresh())]
 
 
 @lru_cache(maxsize=4096)

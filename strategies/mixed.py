@@ -13,21 +13,25 @@ from strategies.generate import (
     as_a_function,
     draw_step,
     maybe_aliased_inputs,
+    maybe_move_on,
     weighted_ops,
     with_frills,
 )
 from strategies.gradients import with_backward
 from strategies.idioms import finishes
+from strategies.reach import NEAR, Reach, common_among
 from strategies.vocabulary import Vocabulary
 
 _BACKWARD = 6  # one program in this many is given a backward pass, if autograd allows one
 
 
-def generate_mixed(choose: Choices, vocabulary: Vocabulary, whole: bool, judge: Judge) -> Program:
+def generate_mixed(
+    choose: Choices, vocabulary: Vocabulary, whole: bool, judge: Judge, reach: Reach = NEAR
+) -> Program:
     def run(program: Program) -> Trace:
         return record(program, stepwise=False, evaluate=judge(program.has_gradients))
 
-    draft = Draft(choose, vocabulary, stepwise=False, evaluate=judge(False))
+    draft = Draft(choose, vocabulary, stepwise=False, evaluate=judge(False), reach=reach)
     with suppress(Abandon):
         draft.usual_dtype = draft.usual_dtype if draft.one_in(4) else draft.dtype(FLOATS)
     maybe_aliased_inputs(draft)
@@ -57,7 +61,11 @@ def _draw_steps(draft: Draft) -> None:
     unruled = weighted_ops(others)[0]
     before = [draft.pick(kinds) for _ in range(draft.below(3) * bool(kinds))]
     after = [draft.pick([*kinds, unruled]) for _ in range(draft.below(3))]
+    if draft.reach is not NEAR:
+        unruled = common_among(others)
+        after += [unruled] * 3
     for ops in filter(None, (*before, unruled, *after)):
+        maybe_move_on(draft)
         moment = draw_step(draft, draft.pick(ops), invalid=False)
         if moment and moment.error and moment.step and moment.step.mutates:
             return  # it may have changed something first

@@ -6,14 +6,14 @@ from reference_impl.layout import Layout, Shape
 from reference_impl.layout.core import replaced
 from strategies.choices import Choices
 
-MAX_RANK = 5
-ANY_RANK = range(MAX_RANK + 1)
+MAX_RANK = 5  # of the usual shapes
+ANY_RANK = range(9)
 _RANKS = (1, 2, 2, 2, 3, 3, 1, 2, 3, 1, 4, 4, 0, 5, 2, 0)
 _SIZES = (1, 2, 3, 2, 3, 4, 2, 2, 3, 4, 5, 6)
 _MOST_ELEMENTS = 48
 
 
-def draw_shape(choose: Choices, ranks: Sequence[int] = ANY_RANK) -> Shape:
+def draw_shape(choose: Choices, ranks: Sequence[int] = range(MAX_RANK + 1)) -> Shape:
     rank = choose.pick(_RANKS)
     if rank not in ranks:
         rank = choose.pick(ranks)
@@ -44,6 +44,18 @@ def _nested(sizes: Shape, order: Sequence[int], gap: Callable[[int], int]) -> Sh
         strides[dim] = gap(reach)
         reach = strides[dim] * (sizes[dim] or 1)
     return tuple(strides)
+
+
+def resized(layout: Layout, sizes: Shape) -> Layout:
+    """Other sizes, with the same order of dimensions, gaps and broadcasts."""
+    strides, old_reach, reach = list(layout.strides), 1, 1
+    for stride, old_size, dim in sorted(zip(layout.strides, layout.sizes, range(layout.rank))):
+        if stride >= old_reach:
+            times, extra = divmod(stride, old_reach)
+            strides[dim] = times * reach + extra
+        if stride and max(old_size, sizes[dim]) > 1:
+            old_reach, reach = stride * (old_size or 1), strides[dim] * (sizes[dim] or 1)
+    return Layout(sizes, tuple(strides), layout.offset)
 
 
 def _contiguous(choose: Choices, sizes: Shape) -> Layout:

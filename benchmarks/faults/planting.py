@@ -1,6 +1,6 @@
 """What a planted fault is, and the list of them all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -58,8 +58,9 @@ def planted(
     return plant
 
 
-def all_faults() -> list[Fault]:
-    modules = [import_module(f"{__package__}.{file}") for file in FILES]
+def all_faults(files: Sequence[str] = FILES) -> list[Fault]:
+    """By default, those that a small program can show."""
+    modules = [import_module(f"{__package__}.{file}") for file in files]
     return [value for module in modules for value in vars(module).values() if type(value) is Fault]
 
 

@@ -14,6 +14,7 @@ class Finding(Grouped):
     divergence: Divergence
     ran_before: tuple[Example, ...] = ()  # in its process, if it does not repeat alone
     repeats_after: int = 0  # how many of those make it repeat: all, or none
+    minimal: bool = False  # reduction ran to its end
 
     @property
     def lines(self) -> tuple[str, ...]:

@@ -138,7 +138,7 @@ RULES: dict[str, Callable[[Evidence], Cause | None]] = {
 
 
 def _input_traits(program: Program, moments: list[Moment]) -> set[str]:
-    traits = {"second call"} if len(program.calls) > 1 else set()
+    traits = set(("second call", "third call")[: len(program.calls) - 1])
     inputs: dict[str, Tensor] = {}
     for moment in moments:
         for name, x in zip(moment.step.operands if moment.step else (), moment.operands):

@@ -1,6 +1,6 @@
 """One way in which a target differs from what was expected."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from conformance.observe.heartbeat import SETUP
@@ -42,6 +42,11 @@ class Divergence(NamedTuple):
 class Failure(NamedTuple):
     program: Example
     divergence: Divergence
+
+
+def first_difference(expected: Sequence[Any], actual: Sequence[Any]) -> int:
+    pairs = enumerate(zip(expected, actual))
+    return next((at for at, (e, a) in pairs if e is not None and e != a), 0)
 
 
 def worst(found: Iterable[Divergence | None]) -> Divergence | None:

@@ -1,5 +1,7 @@
 """A quick test that a tensor is exactly as expected, which nearly all are."""
 
+import ctypes
+import sys
 from collections.abc import Callable
 from functools import cache, lru_cache, reduce
 from itertools import pairwise
@@ -11,7 +13,7 @@ from conformance.observe.aspects import ASPECTS
 from conformance.observe.driver import Driver
 from conformance.observe.reading import read
 from reference_impl.layout import Shape
-from reference_impl.observation import Observation
+from reference_impl.observation import Observation, Snapshot
 
 GLANCED = ("shape", "dtype", "strides", "offset", "contiguous", "bits", "values")
 _AT_ONCE = 8192  # values, as Python objects: many more would not stay in the processor's cache
@@ -42,7 +44,19 @@ def _glance_as_torch(x: Any, expected: Observation) -> bool:
         and (x.is_conj(), x.is_neg()) == bits
     ):
         return False
-    return _holds(x, shape, values, 0) if len(values) > _AT_ONCE else _flat(x, shape) == values
+    if type(values) is not Snapshot:
+        return _flat(x, shape) == values
+    return has_the_bytes(x, values) or _holds(x, shape, values, 0)
+
+
+def has_the_bytes(x: Any, expected: Snapshot) -> bool:
+    """Whether it is a plain CPU tensor, whose storage holds exactly what is expected."""
+    torch = sys.modules.get("torch")
+    if not torch or type(x) is not torch.Tensor or not x.is_cpu or torch._is_functional_tensor(x):
+        return False
+    storage, wanted = x.untyped_storage(), bytes(expected.tensor.storage)
+    whole = storage.nbytes() == len(wanted) and storage.data_ptr()
+    return bool(whole) and ctypes.string_at(storage.data_ptr(), len(wanted)) == wanted
 
 
 def _flat(x: Any, shape: Shape) -> list[Any]:
@@ -52,7 +66,7 @@ def _flat(x: Any, shape: Shape) -> list[Any]:
     return flat
 
 
-def _holds(x: Any, shape: Shape, values: list[Any], start: int) -> bool:
+def _holds(x: Any, shape: Shape, values: Snapshot, start: int) -> bool:
     """Whether a large tensor holds the values from `start` on. It is read a piece at a time."""
     row = prod(shape[1:])
     if row > _AT_ONCE:

@@ -1,17 +1,17 @@
 """Compare a target's tensors with the expected ones, and which of them share storage."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from conformance.compare.divergence import Divergence, worst
-from conformance.compare.glance import GLANCED, glance_for
+from conformance.compare.glance import GLANCED, glance_for, has_the_bytes
 from conformance.compare.tally import Tally
-from conformance.interface.observers import write_shows
+from conformance.interface import observers
 from conformance.observe.aspects import ASPECTS
 from conformance.observe.driver import Driver
 from conformance.observe.reading import look
 from conformance.oracles.leeway import Leeway
-from reference_impl.observation import Observation
+from reference_impl.observation import Observation, Snapshot
 from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import Seen, Traced
 from reference_impl.storage import Storage
@@ -75,7 +75,11 @@ class Comparison:
                 same = glance(x, expected)
             except Exception:
                 same = False
-            if difference := self._difference(name, x, expected, _NOT_GLANCED if same else _JUDGES):
+            if same and (expected.memory is None or self._has_the_memory(x, expected.memory)):
+                pass
+            elif difference := self._difference(
+                name, x, expected, _NOT_GLANCED if same else _JUDGES
+            ):
                 found.append(difference)
                 if difference.kind == "shape":
                     continue
@@ -91,6 +95,10 @@ class Comparison:
                     found.append(self._pair(name, expected.storage, key))
         return worst(found) if any(found) else None
 
+    def _has_the_memory(self, x: Any, memory: Sequence[Any]) -> bool:
+        usual = self._driver.observers["memory"] is observers.memory
+        return usual and type(memory) is Snapshot and has_the_bytes(x, memory)
+
     def probe_sharing(self, names: tuple[str, str], seen: Seen, scope: Scope) -> Divergence | None:
         """Where storages cannot be identified: write to a result, and read its operand."""
         read, write = self._driver.observers["values"], self._driver.write
@@ -101,7 +109,9 @@ class Comparison:
             return None
         expected = ours.storage is theirs.storage and ours.offset in theirs.layout.addresses()
         try:
-            actual = write_shows(scope[names[0]], scope[names[1]], len(ours.shape), read, write)
+            actual = observers.write_shows(
+                scope[names[0]], scope[names[1]], len(ours.shape), read, write
+            )
         except Exception:  # a view may be read-only
             return None
         return (
@@ -130,7 +140,7 @@ class Comparison:
             if got is None:
                 self._note_unread(name, aspect)
             elif got != wanted and (kind := _JUDGES[aspect](expected, got)):
-                difference = Divergence(kind, aspect, wanted, got, (name,))
+                difference = Divergence(kind, aspect, _as_a_list(wanted), got, (name,))
                 if kind == "shape":
                     return difference
                 found = worst([found, difference])
@@ -141,3 +151,7 @@ class Comparison:
             self._tally.unread[aspect] += 1
             if aspect == "values":
                 self.unread.add(name)
+
+
+def _as_a_list(wanted: Any) -> Any:
+    return list(wanted) if type(wanted) is Snapshot else wanted

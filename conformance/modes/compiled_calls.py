@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from itertools import product
+from weakref import WeakKeyDictionary
 
 from conformance.compare.divergence import Divergence
 from conformance.compare.errors import compare_errors
@@ -17,6 +18,7 @@ from reference_impl.program.interpret import Scope, bind
 from reference_impl.program.trace import Moment, Trace, Traced, boundary
 
 Outcome = Divergence | Passed | None
+_FORESEEN: WeakKeyDictionary[Trace, dict[Driver, Outcome]] = WeakKeyDictionary()
 
 
 def check_in_batches(
@@ -25,15 +27,14 @@ def check_in_batches(
     outcomes: dict[int, Outcome] = {}
     groups: dict[object, list[int]] = {}
     for index, (program, trace) in enumerate(cases):
-        if not _checkable(driver, trace):
-            outcomes[index] = "not_checked"
-        elif any(map(driver.lacks, program.setup + program.body)):
-            outcomes[index] = "unsupported"
-            tally.declined(NOT_OFFERED)
+        if obstacle := _obstacle(driver, cases[index]):
+            outcomes[index] = obstacle
+            if obstacle == "unsupported":
+                tally.declined(NOT_OFFERED)
         elif len(cases) > 1 and _may_share_a_graph(driver, cases[index]):
-            groups.setdefault(len(program.calls), []).append(index)
+            groups.setdefault((len(program.calls), trace.is_large), []).append(index)
         else:
-            groups[index,] = [index]
+            groups[index] = [index]
     for group in groups.values():
         outcomes.update(zip(group, _run_or_halve(driver, [cases[index] for index in group], tally)))
     found: list[Divergence | None] = []
@@ -46,6 +47,24 @@ def check_in_batches(
             tally.compared(moments)
         found.append(None if isinstance(outcome, str) else outcome)
     return found
+
+
+def foreseen(stand_in: Driver, case: Traced) -> Outcome:
+    """What a stand-in makes of a program. It is asked only once."""
+    outcomes = _FORESEEN.setdefault(case.trace, {})
+    if stand_in not in outcomes:
+        outcomes[stand_in] = (
+            _obstacle(stand_in, case) or _run_or_halve(stand_in, [case], Tally())[0]
+        )
+        stand_in.heartbeat.rest()
+    return outcomes[stand_in]
+
+
+def _obstacle(driver: Driver, case: Traced) -> Passed | None:
+    program, trace = case
+    if not _checkable(driver, trace):
+        return "not_checked"
+    return "unsupported" if any(map(driver.lacks, program.setup + program.body)) else None
 
 
 def _checkable(driver: Driver, trace: Trace) -> bool:
@@ -61,13 +80,13 @@ def _may_share_a_graph(driver: Driver, case: Traced) -> bool:
         return False
     if driver.stand_in is None:
         return True
-    [outcome] = _run_or_halve(driver.stand_in, [case], Tally())
+    outcome = foreseen(driver.stand_in, case)
     return not isinstance(outcome, str) and (outcome is None or outcome.aspect != "error")
 
 
 def _run_or_halve(driver: Driver, cases: list[Traced], tally: Tally) -> list[Outcome]:
     try:
-        with driver.context():
+        with driver.context(), driver.suited_to(cases[0].trace.is_large):
             looked = Tally()  # which counts only if the cases need not be run again
             outcomes = _run(driver, cases, looked)
         tally.add(looked)

@@ -21,9 +21,6 @@ from reference_impl.program.interpret import Scope, bind
 from reference_impl.program.trace import Moment, Traced
 from reference_impl.registry import BACKWARD
 from reports.record import Cause
-from strategies.choices import Choices
-from strategies.generate import generate
-from strategies.vocabulary import Vocabulary
 
 
 class OpByOp(ProgramMode):
@@ -31,16 +28,22 @@ class OpByOp(ProgramMode):
     whole = False
     block = 200
 
-    def _generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced:
-        return generate(choose, vocabulary)
-
     def trace(self, program: Program) -> Traced:
         return expect(program, stepwise=True)
 
     def _check(
         self, driver: Driver, cases: Sequence[Traced], tally: Tally
     ) -> list[Divergence | None]:
-        return [_follow(driver, case, tally) for case in cases]
+        return [self._located(driver, case, _follow(driver, case, tally)) for case in cases]
+
+    def _located(self, driver: Driver, case: Traced, found: Divergence | None) -> Divergence | None:
+        """A quick look may meet the damage of a write only at a later step."""
+        if not found or case.trace.thorough:
+            return found
+        if not any(m.step and m.step.mutates for m in found.moments_in(case.trace)):
+            return found
+        closer = self.trace(case.program)
+        return worst([_follow(driver, closer, Tally()), found]) if closer.trace.thorough else found
 
     def cause(self, case: Traced, divergence: Divergence, coarse: bool) -> Cause:
         return cause_of(case, divergence, coarse)
@@ -70,7 +73,7 @@ def _follow(driver: Driver, case: Traced, tally: Tally) -> Divergence | None:
     program, trace = case
     walk = _Walk(driver, tally, case)
     outer: Scope = {}
-    with driver.context():
+    with driver.context(), driver.suited_to(trace.is_large):
         setup = walk.follow(SETUP, trace.setup, len(trace.setup), outer)
         body: list[Moment] = []
         for call, (names, moments) in enumerate(zip(program.calls, trace.calls)):
@@ -87,6 +90,7 @@ class _Walk:
         self.found: Divergence | None = None
         self._driver = driver
         self._tally = tally
+        self._thorough = case.trace.thorough
         self._comparison = Comparison(driver, tally, case)
         self._place = (SETUP, 0)  # the call and the moment that are being compared
         self._probes = driver.write and not driver.observers["storage"]  # see sharing by writing
@@ -161,9 +165,13 @@ class _Walk:
         return found
 
     def _end(self, moments: list[Moment], scope: Scope) -> Divergence | None:
-        """See everything, unless the last step was a mutation and so has just done that."""
+        """See everything, unless that was just done after a mutation."""
         last = moments[-2].step if len(moments) > 1 else None
-        return None if last and last.mutates else self._look(moments[-1], scope, afresh=True)
+        return (
+            None
+            if self._thorough and last and last.mutates
+            else self._look(moments[-1], scope, afresh=True)
+        )
 
     def _look(self, moment: Moment, scope: Scope, afresh: bool) -> Divergence | None:
         seen = moment.seen

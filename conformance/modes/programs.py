@@ -16,21 +16,31 @@ from reference_impl.program import Program, Step
 from reference_impl.program.trace import Moment, Traced
 from reports.record import Cause
 from strategies.choices import Choices
+from strategies.generate import generate
 from strategies.mixed import generate_mixed
+from strategies.reach import NEAR, Reach
 from strategies.vocabulary import Vocabulary
 
 
 class ProgramMode(Mode[Traced]):
     whole: ClassVar[bool]  # whether the body is compiled as one function
 
-    def generate(self, choose: Choices, vocabulary: Vocabulary, mixed: bool = False) -> Traced:
+    def generate(
+        self, choose: Choices, vocabulary: Vocabulary, mixed: bool = False, reach: Reach = NEAR
+    ) -> Traced:
         """A `mixed` program may have the vocabulary's unmodelled ops too."""
+        if reach.calls > 1 and not self.whole:
+            reach = NEAR
         if mixed:
-            return self.trace(generate_mixed(choose, vocabulary, self.whole, Oracles))
-        return self._generate(choose, vocabulary)
+            return self.trace(generate_mixed(choose, vocabulary, self.whole, Oracles, reach))
+        case = generate(choose, vocabulary, self.whole, reach)
+        if reach is not NEAR and case.trace.unspecified:  # long sums and wide values often round
+            return self.trace(case.program)
+        return self._prepared(case)
 
-    @abstractmethod
-    def _generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced: ...
+    def _prepared(self, case: Traced) -> Traced:
+        """As it will be run."""
+        return case
 
     def check(
         self, driver: Driver, cases: Sequence[Traced], tally: Tally

@@ -17,9 +17,6 @@ from reference_impl.program import Program, Step
 from reference_impl.program.trace import Traced
 from reference_impl.registry import BACKWARD, REQUIRES_GRAD
 from reports.record import Cause
-from strategies.choices import Choices
-from strategies.generate import generate
-from strategies.vocabulary import Vocabulary
 
 
 class WholeProgram(ProgramMode):
@@ -28,8 +25,8 @@ class WholeProgram(ProgramMode):
     block = 32
     blameless = PLAIN_OPS  # every write, for one, is turned into the plainest
 
-    def _generate(self, choose: Choices, vocabulary: Vocabulary) -> Traced:
-        return _for_a_compiler(generate(choose, vocabulary, whole=True))
+    def _prepared(self, case: Traced) -> Traced:
+        return _for_a_compiler(case)
 
     def trace(self, program: Program) -> Traced:
         return _for_a_compiler(expect(program, stepwise=False))

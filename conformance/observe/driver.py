@@ -4,8 +4,8 @@ import inspect
 import operator
 import sys
 import warnings
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any
 
@@ -27,6 +27,8 @@ from reference_impl.registry import OPS
 from reports.record import KINDS
 
 NOT_OFFERED = LookupError("the target lacks the op, this spelling of it, a dtype or an argument")
+THREADS = 3  # for a large case; an odd number divides few sizes evenly
+PATIENCE = 10  # times the time limit, for a large case
 _MISTAKES = (NameError, ImportError, AttributeError)
 TORCH_ERRORS: tuple[type[Exception], ...] = (
     NotImplementedError,
@@ -72,6 +74,19 @@ class Driver:
 
     def context(self) -> AbstractContextManager[Any]:
         return self.target.context() if self.target.context else nullcontext()
+
+    def suited_to(self, large: bool) -> AbstractContextManager[Any]:
+        return self._for_a_large_case() if large else nullcontext()
+
+    @contextmanager
+    def _for_a_large_case(self) -> Iterator[None]:
+        """It gets more time, and threads, without which a kernel does not split its work."""
+        with ExitStack() as stack:
+            stack.enter_context(self.heartbeat.patient(PATIENCE))
+            if (torch := sys.modules.get("torch")) and (usual := torch.get_num_threads()) < THREADS:
+                torch.set_num_threads(THREADS)
+                stack.callback(torch.set_num_threads, usual)
+            yield
 
     def require_usable(self) -> None:
         """An error that sticks to the process would make a finding of every later program."""

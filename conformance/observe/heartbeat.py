@@ -1,6 +1,8 @@
 """Where a target is in its work. Another process can read this after a crash or during a hang."""
 
 from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ class Position(NamedTuple):
 
 
 class Heartbeat:
-    SIZE = 5
+    SIZE = 6
 
     def __init__(self, cells: Any = None, of_stand_in: bool = False) -> None:
         """`cells` is a buffer of `SIZE` doubles."""
@@ -43,12 +45,22 @@ class Heartbeat:
         cells = self._cells
         cells[1], cells[2], cells[3], cells[4] = 0, 0, program, False
 
+    @contextmanager
+    def patient(self, times: float) -> Iterator[None]:
+        """Time counts for this many times less."""
+        self._cells[5] = times
+        try:
+            yield
+        finally:
+            self.rest()
+            self._cells[5] = 0
+
     @property
     def busy_for(self) -> float:
-        since = self._cells[0]
-        return monotonic() - since if since else 0.0
+        since, patience = self._cells[0], self._cells[5]
+        return (monotonic() - since) / (patience or 1) if since else 0.0
 
     @property
     def position(self) -> Position:
-        _, call, at, program, in_stand_in = map(int, self._cells)
+        _, call, at, program, in_stand_in = map(int, self._cells[:5])
         return Position(program, call, at, bool(in_stand_in))

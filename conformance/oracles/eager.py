@@ -18,7 +18,7 @@ from reference_impl.memory import overwrite
 from reference_impl.program import Ref, Step
 from reference_impl.program.interpret import Scope
 from reference_impl.registry import BACKWARD, OPS, stem
-from reference_impl.storage import Storage
+from reference_impl.storage import Storage, all_known
 from reference_impl.strided import Tensor
 
 _IGNORES_ITS_FIRST = re.compile(
@@ -37,8 +37,12 @@ def require_known(step: Step, scope: Scope) -> None:
 
 
 def _require_known(operands: Iterable[Any]) -> None:
-    if any(None in x.elements() for x in operands if type(x) is Tensor):
+    if any(_has_unknowns(x) for x in operands if type(x) is Tensor):
         raise Unspecified(Why.UNKNOWN_VALUE)
+
+
+def _has_unknowns(x: Tensor) -> bool:
+    return not all_known(x.storage.cells(x.dtype)) and None in x.elements()
 
 
 class Mirror:

@@ -7,6 +7,7 @@ from typing import Any
 
 from conformance.causes.ranking import PLAIN_OPS, rank
 from conformance.oracles.choice import evaluate
+from conformance.reduce.inputs import STEPPED
 from conformance.reduce.tidy import substituted
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Program, Ref, Step
@@ -142,7 +143,8 @@ def _plainer(value: Any) -> Iterator[Any]:
             yield False
         case int():
             from_the_front = range(2, 5) if value < 0 else ()
-            yield from dict.fromkeys((0, 1, *from_the_front, -1, int(value / 2), abs(value) - 1))
+            less = [abs(value) - 1] * (abs(value) <= STEPPED)
+            yield from dict.fromkeys((0, 1, *from_the_front, -1, int(value / 2), *less))
         case float() | complex():
             yield 1
         case Const(name) if name in DTYPES:

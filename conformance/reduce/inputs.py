@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, cycle, islice
+from itertools import count
 from typing import Any, NamedTuple
 
 from conformance.oracles.choice import evaluate
@@ -16,7 +16,15 @@ from reference_impl.program.trace import run_steps
 from reference_impl.registry import REQUIRES_GRAD
 from reference_impl.strided import Tensor
 from strategies.arguments import GRADIENT
-from strategies.inputs import leaf_step, literal_step, storage_step, view_steps
+from strategies.inputs import (
+    LONGEST_LITERAL,
+    PERIOD,
+    leaf_step,
+    length_made,
+    literal_steps,
+    storage_steps,
+    view_steps,
+)
 from strategies.vocabulary import Vocabulary
 
 # The smallest layout of each class, so that one bug ends in one place from wherever it started.
@@ -32,6 +40,8 @@ _LANDMARKS = (
     Layout((2, 2), (1, 2)),
     Layout((2, 2), (1, 1)),
 )
+
+STEPPED = 80  # a number up to this is lowered by 1 at a time
 
 
 class Input(NamedTuple):
@@ -55,14 +65,21 @@ def describe(scope: Scope, names: list[str], literal: bool) -> Inputs:
         cells = tuple(cell or 0 for cell in x.storage.cells(x.dtype))
         reach = max(scope[n].layout.extent for n in names if scope[n].storage is x.storage)
         whole = x.dtype.is_integral or (x.dtype.is_floating_point and _are_whole(cells))
-        kept = cells if literal and whole else None
+        kept = _once(cells) if literal and whole else None
         spare = max(len(cells) - reach, 0)
         inputs[name] = Input((x.storage, x.dtype), x.layout, x.dtype, spare, kept)
     return inputs
 
 
+def _once(cells: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Without the repeats of a long storage."""
+    if len(cells) <= LONGEST_LITERAL:
+        return cells
+    return cells[:PERIOD] if cells[PERIOD:] == cells[:-PERIOD] else cells
+
+
 def _are_whole(cells: tuple[float, ...]) -> bool:
-    return all(abs(cell) < 2**24 and cell == int(cell) for cell in cells)
+    return all(abs(cell) < 2**53 and cell == int(cell) for cell in cells)
 
 
 def leaves_of(program: Program) -> set[str]:
@@ -74,7 +91,8 @@ def leaves_of(program: Program) -> set[str]:
 def inputs_of(program: Program) -> Inputs:
     scope = run_steps(program.setup, {}, evaluate)
     names = list(dict.fromkeys(name for call in program.calls for name in call))
-    literals = {scope[step.results[0]].storage for step in program.setup if step.op == "tensor"}
+    written = (step for step in program.setup if step.op in ("tensor", "repeat"))
+    literals = {scope[step.results[0]].storage for step in written}
     plain, exact = describe(scope, names, False), describe(scope, names, True)
     inputs = {name: (exact if scope[name].storage in literals else plain)[name] for name in names}
     leaves = leaves_of(program)
@@ -91,16 +109,13 @@ def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Ite
     for name, (storage, layout, dtype, spare, cells, leaf) in inputs.items():
         if storage not in bases:
             size = spare + max(x.layout.extent for x in inputs.values() if x.storage == storage)
-            bases[storage] = fresh(), size
             if cells:
-                kind = bool if dtype.kind is Kind.BOOL else int
-                values = [kind(cell) for cell in islice(cycle(cells), size)]
-                setup.append(literal_step(bases[storage][0], dtype, values))
+                values = list(map(bool if dtype.kind is Kind.BOOL else int, cells))
+                setup += literal_steps(fresh, dtype, values, size, vocabulary.offered)
             else:
-                setup.append(
-                    storage_step(bases[storage][0], dtype, size, first, vocabulary.offered)
-                )
+                setup += storage_steps(fresh, dtype, size, first, vocabulary.offered)
                 first += size
+            bases[storage] = setup[-1].results[0], length_made(setup[-1], size)
         steps = view_steps(*bases[storage], layout, vocabulary.offered, fresh)
         if steps is None or dtype not in vocabulary.dtypes:
             return
@@ -116,8 +131,14 @@ def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Ite
 def simpler_inputs(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     inputs = inputs_of(program)
     for changes in _changes(inputs, vocabulary):
-        for candidate in with_inputs(program, inputs | changes, vocabulary):
-            yield from _with_fitting_gradient(candidate, vocabulary)
+        yield from with_changed_inputs(program, inputs | changes, vocabulary)
+
+
+def with_changed_inputs(
+    program: Program, inputs: Inputs, vocabulary: Vocabulary
+) -> Iterator[Program]:
+    for candidate in with_inputs(program, inputs, vocabulary):
+        yield from _with_fitting_gradient(candidate, vocabulary)
 
 
 def _with_fitting_gradient(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
@@ -155,17 +176,17 @@ def _changes(inputs: Inputs, vocabulary: Vocabulary) -> Iterator[Inputs]:
     for name, x in inputs.items():
         twins = {n: y for n, y in inputs.items() if y.layout.sizes == x.layout.sizes and n != name}
         for layout in _LANDMARKS:
-            changed = {name: x._replace(layout=layout, spare=0)}
+            change = {name: x._replace(layout=layout, spare=0)}
             if twins:
                 plain = Layout.contiguous(layout.sizes)
-                yield changed | {n: y._replace(layout=plain, spare=0) for n, y in twins.items()}
-            yield changed
+                yield change | {n: y._replace(layout=plain, spare=0) for n, y in twins.items()}
+            yield change
         for dim, size in _smaller_sizes(x.layout):
             for pack in (True, False):
-                changed = {name: _resized(x, dim, size, pack)}
+                change = {name: _resized(x, dim, size, pack)}
                 if twins:
-                    yield changed | {n: _resized(y, dim, size, pack) for n, y in twins.items()}
-                yield changed
+                    yield change | {n: _resized(y, dim, size, pack) for n, y in twins.items()}
+                yield change
         yield from ({name: x._replace(layout=layout)} for layout in _plainer(x.layout))
         yield {name: x._replace(storage=name)}
         yield {name: x._replace(leaf=False)}
@@ -180,7 +201,7 @@ def _smaller_sizes(layout: Layout) -> Iterator[tuple[int, int | None]]:
     """A size of None drops the dimension. A size of 0 is a special case, so it tries to grow."""
     yield from ((dim, None) for dim in range(layout.rank))
     for dim, size in enumerate(layout.sizes):
-        options = {1, 2, size // 2, size - 1}
+        options = {1, 2, size // 2, size - 1} if size <= STEPPED else {1, 2}
         yield from ((dim, new) for new in sorted(options) if 0 < new < (size or 3))
 
 
@@ -208,6 +229,7 @@ def _plainer(layout: Layout) -> Iterator[Layout]:
     yield _packed(layout)
     yield from (layout._replace(offset=new) for new in (0, 1, offset - 1) if 0 <= new < offset)
     for dim, stride in enumerate(strides):
-        for new in sorted({1, 2, stride // 2, stride - 1}):
+        just_apart = _packed(layout).strides[dim] + 1
+        for new in sorted({1, 2, stride // 2, stride - 1 if stride <= STEPPED else just_apart}):
             if 0 < new < stride:
                 yield layout._replace(strides=(*strides[:dim], new, *strides[dim + 1 :]))

@@ -10,7 +10,7 @@ from conformance.compare.divergence import Divergence, Failure
 from conformance.modes.programs import ProgramMode
 from conformance.observe.heartbeat import SETUP
 from conformance.oracles.choice import EAGER, evaluate
-from conformance.reduce import calls, structure
+from conformance.reduce import calls, sizes, structure
 from conformance.reduce.inputs import simpler_inputs
 from conformance.reduce.reducer import Reducer
 from conformance.reduce.tidy import complexity, tidy, unguard_last
@@ -28,7 +28,9 @@ _STRUCTURE: tuple[Move, ...] = (
     *(structure.fewer_calls, structure.fewer_steps),
     *(structure.fewer_returns, structure.later_start),
 )
+_OF_INPUTS = (sizes.small_at_once, sizes.smaller_sizes, simpler_inputs)
 _DETAIL: tuple[Move, ...] = (
+    *(sizes.small_at_once, sizes.smaller_sizes),
     *(calls.plainer_writes, calls.plainer_ops, simpler_inputs, structure.separate_operands),
     *(calls.synonyms, calls.plainer_arguments, calls.by_position, calls.fresh_arguments),
 )
@@ -72,7 +74,7 @@ class ProgramReducer(Reducer[ProgramMode]):
             for move in moves:
                 while not self._settled(best, early):
                     candidates = move(best.case.program, self.goal.vocabulary)
-                    if move is simpler_inputs:
+                    if move in _OF_INPUTS:
                         candidates = self._refitted(candidates, best.case)
                     better = self._first_improvement(best, candidates, move)
                     if better is None:
@@ -84,7 +86,9 @@ class ProgramReducer(Reducer[ProgramMode]):
 
     def _settled(self, best: _Best, early: bool) -> bool:
         """Before `early`, spare steps may remain, and the fault may lie with one of them."""
-        if (early or len(best.case.program.body) == 1) and best.identity in self.goal.known:
+        identity, goal = best.identity, self.goal
+        listed = identity and (identity in goal.known or identity.form in goal.likely)
+        if listed and (early or len(best.case.program.body) == 1):
             return True
         met = self._met(best.cause)
         if met is None or ANOTHER_OP in met.needs:  # with plain inputs, that op may be at fault
@@ -135,7 +139,7 @@ class ProgramReducer(Reducer[ProgramMode]):
         """Each program, and if its new inputs no longer suit a step, with that step drawn again."""
         wanted = _refusals(old)
         for program in programs:
-            if not (case := self._sound(program)):
+            if repr(tidy(program)) in self._tried or not (case := self._sound(program)):
                 continue
             if _refusals(case) == wanted:
                 yield program

@@ -1,7 +1,7 @@
 """Try candidates, and keep whichever is simpler and diverges in the same way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from math import inf
@@ -27,6 +27,7 @@ class Goal(NamedTuple):
     met: Sequence[Cause] = ()  # at a program that one of these covers
     strict: bool = False  # a baseline may excuse the result, so moves must keep the fault's manner
     known: frozenset[Identity] = frozenset()  # at a program that is one of these
+    likely: frozenset[Hashable] = frozenset()  # at one with the form of an entry not yet replayed
     until: float = inf  # at this time, by the monotonic clock
 
 
@@ -44,16 +45,16 @@ class Reducer(ABC, Generic[M]):
     def reduce(self, failure: Failure) -> tuple[Failure, Cause]:
         """The reduced failure and its cause, or the cause already met that it comes down to."""
 
+    @property
+    def may_go_on(self) -> bool:
+        return self.budget > 0 and monotonic() < self.goal.until
+
     def _met(self, cause: Cause) -> Cause | None:
         return next((met for met in self.goal.met if met.covers(cause)), None)
 
     def _alike_among(self, cases: Iterator[C], like: Divergence) -> Iterator[tuple[C, Divergence]]:
         """Each that diverges as `like` does. One that is not taken counts as tried."""
-        while (
-            self.budget > 0
-            and monotonic() < self.goal.until
-            and (group := list(islice(cases, self.width)))
-        ):
+        while self.may_go_on and (group := list(islice(cases, self.width))):
             self.budget -= 1
             for case, divergence in zip(group, self.check(group)):
                 if divergence and alike(divergence, like):

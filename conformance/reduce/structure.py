@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 from conformance.oracles.choice import evaluate
 from conformance.reduce.inputs import Inputs, describe, inputs_of, leaves_of, with_inputs
@@ -23,6 +24,9 @@ def setup_step_alone(program: Program, at: int) -> Program:
 def fewer_calls(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     if len(program.calls) > 1:
         yield from (replace(program, calls=(call,)) for call in program.calls)
+    if len(program.calls) > 2:
+        pairs = combinations(program.calls, len(program.calls) - 1)
+        yield from (replace(program, calls=calls) for calls in pairs)
 
 
 def fewer_steps(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:

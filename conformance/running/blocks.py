@@ -5,18 +5,20 @@ from typing import NamedTuple
 
 from conformance.settings.options import Options
 from conformance.sources.programs import Seeded, Source
+from conformance.workers.jobs import Sieve
 from conformance.workers.profile import Profile
 from strategies.vocabulary import Vocabulary
 
 _LEAST_BLOCKS = 16  # so that a small run can still be shared out
 _LARGEST_BLOCK = 1000
-_GUIDED_BLOCK = 250
+_SIFTED_BLOCK = 250
+_FAR_BLOCK = 8  # times smaller than the usual one
 
 
 class Block(NamedTuple):
     source: Source
     indexes: range
-    guided: bool = False  # only what diverges on the stand-in is run on the target
+    sieve: Sieve | None = None
 
 
 def counted_blocks(options: Options, vocabulary: Vocabulary) -> list[Block]:
@@ -31,10 +33,14 @@ def counted_blocks(options: Options, vocabulary: Vocabulary) -> list[Block]:
     return [Block(Seeded(options.seed, vocabulary), part) for part in parts if part]
 
 
-def timed_block(options: Options, vocabulary: Vocabulary, profile: Profile, turn: int) -> Block:
-    """Every other one may be guided."""
+def timed_block(
+    options: Options, source: Seeded, profile: Profile, turn: int, sieve: Sieve | None = None
+) -> Block:
     index, total = options.shard or (1, 1)
     start = (index - 1 + turn * total) * _LARGEST_BLOCK
-    guided = profile.has_guide and turn % 2 == 1
-    size = _GUIDED_BLOCK if guided else min(max(profile.mode.block, profile.batch), _LARGEST_BLOCK)
-    return Block(Seeded(options.seed, vocabulary), range(start, start + size), guided)
+    size = min(max(profile.mode.block, profile.batch), _LARGEST_BLOCK)
+    if source.far:
+        size //= _FAR_BLOCK
+    elif sieve not in (None, Sieve.PASSING):
+        size = _SIFTED_BLOCK
+    return Block(source, range(start, start + size), sieve)

@@ -16,8 +16,9 @@ from conformance.compare.tally import Tally
 from conformance.running.blocks import Block, counted_blocks, timed_block
 from conformance.running.checker import Checker
 from conformance.running.clock import Clock
-from conformance.running.steering import Ration, quieter
-from conformance.sources.programs import Stretch
+from conformance.running.schedule import Schedule, Work
+from conformance.running.steering import Ration, quieter, sieve_for
+from conformance.sources.programs import Seeded, Stretch
 from conformance.triage.baseline import Addition, Entry
 from conformance.triage.confirm import misleads_eager
 from conformance.triage.judge import Judge
@@ -28,6 +29,7 @@ from conformance.workers.screening import Harvest, Sighting, screen
 from reports.record import Cause, OpTally, TargetRun
 
 T = TypeVar("T")
+_SHORT_TURN = 0.1  # seconds, after which such a turn starts no more
 
 
 class Progress(NamedTuple):
@@ -63,12 +65,14 @@ class Search:
     def seeded(self) -> None:
         """The search that the options ask for."""
         checker, options = self.checker, self.checker.options
-        self._begin(checker.known.entries)
-        if not checker.vocabulary.searched or not checker.vocabulary.dtypes:
+        searchable = bool(checker.vocabulary.searched and checker.vocabulary.dtypes)
+        self._begin(checker.known.entries, by_turns=searchable)
+        if not searchable:
             self._clock = Clock()  # more time would not help
             self.through([])
         elif self._clock.timed:
-            self.through(self._steered())
+            self._by_turns()
+            self.through([])
         else:
             blocks = counted_blocks(options, checker.vocabulary)
             self._empty_shard = not blocks
@@ -121,8 +125,8 @@ class Search:
             seconds=monotonic() - self._started,
         )
 
-    def _begin(self, entries: Sequence[Entry]) -> None:
-        """Start the clock, and replay these entries of the baseline."""
+    def _begin(self, entries: Sequence[Entry], by_turns: bool = False) -> None:
+        """Start the clock, and replay these entries, unless a timed search will `by_turns`."""
         checker, options = self.checker, self.checker.options
         self._seeded = True
         if options.updating:  # it needs every entry, so the clock starts after them
@@ -131,29 +135,56 @@ class Search:
             checker.pool.wake()
             self._clock = Clock(options.time)
             checker.pool.deadline = self._clock.deadline
-        if not options.updating:
+        if by_turns and self._clock.timed:
+            self._entries = list(entries)
+        elif not options.updating:
             self.replay(entries)
 
-    def _steered(self) -> Iterator[Block]:
-        """Three blocks in four use a quieter vocabulary."""
-        checker = self.checker
-        for turn in takewhile(lambda _: self._clock.may_search(), count()):
-            counts = Counter[Cause]()
-            for line in self.ledger.lines():
-                counts[line.finding.cause] += line.count
-            with self._lock:
-                quiet = quieter(checker.vocabulary, checker.profile, counts, self._tally.by_op())
-            vocabulary = quiet if turn % 4 else checker.vocabulary
-            yield timed_block(checker.options, vocabulary, checker.profile, turn)
+    def _by_turns(self) -> None:
+        profile = self.checker.profile
+        sifted = (Work.WRONG_VALUE, Work.FAILING)
+        schedule = Schedule(kind for kind in Work if profile.has_stand_in or kind not in sifted)
+        entries = iter(() if self.checker.options.updating else self._entries)
+
+        def take(turn: int) -> None:
+            with schedule.turn() as kind:
+                if kind is not Work.BASELINE:
+                    self._search(kind, turn, schedule)
+                elif entry := next(entries, None):
+                    self._judge.replay(entry)
+                else:
+                    schedule.drop(kind)
+
+        self._in_parallel(take, takewhile(lambda _: self._clock.may_search(), count()))
+
+    def _search(self, kind: Work, turn: int, schedule: Schedule) -> None:
+        """Three blocks in four use a quieter vocabulary. A new finding earns its time back."""
+        checker, started, met = self.checker, monotonic(), self._failing()
+        counts = Counter[Cause]()
+        for line in self.ledger.lines():
+            counts[line.finding.cause] += line.count
+        with self._lock:
+            quiet = quieter(checker.vocabulary, checker.profile, counts, self._tally.by_op())
+        source = Seeded(
+            checker.options.seed, quiet if turn % 4 else checker.vocabulary, kind is Work.FAR
+        )
+        sieve = sieve_for(kind, checker.profile, keeps_failing=bool(counts or self._entries))
+        block = timed_block(checker.options, source, checker.profile, turn, sieve)
+        self._explore(block, until=inf if kind is Work.USUAL else monotonic() + _SHORT_TURN)
+        if self._failing() > met:
+            schedule.charge(kind, started - monotonic())
+
+    def _failing(self) -> int:
+        return sum(line.finding.fails for line in self.ledger.lines())
 
     def _explore(self, block: Block, until: float = inf) -> bool:
         """Returns whether it got to the block's end."""
-        source, indexes, guided = block
+        source, indexes, sieve = block
         # A counted search learns afresh in each block, so that jobs and shards change nothing.
         met: dict[int, Line] = {}
         while indexes and self._clock.may_search() and monotonic() < until:
             started = monotonic()
-            how = Screening(self._judge.hangs(), guided, self._clock.searches_until)
+            how = Screening(self._judge.hangs(), sieve, self._clock.searches_until)
             taken, sightings = self._screen(Stretch(source, indexes), how)
             screening = monotonic() - started
             indexes = indexes[taken:] if taken else range(0)

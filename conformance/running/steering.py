@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from time import monotonic
 
+from conformance.running.schedule import Work
+from conformance.workers.jobs import Sieve
 from conformance.workers.profile import Profile
 from reference_impl.registry import family_of
 from reports.record import KINDS, Cause, OpTally
@@ -40,6 +42,13 @@ def quieter(
         return tuple(op for op in kept if op not in noisy) or ops
 
     return replace(vocabulary, ops=quiet(vocabulary.ops), unmodelled=quiet(vocabulary.unmodelled))
+
+
+def sieve_for(kind: Work, profile: Profile, keeps_failing: bool) -> Sieve | None:
+    """Once a target has failed, what fails on its stand-in is left to turns of its own."""
+    if kind is Work.USUAL and profile.has_stand_in and keeps_failing:
+        return Sieve.PASSING
+    return {Work.WRONG_VALUE: Sieve.WRONG_VALUE, Work.FAILING: Sieve.FAILING}.get(kind)
 
 
 class Ration:

@@ -11,9 +11,23 @@ from conformance.modes.programs import ProgramMode
 from reference_impl.program.trace import Traced
 from strategies.choices import seeded
 from strategies.enumeration import SCOPES
+from strategies.reach import HIGH_RANK, HUGE, LONG_ROWS, NEAR, THOUSANDS, THREE_CALLS, Reach
 from strategies.vocabulary import Vocabulary
 
 _MIXED = 3  # one program in this many has ops with no rule
+# One program in this many is far. They cost more, so a long search has fewer after its first.
+_FAR_AT_FIRST, _FIRST, _FAR_LATER = 7, 2000, 70
+# Their number has no factor in common with the other periods, so that every pairing comes up.
+_FAR = (
+    *(HIGH_RANK, LONG_ROWS, THREE_CALLS, HUGE, THOUSANDS, HIGH_RANK),
+    *(HUGE, THREE_CALLS, LONG_ROWS, HIGH_RANK, HUGE),
+)
+
+
+def reach_at(index: int) -> Reach:
+    """Of the program at this place in a search."""
+    turn, place = divmod(index + 1, _FAR_AT_FIRST if index < _FIRST else _FAR_LATER)
+    return NEAR if place else _FAR[(turn - 1) % len(_FAR)]
 
 
 class Source(Protocol):
@@ -27,10 +41,11 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class Seeded:
-    """A program depends on the seed and its index, and on nothing else."""
+    """A program depends on these and its index, and on nothing else."""
 
     seed: int
     vocabulary: Vocabulary
+    far: bool | None = None  # for all programs or for none, in place of the usual share
 
     def cases(self, indexes: range, mode: AnyMode) -> Iterator[Traced]:
         assert isinstance(mode, ProgramMode)
@@ -39,7 +54,12 @@ class Seeded:
             mixed = bool(vocabulary.unmodelled) and (
                 at % _MIXED == _MIXED - 1 or not vocabulary.ops
             )
-            yield mode.generate(seeded(f"{self.seed}/{at}"), vocabulary, mixed)
+            yield mode.generate(seeded(f"{self.seed}/{at}"), vocabulary, mixed, self._reach(at))
+
+    def _reach(self, index: int) -> Reach:
+        if self.far is None:
+            return reach_at(index)
+        return _FAR[index % len(_FAR)] if self.far else NEAR
 
 
 @dataclass(frozen=True)

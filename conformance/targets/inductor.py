@@ -3,17 +3,26 @@ import shutil
 import sys
 from dataclasses import replace
 
+import torch
+
 from conformance.interface.dynamo import compiled_with
-from conformance.interface.target import Unavailable
+from conformance.interface.target import Function, Unavailable
 from conformance.targets import aot_eager
 
 _COMPILER = os.environ.get("CXX", {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++"))
 if not shutil.which(_COMPILER):
     raise Unavailable(f"inductor needs a C++ compiler, and {_COMPILER} was not found")
 
+
+def without_cpp(program: Function) -> Function:
+    """Inductor's passes, with eager's kernels."""
+    torch._dynamo.reset()
+    return torch.compile(program, fullgraph=True, options={"disable_cpp_codegen": True})
+
+
 target = replace(
     compiled_with("inductor", False, "torch.compile with its default back end, on the CPU"),
     batch=32,
-    stand_in=aot_eager.target,
+    stand_in=replace(aot_eager.target, compile=without_cpp, stand_in=aot_eager.target),
     timeout=300,
 )

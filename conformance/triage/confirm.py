@@ -29,7 +29,7 @@ class Confirmer:
             self._alone[key] = again and blame(self._pool, again)
         again = self._alone[key]
         if again and again.cause.kind == finding.cause.kind:
-            return replace(again, cause=finding.cause)
+            return replace(again, cause=finding.cause, minimal=finding.minimal)
         if finding.fails:
             return self._with_its_past(finding, sighting)
         return again if again and again.fails else replace(finding, status="flaky")
@@ -38,7 +38,10 @@ class Confirmer:
         """A fault that comes and goes misleads reduction, so the program as found is tried too."""
         past = self._recall(sighting.before)
         found = replace(
-            finding, program=sighting.failure.program, divergence=sighting.failure.divergence
+            finding,
+            program=sighting.failure.program,
+            divergence=sighting.failure.divergence,
+            minimal=False,
         )
         if found.program != finding.program and (again := self._repeat(found, ())):
             return blame(self._pool, again)

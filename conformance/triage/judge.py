@@ -74,13 +74,25 @@ class Judge:
         if strict:
             found = [line.identity for line in self.ledger.lines() if line.identity]
             identities = frozenset(i for i in [*known.standing, *found] if i.kind == kind)
-            goal = goal._replace(strict=True, known=identities, until=inf)
-        reduced = self._pool.reduce(sighting.failure, goal)
+            goal = goal._replace(
+                strict=True, known=identities, likely=known.likely(kind), until=inf
+            )
+        reduced = self._reduce(sighting.failure, goal)
         if isinstance(reduced, Cause):
             self.ledger.count(lines[reduced])
             return lines[reduced]
         excuse = self._excuse(reduced, goal) if strict else None
         return self._record(excuse or reduced, sighting)
+
+    def _reduce(self, failure: Failure, goal: Goal) -> Finding | Cause:
+        """It goes on past a form whose entries turn out not to be this bug."""
+        reduced = self._pool.reduce(failure, goal)
+        if isinstance(reduced, Finding) and goal.likely:
+            identity = self._known.identity(reduced)
+            if identity.form in goal.likely and not self._known.excuse(identity):
+                further = goal._replace(likely=goal.likely - {identity.form})
+                return self._reduce(Failure(reduced.program, reduced.divergence), further)
+        return reduced
 
     def _groups(self, kind: str, met: Iterable[Line]) -> dict[Cause, Line]:
         """The findings that a failure may join merely by having what they need."""
@@ -100,7 +112,7 @@ class Judge:
             return excuse
         # The entry may be in a plainer dtype than any that this run searches.
         wider = goal._replace(vocabulary=replace(goal.vocabulary, dtypes=dtypes), met=())
-        further = self._pool.reduce(Failure(reduced.program, reduced.divergence), wider)
+        further = self._reduce(Failure(reduced.program, reduced.divergence), wider)
         assert isinstance(further, Finding)
         return self._known.excuse(self._known.identity(further))
 

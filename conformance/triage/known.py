@@ -36,6 +36,16 @@ class Known:
                 self.replay(entry)
         return self.standing.get(identity)
 
+    def likely(self, kind: str) -> frozenset[Hashable]:
+        """The forms of the entries of this kind that have not been replayed."""
+        if len(self.replayed) == len(self.entries):
+            return frozenset()
+        return frozenset(
+            form
+            for form, entries in self._by_form.items()
+            if any(entry.kind == kind and entry not in self.replayed for entry in entries)
+        )
+
     def status(self, entry: Entry) -> BaselineEntryStatus:
         replayed = self.replayed.get(entry)
         return (

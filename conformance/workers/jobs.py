@@ -1,6 +1,7 @@
 """What a worker can be asked to check. Each job takes the worker's Driver first."""
 
 from collections.abc import Sequence
+from enum import Enum
 from itertools import islice
 from math import inf
 from time import monotonic
@@ -10,9 +11,11 @@ from conformance.causes.finding import Finding
 from conformance.compare.divergence import Divergence, Example, Failure
 from conformance.compare.tally import Tally
 from conformance.modes.choice import mode_of
+from conformance.modes.compiled_calls import foreseen
 from conformance.modes.interface import Hang
 from conformance.observe.driver import Driver
 from conformance.sources.programs import Source
+from reference_impl.program.trace import Traced
 from strategies.calls.choice import CallChoice, Listing
 from strategies.calls.plan import Survey
 from strategies.calls.trial import CallKey
@@ -26,11 +29,23 @@ _QUICK = 0.005  # seconds for a program, under which it pays to make several ahe
 _MOST_AHEAD = 48
 
 
+class Sieve(Enum):
+    """Which programs the target is given, by what its stand-in makes of them."""
+
+    PASSING = (None, "error-type", "cosmetic", "not_checked")
+    FAILING = ("value", "shape", "aliasing", "stride", "raises", "unsupported")
+    WRONG_VALUE = ("value",)
+
+    def keeps(self, stand_in: Driver, case: Traced) -> bool:
+        hint = foreseen(stand_in, case)
+        return (hint.kind if isinstance(hint, Divergence) else hint) in self.value
+
+
 class Screening(NamedTuple):
     """How to screen."""
 
     hangs: tuple[Hang, ...] = ()
-    guided: bool = False  # only what gives the stand-in a wrong value is run on the target
+    sieve: Sieve | None = None
     until: float = inf  # by the monotonic clock
 
 
@@ -54,11 +69,8 @@ def screen(driver: Driver, source: Source, indexes: range, how: Screening) -> Sc
         for batch in (dict(made[at : at + width]) for at in range(0, len(made), width)):
             driver.heartbeat.begin(indexes.start + taken)
             taken += len(batch)
-            if how.guided and driver.stand_in:
-                hints = mode.check(driver.stand_in, list(batch.values()), Tally())
-                batch = {
-                    at: batch[at] for at, hint in zip(batch, hints) if hint and hint.kind == "value"
-                }
+            if how.sieve and (stand_in := driver.stand_in):
+                batch = {at: case for at, case in batch.items() if how.sieve.keeps(stand_in, case)}
             programs += len(batch)
             for at, case in list(batch.items()) if how.hangs else ():
                 if any(mode.threatens(hang, case) for hang in how.hangs):

@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import platform
 import signal
 import sys
 import tempfile
@@ -30,6 +31,13 @@ _MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
 _ALLOCATIONS_PER_COLLECTION = 50_000
 # glibc then fills new and freed memory, so that a read of it is wrong every time, not by chance.
 _SPOILED = {"MALLOC_PERTURB_": "165"}
+_NO_SPINNING = {"OMP_WAIT_POLICY": "passive"}  # of a large case's threads, beside other workers
+# Inductor would compile a probe for each vector instruction set, for ten seconds in each new cache.
+_NO_PROBES = (
+    {"TORCHINDUCTOR_VEC_ISA_OK": os.environ.get("TORCHINDUCTOR_VEC_ISA_OK", "1")}
+    if platform.machine() == "x86_64"
+    else {}
+)
 
 
 class Spec(NamedTuple):
@@ -51,7 +59,13 @@ def environment(scratch: str) -> dict[str, str]:
     """One thread each, and every cache in a folder that goes when we do."""
     caches = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
     threads = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS")
-    return dict.fromkeys(caches, scratch) | dict.fromkeys(threads, "1") | _SPOILED
+    return (
+        dict.fromkeys(caches, scratch)
+        | dict.fromkeys(threads, "1")
+        | _SPOILED
+        | _NO_SPINNING
+        | _NO_PROBES
+    )
 
 
 def serve_oracle(listener: socket, scratch: str) -> None:
@@ -106,6 +120,7 @@ def _driver(spec: Spec, heartbeat: Heartbeat) -> Driver:
         driver = FileDriver(_adjusted(load("eager"), spec), spec.name, spec.imports, heartbeat)
     follow_torch(driver.environment())
     collect_garbage_seldom()
+    skip_guard_timing()
     return driver
 
 
@@ -120,6 +135,13 @@ def collect_garbage_seldom() -> None:
     """Programs make many short-lived objects and few cycles, and torch's modules never go."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
+
+def skip_guard_timing() -> None:
+    """Dynamo flushes the processor's cache to time each compiled function's guards, only to log
+    the figure. That is a sixth of a small program's compilation."""
+    if guards := sys.modules.get("torch._dynamo.guards"):
+        vars(guards)["profile_guard_manager"] = lambda *_: 0.0
 
 
 def follow_torch(environment: Mapping[str, str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from math import inf
 from types import TracebackType
 
@@ -109,7 +110,11 @@ class Pool:
             mode = self.profile.mode
             reducer = reducer_for(mode)(check, goal, mode, coarse, 1, budget)
             reduced, cause = reducer.reduce(failure)
-        return cause if cause in goal.met else self.describe(reduced)
+        return (
+            cause
+            if cause in goal.met
+            else replace(self.describe(reduced), minimal=reducer.may_go_on)
+        )
 
     def examine(
         self,

@@ -22,7 +22,7 @@ class Profile(NamedTuple):
     batch: int
     timeout: float
     held_to: frozenset[str]
-    has_guide: bool  # whether its stand-in should choose some of a timed search's programs
+    has_stand_in: bool
     of_calls: bool
 
     def empty_run(self) -> TargetRun:
@@ -51,7 +51,6 @@ def profile_of(driver: Driver) -> Profile:
         target.batch,
         driver.timeout,
         driver.held_to,
-        # A target that compiles in batches is about as quick as its stand-in.
-        has_guide=driver.stand_in is not None and target.batch == 1,
+        has_stand_in=bool(target.compile and target.stand_in and target.stand_in.compile),
         of_calls=driver.of_calls,
     )

@@ -1,7 +1,9 @@
 """The job of reducing a failure inside a worker, with the help of the target's stand-in."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from conformance.causes.finding import Finding
 from conformance.causes.symptoms import alike
@@ -11,7 +13,7 @@ from conformance.loading.by_name import load
 from conformance.modes.choice import mode_of
 from conformance.observe.driver import Driver
 from conformance.reduce.choice import reducer_for
-from conformance.reduce.reducer import Goal
+from conformance.reduce.reducer import Goal, Reducer
 from conformance.workers.jobs import describe, diverges
 from reference_impl.program.trace import Traced
 from reports.record import Cause
@@ -24,11 +26,18 @@ def reduce(driver: Driver, failure: Failure, goal: Goal) -> Finding | Cause:
         if isinstance(hint, Cause):
             return hint
         if divergence := _repeats(driver, Failure(hint.program, failure.divergence)):
-            return describe(driver, Failure(hint.program, divergence))
+            return replace(
+                describe(driver, Failure(hint.program, divergence)), minimal=hint.minimal
+            )
     if driver.target.batch > 1 and not _repeats(driver, failure):
         return describe(driver, failure)  # only its batch shows it, so no candidate would
-    reduced, cause = _reduce_on(driver, failure, goal)
-    return cause if cause in goal.met else describe(driver, reduced)
+    reducer = _reducer(driver, failure, goal)
+    reduced, cause = reducer.reduce(failure)
+    return (
+        cause
+        if cause in goal.met
+        else replace(describe(driver, reduced), minimal=reducer.may_go_on)
+    )
 
 
 def _shares(stand_in: Driver, failure: Failure, exactly: bool) -> bool:
@@ -48,7 +57,7 @@ def _eager() -> Driver:
     return Driver(load("eager"))
 
 
-def _reduce_on(driver: Driver, failure: Failure, goal: Goal) -> tuple[Failure, Cause]:
+def _reducer(driver: Driver, failure: Failure, goal: Goal) -> Reducer[Any]:
     mode = mode_of(driver)
     # Moves are blind, and may lead to a call that the reference takes and PyTorch does not.
     own_judge = driver.of_calls or driver.loaded.name == "eager"
@@ -61,5 +70,4 @@ def _reduce_on(driver: Driver, failure: Failure, goal: Goal) -> tuple[Failure, C
         ]
 
     coarse = failure.divergence.kind not in driver.held_to
-    reducer = reducer_for(mode)(confirmed, goal, mode, coarse, min(driver.target.batch, 8))
-    return reducer.reduce(failure)
+    return reducer_for(mode)(confirmed, goal, mode, coarse, min(driver.target.batch, 8))

@@ -7,7 +7,7 @@ from conformance.compare.divergence import Failure
 from conformance.compare.tally import Tally
 from conformance.sources.programs import Stretch
 from conformance.workers import jobs
-from conformance.workers.jobs import Screening
+from conformance.workers.jobs import Screening, Sieve
 from conformance.workers.pool import Pool
 from conformance.workers.process import Died
 
@@ -39,7 +39,7 @@ def screen(pool: Pool, stretch: Stretch, how: Screening, into: Harvest) -> int:
         except Died as died:
             death = died
         else:
-            if worker.running and not how.guided:
+            if worker.running and how.sieve in (None, Sieve.PASSING):
                 worker.history = (
                     *before[-_STRETCHES_KEPT:],
                     Stretch(source, indexes[: done.taken]),
@@ -75,8 +75,8 @@ def _after_death(
     if len(suspects) > 1:
         for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]):
             _screen_all(pool, Stretch(source, half), how, into)
-    elif died.position.in_stand_in and how.guided:
-        _screen_all(pool, Stretch(source, suspects), how._replace(guided=False), into)
+    elif died.position.in_stand_in and how.sieve:
+        _screen_all(pool, Stretch(source, suspects), how._replace(sieve=None), into)
     else:
         into.programs += 1
     pinned = any(s.failure.divergence.aspect == "process" for s in into.sightings[seen:])

@@ -5,11 +5,12 @@ from dataclasses import fields
 from typing import Any
 
 from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence
+from conformance.compare.divergence import Divergence, first_difference
 from conformance.modes.interface import AnyMode
 from conformance.modes.op_by_op import OpByOp
 from conformance.observe.aspects import ASPECTS
 from conformance.observe.reading import PICTURED
+from conformance.writeup.needs import needs
 from reference_impl.dtypes import DTYPES
 from reference_impl.observation import Observation
 from reference_impl.program.printer import Printer, to_python
@@ -50,6 +51,7 @@ def write_up(target: str, mode: AnyMode, finding: Finding, scribe: Scribe) -> re
         actual_tensors=tuple(_stored(*named) for named in divergence.seen.items()),
         oracle="reference" if case.trace.exact else "twin" if target == "eager" else "eager",
         repeats_after=finding.repeats_after,
+        needs=needs(case) if finding.minimal else "",
     )
 
 
@@ -68,8 +70,7 @@ def _texts(divergence: Divergence) -> tuple[str, str]:
         return clip(expected or "no error", 1000), clip(actual or "no error", 1000)
     if not (isinstance(expected, list) and isinstance(actual, list)):
         return clip(str(expected), 1000), clip(str(actual), 1000)
-    pairs = enumerate(zip(expected, actual))
-    first = next((at for at, (e, a) in pairs if e is not None and e != a), 0)
+    first = first_difference(expected, actual)
     start = 0 if first < _SHOWN else first
     return _window(expected, start), _window(actual, start)
 

@@ -10,14 +10,15 @@ from types import ModuleType
 from typing import Any
 
 from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence
+from conformance.compare.divergence import Divergence, first_difference
 from conformance.interface import observers
-from conformance.observe.driver import TORCH_ERRORS, Driver
+from conformance.observe.driver import THREADS, TORCH_ERRORS, Driver
 from conformance.observe.heartbeat import SETUP
 from conformance.observe.printer import TargetPrinter
 from conformance.oracles.leeway import Near
 from conformance.writeup.standalone import Standalone
 from reference_impl.dtypes import DTYPES
+from reference_impl.observation import LARGE
 from reference_impl.program import Program
 from reference_impl.program.printer import INDENT
 from reference_impl.program.trace import Moment, Traced
@@ -34,6 +35,7 @@ _OWN_NAMES = (
     "earlier",
     "rounding",
 )
+_PART = 32  # of a large tensor's values
 _DESCRIBED = 'f"{type(error).__name__}: {error}"'
 
 
@@ -51,6 +53,8 @@ def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> 
         *(line for p in finding.ran_before for line in _earlier(driver, p, standalone)),
         *lines,
     ]
+    if case.trace.is_large and (torch := sys.modules.get("torch")):
+        lines.insert(0, f"{standalone.refer(torch, 'torch')}.set_num_threads({THREADS})")
     if target.context:
         lines = [f"with {standalone.call(target.context, 'context')}:", *indented(lines)]
     label = " (deliberately wrong)" if target.demo else ""
@@ -236,17 +240,24 @@ class _Script:
         return expected, [f"actual = {seen}"]
 
     def _elements(self, x: str, shape: tuple[int, ...]) -> tuple[Any, list[str]]:
-        _, aspect, expected = self._divergence[:3]
-        look = self._driver.observers[aspect]
+        _, aspect, expected, actual = self._divergence[:4]
+        look, count = self._driver.observers[aspect], len(expected)
+        if part := count > LARGE:
+            start = first_difference(expected, actual)
+            expected = expected[start : start + _PART]
         rounded = any(type(value) is Near or value != value for value in expected)
-        if look is observers.values and expected and None not in expected and not rounded:
+        if look is observers.values and expected and None not in expected and not (rounded or part):
             return _nested(expected, shape), [f"actual = {x}.tolist()"]
         if look is observers.memory:
-            seen = f"{x}.as_strided(({len(expected)},), (1,), 0).tolist()  # its whole storage"
+            seen = f"{x}.as_strided(({count},), (1,), 0).tolist()  # its whole storage"
         else:
             seen = self._call(look, aspect, x)
-            seen = f"({seen})[:{len(expected)}]" if aspect == "memory" else seen
+            seen = f"({seen})[:{count}]" if aspect == "memory" else seen
         lines = [f"actual = {seen}"]
+        if part:
+            lines.append(
+                f"actual = actual[{start}:{start + _PART}]  # from the first that differed"
+            )
         if None in expected:
             mask = "[None if e is None else a for e, a in zip(expected, actual)]"
             lines.append(f"actual = {mask}  # None is not specified")

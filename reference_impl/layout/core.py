@@ -49,16 +49,21 @@ class Layout(NamedTuple):
         return _walk_small(self) if prod(self.sizes) <= _SMALL else _walk(self)
 
     def read(self, cells: Sequence[T]) -> list[T]:
-        """The cell at each address. A large layout is read a row at a time."""
+        """The cell at each address. A large layout is read along its longest dimension."""
         sizes, strides, offset = self
         count = prod(sizes)
         if self.is_contiguous():
             return list(cells[offset : offset + count])
-        if count <= _SMALL or strides[-1] <= 0:  # `flip` reads backwards, which can pass cell 0
+        if count <= _SMALL:
             return [cells[address] for address in self.addresses()]
-        values: list[T] = []
-        for start in Layout(sizes[:-1], strides[:-1], offset).addresses():
-            values += cells[start : start + sizes[-1] * strides[-1] : strides[-1]]
+        dim, steps = sizes.index(max(sizes)), contiguous_strides(sizes)
+        size, stride, step = sizes[dim], strides[dim], steps[dim]
+        others = replaced(sizes, dim, 1)
+        values = [cells[offset]] * count
+        for at, start in zip(_walk(Layout(others, steps)), _walk(self._replace(sizes=others))):
+            stop = start + size * stride  # `flip` reads backwards, which can pass cell 0
+            row = cells[start : None if stop < 0 else stop : stride or 1]
+            values[at : at + size * step : step] = row if stride else [cells[start]] * size
         return values
 
     @remembered

@@ -53,6 +53,8 @@ def arange(
         raise Unspecified(Why.MISHANDLED)
 
     def values() -> list[Any]:
+        if whole and max(abs(start), abs(end)) < 2**53:
+            return cast(list(range(int(start), int(end), int(step))), int64, result)
         if result.kind is Kind.INT:
             return cast([int(start) + at * int(step) for at in range(count)], int64, result)
         return cast([float(start) + at * step for at in range(count)], float64, result)

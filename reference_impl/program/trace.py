@@ -1,5 +1,6 @@
 """Run a program, and record what any target should show along the way."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import reference_impl
 from reference_impl.constants import CONSTANTS
 from reference_impl.errors import REFUSALS, Unspecified
-from reference_impl.observation import Observation, observe, observe_memory
+from reference_impl.observation import Observation, Snapshot, observe, observe_memory
 from reference_impl.program.beyond import Evaluate
 from reference_impl.program.data import Program, Step
 from reference_impl.program.interpret import Interpreter, Scope, bind
@@ -20,6 +21,9 @@ from reference_impl.strided import Tensor
 
 _NAMES = {name: getattr(reference_impl, name) for name in reference_impl.__all__}
 REFERENCE = Interpreter(SimpleNamespace(**_NAMES), CONSTANTS)
+
+# Looking at everything after each write finds the step to blame, but takes quadratic time.
+_THOROUGH_UP_TO = 32  # steps
 
 Seen = dict[str, Any]  # for each variable, its Observation or the plain value of a check
 
@@ -37,13 +41,24 @@ class Moment(NamedTuple):
         return {name: x for name, x in self.seen.items() if type(x) is Observation}
 
 
-@dataclass
+@dataclass(eq=False)
 class Trace:
     setup: list[Moment] = field(default_factory=list)
     calls: list[list[Moment]] = field(default_factory=list)
     unspecified: tuple[Step, Unspecified] | None = None  # the trace stops before this step
     inputs: set[Storage] = field(default_factory=set)  # the storages that the setup made
     exact: bool = True  # the reference's rules gave every result
+    thorough: bool = False  # everything is looked at after each write
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it ends with a large tensor in sight."""
+        ends = (call[-1] for call in self.calls if call)
+        return any(
+            type(x) is Observation and type(x.values) is Snapshot
+            for end in ends
+            for x in end.seen.values()
+        )
 
 
 class Traced(NamedTuple):
@@ -59,13 +74,15 @@ class Recorder:
         stepwise: bool = True,
         fresh: Callable[[], str] | None = None,
         evaluate: Evaluate = REFERENCE.call,
+        thorough: bool = False,
     ) -> None:
         """Unless `stepwise`, only the ends of calls are observed. `fresh` makes up a name."""
         self._fresh = fresh or map("unnamed_{}".format, count(1)).__next__
         self._stepwise = stepwise
         self._evaluate = evaluate
         # An observation holds until its storage is an operand of a mutation, which is seldom.
-        self._seen: dict[str, tuple[Tensor, Observation]] = {}
+        self._seen: defaultdict[Storage, dict[int, tuple[Tensor, Observation]]] = defaultdict(dict)
+        self._thorough = thorough
 
     def run(self, step: Step, scope: Scope) -> Moment:
         """The moment's step gives a name to each result that has none, so that all are seen."""
@@ -86,39 +103,31 @@ class Recorder:
         except REFUSALS as refusal:
             error = refusal.with_traceback(None)
         if step.op not in OPS:  # it may write to anything, as a backward pass does
-            self._seen = {}
+            self._seen.clear()
         elif mutates:
-            changed = {x.storage for x in before}
-            self._seen = {k: v for k, v in self._seen.items() if v[1].storage not in changed}
+            for x in before:
+                self._seen.pop(x.storage, None)
         if not self._stepwise:
             return Moment(step, error, before, {})
-        if mutates:
+        if mutates and self._thorough:
             return Moment(step, error, before, self.see_all(scope))
-        seen = names if error else (*step.results, *names)
-        return Moment(step, error, before, self._see(seen, scope))
+        seen = self._see(names if error else (*step.results, *names), scope)
+        if mutates:
+            _add_memory(seen, {name: scope[name] for name in step.destinations})
+        return Moment(step, error, before, seen)
 
     def repeat(self, step: Step, scope: Scope, made: Tensor, shown: Observation) -> Moment:
         """As `run`, for a step that takes no tensor, and is known to make one like `made`."""
         [name] = step.results
         x = scope[name] = Tensor(made.storage.copy(), made.layout, made.dtype)
         shown = shown._replace(storage=x.storage)
-        self._seen[name] = x, shown
+        self._seen[x.storage][id(x)] = x, shown
         return Moment(step, None, [], {name: shown} if self._stepwise else {})
 
     def see_all(self, scope: Scope) -> Seen:
-        """Every variable, and the whole of each storage: a write may have spilled into gaps."""
+        """Every variable, and the whole of each storage."""
         seen = self._see(scope, scope)
-        first_over: dict[Storage, str] = {}
-        covered = set()
-        for name, x in scope.items():
-            if type(x) is Tensor and (storage := x.storage) not in covered:
-                first_over.setdefault(storage, name)
-                nbytes = len(seen[name].values) * x.dtype.itemsize
-                if nbytes == storage.nbytes() and x.layout.is_dense():
-                    covered.add(storage)
-        for storage, name in first_over.items():
-            if storage not in covered:
-                seen[name] = seen[name]._replace(memory=observe_memory(scope[name]))
+        _add_memory(seen, scope)
         return seen
 
     def _see(self, names: Iterable[str], scope: Scope) -> Seen:
@@ -126,12 +135,27 @@ class Recorder:
         for name in names:
             value = scope[name]
             if type(value) is Tensor:
-                known = self._seen.get(name)
-                if known is None or known[0] is not value:
-                    known = self._seen[name] = value, observe(value)
-                value = known[1]
+                known = self._seen[value.storage]
+                if (key := id(value)) not in known:
+                    known[key] = value, observe(value)
+                value = known[key][1]
             seen[name] = value
         return seen
+
+
+def _add_memory(seen: Seen, scope: Scope) -> None:
+    """The storages that these tensors do not cover: a write may have spilled into gaps."""
+    first_over: dict[Storage, str] = {}
+    covered = set()
+    for name, x in scope.items():
+        if type(x) is Tensor and (storage := x.storage) not in covered:
+            first_over.setdefault(storage, name)
+            nbytes = len(seen[name].values) * x.dtype.itemsize
+            if nbytes == storage.nbytes() and x.layout.is_dense():
+                covered.add(storage)
+    for storage, name in first_over.items():
+        if storage not in covered:
+            seen[name] = seen[name]._replace(memory=observe_memory(scope[name]))
 
 
 def boundary(outer: Scope, program: Program, call: tuple[str, ...], scope: Scope) -> Scope:
@@ -144,8 +168,8 @@ def boundary(outer: Scope, program: Program, call: tuple[str, ...], scope: Scope
 
 def record(program: Program, stepwise: bool = True, evaluate: Evaluate = REFERENCE.call) -> Trace:
     """The trace of a whole program. Each call that finishes ends with a moment that has no step."""
-    trace = Trace()
-    recorder = Recorder(stepwise, evaluate=evaluate)
+    trace = Trace(thorough=len(program.body) <= _THOROUGH_UP_TO)
+    recorder = Recorder(stepwise, evaluate=evaluate, thorough=trace.thorough)
 
     def finishes(steps: tuple[Step, ...], scope: Scope, moments: list[Moment]) -> bool:
         for step in steps:

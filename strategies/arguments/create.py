@@ -20,7 +20,7 @@ def _dtype(d: Draft, dtype: DType, default: DType) -> dict[str, Any]:
 
 
 def _shape(d: Draft) -> Shape:
-    return changed(d, draw_shape(d), -d.between(1, 2)) if d.invalid else draw_shape(d)
+    return changed(d, draw_shape(d), -d.between(1, 2)) if d.invalid else d.shape()
 
 
 def _number(d: Draft, dtype: DType, whole: int) -> Number:
@@ -76,7 +76,7 @@ def of_shape(d: Draft) -> Call:
 @arguments("full", weight=2)
 def full(d: Draft) -> Call:
     dtype = d.dtype()
-    value = _number(d, dtype, d.between(-2, 9))
+    value = _number(d, dtype, d.wide_number(dtype) or d.between(-2, 9))
     return call(_shape(d), value, **_dtype(d, dtype, natural_dtype([value])))
 
 

@@ -10,7 +10,7 @@ from reference_impl.strided import Tensor
 from strategies.arguments.common import WITH_DIMS, bad_dim
 from strategies.arguments.table import Call, Generator, arguments, call
 from strategies.draft import Draft
-from strategies.patterns import MAX_RANK
+from strategies.patterns import ANY_RANK
 
 _MOST_PIECES = 6
 
@@ -136,7 +136,7 @@ def _axis_split(dim: int, least_rank: int) -> Generator:
     def generate(d: Draft) -> Call:
         if d.invalid and d.one_in(3):
             return call(d.tensor(range(least_rank)), 1)
-        x = d.tensor(range(least_rank, MAX_RANK + 1))
+        x = d.tensor(ANY_RANK[least_rank:])
         size = x.shape[min(dim, x.ndim - 1)]
         if d.invalid:
             return _cut(d, x, d.pick((size + 1 if size else 0, 0, -1)))

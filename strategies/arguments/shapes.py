@@ -1,5 +1,7 @@
 """Arguments for the ops that change the shape and keep the order of the elements."""
 
+from math import isqrt
+
 from reference_impl.layout import Layout, Shape
 from reference_impl.layout.reshape import runs
 from reference_impl.strided import Tensor
@@ -13,7 +15,13 @@ from strategies.arguments.common import (
 )
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
-from strategies.patterns import MAX_RANK, draw_shape
+from strategies.patterns import draw_shape
+
+
+def _divisors(numel: int) -> list[int]:
+    """But for 1 and itself."""
+    low = [size for size in range(2, isqrt(numel) + 1) if numel % size == 0]
+    return sorted({*low, *(numel // size for size in low)})
 
 
 def _factors(d: Draft, numel: int, count: int) -> list[int]:
@@ -22,13 +30,13 @@ def _factors(d: Draft, numel: int, count: int) -> list[int]:
         return list(changed(d, [d.below(4) for _ in range(count)], 0))
     sizes = []
     for _ in range(count - 1):
-        sizes.append(d.pick([size for size in range(2, numel) if numel % size == 0] or [1, numel]))
+        sizes.append(d.pick(_divisors(numel) or [1, numel]))
         numel //= sizes[-1]
     return [*sizes, numel]
 
 
 def _with_ones(d: Draft, sizes: list[int]) -> Shape:
-    while len(sizes) < MAX_RANK and d.one_in(5):
+    while len(sizes) < d.reach.max_rank and d.one_in(5):
         sizes.insert(d.below(len(sizes) + 1), 1)
     return tuple(sizes)
 
@@ -38,7 +46,9 @@ def _any_shape(d: Draft, layout: Layout) -> Shape:
     if d.one_in(10):
         return layout.sizes
     numel = layout.numel
-    return _with_ones(d, [] if numel == 1 else _factors(d, numel, d.between(1, 3)))
+    return _with_ones(
+        d, [] if numel == 1 else _factors(d, numel, d.between(1, d.reach.max_rank - 2))
+    )
 
 
 def _viewable_shape(d: Draft, layout: Layout) -> Shape:
@@ -48,7 +58,7 @@ def _viewable_shape(d: Draft, layout: Layout) -> Shape:
     lengths = [length for _, length, _ in runs(layout) if length != 1]
     sizes: list[int] = []
     for done, length in enumerate(lengths):
-        room = MAX_RANK - len(sizes) - (len(lengths) - done - 1)
+        room = max(d.reach.max_rank - len(sizes) - (len(lengths) - done - 1), 1)
         sizes += _factors(d, length, 1 + d.below(min(room, 2)))
     return _with_ones(d, sizes)
 

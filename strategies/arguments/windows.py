@@ -2,12 +2,17 @@
 
 from reference_impl.layout import Layout, Shape
 from reference_impl.strided import Tensor
-from strategies.arguments.common import bad_dim, changed, some_dims, spoil_dims, with_sizes
+from strategies.arguments.common import (
+    WITH_DIMS,
+    bad_dim,
+    changed,
+    some_dims,
+    spoil_dims,
+    with_sizes,
+)
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
-from strategies.patterns import MAX_RANK, draw_layout, draw_shape
-
-_ROOM = 96  # elements
+from strategies.patterns import draw_layout, draw_shape
 
 
 def stretch(d: Draft, numel: int, count: int) -> list[int]:
@@ -15,13 +20,13 @@ def stretch(d: Draft, numel: int, count: int) -> list[int]:
     factors = []
     for _ in range(count):
         factor = d.pick((2, 1, 3, 1, 2, 3, 2, 1, 2, 3, 4, 1, 0))
-        factors.append(factor if numel * factor <= _ROOM else 1)
+        factors.append(factor if numel * factor <= d.reach.room else 1)
         numel *= factors[-1]
     return factors
 
 
 def added_dims(d: Draft, x: Tensor) -> int:
-    return min(d.pick((0, 1, 0, 1, 2)), MAX_RANK - x.ndim)
+    return min(d.pick((0, 1, 0, 1, 2)), max(d.reach.max_rank - x.ndim, 0))
 
 
 def _expansion(d: Draft) -> tuple[Tensor, Shape]:
@@ -60,7 +65,7 @@ def expand_as(d: Draft) -> Call:
 def _diagonal(d: Draft) -> tuple[Tensor, dict[str, int]]:
     if d.invalid and d.one_in(4):
         return d.tensor((0, 1)), {}
-    x = d.tensor((2, 3, 4, 5))
+    x = d.tensor(WITH_DIMS[1:])
     dims = some_dims(d, x.ndim, 2)
     offset = d.pick((0, 1, -1, 0, 2, -2, x.shape[dims[1]], -x.shape[dims[0]] - 1))
     if d.invalid:
@@ -83,7 +88,7 @@ def linalg_diagonal(d: Draft) -> Call:
 
 @arguments("unfold", weight=3)
 def unfold(d: Draft) -> Call:
-    x = d.tensor(range(MAX_RANK))
+    x = d.tensor(range(d.reach.max_rank))
     dim = d.dim(x.ndim)
     length = x.shape[dim] if x.ndim else 1
     size = 0 if d.one_in(12) else min(d.pick((2, 1, 2, 3, length)), length)

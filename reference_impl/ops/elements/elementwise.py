@@ -39,7 +39,7 @@ def on_known_values(kernel: Kernel) -> Kernel:
         compute = kernel(dtype)
 
         def run(*columns: list[Any]) -> list[Any]:
-            if not all(all_known(dtype, column) for column in columns):
+            if not all(all_known(column) for column in columns):
                 raise Unspecified(Why.UNKNOWN_VALUE)
             return compute(*columns)
 

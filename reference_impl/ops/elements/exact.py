@@ -3,10 +3,10 @@
 import cmath
 from collections.abc import Sequence
 from math import isfinite
-from operator import add, mul
+from operator import add, mul, sub
 from typing import Any
 
-from reference_impl.casting import LARGEST, cast, wrapped
+from reference_impl.casting import LARGEST, cast, holds, wrapped
 from reference_impl.dtypes import DType, Kind, complex64, complex128, float32, float64
 from reference_impl.errors import Unspecified, Why
 
@@ -29,11 +29,15 @@ def narrowed(values: Column, dtype: DType) -> list[Any]:
 
 def plus(xs: Column, ys: Column, dtype: DType) -> list[Any]:
     sums = list(map(add, xs, ys))
-    if dtype.kind >= Kind.FLOAT:
+    if dtype.kind >= Kind.FLOAT and not (_undoes(sums, xs, ys) and _undoes(sums, ys, xs)):
         for x, y, result in zip(xs, ys, sums):
             if (result - x != y or result - y != x) and cmath.isfinite(x) and cmath.isfinite(y):
                 raise Unspecified(Why.INEXACT)
     return cast(sums, complex128, dtype) if dtype.is_complex else narrowed(sums, dtype)
+
+
+def _undoes(sums: Column, xs: Column, ys: Column) -> bool:
+    return list(map(sub, sums, xs)) == ys
 
 
 def times(xs: Column, ys: Column, dtype: DType) -> list[Any]:
@@ -44,7 +48,8 @@ def times(xs: Column, ys: Column, dtype: DType) -> list[Any]:
         return list(map(complex, real, plus(times(a, d, part), times(b, c, part), part)))
     products = list(map(mul, xs, ys))
     # The product of two narrower floats always fits in a Python float.
-    if dtype is float64 and not all(map(_is_product, products, xs, ys)):
+    narrow = dtype is not float64 or (holds(float32, xs) and holds(float32, ys))
+    if not narrow and not all(map(_is_product, products, xs, ys)):
         raise Unspecified(Why.INEXACT)
     return narrowed(products, dtype)
 
@@ -60,6 +65,9 @@ def total(values: Column, dtype: DType) -> Any:
 
 def sums_exactly(values: Column, dtype: DType) -> bool:
     """Whether every partial sum is a small enough multiple of one power of two."""
+    most_whole = min(1 << _SIGNIFICANT_BITS[dtype.name], 2**52)
+    if sum(map(abs, values)) <= most_whole and all(map(float.is_integer, map(float, values))):
+        return True
     ratios = [abs(value).as_integer_ratio() for value in values if value and isfinite(value)]
     if not ratios:
         return True

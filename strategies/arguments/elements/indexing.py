@@ -12,6 +12,7 @@ from strategies.arguments.elements.operands import of_kinds
 from strategies.arguments.elements.writes import receiver_and_source, refused_pair
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Abandon, Draft
+from strategies.inputs import LONGEST_LITERAL
 from strategies.patterns import draw_layout
 
 _ALL = slice(None)
@@ -69,9 +70,13 @@ def index_tensor(d: Draft, shape: Shape, positions: list[int]) -> Tensor:
     return operands.holding(d, shape, d.dtype((int64, int32)) if d.one_in(4) else int64, positions)
 
 
+def _some_of(size: int) -> range:
+    return range(0, size, 1 + size // LONGEST_LITERAL)
+
+
 def _distinct(d: Draft, size: int) -> Any:
     """Positions that are all different, so that a write through them has one outcome."""
-    positions = [d.signed(at, size) for at in d.shuffled(range(size))[: d.between(1, 4)]]
+    positions = [d.signed(at, size) for at in d.shuffled(_some_of(size))[: d.between(1, 4)]]
     if not positions or not d.one_in(2):
         return positions
     count = len(positions)
@@ -94,7 +99,7 @@ def _advanced(d: Draft, shape: Shape, distinct: bool = False) -> Any:
     dim = d.below(len(shape))
     if way >= 4:
         covered = shape[dim : d.between(dim + 1, len(shape))]
-        if len(covered) == 1 and covered[0] and d.one_in(3):
+        if len(covered) == 1 and 0 < covered[0] <= 256 and d.one_in(3):
             items[dim] = [d.one_in(2) for _ in range(shape[dim])]
         else:
             items[dim : dim + len(covered)] = [

@@ -10,10 +10,11 @@ from reference_impl.strided import Tensor
 from strategies.arguments.elements import operands
 from strategies.arguments.table import Call, arguments, call
 from strategies.draft import Draft
+from strategies.patterns import ANY_RANK
 
 
 def _small(d: Draft, ranks: range) -> Tensor:
-    return d.tensor(ranks, where=lambda x: x.numel() <= 48)
+    return d.tensor(ranks, where=lambda x: x.numel() <= d.reach.room // 2)
 
 
 def _joined(d: Draft, parts: list[Tensor], dim: int, shape: Shape) -> Call:
@@ -36,7 +37,7 @@ def _refused_join(d: Draft, x: Tensor) -> Call:
 
 @arguments("cat", weight=6)
 def cat(d: Draft) -> Call:
-    x = _small(d, range(4 if d.one_in(4) else 1, 6))  # these ranks have memory formats to keep
+    x = _small(d, ANY_RANK[4 if d.one_in(4) else 1 :])  # these ranks have memory formats to keep
     if d.invalid and not d.one_in(3):
         return _refused_join(d, x)
     dim = d.dim(x.ndim)
@@ -53,7 +54,7 @@ def cat(d: Draft) -> Call:
 
 @arguments("stack", weight=2)
 def stack(d: Draft) -> Call:
-    x = _small(d, range(5))
+    x = _small(d, range(d.reach.max_rank))
     if d.invalid and not d.one_in(3):
         return _refused_join(d, x)
     dim = d.dim(x.ndim + 1)

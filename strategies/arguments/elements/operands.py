@@ -11,6 +11,7 @@ from reference_impl.promotion import promote
 from reference_impl.storage import all_known
 from reference_impl.strided import Tensor
 from strategies.draft import Abandon, Draft
+from strategies.inputs import written_out
 from strategies.patterns import ANY_RANK, draw_layout, draw_shape
 
 # Kernels take short cuts for 0 and 1.
@@ -35,6 +36,8 @@ _WIDTHS = {kind: of_kinds(kind) for kind in Kind}
 
 def number(d: Draft, dtype: DType) -> Any:
     """A Python number that `dtype` can hold."""
+    if (wide := d.wide_number(dtype)) and d.one_in(2):
+        return wide
     kind = min(dtype.kind, Kind.INT) if d.one_in(3) else dtype.kind
     return d.pick(_NUMBERS[kind])
 
@@ -65,12 +68,12 @@ def holding(d: Draft, shape: Shape, dtype: DType, values: Sequence[Any]) -> Tens
     if layout.extent > 2 * layout.numel + 8:
         layout = Layout.contiguous(shape)
     count = layout.extent or layout.offset
-    return d.literal([d.pick(values) for _ in range(count)], layout, allowed(d, dtype))
+    return d.literal([d.pick(values) for _ in written_out(count)], layout, allowed(d, dtype))
 
 
 def is_known(x: Tensor) -> bool:
     """Whether an op can compute with every element."""
-    return all_known(x.dtype, x.storage.cells(x.dtype)) or all_known(x.dtype, x.elements())
+    return all_known(x.storage.cells(x.dtype)) or all_known(x.elements())
 
 
 def computable(
@@ -89,7 +92,7 @@ def writable(d: Draft, dtypes: Sequence[DType] | None = None) -> Tensor:
     return d.tensor(
         dtypes=dtypes,
         where=lambda x: not may_repeat(x.layout) and is_known(x),
-        otherwise=lambda: fresh(d, draw_shape(d), d.dtype(dtypes)),
+        otherwise=lambda: fresh(d, d.shape(), d.dtype(dtypes)),
     )
 
 

@@ -18,7 +18,7 @@ def _base(d: Draft, least_rank: int) -> Tensor:
     return d.tensor(
         ranks,
         where=lambda x: overlap.is_broadcast(x.layout) or not overlap.may_repeat(x.layout),
-        otherwise=lambda: operands.fresh(d, draw_shape(d, ranks), d.dtype()),
+        otherwise=lambda: operands.fresh(d, d.shape(ranks), d.dtype()),
     )
 
 

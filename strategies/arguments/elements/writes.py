@@ -152,7 +152,7 @@ def _idempotent_receiver(d: Draft) -> Tensor:
     return d.tensor(
         dtypes=REAL_NUMBERS,
         where=lambda x: not is_broadcast(x.layout) and operands.is_known(x),
-        otherwise=lambda: operands.fresh(d, draw_shape(d), d.dtype(REAL_NUMBERS)),
+        otherwise=lambda: operands.fresh(d, d.shape(), d.dtype(REAL_NUMBERS)),
     )
 
 

@@ -7,11 +7,12 @@ from reference_impl.layout import Layout, Shape
 from reference_impl.strided import Tensor
 from strategies.arguments.elements import operands
 from strategies.draft import Draft
-from strategies.patterns import ANY_RANK, draw_layout, draw_shape
+from strategies.inputs import written_out
+from strategies.patterns import ANY_RANK, draw_layout
 
 FLOATS = operands.of_kinds(Kind.FLOAT)
 NUMBERS = operands.REAL_NUMBERS
-_PRIMES = (7, 13, 31, 61, 127, 251, 509, 1021, 2039, 4093)
+_PRIMES = (7, 13, 31, 61, 127, 251, 509, 1021)
 
 
 def subject(
@@ -48,11 +49,12 @@ def scrambled(d: Draft, shape: Shape, dtype: DType, small: bool = False) -> Tens
     layout = draw_layout(d, shape)
     if layout.extent > 4 * layout.numel + 8:
         layout = Layout.contiguous(shape)
+    places = written_out(layout.extent)
     most = 7 if small else 127 if dtype.itemsize <= 2 else _PRIMES[-1]
-    prime = min(next((p for p in _PRIMES if p > layout.extent), most), most)
+    prime = min(next(p for p in _PRIMES if p > len(places)), most)
     step, start = d.between(prime // 3, prime - 2), d.below(prime)
     middle = 0 if dtype.name == "uint8" else prime // 2
-    values = [(start + at * step) % prime - middle for at in range(layout.extent)]
+    values = [(start + at * step) % prime - middle for at in places]
     return d.literal(values, layout, operands.allowed(d, dtype))
 
 
@@ -73,4 +75,4 @@ def positions(d: Draft, shape: Shape, size: int) -> Tensor:
 
 
 def _shape(d: Draft, ranks: Sequence[int]) -> Shape:
-    return tuple(size or 2 for size in draw_shape(d, ranks))
+    return tuple(size or 2 for size in d.shape(ranks))

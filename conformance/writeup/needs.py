@@ -1,0 +1,34 @@
+"""What a reduced program still has that most programs lack, in words."""
+
+from collections.abc import Iterator
+
+from conformance.causes.traits import leaves
+from conformance.reduce.inputs import STEPPED
+from reference_impl.program.trace import Traced
+from strategies.patterns import MAX_RANK
+
+_FLOAT32_HOLDS = 2**24  # every whole number up to this
+
+
+def needs(case: Traced) -> str:
+    found = " and ".join(_needs(case))
+    return found and f"{found}; it did not show in any simpler program that was tried"
+
+
+def _needs(case: Traced) -> Iterator[str]:
+    program, trace = case
+    moments = [moment for call in trace.calls for moment in call]
+    shapes = [x.shape for moment in moments for x in (*moment.operands, *moment.tensors.values())]
+    used = [x.layout for moment in moments for x in moment.operands]
+    used = used or [x.layout for moment in moments for x in moment.tensors.values()]
+    largest = max(used, key=lambda layout: layout.numel, default=None)
+    if largest and (largest.numel > STEPPED and max(largest.sizes) > 3):
+        yield f"a tensor of about this size ({largest.numel:,} elements, shape {largest.sizes})"
+    if (rank := max(map(len, shapes), default=0)) > MAX_RANK:
+        yield f"{rank} dimensions"
+    given = leaves([(step.args, step.kwargs) for step in program.setup + program.body])
+    numbers = [abs(leaf) for leaf in given if type(leaf) in (int, float)]
+    if max(numbers, default=0) > _FLOAT32_HOLDS:
+        yield "values past 2**24"
+    if len(program.calls) > 2:
+        yield f"{len(program.calls)} calls"
