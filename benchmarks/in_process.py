@@ -1,5 +1,6 @@
 """A target in the benchmark's own process, set up as a worker would set it up."""
 
+import logging
 import warnings
 
 import torch
@@ -11,6 +12,7 @@ from conformance.workers.main_loop import follow_torch
 
 def driver(name: str) -> Driver:
     warnings.simplefilter("ignore")
+    logging.disable(logging.ERROR)  # torch logs each step that it refuses while tracing
     torch.set_num_threads(1)
     ready = Driver(load(name))
     follow_torch(ready.environment())

@@ -1,6 +1,6 @@
 """How long a search over all ops takes to find each planted fault, beside two controls.
 
-    python -m benchmarks.power [--seeds 10] [--seconds 20] [--only tuned]
+    python -m benchmarks.power [--seeds 10] [--seconds 20 | --counted] [--only tuned]
 
 docs/power.md gives the method.
 """
@@ -24,12 +24,15 @@ from conformance.compare.divergence import Failure
 from conformance.compare.tally import Tally
 from conformance.modes.op_by_op import OpByOp
 from conformance.reduce.reducer import Goal
+from conformance.running.schedule import SHARES, Work
+from conformance.settings.options import DEFAULT_EXAMPLES
 from conformance.sources.programs import Seeded
 from conformance.workers import reducing
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
 from reference_impl.program.trace import Traced
 
+_USUAL = SHARES[Work.USUAL] / (SHARES[Work.USUAL] + SHARES[Work.FAR])
 _SHORT = 3  # steps
 _PATIENCE = {"hang": 0.5, "crash": None}  # seconds; a planted hang never ends
 
@@ -123,12 +126,17 @@ def _unusable(hunts: Sequence[Hunt]) -> str:
     return f"  {counts['programs']:,} programs, of which {counts['unusable']:,} were unusable"
 
 
-def measure(groups: dict[str, list[Probe]], seeds: int, controls: int, seconds: float) -> None:
+def measure(
+    groups: dict[str, list[Probe]], seeds: int, controls: int, seconds: float | None
+) -> None:
+    """With no `seconds`, each search is a default run's programs."""
     probes = [probe for group in groups.values() for probe in group]
     vocabulary = driver("eager").vocabulary
-    streams = [
-        Seeded(seed, vocabulary).cases(range(sys.maxsize), OpByOp()) for seed in range(seeds)
-    ]
+    if seconds is None:
+        seconds, indexes, far = inf, range(DEFAULT_EXAMPLES), None
+    else:  # only the part of a timed run that goes to the usual programs
+        seconds, indexes, far = seconds * _USUAL, range(sys.maxsize), False
+    streams = [Seeded(seed, vocabulary, far).cases(indexes, OpByOp()) for seed in range(seeds)]
     ours = [hunt(stream, probes, seconds) for stream in streams]
     for label, group in groups.items():
         print(summary(f"stridecheck, {label}", ours, group))
@@ -145,7 +153,7 @@ def measure(groups: dict[str, list[Probe]], seeds: int, controls: int, seconds: 
                 f"{_seconds(max(some)):>11}{len(steps):>7}{max(steps, default='-'):>19}"
             )
         print(f"  {short[True]} of {short.total()} reduce to {_SHORT} steps or the known minimum")
-    if not controls:
+    if not controls or seconds == inf:
         return
 
     blind = [hunt(uniform.programs(seed, vocabulary), probes, seconds) for seed in range(controls)]
@@ -164,6 +172,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--seconds", type=float, default=20, help="CPU seconds for each search")
+    parser.add_argument("--counted", action="store_true", help="a default run, and no controls")
     parser.add_argument("--control-seeds", type=int, default=3, help="0 leaves out the controls")
     parser.add_argument("--only", choices=("tuned", "held-out"), help="for tuning, keep to tuned")
     args = parser.parse_args()
@@ -173,7 +182,7 @@ def main() -> None:
         groups = {args.only: groups[args.only]}
     with ExitStack() as stack:
         probes = {label: [Probe(f, stack) for f in faults] for label, faults in groups.items()}
-        measure(probes, args.seeds, args.control_seeds, args.seconds)
+        measure(probes, args.seeds, args.control_seeds, None if args.counted else args.seconds)
 
 
 if __name__ == "__main__":

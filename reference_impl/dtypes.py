@@ -43,7 +43,9 @@ class DType:
     def encode(self, values: Sequence[Any]) -> bytes:
         """Pack values that are in range. A float that falls between two codes is not exact."""
         if self.is_complex:
-            values = [part for value in values for part in (value.real, value.imag)]
+            parts = [0.0] * (2 * len(values))
+            parts[::2], parts[1::2] = [z.real for z in values], [z.imag for z in values]
+            values = parts
         packed = _format(len(values), self.code).pack(*values)
         if self is bfloat16:  # the upper half of a float32
             return memoryview(packed).cast("H")[1::2].tobytes()

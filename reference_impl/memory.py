@@ -31,7 +31,7 @@ def allocate(layout: Layout, dtype: DType, compute: Values | None) -> Tensor:
         if not layout.is_contiguous():
             values = _in_memory_order(layout, values)
         if all_known(values):
-            return Tensor(Storage(nbytes, dtype.encode(values)), layout, dtype)
+            return Tensor(Storage.holding(dtype, values), layout, dtype)
         addresses: Sequence[int] = range(extent)
     else:
         addresses = layout.addresses()

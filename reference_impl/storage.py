@@ -28,6 +28,13 @@ class Storage:
         storage.grow(nbytes)
         return storage
 
+    @classmethod
+    def holding(cls, dtype: DType, values: Sequence[Any]) -> "Storage":
+        """The values are all known, and are as `dtype` holds them."""
+        storage = cls(len(values) * dtype.itemsize, dtype.encode(values))
+        storage._decoded[dtype] = values
+        return storage
+
     def copy(self) -> "Storage":
         """Another storage with the same contents."""
         other = Storage(self._nbytes, self._bytes)

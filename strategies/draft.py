@@ -68,9 +68,6 @@ class Draft(Choices):
         self._refs: dict[int, Ref] = {}
         self._next_value = 1
         self.usual_dtype = self.dtype()
-        self._wide = reach.wide and self.one_in(2)
-        if self._wide and (able := [dtype for dtype in _WIDE if dtype in vocabulary.dtypes]):
-            self.usual_dtype = self.dtype(able)
 
     # What argument generators use.
 
@@ -105,7 +102,7 @@ class Draft(Choices):
 
     def wide_number(self, dtype: DType) -> int | None:
         """If this program has such values, one that a narrower dtype could not hold."""
-        return self.pick(_WIDE[dtype]) if self._wide and dtype in _WIDE else None
+        return self.pick(_WIDE[dtype]) if self.reach.wide and dtype in _WIDE else None
 
     def operand(self, shape: Shape, dtype: DType) -> Tensor:
         """A tensor of this shape and dtype, in any layout. It may alias anything live."""
@@ -143,7 +140,9 @@ class Draft(Choices):
             allowed = [dtype for dtype in among if dtype in allowed]
         if not allowed:
             raise Abandon
-        return self.pick(allowed if self.one_in(2) else allowed[:2])
+        if self.reach.wide and (able := [dtype for dtype in _WIDE if dtype in allowed]):
+            allowed = able
+        return self.pick(allowed if self.one_in(self.reach.any_dtype) else allowed[:2])
 
     def dim(self, rank: int) -> int:
         """A dimension of a tensor of this rank, counted from either end."""

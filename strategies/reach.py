@@ -40,7 +40,8 @@ class Reach(NamedTuple):
     keeps: Callable[[Shape], bool]  # whether later steps use such a result; each is compared
     room: int = 96  # elements, up to which an op may grow a tensor
     max_rank: int = MAX_RANK
-    wide: bool = False  # half of the programs hold values that 32 bits cannot
+    any_dtype: int = 2  # one dtype in this many is any; the others are the plainest two
+    wide: bool = False  # its values need more than 32 bits, or than float32's 24
     calls: int = 1  # of a compiled function, at least
 
 
@@ -60,18 +61,22 @@ def _is_small(sizes: Shape) -> bool:
 def _of_high_rank(choose: Choices, ranks: Sequence[int]) -> Shape:
     if not (high := [rank for rank in ranks if rank > MAX_RANK]):
         return _usual(choose, ranks)
-    rank = choose.pick(high)
+    rank = choose.pick([*high, high[-1]])  # a limit on the rank shows at any higher one
     # A kernel drops dimensions of size 1, so often there is none.
     others = [choose.pick((2, 2, 2, 1)) if choose.one_in(2) else 2 for _ in range(rank - 1)]
     return tuple(choose.shuffled([choose.pick((2, 3)), *others]))
 
 
+def _row(choose: Choices) -> int:
+    return choose.pick(_WIDTHS) + choose.pick((0, 0, 1, -1, choose.between(-27, 63)))
+
+
 def _with_long_rows(choose: Choices, ranks: Sequence[int]) -> Shape:
     if not (fitting := [rank for rank in (2, 2, 2, 3, 3, 4) if rank in ranks]):
         return _usual(choose, ranks)
-    row = choose.pick(_WIDTHS) + choose.pick((0, 1, -1, choose.between(-27, 63)))
+    row = _row(choose)
     sizes = [choose.pick((2, 2, 3, 4)), choose.pick((1, 2)), 1][: choose.pick(fitting) - 1]
-    return tuple(choose.shuffled([*sizes, row]) if choose.one_in(4) else [*sizes, row])
+    return tuple(choose.shuffled([*sizes, row]) if choose.one_in(6) else [*sizes, row])
 
 
 def _of_about(least: int, most: int, choose: Choices, ranks: Sequence[int]) -> Shape:
@@ -79,7 +84,11 @@ def _of_about(least: int, most: int, choose: Choices, ranks: Sequence[int]) -> S
     if not (fitting := [rank for rank in (2, 2, 2, 1, 3, 3, 4) if rank in ranks]):
         return _usual(choose, ranks)
     sizes, left = [], choose.between(least, most)
-    for later in range(choose.pick(fitting), 1, -1):
+    rank = choose.pick(fitting)
+    if rank == 2 and choose.one_in(2):
+        row = _row(choose)
+        return -(-left // row), row
+    for later in range(rank, 1, -1):
         even = round(left ** (1 / later))
         sizes.append(choose.pick((even, choose.between(2, even + 1), 2 ** choose.between(1, 4))))
         left = -(-left // sizes[-1])
@@ -88,10 +97,11 @@ def _of_about(least: int, most: int, choose: Choices, ranks: Sequence[int]) -> S
 
 def _large(name: str, least: int, most: int, room: int) -> Reach:
     shape = partial(_of_about, least, most)
-    return Reach(name, shape, lambda sizes: least <= prod(sizes) <= room, room)
+    return Reach(name, shape, lambda sizes: least <= prod(sizes) <= room, room, any_dtype=5)
 
 
 NEAR = Reach("near", _usual, _is_small)
+WIDE = NEAR._replace(name="wide values", any_dtype=4, wide=True)
 THREE_CALLS = NEAR._replace(name="three calls", calls=3)
 HIGH_RANK = Reach(
     "high rank",
@@ -99,14 +109,12 @@ HIGH_RANK = Reach(
     lambda sizes: len(sizes) in ANY_RANK[MAX_RANK + 1 :] and 0 < prod(sizes) <= 1024,
     room=1024,
     max_rank=ANY_RANK[-1],
-    wide=True,
 )
 LONG_ROWS = Reach(
     "long rows",
     _with_long_rows,
     lambda sizes: 100 <= max(sizes, default=0) < prod(sizes) <= 9000,
     room=9000,
-    wide=True,
 )
 THOUSANDS = _large("thousands", 4097, 12_000, room=24_000)
 HUGE = _large("huge", PARALLEL + 1, 36_000, room=80_000)

@@ -1,6 +1,9 @@
 """What pytest needs once the suite is asked for: options, a header, and the report."""
 
 import json
+import os
+import re
+import zlib
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -40,10 +43,13 @@ def add_options(spellings: Spellings) -> None:
     )
 
 
+@pytest.hookimpl(trylast=True)  # Hypothesis has loaded its profile by then
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("help") or config.getoption("version"):
         return
     given = {name: config.getoption(PREFIX + name) for name in _NAMES}
+    if given["seed"] is None:
+        given["seed"] = _hypothesis_seed(config)
     from_controller = getattr(config, "workerinput", {}).get("stridecheck")
     try:
         state = State.received(from_controller) if from_controller else _state(config, given)
@@ -55,6 +61,14 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_Controller(config, state))
 
 
+def _hypothesis_seed(config: pytest.Config) -> str | None:
+    """It may be any text. Hypothesis itself prints numbers of 39 digits."""
+    text: str | None = config.getoption("--hypothesis-seed", None)
+    if text is None or re.fullmatch(r"[0-9]{1,18}", text):
+        return text
+    return str(zlib.crc32(os.fsencode(text)))
+
+
 def _state(config: pytest.Config, given: dict[str, Any]) -> State:
     ours = ("conformance.suite", str(Path("conformance", "suite")))
     theirs = [arg for arg in config.args if not any(part in arg for part in ours)]
@@ -63,9 +77,9 @@ def _state(config: pytest.Config, given: dict[str, Any]) -> State:
             f"your module {clash[0]!r} has the name of one of the suite's packages, so your tests "
             "would import the wrong one. Run the suite in a pytest call of its own"
         )
-    state = State.asked_for(
-        read_settings(given), given, config.getoption(PREFIX + "update-baseline")
-    )
+    updating = config.getoption(PREFIX + "update-baseline")
+    rerun = any(config.getoption(name, False) for name in ("lf", "failedfirst", "stepwise"))
+    state = State.asked_for(read_settings(given), given, updating, rerun)
     if state.out:
         output.prepare(state.out)
     # A target that cannot load is one message, not a failure of every test. Workers named with

@@ -1,6 +1,7 @@
 """Compare a target's tensors with the expected ones, and which of them share storage."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from conformance.compare.divergence import Divergence, worst
@@ -50,7 +51,10 @@ class Comparison:
         if found and found.kind in ("value", "shape") and self._leeway:
             self._driver.heartbeat.rest()
             counted = self._tally.tensors
-            found = self._compare(self._leeway.loosened(seen, call, at), scope)
+            suspects = {n: x for n, x in seen.items() if not self._is_plainly_right(x, scope[n])}
+            loose = self._leeway.loosened(suspects, call, at)
+            kept = {n: loose.get(n, x) for n, x in seen.items() if n in loose or n not in suspects}
+            found = self._compare(kept, scope)
             self._tally.tensors = counted
             if self._leeway.left_out:
                 self._tally.notes.add(_TIES)
@@ -94,6 +98,13 @@ class Comparison:
                 if paired is None or paired[0] != key:
                     found.append(self._pair(name, expected.storage, key))
         return worst(found) if any(found) else None
+
+    def _is_plainly_right(self, expected: Any, x: Any) -> bool:
+        """Only a large tensor is asked, since it is costly to loosen."""
+        with suppress(Exception):
+            if type(expected.values) is Snapshot and self._glance(x, expected):
+                return expected.memory is None or self._has_the_memory(x, expected.memory)
+        return False
 
     def _has_the_memory(self, x: Any, memory: Sequence[Any]) -> bool:
         usual = self._driver.observers["memory"] is observers.memory

@@ -47,6 +47,7 @@ class _Best(NamedTuple):
 @dataclass
 class ProgramReducer(Reducer[ProgramMode]):
     _exact: bool = True  # if the failure needs no rounding, no candidate may
+    _last: tuple[str, Traced | None] = ("", None)
 
     def reduce(self, failure: Failure) -> tuple[Failure, Cause]:
         best = self._judged(self.mode.trace(failure.program), failure.divergence)
@@ -138,8 +139,8 @@ class ProgramReducer(Reducer[ProgramMode]):
     def _refitted(self, programs: Iterator[Program], old: Traced) -> Iterator[Program]:
         """Each program, and if its new inputs no longer suit a step, with that step drawn again."""
         wanted = _refusals(old)
-        for program in programs:
-            if repr(tidy(program)) in self._tried or not (case := self._sound(program)):
+        for program in map(tidy, programs):
+            if repr(program) in self._tried or not (case := self._sound(program)):
                 continue
             if _refusals(case) == wanted:
                 yield program
@@ -163,6 +164,11 @@ class ProgramReducer(Reducer[ProgramMode]):
 
     def _sound(self, program: Program) -> Traced | None:
         """Moves are blind, so a candidate may be nonsense that no oracle can run."""
+        if (text := repr(program)) != self._last[0]:  # most are asked about twice in a row
+            self._last = text, self._traced_if_sound(program)
+        return self._last[1]
+
+    def _traced_if_sound(self, program: Program) -> Traced | None:
         try:
             check_program(program, EAGER)
             case = self.mode.trace(program)

@@ -15,7 +15,7 @@ class Work(Enum):
     FAILING = auto()  # programs that fail on the stand-in in any way
 
 
-_SHARES = {
+SHARES = {
     Work.USUAL: 80,
     Work.WRONG_VALUE: 4,
     Work.FAR: 7,
@@ -56,4 +56,4 @@ class Schedule:
 
     def _standing(self, kind: Work) -> float:
         running = sum(monotonic() - since for each, since in self._under_way if each is kind)
-        return (self._spent[kind] + running) / _SHARES[kind]
+        return (self._spent[kind] + running) / SHARES[kind]

@@ -11,22 +11,24 @@ from conformance.modes.programs import ProgramMode
 from reference_impl.program.trace import Traced
 from strategies.choices import seeded
 from strategies.enumeration import SCOPES
-from strategies.reach import HIGH_RANK, HUGE, LONG_ROWS, NEAR, THOUSANDS, THREE_CALLS, Reach
+from strategies.reach import HIGH_RANK, HUGE, LONG_ROWS, NEAR, THOUSANDS, THREE_CALLS, WIDE, Reach
 from strategies.vocabulary import Vocabulary
 
 _MIXED = 3  # one program in this many has ops with no rule
-# One program in this many is far. They cost more, so a long search has fewer after its first.
-_FAR_AT_FIRST, _FIRST, _FAR_LATER = 7, 2000, 70
-# Their number has no factor in common with the other periods, so that every pairing comes up.
+_EVERY = 4  # one program in this many is far
+# Their number is prime to the other periods, so that every pairing comes up.
 _FAR = (
-    *(HIGH_RANK, LONG_ROWS, THREE_CALLS, HUGE, THOUSANDS, HIGH_RANK),
-    *(HUGE, THREE_CALLS, LONG_ROWS, HIGH_RANK, HUGE),
+    *(HIGH_RANK, WIDE, LONG_ROWS, THREE_CALLS, HUGE, LONG_ROWS, WIDE, HIGH_RANK),
+    *(THOUSANDS, LONG_ROWS, WIDE, HUGE, HIGH_RANK, LONG_ROWS, THREE_CALLS, WIDE),
+    *(HUGE, HIGH_RANK, LONG_ROWS, WIDE, HIGH_RANK, LONG_ROWS, HUGE),
 )
+AT_FIRST = 2000  # programs; after these, far ones come this many times less often:
+_THINNED = 10
 
 
 def reach_at(index: int) -> Reach:
     """Of the program at this place in a search."""
-    turn, place = divmod(index + 1, _FAR_AT_FIRST if index < _FIRST else _FAR_LATER)
+    turn, place = divmod(index + 1, _EVERY if index < AT_FIRST else _EVERY * _THINNED)
     return NEAR if place else _FAR[(turn - 1) % len(_FAR)]
 
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import hypothesis
 import msgspec
 import pytest
 
@@ -17,6 +18,7 @@ from reports.codec import decode, encode
 from reports.record import TargetRun
 
 EXAMPLES_PER_OP = 20
+_UNSET = 100  # Hypothesis's own `max_examples`
 
 
 @dataclass
@@ -24,30 +26,40 @@ class State:
     settings: Settings
     options: Options
     update: str | None = None  # the baseline file to rewrite
+    reuses: bool = True  # whether the cases that failed before are tried first
     _checkers: dict[str, Checker] = field(default_factory=dict)
 
     @classmethod
-    def asked_for(cls, settings: Settings, given: dict[str, Any], updating: bool) -> "State":
-        """A project's saved budget is for `run`, where it counts all programs, not each op's."""
-        examples = settings.examples if given["examples"] else EXAMPLES_PER_OP
-        settings = msgspec.structs.replace(settings, examples=examples, time=None, jobs=1)
-        return cls(settings, settings.options(updating), settings.baseline if updating else None)
+    def asked_for(
+        cls, settings: Settings, given: dict[str, Any], updating: bool, rerun: bool
+    ) -> "State":
+        """A project's saved budget is for `run`, where it counts all programs, not each op's.
+        A seed fixes all that is tried, unless this is a `rerun` of what failed."""
+        profile = hypothesis.settings()
+        usual = EXAMPLES_PER_OP if profile.max_examples == _UNSET else profile.max_examples
+        examples = settings.examples if given["examples"] else usual
+        seed = 0 if settings.seed is None and profile.derandomize else settings.seed
+        settings = msgspec.structs.replace(
+            settings, examples=examples, seed=seed, time=None, jobs=1
+        )
+        update = settings.baseline if updating else None
+        return cls(settings, settings.options(updating), update, rerun or seed is None)
 
     def sent(self) -> str:
         """For an xdist worker, which may have neither the settings' file nor the baseline's."""
         settings = msgspec.structs.replace(self.settings, seed=self.options.seed, baseline=None)
         return json.dumps(
-            [msgspec.to_builtins(settings), encode(self.options.baseline), self.update]
+            [msgspec.to_builtins(settings), encode(self.options.baseline), self.update, self.reuses]
         )
 
     @classmethod
     def received(cls, text: str) -> "State":
-        values, baseline, update = json.loads(text)
+        values, baseline, update, reuses = json.loads(text)
         settings = msgspec.convert(values, Settings)
         options = replace(
             settings.options(), baseline=decode(Baseline, baseline, "xdist"), updating=bool(update)
         )
-        return cls(settings, options, update)
+        return cls(settings, options, update, reuses)
 
     @property
     def targets(self) -> list[str]:

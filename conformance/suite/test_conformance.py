@@ -4,7 +4,6 @@ Hypothesis draws the programs and the runner checks them. The runner also reduce
 failures: Hypothesis would take every failure at one `raise` for the same bug.
 """
 
-import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,8 @@ from conformance.running.blocks import Block
 from conformance.running.checker import Checker
 from conformance.running.search import Search
 from conformance.sources.programs import Listed
+from conformance.suite.drawing import drawn
+from conformance.suite.kept import Kept
 from conformance.suite.state import RUN, STATE, Sent, State
 from conformance.triage.baseline import Entry
 from reference_impl.program import Program
@@ -27,7 +28,6 @@ from reports.finding_files import case_path, name_findings
 from reports.record import Finding, OpTally, Report, TargetRun
 from reports.terminal import finding_text, replay_command
 from reports.wording import one_line, printable
-from strategies.public import drawn_with
 from strategies.vocabulary import Vocabulary
 
 CORPUS = Path(__file__).parent.parent / "corpus"
@@ -65,8 +65,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def test_op(request: pytest.FixtureRequest, target: str, op: str) -> None:
     checker = request.config.stash[STATE].checker(target)
     vocabulary = checker.vocabulary.within(replace(checker.vocabulary, ops=(op,), unmodelled=(op,)))
-    programs = _drawn(checker, vocabulary, op, checker.options.examples, op not in OPS)
-    run = _check(request, checker, programs, [op])
+    run = _search(request, checker, vocabulary, op, checker.options.examples, [op], op not in OPS)
     if not run.ops.get(op, OpTally()).checked:
         pytest.skip(f"not checked: no result of {op} was compared on {checker.profile.name}")
 
@@ -74,14 +73,15 @@ def test_op(request: pytest.FixtureRequest, target: str, op: str) -> None:
 def test_sequences(request: pytest.FixtureRequest, target: str, part: int) -> None:
     checker = request.config.stash[STATE].checker(target)
     examples = checker.options.examples * SEQUENCES_PER_EXAMPLE
-    programs = _drawn(checker, checker.vocabulary, f"part {part}", examples)
-    _skip_if_idle(_check(request, checker, programs, checker.options.asked_ops))
+    about = checker.options.asked_ops
+    _skip_if_idle(_search(request, checker, checker.vocabulary, f"part {part}", examples, about))
 
 
 def test_mixed(request: pytest.FixtureRequest, target: str, part: int) -> None:
     checker = request.config.stash[STATE].checker(target)
-    programs = _drawn(checker, checker.vocabulary, f"mixed {part}", checker.options.examples, True)
-    _skip_if_idle(_check(request, checker, programs, checker.options.asked_ops))
+    examples, about = checker.options.examples, checker.options.asked_ops
+    label = f"mixed {part}"
+    _skip_if_idle(_search(request, checker, checker.vocabulary, label, examples, about, True))
 
 
 def test_pinned(request: pytest.FixtureRequest, target: str, case: str) -> None:
@@ -101,29 +101,25 @@ def test_baseline(request: pytest.FixtureRequest, target: str, entry: str | None
         pytest.skip("not checked: the target no longer runs this case")
 
 
-def _drawn(
-    checker: Checker, vocabulary: Vocabulary, label: str, examples: int, mixed: bool = False
-) -> list[Program]:
-    programs: list[Program] = []
-    mode = checker.profile.mode
+def _search(
+    request: pytest.FixtureRequest,
+    checker: Checker,
+    vocabulary: Vocabulary,
+    label: str,
+    examples: int,
+    about: Collection[str],
+    mixed: bool = False,
+) -> TargetRun:
+    """The cases that failed this test before, and then new programs."""
+    state, mode = request.config.stash[STATE], checker.profile.mode
     assert isinstance(mode, ProgramMode)
-
-    @hypothesis.seed(zlib.crc32(label.encode()) + (checker.options.seed << 32))
-    @hypothesis.settings(
-        max_examples=examples,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-        derandomize=False,
-        database=None,
-        deadline=None,
-    )
-    @hypothesis.given(drawn_with(lambda choose: mode.generate(choose, vocabulary, mixed).program))
-    def draw(program: Program) -> None:
-        programs.append(program)
-
-    if (vocabulary.unmodelled if mixed else vocabulary.ops) and vocabulary.dtypes:
-        draw()
-    return programs
+    phases, kept = hypothesis.settings().phases, Kept(f"{checker.profile.name} {label}")
+    programs = []
+    if state.reuses and hypothesis.Phase.reuse in phases:
+        programs += kept.programs(checker.vocabulary)
+    if hypothesis.Phase.generate in phases:
+        programs += drawn(mode, vocabulary, mixed, examples, checker.options.seed, label)
+    return _check(request, checker, programs, about, kept=kept)
 
 
 def _check(
@@ -132,6 +128,7 @@ def _check(
     programs: list[Program],
     about: Collection[str] = (),
     entries: Sequence[Entry] = (),
+    kept: Kept | None = None,
 ) -> TargetRun:
     """Fail or xfail on what is found. `about` are the ops that the test answers for."""
     state, options = request.config.stash[STATE], checker.options
@@ -152,7 +149,10 @@ def _check(
             if replayed := checker.known.replayed.get(entry):
                 run = replayed.tally.recorded_in(run)
         request.node.stash[RUN] = Sent(run, search.additions()).as_text()
-    if failing := [finding for finding in run.findings if finding.fails]:
+    failing = [finding for finding in run.findings if finding.fails]
+    if kept:
+        kept.replace(failing)
+    if failing:
         message = "\n\n".join(_explained(state, run, finding) for finding in failing)
         if state.update or options.fail_on == "never":
             pytest.xfail(", ".join(finding.id for finding in failing))

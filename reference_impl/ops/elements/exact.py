@@ -60,7 +60,7 @@ def total(values: Column, dtype: DType) -> Any:
         return complex(*[total(part, part_dtype(dtype)) for part in _parts(values)])
     if dtype.kind is Kind.FLOAT and not sums_exactly(values, dtype):
         raise Unspecified(Why.INEXACT)
-    return narrowed([sum(values)], dtype)[0]
+    return narrowed([sum(values, 0.0 if dtype.kind is Kind.FLOAT else 0)], dtype)[0]
 
 
 def sums_exactly(values: Column, dtype: DType) -> bool:

@@ -50,7 +50,8 @@ def position(d: Draft) -> Call:
     if d.invalid:
         return call(x, d.outside(x.ndim or 1))
     if not d.one_in(3):  # other inputs rise with the address, so their ends always win
-        x = operands.holding(d, x.shape, x.dtype, range(1, d.pick((4, 100))))
+        least = d.wide_number(x.dtype) or 1
+        x = operands.holding(d, x.shape, x.dtype, range(least, least + d.pick((3, 99))))
     operands.allowed(d, int64)
     dims = () if d.one_in(2) else (d.dim(x.ndim),)
     keepdim = d.one_in(3)

@@ -54,6 +54,7 @@ def scrambled(d: Draft, shape: Shape, dtype: DType, small: bool = False) -> Tens
     prime = min(next(p for p in _PRIMES if p > len(places)), most)
     step, start = d.between(prime // 3, prime - 2), d.below(prime)
     middle = 0 if dtype.name == "uint8" else prime // 2
+    middle -= 0 if small else d.wide_number(dtype) or 0
     values = [(start + at * step) % prime - middle for at in places]
     return d.literal(values, layout, operands.allowed(d, dtype))
 

@@ -1,0 +1,62 @@
+"""Hypothesis draws a test's programs."""
+
+import zlib
+from collections.abc import Iterator
+from hashlib import blake2b
+from struct import unpack
+
+import hypothesis
+from hypothesis import strategies as st
+
+from conformance.modes.programs import ProgramMode
+from conformance.sources.programs import AT_FIRST, reach_at
+from reference_impl.program import Program
+from strategies.choices import Choices
+from strategies.vocabulary import Vocabulary
+
+_BLOCK = st.binary(min_size=64, max_size=64)  # for 32 choices, as a draw for each is slow
+
+
+def drawn(
+    mode: ProgramMode, vocabulary: Vocabulary, mixed: bool, examples: int, seed: int, label: str
+) -> list[Program]:
+    """They all differ. Each `label` has its own."""
+    programs: dict[str, Program] = {}
+    own_seed = zlib.crc32(label.encode()) + (seed << 32)
+
+    @st.composite
+    def program(draw: st.DrawFn) -> Program:
+        choose = _choices(draw, own_seed)
+        return mode.generate(choose, vocabulary, mixed, reach_at(choose.below(AT_FIRST))).program
+
+    @hypothesis.seed(own_seed)
+    @hypothesis.settings(
+        max_examples=examples,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+        derandomize=False,
+        database=None,
+        deadline=None,
+    )
+    @hypothesis.given(program())
+    def keep(drawn: Program) -> None:
+        hypothesis.assume(repr(drawn) not in programs)
+        programs[repr(drawn)] = drawn
+
+    if (vocabulary.unmodelled if mixed else vocabulary.ops) and vocabulary.dtypes:
+        keep()
+    return list(programs.values())
+
+
+def _choices(draw: st.DrawFn, salt: int) -> Choices:
+    """Hypothesis favours zeros and repeats parts of its examples, which would give a few plain
+    programs many times over. So each block is hashed together with those before it."""
+
+    def numbers() -> Iterator[int]:
+        block = str(salt).encode()
+        while True:
+            block = blake2b(block + draw(_BLOCK)).digest()
+            yield from unpack("<32H", block)
+
+    take = numbers().__next__
+    return Choices(lambda n: take() * n >> 16)
