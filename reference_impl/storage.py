@@ -48,6 +48,10 @@ class Storage:
             raise NoValues
         return bytes(self._bytes)
 
+    def is_written(self) -> bool:
+        """Whether every byte is known."""
+        return self._bytes is not None and not (self._unknown and 1 in self._unknown)
+
     def nbytes(self) -> int:
         return self._nbytes
 

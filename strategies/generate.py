@@ -7,7 +7,8 @@ from functools import lru_cache, partial
 from reference_impl.dtypes import bool_
 from reference_impl.layout.overlap import may_repeat
 from reference_impl.program import Program, Step
-from reference_impl.program.trace import Moment, Trace, Traced, record, storages
+from reference_impl.program.beyond import Evaluate
+from reference_impl.program.trace import REFERENCE, Moment, Trace, Traced, record, storages
 from reference_impl.registry import Family, family_of
 from strategies.arguments import GENERATORS, WEIGHTS
 from strategies.arguments.elements.operands import is_known
@@ -23,15 +24,20 @@ from strategies.vocabulary import Vocabulary
 
 MAX_STEPS = 12
 _MAX_COMPILED_STEPS = 6
+_FAR_LENGTH = 10  # the last step may bring two more, to make its operands
 _record = partial(record, stepwise=False)
 _LENGTHS = (1, 2, 4, 7, 9, 10, 10, 11, 11, 11, 11, 11)  # a long body makes the most of its inputs
 
 
 def generate(
-    choose: Choices, vocabulary: Vocabulary, whole: bool = False, reach: Reach = NEAR
+    choose: Choices,
+    vocabulary: Vocabulary,
+    whole: bool = False,
+    reach: Reach = NEAR,
+    evaluate: Evaluate = REFERENCE.call,
 ) -> Traced:
     """A program, with its trace on the reference. `whole` is for a target that compiles it."""
-    draft = Draft(choose, vocabulary, stepwise=not whole, reach=reach)
+    draft = Draft(choose, vocabulary, not whole, evaluate, reach)
     maybe_aliased_inputs(draft)
     return _whole(draft) if whole else _stepwise(draft)
 
@@ -47,12 +53,12 @@ def draw_step(draft: Draft, op: str, invalid: bool) -> Moment | None:
 
 def _stepwise(draft: Draft) -> Traced:
     ops = _swarm(draft)
-    length = draft.pick(_LENGTHS) if draft.reach is NEAR else _LENGTHS[-1]
+    length = draft.pick(_LENGTHS) if draft.reach is NEAR else _FAR_LENGTH
     try:
         for _ in range(length):
             _conjugate(draft)
             maybe_move_on(draft)
-            if draft.body and draft.one_in(12):
+            if draft.body and draft.reach is NEAR and draft.one_in(12):
                 with suppress(Abandon):
                     _call_again(draft)
             else:

@@ -3,14 +3,15 @@
 from contextlib import suppress
 
 from reference_impl.program import Program, Step
-from reference_impl.program.beyond import Judge
-from reference_impl.program.trace import Trace, record
+from reference_impl.program.beyond import Evaluate, Judge
+from reference_impl.program.trace import Trace, Traced, record
 from strategies.arguments import GENERATORS, GRADIENT
 from strategies.arguments.unmodelled.subjects import FLOATS
 from strategies.choices import Choices
 from strategies.draft import Abandon, Draft, Undefined
 from strategies.generate import (
     as_a_function,
+    concluded,
     draw_step,
     maybe_aliased_inputs,
     maybe_move_on,
@@ -26,12 +27,19 @@ _BACKWARD = 6  # one program in this many is given a backward pass, if autograd 
 
 
 def generate_mixed(
-    choose: Choices, vocabulary: Vocabulary, whole: bool, judge: Judge, reach: Reach = NEAR
-) -> Program:
+    choose: Choices,
+    vocabulary: Vocabulary,
+    whole: bool,
+    judge: Judge,
+    evaluate: Evaluate,
+    reach: Reach,
+) -> Program | Traced:
+    """With its trace, if drawing it has left one. `evaluate` is for the steps as they are drawn."""
+
     def run(program: Program) -> Trace:
         return record(program, stepwise=False, evaluate=judge(program.has_gradients))
 
-    draft = Draft(choose, vocabulary, stepwise=False, evaluate=judge(False), reach=reach)
+    draft = Draft(choose, vocabulary, not whole, evaluate, reach)
     with suppress(Abandon):
         draft.usual_dtype = draft.usual_dtype if draft.one_in(4) else draft.dtype(FLOATS)
     maybe_aliased_inputs(draft)
@@ -47,7 +55,10 @@ def generate_mixed(
             longer = with_backward(draft, program, whole)
             if finishes(longer, run(longer)):
                 return longer
-    return with_frills(draft, program, run).program if whole and not last else program
+    if whole:
+        return program if last else with_frills(draft, program, run).program
+    as_drawn = not last and len(program.body) == len(draft.body)
+    return concluded(draft) if as_drawn else program
 
 
 def _draw_steps(draft: Draft) -> None:

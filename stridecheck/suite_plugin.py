@@ -54,6 +54,7 @@ def pytest_configure(config: pytest.Config) -> None:
     try:
         state = State.received(from_controller) if from_controller else _state(config, given)
     except BadInput as bad:
+        config.pluginmanager.set_blocked("terminalreporter")  # or it would say this again
         pytest.exit(f"stridecheck: {bad}", returncode=2)
     config.stash[STATE] = state
     config.add_cleanup(state.close)

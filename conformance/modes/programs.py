@@ -31,12 +31,20 @@ class ProgramMode(Mode[Traced]):
         """A `mixed` program may have the vocabulary's unmodelled ops too."""
         if reach.calls > 1 and not self.whole:
             reach = NEAR
+        if not mixed and reach is NEAR:
+            return self._prepared(generate(choose, vocabulary, self.whole))
+        oracles = Oracles(quick=True)  # long sums and wide values often round, so they need eager
+        made: Program | Traced
         if mixed:
-            return self.trace(generate_mixed(choose, vocabulary, self.whole, Oracles, reach))
-        case = generate(choose, vocabulary, self.whole, reach)
-        if reach is not NEAR and case.trace.unspecified:  # long sums and wide values often round
-            return self.trace(case.program)
-        return self._prepared(case)
+            made = generate_mixed(choose, vocabulary, self.whole, Oracles, oracles, reach)
+        else:
+            made = generate(choose, vocabulary, self.whole, reach, oracles)
+        if isinstance(made, Program):
+            return self.trace(made)
+        if made.trace.thorough:  # it was recorded afresh, by the reference alone
+            return self.trace(made.program) if made.trace.unspecified else self._prepared(made)
+        made.trace.exact = oracles.exact
+        return made
 
     def _prepared(self, case: Traced) -> Traced:
         """As it will be run."""

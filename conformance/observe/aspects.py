@@ -3,7 +3,7 @@
 A new aspect is a field of `Observation`, an observer, and a row of this table.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from conformance.interface import observers
@@ -36,7 +36,7 @@ def _memory(expected: Observation, got: Any) -> str | None:
     return _elements(expected.memory or [], got)
 
 
-def _elements(wanted: list[Any], got: Any) -> str | None:
+def _elements(wanted: Sequence[Any], got: Any) -> str | None:
     return "value" if isinstance(got, str) or not all(map(_same, wanted, got)) else None
 
 

@@ -115,7 +115,7 @@ def _check_observer(loaded: Loaded, name: str, got: Any, dtype: DType) -> None:
         shown = shown._replace(strides=(dtype.itemsize,))
     wanted = shown.values if name == "memory" else getattr(shown, name)
     if name == "memory" and isinstance(got, list):  # a storage may be longer than its tensor
-        wanted = shown.values + got[len(shown.values) :]
+        wanted = [*shown.values, *got[len(shown.values) :]]
     if name == "storage":
         hash(got)
     elif got is not None:

@@ -1,12 +1,13 @@
 """Which oracle says what should happen. The rest of the engine sees only the trace."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from conformance.oracles.channel import ask
 from conformance.oracles.eager import Mirror, require_known
-from reference_impl.errors import Unspecified, Why
+from reference_impl.errors import REFUSALS, Unspecified, Why
 from reference_impl.program import Program, Step
 from reference_impl.program.beyond import Beyond, TensorOp
 from reference_impl.program.interpret import Scope
@@ -14,17 +15,30 @@ from reference_impl.program.trace import REFERENCE, Traced, record
 from reference_impl.program.validate import strange_keyword
 from reference_impl.registry import OPS
 
+_SLOW_FROM = 8192  # elements
+_ARITHMETIC = frozenset(
+    (
+        *("add", "sub", "mul", "neg", "abs", "eq", "ne", "lt", "le", "gt", "ge", "where", "sum"),
+        *("add_", "sub_", "mul_", "abs_", "clamp_"),
+    )
+)
+
 
 class Oracles:
     """Evaluates the steps of one program: by the reference where it can say, and else by eager."""
 
-    def __init__(self, gradients: bool = False, nudge: int = 0) -> None:
+    def __init__(self, gradients: bool = False, nudge: int = 0, quick: bool = False) -> None:
+        """If `quick`, eager does the arithmetic of large tensors, as the reference is slow."""
+        self._quick = quick
         self.exact = True  # so far, the reference has given every result
         self._nudge = nudge
         self._graph = Mirror(nudge, lasting=True) if gradients else None
 
     def __call__(self, step: Step, scope: Scope) -> Any:
         if self._graph is None and _has_a_rule(step):
+            if self._quick and _is_slow(step, scope):
+                with suppress(*REFUSALS, Unspecified):  # of these the reference knows more
+                    return self._with_eager(step, scope)
             try:
                 return REFERENCE.call(step, scope)
             except Unspecified as unspecified:
@@ -51,14 +65,21 @@ class Oracles:
             raise unspecified
 
 
+def _is_slow(step: Step, scope: Scope) -> bool:
+    """Conversions are left out, as only the reference knows which of them are defined."""
+    if step.op not in _ARITHMETIC or {"out", "dtype"} & dict(step.kwargs).keys():
+        return False
+    return any(scope[name].numel() > _SLOW_FROM for name in step.operands)
+
+
 def _has_a_rule(step: Step) -> bool:
     return step.op in OPS and not (step.kwargs and strange_keyword(step))
 
 
-def expect(program: Program, stepwise: bool, nudge: int = 0) -> Traced:
+def expect(program: Program, stepwise: bool, nudge: int = 0, thorough: bool = True) -> Traced:
     """What a target should show after each step, or else only at the end of each call."""
     oracles = Oracles(program.has_gradients, nudge)
-    trace = record(program, stepwise, oracles)
+    trace = record(program, stepwise, oracles, thorough)
     trace.exact = oracles.exact
     return Traced(program, trace)
 

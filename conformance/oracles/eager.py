@@ -10,7 +10,7 @@ from typing import Any
 from conformance.oracles.channel import Lost, ask
 from conformance.oracles.messages import Answer, Placed, Question
 from conformance.oracles.refusal_words import LAYOUT, VIEW
-from reference_impl.dtypes import DTYPES
+from reference_impl.dtypes import DTYPES, bool_
 from reference_impl.errors import Unspecified, Why
 from reference_impl.layout import Layout
 from reference_impl.layout.overlap import may_repeat
@@ -18,9 +18,10 @@ from reference_impl.memory import overwrite
 from reference_impl.program import Ref, Step
 from reference_impl.program.interpret import Scope
 from reference_impl.registry import BACKWARD, OPS, stem
-from reference_impl.storage import Storage, all_known
+from reference_impl.storage import Storage
 from reference_impl.strided import Tensor
 
+_LONG = 8192  # bytes
 _IGNORES_ITS_FIRST = re.compile(
     r"new_\w+|\w+_like|(_foreach_)?(copy|fill|zero)_|grad|requires_grad_"
     r"|(bernoulli|cauchy|exponential|geometric|log_normal|normal|random|uniform)_"
@@ -42,7 +43,7 @@ def _require_known(operands: Iterable[Any]) -> None:
 
 
 def _has_unknowns(x: Tensor) -> bool:
-    return not all_known(x.storage.cells(x.dtype)) and None in x.elements()
+    return (x.dtype is bool_ or not x.storage.is_written()) and None in x.elements()
 
 
 class Mirror:
@@ -114,6 +115,8 @@ class Mirror:
             overwrite(x, lambda: [None] * x.numel())
         elif new and x.layout.is_dense() and x.numel() * x.dtype.itemsize == len(data):
             x.storage.load(data)  # which is quick, and keeps a NaN
+        elif not new and x.storage.nbytes() == len(data) > _LONG and x.storage.is_written():
+            x.storage.load(data)  # eager's holds ours, but for what the step wrote
         else:
             overwrite(x, _over(Storage(len(data), data), placed).elements)
 

@@ -65,9 +65,9 @@ class Leeway:
         elements = sum(x.numel() for moment in moments for x in moment.operands)
         pairs = max(1, min(_MOST_PAIRS, _ELEMENTS_IN_ALL // (elements + 1)))
         nudges = [sign * seed for seed in range(1, pairs + 1) for sign in (1, -1)]
-        return [expect(program, self._stepwise, nudge).trace for nudge in nudges]
+        return [expect(program, self._stepwise, nudge, trace.thorough).trace for nudge in nudges]
 
-    def _widened(self, values: list[Any], runs: list[Any], dtype: str) -> list[Any]:
+    def _widened(self, values: Sequence[Any], runs: list[Any], dtype: str) -> Sequence[Any]:
         """Where nothing moved at all, nothing was rounded, and the values stay exact."""
         runs = [run for run in runs if run and len(run) == len(values) and run != values]
         if not runs:

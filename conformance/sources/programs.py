@@ -15,6 +15,7 @@ from strategies.reach import HIGH_RANK, HUGE, LONG_ROWS, NEAR, THOUSANDS, THREE_
 from strategies.vocabulary import Vocabulary
 
 _MIXED = 3  # one program in this many has ops with no rule
+_NEAR_FIRST = 32  # so that a trial of a few programs is quick
 _EVERY = 4  # one program in this many is far
 # Their number is prime to the other periods, so that every pairing comes up.
 _FAR = (
@@ -29,7 +30,7 @@ _THINNED = 10
 def reach_at(index: int) -> Reach:
     """Of the program at this place in a search."""
     turn, place = divmod(index + 1, _EVERY if index < AT_FIRST else _EVERY * _THINNED)
-    return NEAR if place else _FAR[(turn - 1) % len(_FAR)]
+    return NEAR if place or index < _NEAR_FIRST else _FAR[turn % len(_FAR)]
 
 
 class Source(Protocol):

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from hashlib import blake2b
+from hashlib import shake_128
 from struct import unpack
 
 import hypothesis
@@ -14,7 +14,8 @@ from reference_impl.program import Program
 from strategies.choices import Choices
 from strategies.vocabulary import Vocabulary
 
-_BLOCK = st.binary(min_size=64, max_size=64)  # for 32 choices, as a draw for each is slow
+_CHOICES = 256  # in one draw, of two bytes each; a draw for each would take most of the time
+_BLOCK = st.binary(min_size=2 * _CHOICES, max_size=2 * _CHOICES)
 
 
 def drawn(
@@ -55,8 +56,8 @@ def _choices(draw: st.DrawFn, salt: int) -> Choices:
     def numbers() -> Iterator[int]:
         block = str(salt).encode()
         while True:
-            block = blake2b(block + draw(_BLOCK)).digest()
-            yield from unpack("<32H", block)
+            block = shake_128(block + draw(_BLOCK)).digest(2 * _CHOICES)
+            yield from unpack(f"<{_CHOICES}H", block)
 
     take = numbers().__next__
     return Choices(lambda n: take() * n >> 16)

@@ -12,7 +12,7 @@ from conformance.compare.divergence import Divergence, Example, Failure
 from conformance.compare.tally import Tally
 from conformance.modes.choice import mode_of
 from conformance.modes.compiled_calls import foreseen
-from conformance.modes.interface import Hang
+from conformance.modes.interface import Case, Hang
 from conformance.observe.driver import Driver
 from conformance.sources.programs import Source
 from reference_impl.program.trace import Traced
@@ -36,8 +36,8 @@ class Sieve(Enum):
     FAILING = ("value", "shape", "aliasing", "stride", "raises", "unsupported")
     WRONG_VALUE = ("value",)
 
-    def keeps(self, stand_in: Driver, case: Traced) -> bool:
-        hint = foreseen(stand_in, case)
+    def keeps(self, stand_in: Driver, case: Case) -> bool:
+        hint = foreseen(stand_in, cast(Traced, case))
         return (hint.kind if isinstance(hint, Divergence) else hint) in self.value
 
 

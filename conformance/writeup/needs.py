@@ -1,6 +1,7 @@
 """What a reduced program still has that most programs lack, in words."""
 
 from collections.abc import Iterator
+from math import prod
 
 from conformance.causes.traits import leaves
 from conformance.reduce.inputs import STEPPED
@@ -18,12 +19,11 @@ def needs(case: Traced) -> str:
 def _needs(case: Traced) -> Iterator[str]:
     program, trace = case
     moments = [moment for call in trace.calls for moment in call]
-    shapes = [x.shape for moment in moments for x in (*moment.operands, *moment.tensors.values())]
-    used = [x.layout for moment in moments for x in moment.operands]
-    used = used or [x.layout for moment in moments for x in moment.tensors.values()]
-    largest = max(used, key=lambda layout: layout.numel, default=None)
-    if largest and (largest.numel > STEPPED and max(largest.sizes) > 3):
-        yield f"a tensor of about this size ({largest.numel:,} elements, shape {largest.sizes})"
+    operands = [x.shape for moment in moments for x in moment.operands]
+    shapes = operands + [x.shape for moment in moments for x in moment.tensors.values()]
+    largest = max(operands or shapes, key=prod, default=())
+    if prod(largest) > STEPPED and max(largest) > 3:
+        yield f"a tensor of about this size ({prod(largest):,} elements, shape {largest})"
     if (rank := max(map(len, shapes), default=0)) > MAX_RANK:
         yield f"{rank} dimensions"
     given = leaves([(step.args, step.kwargs) for step in program.setup + program.body])

@@ -166,9 +166,14 @@ def boundary(outer: Scope, program: Program, call: tuple[str, ...], scope: Scope
     return outer | returned | {rename(name): scope[name] for name in later}
 
 
-def record(program: Program, stepwise: bool = True, evaluate: Evaluate = REFERENCE.call) -> Trace:
+def record(
+    program: Program,
+    stepwise: bool = True,
+    evaluate: Evaluate = REFERENCE.call,
+    thorough: bool = True,
+) -> Trace:
     """The trace of a whole program. Each call that finishes ends with a moment that has no step."""
-    trace = Trace(thorough=len(program.body) <= _THOROUGH_UP_TO)
+    trace = Trace(thorough=thorough and len(program.body) <= _THOROUGH_UP_TO)
     recorder = Recorder(stepwise, evaluate=evaluate, thorough=trace.thorough)
 
     def finishes(steps: tuple[Step, ...], scope: Scope, moments: list[Moment]) -> bool:

@@ -6,6 +6,7 @@ import pytest
 from conformance.loading.by_name import BUILT_IN
 from conformance.running import clock
 from conformance.triage.baseline import Addition, Baseline, Entry, load_baseline
+from conformance.triage.judge import Judge
 from reports.record import Report, TargetRun
 
 SEARCH = ("run", "--target", "planted.py", "--ops", "transpose", "--examples", 48, "--jobs", 1)
@@ -91,7 +92,7 @@ def test_an_entry_in_a_plainer_dtype_excuses_a_search_of_another(command, plante
 def test_a_timed_run_replays_an_entry_when_it_needs_it(
     search, command, planted, monkeypatch, fault, state
 ):
-    monkeypatch.setattr(clock, "_FOR_THE_BASELINE", 0)
+    monkeypatch.setattr(Judge, "replay", lambda *_: None)  # as if its turn never came
     planted(fault)
     words = ("--ops", "transpose", "--dtypes", "int64", "--time", 2, "--seed", 0, "--jobs", 1)
     ran = command("run", "--target", "planted.py", "--baseline", "known.json", *words)

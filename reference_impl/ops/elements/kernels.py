@@ -7,6 +7,7 @@ or returns a function from columns of values to a column of results.
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 from operator import eq, ne
 from typing import Any
 
@@ -65,6 +66,7 @@ def absolute(dtype: DType) -> Compute:
     return lambda xs: narrowed(list(map(abs, xs)), dtype)
 
 
+@lru_cache(maxsize=256)
 def _modulus(x: complex) -> float:
     modulus = math.hypot(x.real, x.imag)
     if (

@@ -73,6 +73,8 @@ def holding(d: Draft, shape: Shape, dtype: DType, values: Sequence[Any]) -> Tens
 
 def is_known(x: Tensor) -> bool:
     """Whether an op can compute with every element."""
+    if x.dtype.kind is Kind.INT and x.storage.is_written():
+        return True
     return all_known(x.storage.cells(x.dtype)) or all_known(x.elements())
 
 
