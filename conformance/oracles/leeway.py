@@ -15,6 +15,7 @@ from reference_impl.program.trace import Seen, Trace, Traced
 
 _MOST_PAIRS = 12  # of opposite nudges; the middle one of three equals must move in one of them
 _ELEMENTS_IN_ALL = 1_000_000  # so a larger program gets fewer
+_FEW = 256  # integers, among which each tie can be told
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,9 @@ class Leeway:
         if not runs:
             return values
         precision = Precision.of(dtype)
+        if not precision.eps and (len(values) > _FEW or len(self._runs) < 2 * _MOST_PAIRS):
+            self.left_out = True  # of so many ties, or in so few runs, some stay put by chance
+            return [None] * len(values)
         sizes = [abs(value) for value in values if value and isfinite(value)]
         typical = min(median(sizes), 1.0) if sizes else 0.0  # a mask may be mostly -1e9
         wide = [_widen(value, others, precision, typical) for value, *others in zip(values, *runs)]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from conformance.causes.traits import MANY
 from conformance.reduce.inputs import STEPPED, Inputs, inputs_of, with_changed_inputs
 from reference_impl.layout import Layout, Shape
 from reference_impl.layout.core import replaced
@@ -42,7 +41,7 @@ def smaller_sizes(program: Program, vocabulary: Vocabulary) -> Iterator[Program]
 
 def _large_shapes(inputs: Inputs) -> list[Shape]:
     shapes = dict.fromkeys(x.layout.sizes for x in inputs.values() if x.layout.numel)
-    return [shape for shape in shapes if prod(shape) >= MANY or max(shape, default=0) > STEPPED]
+    return [shape for shape in shapes if prod(shape) > STEPPED]
 
 
 def _below(size: int, others: int) -> list[int]:

@@ -12,7 +12,7 @@ from strategies.vocabulary import Vocabulary
 _LEAST_BLOCKS = 16  # so that a small run can still be shared out
 _LARGEST_BLOCK = 1000
 _SIFTED_BLOCK = 250
-_FAR_BLOCK = 8  # times smaller than the usual one
+_FAR_BLOCK = 16  # times smaller than the usual one
 
 
 class Block(NamedTuple):
@@ -40,7 +40,9 @@ def timed_block(
     start = (index - 1 + turn * total) * _LARGEST_BLOCK
     size = min(max(profile.mode.block, profile.batch), _LARGEST_BLOCK)
     if source.far:
-        size //= _FAR_BLOCK
+        size = ceil(size / _FAR_BLOCK)
     elif sieve not in (None, Sieve.PASSING):
-        size = _SIFTED_BLOCK
+        size = (
+            _SIFTED_BLOCK if profile.batch == 1 else ceil(profile.batch / 4)
+        )  # a batch is one job
     return Block(source, range(start, start + size), sieve)

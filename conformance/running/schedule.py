@@ -27,7 +27,9 @@ SHARES = {
 class Schedule:
     """A kind pays for the triage of what it finds, so one that keeps failing gets less done."""
 
-    def __init__(self, kinds: Iterable[Work]) -> None:
+    def __init__(self, kinds: Iterable[Work], shortest_turn: float) -> None:
+        """A lesser kind waits until its share comes to `shortest_turn` seconds."""
+        self._shortest_turn = shortest_turn
         self._spent = dict.fromkeys(kinds, 0.0)
         self._under_way: list[tuple[Work, float]] = []
         self._lock = threading.Lock()
@@ -56,4 +58,5 @@ class Schedule:
 
     def _standing(self, kind: Work) -> float:
         running = sum(monotonic() - since for each, since in self._under_way if each is kind)
-        return (self._spent[kind] + running) / SHARES[kind]
+        head_start = 0 if kind is Work.USUAL else self._shortest_turn
+        return (self._spent[kind] + running + head_start) / SHARES[kind]

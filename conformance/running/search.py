@@ -58,7 +58,8 @@ class Search:
         self._entries: list[Entry] = []  # those that this search answers for
         self._lock = threading.Lock()
         self._started = monotonic()
-        self._ration = Ration(checker.options.jobs)
+        self._with_baseline = bool(checker.known.entries) and not checker.options.updating
+        self._ration = Ration(checker.options.jobs, self._with_baseline)
         self._clock = Clock()
         self._seeded = self._empty_shard = False
 
@@ -143,7 +144,10 @@ class Search:
     def _by_turns(self) -> None:
         profile = self.checker.profile
         sifted = (Work.WRONG_VALUE, Work.FAILING)
-        schedule = Schedule(kind for kind in Work if profile.has_stand_in or kind not in sifted)
+        schedule = Schedule(
+            (kind for kind in Work if profile.has_stand_in or kind not in sifted),
+            profile.batch * _SHORT_TURN,
+        )
         entries = iter(() if self.checker.options.updating else self._entries)
 
         def take(turn: int) -> None:
@@ -158,7 +162,7 @@ class Search:
         self._in_parallel(take, takewhile(lambda _: self._clock.may_search(), count()))
 
     def _search(self, kind: Work, turn: int, schedule: Schedule) -> None:
-        """Three blocks in four use a quieter vocabulary. A new finding earns its time back."""
+        """Three blocks in four use a quieter vocabulary."""
         checker, started, met = self.checker, monotonic(), self._failing()
         counts = Counter[Cause]()
         for line in self.ledger.lines():
@@ -171,8 +175,8 @@ class Search:
         sieve = sieve_for(kind, checker.profile, keeps_failing=bool(counts or self._entries))
         block = timed_block(checker.options, source, checker.profile, turn, sieve)
         self._explore(block, until=inf if kind is Work.USUAL else monotonic() + _SHORT_TURN)
-        if self._failing() > met:
-            schedule.charge(kind, started - monotonic())
+        if self._failing() > met and not self._with_baseline:
+            schedule.charge(kind, started - monotonic())  # a finding earns its time back
 
     def _failing(self) -> int:
         return sum(line.finding.fails for line in self.ledger.lines())
@@ -194,7 +198,7 @@ class Search:
                     met[id(line)] = line
                 while due := self.ledger.take_up(self._is_urgent):
                     self._confirm(due)
-            self._clock.note(screening, monotonic() - started)
+            self._clock.note(screening, monotonic() - started, self._is_decided())
         return not indexes
 
     def _screen(self, stretch: Stretch, how: Screening) -> tuple[int, list[Sighting]]:
@@ -235,6 +239,9 @@ class Search:
             return False
         if kind not in self.checker.profile.held_to:
             return True
+        return self._is_decided()
+
+    def _is_decided(self) -> bool:
         failing = any((line.outcome or line.finding).fails for line in self.ledger.lines())
         return failing and not self.checker.options.updating
 

@@ -14,7 +14,7 @@ from strategies.vocabulary import Vocabulary
 
 _NOISY = 5  # failing programs, or declined steps, from which an op is mostly left out
 _MILD = KINDS[KINDS.index("stride") :]
-_SHARE_FOR_MILD = 0.25
+_SHARE = 0.2
 
 
 def quieter(
@@ -52,17 +52,19 @@ def sieve_for(kind: Work, profile: Profile, keeps_failing: bool) -> Sieve | None
 
 
 class Ration:
-    """A reduction can cost a hundred programs, so the milder kinds get only a share of the time."""
+    """A reduction can cost a hundred programs, so once the verdict is in, some get only a share of
+    the time: those of milder kinds, or with a baseline, all, as most would end at its entries."""
 
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int, with_baseline: bool) -> None:
         self._jobs = jobs
+        self._kinds = KINDS if with_baseline else _MILD
         self._started = monotonic()
         self._spent = 0.0
 
     def allows(self, kind: str) -> bool:
-        available = (monotonic() - self._started) * self._jobs * _SHARE_FOR_MILD
-        return kind not in _MILD or self._spent <= available
+        available = (monotonic() - self._started) * self._jobs * _SHARE
+        return kind not in self._kinds or self._spent <= available
 
     def spend(self, kind: str, seconds: float) -> None:
-        if kind in _MILD:
+        if kind in self._kinds:
             self._spent += seconds

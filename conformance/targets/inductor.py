@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 
 import torch
+import torch._inductor.compile_fx  # once for all workers, which then share a precompiled header
 
 from conformance.interface.dynamo import compiled_with
 from conformance.interface.target import Function, Unavailable

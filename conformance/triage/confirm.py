@@ -9,6 +9,7 @@ from conformance.sources.programs import Stretch
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
 from conformance.workers.screening import Sighting
+from reference_impl.registry import OPS
 from strategies.calls.choice import TORCH, target_in
 
 EAGER = Spec("eager")  # without the user's imports, which may have patched torch
@@ -83,7 +84,12 @@ def misleads_eager(pool: Pool, program: Example) -> str | None:
     if pool.profile.of_calls or pool.name == "eager" or program.is_modelled:
         return None
     finding = pool.examine(program, spec=EAGER)[1]
-    return finding.cause.op if finding and finding.cause.kind in ("value", "crash") else None
+    trips = finding and finding.cause.kind == "raises" and finding.cause.op not in OPS
+    return (
+        finding.cause.op
+        if finding and (trips or finding.cause.kind in ("value", "crash"))
+        else None
+    )
 
 
 def blame(pool: Pool, finding: Finding) -> Finding:

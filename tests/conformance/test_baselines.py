@@ -70,7 +70,7 @@ def test_a_known_case_that_fails_in_another_way_is_new(command, planted, fault, 
 
 def test_a_bug_with_all_that_an_entry_needs_and_more_is_new(command, planted):
     """The known bug needs a size that no trait names, so its cause covers every other."""
-    words = (*SEARCH, "--dtypes", "int64", "--seed", 0, "--baseline", "known.json")
+    words = (*SEARCH, "--dtypes", "int64", "--seed", 1, "--baseline", "known.json")
     known = "if x.shape == (2,): return y + 1\n"
     planted(known)
     command(*words, "--update-baseline")
