@@ -32,6 +32,8 @@ bench: $(VENV)/.installed-all
 	$(BIN)/python -m benchmarks.functions
 	$(BIN)/python -m benchmarks.libraries
 	$(BIN)/python -m benchmarks.power
+	$(BIN)/python -m benchmarks.reach
+	$(BIN)/python -m benchmarks.drawing
 	$(BIN)/python -m benchmarks.excusing
 	$(BIN)/python -m benchmarks.mutation
 	$(BIN)/python -m benchmarks.rediscovery

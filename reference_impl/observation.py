@@ -9,6 +9,7 @@ from reference_impl.layout import Layout, Shape
 from reference_impl.strided import Tensor
 
 LARGE = 1024  # elements, past which a tensor counts as large
+_MOST_BYTES = 64  # of storage for each element, past which the values are the smaller copy
 
 
 class Snapshot(Sequence[Any]):
@@ -56,7 +57,9 @@ def observe(x: Tensor) -> Observation:
     """All but the whole storage, which is seldom wanted."""
     sizes, strides, offset = layout = x.layout
     bits = (x.conj_bit, x.neg_bit)
-    values = x.elements() if prod(sizes) <= LARGE else Snapshot(x, layout)
+    count = prod(sizes)
+    as_bytes = count > LARGE and x.storage.nbytes() <= _MOST_BYTES * count
+    values = Snapshot(x, layout) if as_bytes else x.elements()
     return Observation(
         sizes, x.dtype.name, strides, offset, layout.is_contiguous(), bits, values, x.storage
     )

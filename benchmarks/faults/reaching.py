@@ -94,7 +94,7 @@ def flip_has_six_loops(x, *args, **named):
 
 @planted(
     "permute",
-    "stride",
+    "value",
     1,
     f"x = {counting(2, 1, 1, 1, 1, 1, 1, 2)}",
     "x.permute(7, 1, 2, 3, 4, 5, 6, 0)",
@@ -106,7 +106,7 @@ def permute_keeps_seven_strides(x, *args, **named):
     return right
 
 
-@planted("sub", "value", 2, f"x = {counting(2, first=2**24 + 1, dtype='float64')}", "x - 2")
+@planted("sub", "value", 2, f"x = {counting(2, first=2**25 + 1, dtype='float64')}", "x - 2")
 def sub_of_doubles_works_in_floats(x, other, **named):
     right = torch.sub(x, other, **named)
     if right.dtype == torch.float64 and right.abs().gt(2**24).any():

@@ -11,7 +11,7 @@ from conformance.workers.main_loop import environment
 
 # Imported only when asked for, and after the environment is set: torch reads it as it loads.
 MEASURES = (
-    *("throughput", "jobs", "batching", "memory", "replay"),
+    *("throughput", "compilers", "jobs", "batching", "memory", "replay"),
     *("explain", "following", "functions"),
 )
 
@@ -28,8 +28,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)  # torch logs each step that it refuses while tracing
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ.update(environment(scratch))
+        usual = dict(os.environ)
         for name in arguments.measures or MEASURES:
+            os.environ.clear()
+            # The first release must not be lent the settings of today's workers.
+            os.environ.update(usual if name == "compilers" else usual | environment(scratch))
             print(name)
             for line in import_module(f"benchmarks.speed.{name}").measure(arguments.scale):
                 print(f"  {line}", flush=True)

@@ -11,7 +11,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 STRIDECHECK = (sys.executable, "-m", "stridecheck")
 SEED = 1
@@ -24,36 +24,47 @@ class Cost(NamedTuple):
     peaks: list[float]  # the most MiB that each process held, in the order of their starts
 
 
-def stridecheck(*arguments: str) -> Cost:
-    """A process of its own keeps the accounts, so that they hold nothing else."""
-    command = [sys.executable, "-m", __name__, *arguments]
+def stridecheck(*arguments: str, tree: str = "") -> Cost:
+    """A process of its own keeps the accounts, so that they hold nothing else. `tree` is the
+    checkout to run, if not this one."""
+    command = [sys.executable, "-m", __name__, tree, *arguments]
     return Cost(*json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+
+
+def run(*options: str, tree: str = "") -> tuple[dict[str, Any], Cost]:
+    """The record of a run on one target, and what it costs."""
+    with tempfile.TemporaryDirectory() as out:
+        cost = stridecheck("run", *options, f"--seed={SEED}", f"--out={out}", tree=tree)
+        [record] = json.loads(Path(out, "report.json").read_text())["targets"]
+    return record, cost
 
 
 def search(examples: int, jobs: int = 1) -> tuple[int, Cost]:
     """The steps that a run on eager compares, and what it costs."""
-    with tempfile.TemporaryDirectory() as out:
-        cost = stridecheck(
-            *("run", "--target=eager", "--fail-on=never", f"--seed={SEED}"),
-            *(f"--examples={examples}", f"--jobs={jobs}", f"--out={out}"),
-        )
-        [run] = json.loads(Path(out, "report.json").read_text())["targets"]
-    return run["steps"], cost
+    record, cost = run("--target=eager", f"--examples={examples}", f"--jobs={jobs}")
+    return record["steps"], cost
 
 
-def _account(arguments: list[str]) -> Cost:
+def _account(tree: str, *arguments: str) -> Cost:
     # The workers' fork server outlives the command. Adopting it brings their CPU time to us.
     if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         sys.exit("cannot adopt the command's processes, so their CPU time would be missed")
     peaks: dict[int, float] = {}
     threading.Thread(target=_watch, args=(peaks,), daemon=True).start()
     start = time.perf_counter()
-    done = subprocess.run([*STRIDECHECK, *arguments], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [*STRIDECHECK, *arguments],
+        capture_output=True,
+        text=True,
+        check=False,
+        cwd=tree or None,
+        env=os.environ | ({"PYTHONPATH": tree} if tree else {}),
+    )
     wall = time.perf_counter() - start
     with suppress(ChildProcessError):
         while True:
             os.wait()
-    if done.returncode:
+    if done.returncode not in (0, 1) and "Report:" not in done.stdout:  # any verdict will do
         sys.exit(f"stridecheck exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return Cost(wall, usage.ru_utime + usage.ru_stime, list(peaks.values()))
@@ -75,4 +86,4 @@ def _descendants(pid: int) -> list[int]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(_account(sys.argv[1:])))
+    print(json.dumps(_account(*sys.argv[1:])))

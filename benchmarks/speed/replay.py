@@ -1,4 +1,4 @@
-"""Replaying a chain of views that is ten times as large, in elements or in steps."""
+"""Replaying a chain of steps that is ten times as large, in elements or in length."""
 
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from reference_impl.limits import MAX_ELEMENTS, MAX_STEPS
 from reference_impl.program.load import load_case
 
 VIEWS = ("view(-1, 100)", "t()", "unsqueeze(0)", "permute(0, 2, 1)", "squeeze(0)", "flatten()")
+WRITES = ("view(-1, 100)", "add_(1)", "t()", "t()", "flatten()", "sub_(1)")
 SHORT, SMALL = 1 + len(VIEWS), 200
 
 
@@ -25,15 +26,17 @@ def measure(scale: float) -> Iterator[str]:
     fraction = min(scale, 1)
     elements, steps = 100 * ceil(1000 * fraction), ceil(MAX_STEPS / 10 * fraction)
     with tempfile.TemporaryDirectory() as folder:
-        for sizes in (
-            [(elements, SHORT), (10 * elements, SHORT)],
-            [(SMALL, steps), (SMALL, 10 * steps)],
+        for chain, sizes in (
+            (VIEWS, [(elements, SHORT), (10 * elements, SHORT)]),
+            (VIEWS, [(SMALL, steps), (SMALL, 10 * steps)]),
+            (WRITES, [(SMALL, steps), (SMALL, 10 * steps)]),
         ):
-            cases = [_write_chain(folder, *size) for size in sizes]
+            cases = [_write_chain(folder, *size, chain) for size in sizes]
             rounds = [[_seconds(driver, case) for case in cases] for _ in range(3)]
             seconds = [min(times) for times in zip(*rounds)]
             for size, taken in zip(sizes, seconds):
-                yield f"{_named(*size)}: {taken:.2f} CPU seconds"
+                writes = ", with writes" * (chain is WRITES)
+                yield f"{_named(*size)}{writes}: {taken:.2f} CPU seconds"
             yield f"  ratio {seconds[1] / seconds[0]:.1f}"
         for size in ((100 * ceil(MAX_ELEMENTS / 100 * fraction), SHORT), (SMALL, 10 * steps)):
             cost = stridecheck("replay", str(_write_chain(folder, *size)))
@@ -47,8 +50,8 @@ def _named(elements: int, steps: int) -> str:
     return f"{elements:,} elements and {steps:,} steps"
 
 
-def _write_chain(folder: str, elements: int, steps: int) -> Path:
-    views = [f"x = x.{view}\n" for view in islice(cycle(VIEWS), steps - 1)]
+def _write_chain(folder: str, elements: int, steps: int, chain: tuple[str, ...] = VIEWS) -> Path:
+    views = [f"x = x.{view}\n" for view in islice(cycle(chain), steps - 1)]
     case = Path(folder, f"chain_{elements}_{steps}.py")
     case.write_text(f"x = torch.arange({elements})\n" + "".join(views))
     return case

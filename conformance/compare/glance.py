@@ -3,6 +3,7 @@
 import ctypes
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache, reduce
 from itertools import pairwise
 from math import prod
@@ -54,9 +55,12 @@ def has_the_bytes(x: Any, expected: Snapshot) -> bool:
     torch = sys.modules.get("torch")
     if not torch or type(x) is not torch.Tensor or not x.is_cpu or torch._is_functional_tensor(x):
         return False
-    storage, wanted = x.untyped_storage(), bytes(expected.tensor.storage)
-    whole = storage.nbytes() == len(wanted) and storage.data_ptr()
-    return bool(whole) and ctypes.string_at(storage.data_ptr(), len(wanted)) == wanted
+    wanted = bytes(expected.tensor.storage)
+    with suppress(RuntimeError):  # a transform's wrapper has no storage to show
+        storage = x.untyped_storage()
+        if storage.nbytes() == len(wanted) and storage.data_ptr():
+            return ctypes.string_at(storage.data_ptr(), len(wanted)) == wanted
+    return False
 
 
 def _flat(x: Any, shape: Shape) -> list[Any]:

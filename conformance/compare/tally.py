@@ -66,6 +66,11 @@ class Tally:
         self.reasons += other.reasons
         self.notes |= other.notes
 
+    @property
+    def steps(self) -> int:
+        """That were compared."""
+        return sum(self._compared.values())
+
     def recorded_in(self, run: TargetRun) -> TargetRun:
         return replace(
             run,

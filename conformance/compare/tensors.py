@@ -79,11 +79,9 @@ class Comparison:
                 same = glance(x, expected)
             except Exception:
                 same = False
-            if same and (expected.memory is None or self._has_the_memory(x, expected.memory)):
-                pass
-            elif difference := self._difference(
-                name, x, expected, _NOT_GLANCED if same else _JUDGES
-            ):
+            settled = same and (expected.memory is None or self._has_the_memory(x, expected.memory))
+            aspects = _NOT_GLANCED if same else _JUDGES
+            if not settled and (difference := self._difference(name, x, expected, aspects)):
                 found.append(difference)
                 if difference.kind == "shape":
                     continue

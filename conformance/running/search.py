@@ -97,7 +97,7 @@ class Search:
     def progress(self) -> Progress:
         failing = sum(finding.fails for finding in self.ledger.findings())
         with self._lock:
-            steps = sum(op.compared for op in self._tally.by_op().values())
+            steps = self._tally.steps
         seconds = monotonic() - self._started
         return Progress(self.checker.profile.name, seconds, self._programs, steps, failing)
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _SLICE = 0.5  # seconds of screening between reports to the search
 _FAILURES_PER_SLICE = 8
 _QUICK = 0.005  # seconds for a program, under which it pays to make several ahead
-_MOST_AHEAD = 48
+_MOST_AHEAD = 64
 
 
 class Sieve(Enum):

@@ -28,7 +28,7 @@ from reports.record import KINDS
 from strategies.calls.choice import target_in
 
 _MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
-_ALLOCATIONS_PER_COLLECTION = 50_000
+_ALLOCATIONS_PER_COLLECTION = 250_000
 # glibc then fills new and freed memory, so that a read of it is wrong every time, not by chance.
 _SPOILED = {"MALLOC_PERTURB_": "165"}
 _NO_SPINNING = {"OMP_WAIT_POLICY": "passive"}  # of a large case's threads, beside other workers

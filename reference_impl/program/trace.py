@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import reference_impl
 from reference_impl.constants import CONSTANTS
 from reference_impl.errors import REFUSALS, Unspecified
-from reference_impl.observation import Observation, Snapshot, observe, observe_memory
+from reference_impl.observation import LARGE, Observation, observe, observe_memory
 from reference_impl.program.beyond import Evaluate
 from reference_impl.program.data import Program, Step
 from reference_impl.program.interpret import Interpreter, Scope, bind
@@ -55,7 +55,7 @@ class Trace:
         """Whether it ends with a large tensor in sight."""
         ends = (call[-1] for call in self.calls if call)
         return any(
-            type(x) is Observation and type(x.values) is Snapshot
+            type(x) is Observation and len(x.values) > LARGE
             for end in ends
             for x in end.seen.values()
         )

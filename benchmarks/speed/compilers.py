@@ -1,0 +1,29 @@
+"""Programs and steps a second on two compilers, against the first release. This needs git."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.speed.command import run
+
+FIRST_RELEASE = "951bd40"
+ROOT = Path(__file__).parents[2]
+
+
+def measure(scale: float) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as first:
+        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", first], input=archive, check=True)
+        for target in ("aot_eager", "inductor"):
+            rates = []
+            for name, tree in ((FIRST_RELEASE, first), ("now", str(ROOT))):
+                options = f"--target={target}", f"--time={90 * scale}", "--baseline=builtin"
+                record, cost = run(*options, tree=tree)
+                rates.append([record[count] / cost.wall for count in ("programs", "steps")])
+                yield (
+                    f"{target}, {name}: {record['programs']:,} programs and {record['steps']:,} "
+                    f"steps in {cost.wall:.0f} s; {record['unreduced']} failures not reduced"
+                )
+            programs, steps = (now / then if then else float("inf") for then, now in zip(*rates))
+            yield f"  ratio {programs:.1f} in programs, {steps:.1f} in steps"
