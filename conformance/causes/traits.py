@@ -13,7 +13,8 @@ from reference_impl.strided import Tensor
 _PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
 _NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")
 _VECTOR_WIDTH = 16
-MANY = 256  # elements
+_MANY = 256  # elements
+MODEST = 80  # up to this, a size is nothing to remark on, and is reduced by 1 at a time
 
 
 def roughly(traits: Iterable[str]) -> set[str]:
@@ -33,8 +34,8 @@ def tensor_traits(tensors: list[Tensor]) -> Iterator[str]:
         yield from (f"rank {rank} or more" for rank in range(2, x.ndim + 1))
         if max(x.shape, default=0) > _VECTOR_WIDTH:
             yield "long dimension"
-        if (count := x.numel()) >= MANY:
-            powers = range(MANY.bit_length() - 1, count.bit_length())
+        if (count := x.numel()) >= _MANY:
+            powers = range(_MANY.bit_length() - 1, count.bit_length())
             yield from (f"{1 << power} elements or more" for power in powers)
         if x.dtype.kind is not Kind.INT:
             yield x.dtype.kind.name.lower()

@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 from conformance.causes.ranking import PLAIN_OPS, rank
+from conformance.causes.traits import MODEST
 from conformance.oracles.choice import evaluate
-from conformance.reduce.inputs import STEPPED
 from conformance.reduce.tidy import substituted
 from reference_impl.dtypes import DTYPES
 from reference_impl.program import Const, Program, Ref, Step
@@ -143,7 +143,7 @@ def _plainer(value: Any) -> Iterator[Any]:
             yield False
         case int():
             from_the_front = range(2, 5) if value < 0 else ()
-            less = [abs(value) - 1] * (abs(value) <= STEPPED)
+            less = [abs(value) - 1] * (abs(value) <= MODEST)
             yield from dict.fromkeys((0, 1, *from_the_front, -1, int(value / 2), *less))
         case float() | complex():
             yield 1

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
+from conformance.causes.traits import MODEST
 from conformance.oracles.choice import evaluate
 from reference_impl.dtypes import DType, Kind
 from reference_impl.errors import BadInput, Unspecified
@@ -41,8 +42,6 @@ _LANDMARKS = (
     Layout((2, 2), (1, 1)),
 )
 
-STEPPED = 80  # a number up to this is lowered by 1 at a time
-
 
 class Input(NamedTuple):
     storage: object  # inputs with the same one share it
@@ -56,7 +55,7 @@ class Input(NamedTuple):
 Inputs = dict[str, Input]
 
 
-def describe(scope: Scope, names: list[str], literal: bool) -> Inputs:
+def describe(scope: Scope, names: list[str], literal: bool, any_values: bool = False) -> Inputs:
     """With `literal`, whole numbers and truth values stay as they are: they may be indices, or
     in an order that matters."""
     inputs = {}
@@ -65,7 +64,7 @@ def describe(scope: Scope, names: list[str], literal: bool) -> Inputs:
         cells = tuple(cell or 0 for cell in x.storage.cells(x.dtype))
         reach = max(scope[n].layout.extent for n in names if scope[n].storage is x.storage)
         whole = x.dtype.is_integral or (x.dtype.is_floating_point and _are_whole(cells))
-        kept = _once(cells) if literal and whole else None
+        kept = _once(cells) if literal and (whole or any_values) else None
         spare = max(len(cells) - reach, 0)
         inputs[name] = Input((x.storage, x.dtype), x.layout, x.dtype, spare, kept)
     return inputs
@@ -88,12 +87,13 @@ def leaves_of(program: Program) -> set[str]:
     return {name for step in steps for name in (*step.operands, *step.results)}
 
 
-def inputs_of(program: Program) -> Inputs:
+def inputs_of(program: Program, any_values: bool = False) -> Inputs:
+    """With `any_values`, a literal keeps even those that are not whole."""
     scope = run_steps(program.setup, {}, evaluate)
     names = list(dict.fromkeys(name for call in program.calls for name in call))
     written = (step for step in program.setup if step.op in ("tensor", "repeat"))
     literals = {scope[step.results[0]].storage for step in written}
-    plain, exact = describe(scope, names, False), describe(scope, names, True)
+    plain, exact = describe(scope, names, False), describe(scope, names, True, any_values)
     inputs = {name: (exact if scope[name].storage in literals else plain)[name] for name in names}
     leaves = leaves_of(program)
     return {name: x._replace(leaf=name in leaves) for name, x in inputs.items()}
@@ -110,7 +110,7 @@ def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Ite
         if storage not in bases:
             size = spare + max(x.layout.extent for x in inputs.values() if x.storage == storage)
             if cells:
-                values = list(map(bool if dtype.kind is Kind.BOOL else int, cells))
+                values = [_written(cell, dtype) for cell in cells]
                 setup += literal_steps(fresh, dtype, values, size, vocabulary.offered)
             else:
                 setup += storage_steps(fresh, dtype, size, first, vocabulary.offered)
@@ -126,6 +126,12 @@ def with_inputs(program: Program, inputs: Inputs, vocabulary: Vocabulary) -> Ite
             built[name] = setup[-1].results[0]
     calls = tuple(tuple(built[name] for name in call) for call in program.calls)
     yield replace(program, setup=tuple(setup), calls=calls)
+
+
+def _written(cell: Any, dtype: DType) -> Any:
+    if dtype.kind is Kind.BOOL:
+        return bool(cell)
+    return int(cell) if type(cell) is not complex and _are_whole((cell,)) else cell
 
 
 def simpler_inputs(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
@@ -201,7 +207,7 @@ def _smaller_sizes(layout: Layout) -> Iterator[tuple[int, int | None]]:
     """A size of None drops the dimension. A size of 0 is a special case, so it tries to grow."""
     yield from ((dim, None) for dim in range(layout.rank))
     for dim, size in enumerate(layout.sizes):
-        options = {1, 2, size // 2, size - 1} if size <= STEPPED else {1, 2}
+        options = {1, 2, size // 2, size - 1} if size <= MODEST else {1, 2}
         yield from ((dim, new) for new in sorted(options) if 0 < new < (size or 3))
 
 
@@ -230,6 +236,6 @@ def _plainer(layout: Layout) -> Iterator[Layout]:
     yield from (layout._replace(offset=new) for new in (0, 1, offset - 1) if 0 <= new < offset)
     for dim, stride in enumerate(strides):
         just_apart = _packed(layout).strides[dim] + 1
-        for new in sorted({1, 2, stride // 2, stride - 1 if stride <= STEPPED else just_apart}):
+        for new in sorted({1, 2, stride // 2, stride - 1 if stride <= MODEST else just_apart}):
             if 0 < new < stride:
                 yield layout._replace(strides=(*strides[:dim], new, *strides[dim + 1 :]))

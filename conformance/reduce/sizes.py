@@ -5,7 +5,8 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from conformance.reduce.inputs import STEPPED, Inputs, inputs_of, with_changed_inputs
+from conformance.causes.traits import MODEST
+from conformance.reduce.inputs import Inputs, inputs_of, with_changed_inputs
 from reference_impl.layout import Layout, Shape
 from reference_impl.layout.core import replaced
 from reference_impl.program import Program
@@ -17,14 +18,14 @@ _CLOSEST = 7  # halvings of a step, after which a size is near enough
 
 def small_at_once(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     """Most faults need no size, and every later try is quicker without it."""
-    inputs = inputs_of(program)
+    inputs = inputs_of(program, any_values=True)
     if large := _large_shapes(inputs):
         sizes = {size: min(size, 3) for shape in large for size in shape}
         yield from _with_sizes(program, inputs, sizes, vocabulary)
 
 
 def smaller_sizes(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
-    inputs = inputs_of(program)
+    inputs = inputs_of(program, any_values=True)
     for shape in _large_shapes(inputs):
         for dim in range(len(shape) - 1) if len(shape) > 1 else ():
             for into in (0, 1):
@@ -41,7 +42,7 @@ def smaller_sizes(program: Program, vocabulary: Vocabulary) -> Iterator[Program]
 
 def _large_shapes(inputs: Inputs) -> list[Shape]:
     shapes = dict.fromkeys(x.layout.sizes for x in inputs.values() if x.layout.numel)
-    return [shape for shape in shapes if prod(shape) > STEPPED]
+    return [shape for shape in shapes if prod(shape) > MODEST]
 
 
 def _below(size: int, others: int) -> list[int]:

@@ -3,7 +3,7 @@
 from math import inf
 from time import monotonic
 
-_FOR_THE_BASELINE = 0.25  # of the time asked for
+_FOR_THE_BASELINE = 0.25  # of the time asked for, where it is replayed before the search
 _OVERTIME = 0.2  # to finish what is under way; writing up comes after that
 _LEAST_OVERTIME = 1.0  # seconds
 _STALLED = 10  # times as long as any screening has taken

@@ -13,12 +13,12 @@ from typing import NamedTuple, TypeVar
 
 from conformance.causes.finding import Finding
 from conformance.compare.tally import Tally
-from conformance.running.blocks import Block, counted_blocks, timed_block
+from conformance.running.blocks import Block, counted_blocks
 from conformance.running.checker import Checker
 from conformance.running.clock import Clock
 from conformance.running.schedule import Schedule, Work
-from conformance.running.steering import Ration, quieter, sieve_for
-from conformance.sources.programs import Seeded, Stretch
+from conformance.running.steering import SHORT_TURN, Ration, schedule_for, steered_block
+from conformance.sources.programs import Stretch
 from conformance.triage.baseline import Addition, Entry
 from conformance.triage.confirm import misleads_eager
 from conformance.triage.judge import Judge
@@ -26,10 +26,9 @@ from conformance.triage.ledger import Line
 from conformance.workers.jobs import Screening
 from conformance.workers.process import OutOfTime
 from conformance.workers.screening import Harvest, Sighting, screen
-from reports.record import Cause, OpTally, TargetRun
+from reports.record import OpTally, TargetRun
 
 T = TypeVar("T")
-_SHORT_TURN = 0.1  # seconds, after which such a turn starts no more
 
 
 class Progress(NamedTuple):
@@ -142,18 +141,13 @@ class Search:
             self.replay(entries)
 
     def _by_turns(self) -> None:
-        profile = self.checker.profile
-        sifted = (Work.WRONG_VALUE, Work.FAILING)
-        schedule = Schedule(
-            (kind for kind in Work if profile.has_stand_in or kind not in sifted),
-            profile.batch * _SHORT_TURN,
-        )
+        schedule = schedule_for(self.checker.profile)
         entries = iter(() if self.checker.options.updating else self._entries)
 
         def take(turn: int) -> None:
             with schedule.turn() as kind:
                 if kind is not Work.BASELINE:
-                    self._search(kind, turn, schedule)
+                    self._take_turn(kind, turn, schedule)
                 elif entry := next(entries, None):
                     self._judge.replay(entry)
                 else:
@@ -161,25 +155,15 @@ class Search:
 
         self._in_parallel(take, takewhile(lambda _: self._clock.may_search(), count()))
 
-    def _search(self, kind: Work, turn: int, schedule: Schedule) -> None:
-        """Three blocks in four use a quieter vocabulary."""
-        checker, started, met = self.checker, monotonic(), self._failing()
-        counts = Counter[Cause]()
-        for line in self.ledger.lines():
-            counts[line.finding.cause] += line.count
+    def _take_turn(self, kind: Work, turn: int, schedule: Schedule) -> None:
+        started, lines = monotonic(), self.ledger.lines()
         with self._lock:
-            quiet = quieter(checker.vocabulary, checker.profile, counts, self._tally.by_op())
-        source = Seeded(
-            checker.options.seed, quiet if turn % 4 else checker.vocabulary, kind is Work.FAR
-        )
-        sieve = sieve_for(kind, checker.profile, keeps_failing=bool(counts or self._entries))
-        block = timed_block(checker.options, source, checker.profile, turn, sieve)
-        self._explore(block, until=inf if kind is Work.USUAL else monotonic() + _SHORT_TURN)
-        if self._failing() > met and not self._with_baseline:
+            ops = self._tally.by_op()
+        block = steered_block(self.checker, kind, turn, lines, ops)
+        self._explore(block, until=inf if kind is Work.USUAL else monotonic() + SHORT_TURN)
+        new = self.ledger.lines()[len(lines) :]
+        if any(line.finding.fails for line in new) and not self._with_baseline:
             schedule.charge(kind, started - monotonic())  # a finding earns its time back
-
-    def _failing(self) -> int:
-        return sum(line.finding.fails for line in self.ledger.lines())
 
     def _explore(self, block: Block, until: float = inf) -> bool:
         """Returns whether it got to the block's end."""

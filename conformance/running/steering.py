@@ -1,11 +1,15 @@
 """How a timed search spends its time, given what it has found so far."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from time import monotonic
 
-from conformance.running.schedule import Work
+from conformance.running.blocks import Block, timed_block
+from conformance.running.checker import Checker
+from conformance.running.schedule import Schedule, Work
+from conformance.sources.programs import Seeded
+from conformance.triage.ledger import Line
 from conformance.workers.jobs import Sieve
 from conformance.workers.profile import Profile
 from reference_impl.registry import family_of
@@ -15,6 +19,31 @@ from strategies.vocabulary import Vocabulary
 _NOISY = 5  # failing programs, or declined steps, from which an op is mostly left out
 _MILD = KINDS[KINDS.index("stride") :]
 _SHARE = 0.2
+_SIEVES = {Work.WRONG_VALUE: Sieve.WRONG_VALUE, Work.FAILING: Sieve.FAILING}
+SHORT_TURN = 0.1  # seconds, after which a turn of a lesser kind starts nothing more
+
+
+def schedule_for(profile: Profile) -> Schedule:
+    kinds = (kind for kind in Work if profile.has_stand_in or kind not in _SIEVES)
+    return Schedule(kinds, profile.batch * SHORT_TURN)
+
+
+def steered_block(
+    checker: Checker, kind: Work, turn: int, lines: Sequence[Line], ops: Mapping[str, OpTally]
+) -> Block:
+    """Three in four use a quieter vocabulary. Once the target has failed, what fails on its
+    stand-in is left to turns of its own."""
+    options, profile, vocabulary = checker.options, checker.profile, checker.vocabulary
+    counts = Counter[Cause]()
+    for line in lines:
+        counts[line.finding.cause] += line.count
+    if turn % 4:
+        vocabulary = quieter(vocabulary, profile, counts, ops)
+    sieve = _SIEVES.get(kind)
+    if kind is Work.USUAL and profile.has_stand_in and (lines or checker.known.entries):
+        sieve = Sieve.PASSING
+    source = Seeded(options.seed, vocabulary, far=kind is Work.FAR)
+    return timed_block(options, source, profile, turn, sieve)
 
 
 def quieter(
@@ -42,13 +71,6 @@ def quieter(
         return tuple(op for op in kept if op not in noisy) or ops
 
     return replace(vocabulary, ops=quiet(vocabulary.ops), unmodelled=quiet(vocabulary.unmodelled))
-
-
-def sieve_for(kind: Work, profile: Profile, keeps_failing: bool) -> Sieve | None:
-    """Once a target has failed, what fails on its stand-in is left to turns of its own."""
-    if kind is Work.USUAL and profile.has_stand_in and keeps_failing:
-        return Sieve.PASSING
-    return {Work.WRONG_VALUE: Sieve.WRONG_VALUE, Work.FAILING: Sieve.FAILING}.get(kind)
 
 
 class Ration:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from math import prod
 
-from conformance.causes.traits import leaves
-from conformance.reduce.inputs import STEPPED
+from conformance.causes.traits import MODEST, leaves
 from reference_impl.program.trace import Traced
 from strategies.patterns import MAX_RANK
 
@@ -22,7 +21,7 @@ def _needs(case: Traced) -> Iterator[str]:
     operands = [x.shape for moment in moments for x in moment.operands]
     shapes = operands + [x.shape for moment in moments for x in moment.tensors.values()]
     largest = max(operands or shapes, key=prod, default=())
-    if prod(largest) > STEPPED and max(largest) > 3:
+    if prod(largest) > MODEST and max(largest) > 3:
         yield f"a tensor of about this size ({prod(largest):,} elements, shape {largest})"
     if (rank := max(map(len, shapes), default=0)) > MAX_RANK:
         yield f"{rank} dimensions"

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -62,6 +61,16 @@ def test_a_fault_that_needs_no_size_loses_it():
     assert (finding.needs, finding.expected_tensors[0].shape) in (("", (2,)), ("", (2, 2)))
 
 
+def test_values_that_an_op_needs_do_not_hold_a_size_up():
+    whole_moduli = ", ".join(["3 + 4j", "1j", "-2"][n % 3] for n in range(127))
+    source = f"""
+x = torch.tensor([{whole_moduli}]).repeat(9)
+def program(x):
+    return x.abs()
+program(x)"""
+    assert reduced(driver_with(abs=lambda x: x.abs() + 1), source).needs == ""
+
+
 def test_only_a_large_case_gets_more_threads_and_more_time():
     threads, usual = [], torch.get_num_threads()
     driver = driver_with(neg=lambda x: threads.append(torch.get_num_threads()) or -x)
@@ -110,14 +119,12 @@ def test_damage_to_a_bystander_is_seen_at_the_end_of_a_long_case():
 def test_a_search_blames_the_write_and_not_the_step_at_which_its_damage_shows():
     made = []
     driver = driver_with(
-        clone=lambda x: made.append(x.clone()) or made[-1],
-        zero_=lambda x: ([y.zero_() for y in made if y.is_contiguous()], x.zero_())[1],
+        clone=lambda x, **named: made.append(x.clone(**named)) or made[-1],
+        zero_=lambda x: ([y.add_(1) for y in made], x.zero_())[1],
     )
-    vocabulary = replace(
-        choose_vocabulary(["clone", "zero_", "t"], dtypes=["int64"]), unmodelled=()
-    )
+    vocabulary = choose_vocabulary(["clone", "zero_", "t"], dtypes=["int64"])
     blamed = []
-    for seed in range(120):
+    for seed in range(40):
         made.clear()
         case = OpByOp().generate(seeded(str(seed)), vocabulary)
         [found] = OpByOp().check(driver, [case], Tally())
