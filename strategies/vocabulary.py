@@ -16,6 +16,7 @@ class Vocabulary:
     offered: frozenset[str] = frozenset(OPS)  # the ops that may build inputs and operands
     lacking: frozenset[tuple[str, Form]] = frozenset()  # spellings that the target does not have
     unmodelled: tuple[str, ...] = ()  # the ops with no rule to search
+    slow: bool = False  # the target takes so long for each element that large tensors must be rare
 
     @property
     def searched(self) -> tuple[str, ...]:
@@ -28,6 +29,7 @@ class Vocabulary:
             self.offered & other.offered,
             self.lacking | other.lacking,
             tuple(op for op in self.unmodelled if op in other.unmodelled),
+            self.slow or other.slow,
         )
 
     def allows(self, program: Program) -> bool:

@@ -18,7 +18,7 @@ from reports.record import Cause
 from strategies.choices import Choices
 from strategies.generate import generate
 from strategies.mixed import generate_mixed
-from strategies.reach import NEAR, Reach
+from strategies.reach import HUGE, NEAR, THOUSANDS, Reach
 from strategies.vocabulary import Vocabulary
 
 
@@ -29,7 +29,8 @@ class ProgramMode(Mode[Traced]):
         self, choose: Choices, vocabulary: Vocabulary, mixed: bool = False, reach: Reach = NEAR
     ) -> Traced:
         """A `mixed` program may have the vocabulary's unmodelled ops too."""
-        if reach.calls > 1 and not self.whole:
+        too_slow = vocabulary.slow and reach in (THOUSANDS, HUGE) and not choose.one_in(10)
+        if too_slow or (reach.calls > 1 and not self.whole):
             reach = NEAR
         if not mixed and reach is NEAR:
             return self._prepared(generate(choose, vocabulary, self.whole))

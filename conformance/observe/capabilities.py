@@ -1,7 +1,10 @@
 """Find out what a target offers, by trying it on one small tensor."""
 
 from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
 from operator import attrgetter
+from time import thread_time
+from timeit import repeat
 from typing import Any
 
 from conformance.interface.target import Function, Target
@@ -22,6 +25,7 @@ from strategies.arguments import UNMODELLED
 from strategies.inputs import storage_step
 from strategies.vocabulary import Vocabulary
 
+_TIMED = 500  # elements
 Sampler = Callable[[], Any]
 
 
@@ -106,6 +110,19 @@ def find_observers(loaded: Loaded, sample: Sampler, dtype: DType) -> dict[str, F
     if not found["shape"]:
         raise BadInput(f"target {loaded.name!r}: its tensors have no `shape` to compare")
     return found
+
+
+def reads_slowly(read: Function | None, make: Callable[[int], Any]) -> bool:
+    """Whether each element costs a microsecond, as in a library written in Python. Native code is
+    some tens of times quicker, so a busy machine gives the same answer."""
+
+    def seconds(x: Any) -> float:
+        assert read is not None
+        return min(repeat(lambda: read(x), timer=thread_time, number=1, repeat=3))
+
+    with suppress(Exception):
+        return read is not None and seconds(make(_TIMED)) - seconds(make(1)) > _TIMED * 1e-6
+    return False
 
 
 def _check_observer(loaded: Loaded, name: str, got: Any, dtype: DType) -> None:

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -17,14 +18,17 @@ from conformance.observe.capabilities import (
     find_forms,
     find_observers,
     find_vocabulary,
+    reads_slowly,
     validate,
 )
 from conformance.observe.heartbeat import Heartbeat
 from conformance.observe.spelling import creates, spell
+from reference_impl.errors import Unspecified
 from reference_impl.program import Const, Step
 from reference_impl.program.interpret import Interpreter, Scope
 from reference_impl.registry import OPS
 from reports.record import KINDS
+from strategies.inputs import storage_step
 
 NOT_OFFERED = LookupError("the target lacks the op, this spelling of it, a dtype or an argument")
 THREADS = 3  # for a large case; an odd number divides few sizes evenly
@@ -63,6 +67,8 @@ class Driver:
                 self._forms = cache(partial(find_forms, target, sample=self._sample()))
                 self.vocabulary = find_vocabulary(loaded, dtypes, self._forms)
                 self.observers = find_observers(loaded, self._sample, dtypes[0])
+                if reads_slowly(self.observers["values"], self._counting):
+                    self.vocabulary = replace(self.vocabulary, slow=True)
         writes = "setitem" in self.vocabulary.offered
         self.write = self.replaced.get("setitem", operator.setitem) if writes else None
         quicker = target.stand_in
@@ -71,6 +77,10 @@ class Driver:
             if quicker
             else None
         )
+
+    def _counting(self, count: int) -> Any:
+        vocabulary = self.vocabulary
+        return self.call(storage_step("x", vocabulary.dtypes[0], count, 1, vocabulary.offered), {})
 
     def context(self) -> AbstractContextManager[Any]:
         return self.target.context() if self.target.context else nullcontext()
@@ -114,6 +124,8 @@ class Driver:
     def is_unsupported(self, step: Step | None, error: Exception) -> bool:
         """Whether the target lacks what a step asks for. A bug in its adapter ends the run."""
         if step and not self.offers(step):
+            return True
+        if isinstance(error, Unspecified):  # the reference, as a target, does not round
             return True
         with blaming(self.loaded.name):
             if self.target.unsupported(error):

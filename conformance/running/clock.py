@@ -18,19 +18,19 @@ class Clock:
         overtime = max(length * _OVERTIME, _LEAST_OVERTIME)
         self.reduces_until = self.searches_until + overtime / 2
         self.deadline = self.searches_until + overtime
-        self._decided = False  # the run fails, whatever else is found
         self._screening = 0.1  # the longest so far, in seconds
         self._round = 0.0  # the same for a screening with the triage of what it found
+        self._needed = 0.0  # for one more
 
     def note(self, screening: float, with_triage: float, decided: bool) -> None:
-        self._decided = decided
+        """Once the run is `decided` to fail, what more is found need not be triaged."""
         self._screening = max(self._screening, screening)
         self._round = max(self._round, with_triage)
+        self._needed = screening if decided else self._round
 
     def may_search(self) -> bool:
         """Only while there is time left to triage what might be found, if the verdict needs it."""
-        needed = self._screening if self._decided else self._round
-        return monotonic() < min(self.searches_until, self.deadline - needed)
+        return monotonic() < min(self.searches_until, self.deadline - self._needed)
 
     def looks_stalled(self, busy_for: float) -> bool:
         """Whether a step that the deadline cut off may have been a hang."""

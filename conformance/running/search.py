@@ -58,13 +58,17 @@ class Search:
         self._lock = threading.Lock()
         self._started = monotonic()
         self._with_baseline = bool(checker.known.entries) and not checker.options.updating
-        self._ration = Ration(checker.options.jobs, self._with_baseline)
+        self._ration = Ration(checker.options.jobs, checker.profile.batch, self._with_baseline)
         self._clock = Clock()
         self._seeded = self._empty_shard = False
 
     def seeded(self) -> None:
         """The search that the options ask for."""
         checker, options = self.checker, self.checker.options
+        if checker.vocabulary.slow:
+            self._tally.notes.add(
+                "nine in ten of the large programs, as the target is slow to read"
+            )
         searchable = bool(checker.vocabulary.searched and checker.vocabulary.dtypes)
         self._begin(checker.known.entries, by_turns=searchable)
         if not searchable:

@@ -77,11 +77,11 @@ class Ration:
     """A reduction can cost a hundred programs, so once the verdict is in, some get only a share of
     the time: those of milder kinds, or with a baseline, all, as most would end at its entries."""
 
-    def __init__(self, jobs: int, with_baseline: bool) -> None:
+    def __init__(self, jobs: int, batch: int, with_baseline: bool) -> None:
         self._jobs = jobs
         self._kinds = KINDS if with_baseline else _MILD
         self._started = monotonic()
-        self._spent = 0.0
+        self._spent = batch - 1.0  # where batches pay, a reduction costs about as many seconds
 
     def allows(self, kind: str) -> bool:
         available = (monotonic() - self._started) * self._jobs * _SHARE

@@ -9,7 +9,7 @@ from reference_impl.registry import Form
 from reference_impl.strided import Tensor
 from strategies.arguments.common import WITH_DIMS, bad_dim
 from strategies.arguments.table import Call, Generator, arguments, call
-from strategies.draft import Draft
+from strategies.draft import Abandon, Draft
 from strategies.patterns import ANY_RANK
 
 _MOST_PIECES = 6
@@ -66,6 +66,8 @@ def unbind(d: Draft) -> Call:
         return call(x, bad_dim(d, x.ndim)) if x.ndim else call(x)
     x = d.tensor(WITH_DIMS, where=lambda x: min(x.shape) <= _MOST_PIECES)
     short = [dim for dim, size in enumerate(x.shape) if size <= _MOST_PIECES]
+    if not short and len(x) > 100:
+        raise Abandon
     return _then_dim(x, d.signed(d.pick(short or [0]), x.ndim))
 
 

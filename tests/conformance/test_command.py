@@ -19,9 +19,8 @@ def test_eager_conforms_and_the_report_says_what_was_covered(command):
     assert f"seed {target['seeds'][0]}" in ran.out
 
 
-@pytest.mark.parametrize(
-    "demo", [pytest.param(demo, marks=[pytest.mark.slow] * ("clone" not in demo)) for demo in DEMOS]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("demo", DEMOS)
 def test_a_default_run_catches_each_demo(command, demo):
     ran = command("run", "--target", demo, "--seed", 0, "--jobs", 1)
     assert ran.status == 1

@@ -139,16 +139,23 @@ def test_a_search_blames_the_write_and_not_the_step_at_which_its_damage_shows():
         ("add_loses_a_threads_last_element", "add", "32,769 elements"),
         ("flip_has_six_loops", "flip", "7 dimensions"),
         ("cat_of_longs_goes_through_ints", "cat", "values past"),
-        ("dynamic_graph_keeps_its_first_result", "neg", "3 calls"),
     ],
 )
 def test_a_run_finds_it_and_the_case_and_the_script_show_it(command, monkeypatch, name, ops, needs):
     monkeypatch.setenv("PYTHONPATH", str(FILE.parents[2]))
-    target, examples = ("--target", f"{FILE}:{name}"), 160 if "calls" in needs else 64
-    ran = command("run", *target, "--ops", ops, "--examples", examples, "--seed", 1, "--jobs", 1)
+    target = ("--target", f"{FILE}:{name}")
+    ran = command("run", *target, "--ops", ops, "--examples", 64, "--seed", 1, "--jobs", 1)
     finding = ran.findings[0]
     assert (ran.status, needs in finding["needs"]) == (1, True)
     assert command("replay", Path("stridecheck-report", finding["case"]), *target).status == 1
     script = [sys.executable, Path("stridecheck-report", finding["repro"])]
     shown = subprocess.run(script, capture_output=True, text=True, check=False)
     assert (shown.returncode, shown.stderr, len(shown.stdout) < 1000) == (1, "", True)
+
+
+@pytest.mark.slow
+def test_a_fault_of_a_reused_dynamic_graph_keeps_its_three_calls():
+    driver = Driver(load("benchmarks.faults.reaching:dynamic_graph_keeps_its_first_result"))
+    inputs = "".join(f"x{size} = torch.arange({size})\n" for size in (2, 3, 4))
+    source = f"{inputs}def program(x):\n    return x + 1\nprogram(x2)\nprogram(x3)\nprogram(x4)"
+    assert reduced(driver, source).needs.startswith("3 calls")

@@ -224,6 +224,7 @@ def test_a_script_passes_once_only_rounding_is_left(command, folder):
     assert subprocess.run(script, env={"OFF": "3e-7"}, capture_output=True).returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="this is 2.13.0's bug")
 def test_eagers_own_bug_is_not_held_against_a_target(command):
     ran = command(

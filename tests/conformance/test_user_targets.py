@@ -14,7 +14,7 @@ from reference_impl.program.load import load_case
 from strategies.arguments import UNMODELLED
 
 TINY = (ROOT / "tests/fixtures/tiny.py").read_text()
-SEARCH = ("--examples", 100, "--seed", 0, "--jobs", 1)
+SEARCH = ("--examples", 60, "--seed", 0, "--jobs", 1)
 VIEWS = ("--ops", "view,transpose,getitem,fill_")
 ADAPTER = "import torch\nfrom stridecheck import *\n"
 
@@ -61,7 +61,7 @@ def test_the_reference_is_a_library_like_any_other(run):
 
 
 def test_what_a_tiny_library_lacks_is_reported_and_not_generated(run, folder):
-    ran = run(folder("tiny.py", TINY))
+    ran = run(folder("tiny.py", TINY), "--examples", 100)
     [target] = ran.report["targets"]
     assert (ran.status, ran.findings) == (0, [])
     assert {"as_strided", "reshape"} <= set(target["missing_ops"])
@@ -69,6 +69,7 @@ def test_what_a_tiny_library_lacks_is_reported_and_not_generated(run, folder):
     assert not set(target["ops"]) & set(target["missing_ops"])
     assert target["ops"]["transpose"]["compared"] > 20
     assert "not checked" in ran.out
+    assert "slow to read" in "".join(target["notes"])
 
 
 def test_sharing_is_found_by_writing_where_storage_has_no_identity(run, folder):

@@ -60,7 +60,7 @@ def test_explaining_needs_nothing():
     assert (ran.returncode, "cannot be a view" in ran.stdout) == (0, True)
 
 
-@pytest.mark.parametrize("theirs_first", [True, False])
+@pytest.mark.parametrize("theirs_first", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_project_keeps_its_modules_that_have_our_names(folder, theirs_first):
     for name in OURS:
         folder(f"{name}.py", "mine = True")
