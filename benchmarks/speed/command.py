@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 STRIDECHECK = (sys.executable, "-m", "stridecheck")
+_AS_FIRST_RELEASED = (sys.executable, "-c", "from stridecheck_shim import main; main()")
 SEED = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -25,8 +26,8 @@ class Cost(NamedTuple):
 
 
 def stridecheck(*arguments: str, tree: str = "") -> Cost:
-    """A process of its own keeps the accounts, so that they hold nothing else. `tree` is the
-    checkout to run, if not this one."""
+    """A process of its own keeps the accounts, so that they hold nothing else. `tree` is a
+    checkout of the first release, to run in place of this one."""
     command = [sys.executable, "-m", __name__, tree, *arguments]
     return Cost(*json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
 
@@ -53,7 +54,7 @@ def _account(tree: str, *arguments: str) -> Cost:
     threading.Thread(target=_watch, args=(peaks,), daemon=True).start()
     start = time.perf_counter()
     done = subprocess.run(
-        [*STRIDECHECK, *arguments],
+        [*(_AS_FIRST_RELEASED if tree else STRIDECHECK), *arguments],
         capture_output=True,
         text=True,
         check=False,

@@ -17,9 +17,11 @@ def measure(scale: float) -> Iterator[str]:
         subprocess.run(["tar", "-x", "-C", first], input=archive, check=True)
         for target in ("aot_eager", "inductor"):
             rates = []
-            for name, tree in ((FIRST_RELEASE, first), ("now", str(ROOT))):
+            for name, tree in ((FIRST_RELEASE, first), ("now", "")):
                 options = f"--target={target}", f"--time={90 * scale}", "--baseline=builtin"
                 record, cost = run(*options, tree=tree)
+                # Only later releases write this key. An installed copy must not answer for both.
+                assert ("compared_programs" in record) != bool(tree)
                 rates.append([record[count] / cost.wall for count in ("programs", "steps")])
                 yield (
                     f"{target}, {name}: {record['programs']:,} programs and {record['steps']:,} "
