@@ -76,6 +76,7 @@ IN_PLACE: set[str] = set()  # the ops that change their receiver
 
 
 ATEN = "ops.aten."
+FAMILY = "family:"  # sets a family's name apart from an op's
 REQUIRES_GRAD = "requires_grad_"
 BACKWARD = ("backward", "autograd.backward", "autograd.grad")
 
@@ -96,6 +97,11 @@ def family_of(name: str) -> Family:
     if known := _namesake(name):
         return known.family
     return Family.WRITE if stem(name).endswith("_") else Family.COMPUTE
+
+
+def stands_for(name: str, op: str) -> bool:
+    """Whether a name that a user gave is this op's own, or its family's."""
+    return name in (op, FAMILY + family_of(op))
 
 
 def forms_of(name: str) -> tuple[Form, ...]:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,12 @@ def case_path(name: str) -> str:
 
 def repro_path(name: str) -> str:
     return f"repro/{name}.py"
+
+
+def replay_command(run: TargetRun, finding: Finding, folder: Path, name: str) -> str:
+    """It works in the folder where the run was started, from which `folder` is the report's."""
+    own = ["stridecheck", "replay", str(folder / case_path(name)), "--target", run.name]
+    return " ".join([finding.replay or shlex.join(own), *map(shlex.quote, run.replay_options)])
 
 
 def finding_files(finding: Finding, name: str) -> dict[str, str]:

@@ -1,28 +1,29 @@
 """`junit.xml`: a suite for each target, with a test for each finding and for each other op."""
 
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from reports import matrix, wording
-from reports.finding_files import Names, case_path
+from reports import headline, matrix, wording
+from reports.finding_files import Names, replay_command
 from reports.record import Report, TargetRun
 from reports.terminal import finding_text
 from reports.verdict import doubts, verdict_of
 from reports.wording import one_line, printable
 
 
-def render(report: Report, names: Names) -> str:
+def render(report: Report, names: Names, folder: Path = Path()) -> str:
     root = Element("testsuites", name="stridecheck")
     families = matrix.ops_by_family(report)
     for run, run_names in zip(report.targets, names):
-        root.append(_suite(report, run, run_names, matrix.column(run, families)))
-    if warnings := wording.warnings(report):
+        root.append(_suite(report, run, run_names, folder, matrix.column(run, families)))
+    if warnings := headline.warnings(report):
         # Skips, not failures: one shard of a CI matrix always lacks the others.
         suite = SubElement(root, "testsuite", name="stridecheck")
         for warning in warnings:
             _test(suite, warning, "skipped", warning)
     if not report.targets:
         suite = SubElement(root, "testsuite", name="no target")
-        _test(suite, "something was checked", "error", wording.headline(report))
+        _test(suite, "something was checked", "error", headline.headline(report))
     for element in (root, *root):
         element.set("tests", str(len(element.findall(".//testcase"))))
         for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
@@ -33,7 +34,7 @@ def render(report: Report, names: Names) -> str:
 
 
 def _suite(
-    report: Report, run: TargetRun, names: list[str], cells: dict[str, matrix.Cell]
+    report: Report, run: TargetRun, names: list[str], folder: Path, cells: dict[str, matrix.Cell]
 ) -> Element:
     label = wording.label(report, run)
     suite = Element("testsuite", name=label, time=f"{run.seconds:.3f}")
@@ -43,19 +44,20 @@ def _suite(
     for key, value in facts.items():
         SubElement(properties, "property", name=one_line(key), value=one_line(value))
     for finding, name in zip(run.findings, names):
-        replay = wording.replay_command(finding, case_path(name), run.name)
+        replay = replay_command(run, finding, folder, name)
         outcome = _test(
             suite,
             finding.id,
             "failure" if finding.fails else "skipped",
-            f"{finding.status} {finding.cause.kind} finding in {wording.title(finding)}",
+            f"{finding.status} {finding.cause.kind} finding in {wording.title(finding)}"
+            + f" ({wording.shared(finding)})" * bool(finding.also_on),
         )
         outcome.text = f"{finding_text(label, finding)}\n\n{printable(replay)}"
     for op, cell in cells.items():
-        if cell.state == "conforms":
+        if cell.state in ("conforms", "thin"):
             _test(suite, op)
-        elif not cell.findings:
-            _test(suite, op, "skipped", cell.state)
+        elif not cell.findings or cell.state == "involved":
+            _test(suite, op, "skipped", cell.text)
     if why := doubts(run):
         _test(suite, "something was checked", "error", "; ".join(why))
     return suite

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 
 from reference_impl.layout.classes import LAYOUT_CLASSES
-from reports import wording
-from reports.finding_files import Entry, Names, case_path, repro_path, worst_first
+from reports import headline, wording
+from reports.finding_files import Entry, Names, case_path, replay_command, repro_path, worst_first
 from reports.record import Finding, Report, TargetRun
 from reports.verdict import verdict_of
 from reports.wording import clip, counted, one_line, printable
@@ -16,12 +17,13 @@ _FINDINGS_IN_FULL = 25
 _ROWS_IN_TABLE = 1000
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]")
+_PLAIN_ADDRESS = re.compile(r"https?://[\w./#?=%-]{1,500}", re.ASCII)
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
-def render(report: Report, names: Names) -> str:
+def render(report: Report, names: Names, folder: Path = Path()) -> str:
     entries = worst_first(report, names)
-    blocks = chain(_overview(report), _findings(report, entries), _coverage(report))
+    blocks = chain(_overview(report), _findings(report, entries, folder), _coverage(report))
     kept, size = [], 0
     for block in blocks:
         size += len(block.encode()) + 2
@@ -52,8 +54,9 @@ def bug_report(report: Report, run: TargetRun, finding: Finding) -> str:
 
 def _overview(report: Report) -> Iterator[str]:
     yield wording.SIGNATURE
-    yield f"# stridecheck: {wording.headline(report)}"
-    yield from (f"> {_text(warning, 10_000)}" for warning in wording.warnings(report))
+    yield f"# stridecheck: {_text(headline.headline(report), 2000)}"
+    yield _text(headline.details(report), 10_000)
+    yield from (f"> {_text(warning, 10_000)}" for warning in headline.warnings(report))
     yield _text(wording.environment(report.environment), 2000)
     for of_calls in sorted({run.of_calls for run in report.targets}):
         counts = ("Calls", "Layouts tried") if of_calls else ("Programs", "Steps compared")
@@ -74,9 +77,10 @@ def _overview(report: Report) -> Iterator[str]:
         )
 
 
-def _findings(report: Report, entries: list[Entry]) -> Iterator[str]:
+def _findings(report: Report, entries: list[Entry], folder: Path) -> Iterator[str]:
     if entries:
         yield "## Findings"
+        yield "Run a finding's command in the folder where the run was started."
     for _, run, finding, name in entries[:_FINDINGS_IN_FULL]:
         yield f"### {finding.cause.kind}: {_text(wording.title(finding))}"
         yield (
@@ -86,27 +90,30 @@ def _findings(report: Report, entries: list[Entry]) -> Iterator[str]:
         )
         yield f"The expected result comes from {_text(wording.oracle(finding))}."
         yield from _remarks(finding)
-        yield _fenced(clip(finding.source, 4000), "python")
+        yield _fenced(clip(wording.program(finding), 4000), "python")
         yield _fenced(_comparison(finding))
-        yield _fenced(wording.replay_command(finding, case_path(name), clip(run.name, 4000)), "sh")
+        yield _fenced(clip(replay_command(run, finding, folder, name), 20_000), "sh")
     if rest := entries[_FINDINGS_IN_FULL:]:
         yield f"### {counted(len(rest), 'more finding')}"
-        yield _table(
-            ("Finding", "Status", "Target", "What differs"),
-            (
-                (f.id, f.status, wording.label(report, run), clip(f.subject, 60))
-                for _, run, f, _ in rest[:_ROWS_IN_TABLE]
-            ),
-        )
+        rows = (_row(report, run, finding) for _, run, finding, _ in rest[:_ROWS_IN_TABLE])
+        yield _table(("Finding", "Status", "Target", "Fault", "Reported at"), rows)
         if len(rest) > _ROWS_IN_TABLE:
             yield f"The other {len(rest) - _ROWS_IN_TABLE:,} are in `report.html`."
 
 
+def _row(report: Report, run: TargetRun, finding: Finding) -> list[str]:
+    status = ", ".join(filter(None, (finding.status, wording.shared(finding))))
+    title = clip(wording.title(finding), 100)
+    return [finding.id, status, wording.label(report, run), title, finding.link]
+
+
 def _remarks(finding: Finding) -> Iterator[str]:
-    if finding.status != "new":
-        yield f"**{finding.status.capitalize()}**: {wording.status(finding)}."
-    if finding.note or finding.link:
-        yield f"Note: {_text(f'{finding.note} {finding.link}', 2000)}"
+    for mark, meaning in wording.explanations(finding).items():
+        yield f"**{_text(mark)}**: {meaning}."
+    if finding.note:
+        yield f"Note: {_text(finding.note, 2000)}"
+    if finding.link:
+        yield f"Reported at {_link(finding.link)}"
 
 
 def _comparison(finding: Finding) -> str:
@@ -142,7 +149,7 @@ def _coverage(report: Report) -> Iterator[str]:
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str | int]]) -> str:
     lines = [heads, ["---"] * len(heads)]
-    lines += [[f"{c:,}" if isinstance(c, int) else _text(c) for c in row] for row in rows]
+    lines += [[f"{c:,}" if isinstance(c, int) else _link(c) for c in row] for row in rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -150,6 +157,11 @@ def _text(text: str, limit: int = 700) -> str:
     """One line that Markdown reads as text, wherever it is put."""
     escaped = _MARKUP.sub(r"\\\g<0>", one_line(text, limit).strip())
     return _LIST_NUMBER.sub(r"\1\\\2", escaped)
+
+
+def _link(link: str) -> str:
+    """Anything but a plain web address stays text."""
+    return f"<{link}>" if _PLAIN_ADDRESS.fullmatch(link) else _text(link)
 
 
 def _fenced(code: str, language: str = "") -> str:

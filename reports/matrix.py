@@ -1,16 +1,47 @@
 """Ops against targets: what can be said of each pair."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from reference_impl.registry import OPS, Family
 from reports.record import Finding, OpTally, Report, TargetRun
+from reports.wording import counted
+
+ENOUGH_STEPS = 20  # with a result compared, for a tick
+ENOUGH_LAYOUTS = 5  # the same for a function
+# Each state of a cell, and what it means.
+STATES = {
+    "conforms": f"{ENOUGH_STEPS} or more results compared, and in no finding",
+    "thin": "few results compared, or only of contiguous tensors",
+    "diverges": "at fault in a finding that fails the run",
+    "involved": "a finding about another op has it too, or covers it",
+    "untriaged": "in failing programs that there was no time to reduce",
+    "known": "in the baseline",
+    "inherited": "the layer below has it too",
+    "tolerated": "of a kind that does not fail the run",
+    "flaky": "did not repeat",
+    "unsupported": "the target declines it",
+    "not checked": "no result compared",
+}
 
 
 class Cell(NamedTuple):
-    # "diverges", "known", "tolerated", "flaky", "conforms", "unsupported" or "not checked"
     state: str
-    findings: int
+    findings: int  # that have the op
     tally: OpTally
+
+    @property
+    def text(self) -> str:
+        match self.state:
+            case "conforms" | "thin":
+                return f"{self.tally.checked:,}"
+            case "untriaged":
+                return f"{self.tally.untriaged:,} not triaged"
+            case "diverges":
+                return counted(self.findings, "finding")
+            case "involved":
+                return f"in {counted(self.findings, 'finding')}"
+        return f"{self.findings:,} {self.state}" if self.findings else self.state
 
 
 def ops_by_family(report: Report) -> dict[str, list[str]]:
@@ -26,29 +57,35 @@ def ops_by_family(report: Report) -> dict[str, list[str]]:
 
 
 def column(run: TargetRun, families: dict[str, list[str]]) -> dict[str, Cell]:
-    findings: dict[str, list[Finding]] = {}
+    findings: defaultdict[str, list[Finding]] = defaultdict(list)
     for finding in run.findings:
-        findings.setdefault(finding.cause.op, []).append(finding)
-    cells = {op: _cell(run, op, findings.get(op, [])) for ops in families.values() for op in ops}
-    for finding in run.findings if run.of_calls else ():  # its bug may show in other functions too
-        for op in {variant.cause.op for variant in finding.variants} & cells.keys():
-            if cells[op].state == "conforms":
-                cells[op] = cells[op]._replace(
-                    state="diverges" if finding.fails else finding.status
-                )
+        for op in finding.every_op:
+            findings[op].append(finding)
+    unfinished = {call.partition("@")[0] for call in run.unchecked}
+    cells = {}
+    for op in (op for ops in families.values() for op in ops):
+        tally = run.ops.get(op, OpTally())
+        state = _trouble(run, op, findings[op], tally) or _evidence(run, op, tally, unfinished)
+        cells[op] = Cell(state, len(findings[op]), tally)
     return cells
 
 
-def _cell(run: TargetRun, op: str, findings: list[Finding]) -> Cell:
-    tally = run.ops.get(op, OpTally())
-    if failing := sum(finding.fails for finding in findings):
-        return Cell("diverges", failing, tally)
-    for status in ("known", "tolerated", "flaky"):
-        if count := sum(finding.status == status for finding in findings):
-            return Cell(status, count, tally)
-    if any(call.startswith(f"{op}@") for call in run.unchecked):
-        return Cell("not checked", 0, tally)
-    if tally.checked:
-        return Cell("conforms", 0, tally)
-    unsupported = not tally.compared and (tally.unsupported or op in run.missing_ops)
-    return Cell("unsupported" if unsupported else "not checked", 0, tally)
+def _trouble(run: TargetRun, op: str, findings: list[Finding], tally: OpTally) -> str:
+    """Each function that a finding has was seen to fail. A step may only have been there."""
+    own = [finding for finding in findings if run.of_calls or finding.cause.op == op]
+    if any(finding.fails for finding in own):
+        return "diverges"
+    if any(finding.fails for finding in findings):
+        return "involved"
+    if tally.untriaged:
+        return "untriaged"
+    statuses = {finding.status for finding in findings}
+    return next((state for state in STATES if state in statuses), "")
+
+
+def _evidence(run: TargetRun, op: str, tally: OpTally, unfinished: set[str]) -> str:
+    if tally.checked and op not in unfinished:
+        enough = tally.checked >= (ENOUGH_LAYOUTS if run.of_calls else ENOUGH_STEPS)
+        return "conforms" if enough and tally.layouts.keys() != {"contiguous"} else "thin"
+    declined = not tally.compared and (tally.unsupported or op in run.missing_ops)
+    return "unsupported" if declined and op not in unfinished else "not checked"

@@ -25,7 +25,7 @@ from reports.record import (
 __all__ = ["add_run", "fold", "merge"]
 
 F = TypeVar("F", bound=Grouped)
-_Key = tuple[Cause, Status]
+_Key = tuple[Cause, Status, str]  # and the layer that has it too
 # Where runs disagree, the first wins.
 _BASELINE_STATES = ("changed", "stands", "fixed", "not checked")
 
@@ -34,32 +34,42 @@ def fold(findings: Iterable[F]) -> list[F]:
     """One finding for each most general cause, with its smallest example. Worst first.
 
     Statuses stay apart, except that one that is not confirmed joins a confirmed one over it.
+    So do a target's own findings and those that it shares with the layer below.
     """
     counts: Counter[_Key] = Counter()
     examples: dict[_Key, F] = {}
+    ops: defaultdict[_Key, set[str]] = defaultdict(set)
     for finding in findings:
-        key = finding.cause, finding.status
+        key = finding.key
+        ops[key].update(finding.ops)
         if key not in examples or _smaller(finding, examples[key]):
             examples[key] = finding
         counts[key] += finding.count
         for variant in finding.variants:
             counts[key] -= variant.count
-            counts[variant.cause, variant.status] += variant.count
+            counts[variant.cause, variant.status, finding.also_on] += variant.count
 
     variants: dict[_Key, list[Variant]] = {}
-    roots_by_symptom: defaultdict[tuple[str, str], list[_Key]] = defaultdict(list)
-    for cause, status in sorted(counts, key=_most_general_first):
-        roots = roots_by_symptom[cause.kind, cause.symptom]
+    roots_by_symptom: defaultdict[tuple[str, str, str], list[_Key]] = defaultdict(list)
+    for key in sorted(counts, key=_most_general_first):
+        cause, status, also_on = key
+        roots = roots_by_symptom[cause.kind, cause.symptom, also_on]
         for root in roots:
             if _joins(status, root[1]) and root[0].covers(cause):
-                variants[root].append(Variant(cause, status, counts[cause, status]))
+                variants[root].append(Variant(cause, status, counts[key]))
+                ops[root] |= ops[key]
                 break
         else:
-            if (cause, status) in examples:
-                roots.append((cause, status))
-                variants[cause, status] = []
+            if key in examples:
+                roots.append(key)
+                variants[key] = []
     folded = (
-        replace(examples[root], count=counts[root] + sum(v.count for v in own), variants=tuple(own))
+        replace(
+            examples[root],
+            count=counts[root] + sum(v.count for v in own),
+            variants=tuple(own),
+            ops=tuple(sorted(ops[root])),
+        )
         for root, own in variants.items()
     )
     return sorted(folded, key=lambda finding: finding.rank)
@@ -73,13 +83,13 @@ def _joins(status: Status, other: Status) -> bool:
 
 
 def _most_general_first(key: _Key) -> tuple[object, ...]:
-    cause, status = key
-    return STATUSES.index(status), len(set(cause.needs)), cause.needs, cause.op
+    cause, status, also_on = key
+    return STATUSES.index(status), len(set(cause.needs)), cause.needs, cause.op, also_on
 
 
 def _smaller(one: Grouped, other: Grouped) -> bool:
     def rest(finding: Grouped) -> str:
-        return repr(replace(finding, count=0, variants=()))
+        return repr(replace(finding, count=0, variants=(), ops=()))
 
     size, other_size = one.size, other.size
     return size < other_size or (size == other_size and rest(one) < rest(other))
@@ -104,6 +114,7 @@ def add_run(into: TargetRun, other: TargetRun) -> None:
     into.unchecked = tuple(sorted({*into.unchecked, *other.unchecked}))
     into.left_out = tuple(sorted({*into.left_out, *other.left_out}))
     into.notes = tuple(sorted({*into.notes, *other.notes}))
+    into.replay_options = max(into.replay_options, other.replay_options)
     into.seconds += other.seconds
     for op, tally in other.ops.items():
         _add_tally(into.ops.setdefault(op, OpTally()), tally)
@@ -128,6 +139,7 @@ def _add_tally(into: OpTally, other: OpTally) -> None:
     into.unsupported += other.unsupported
     into.not_checked += other.not_checked
     into.unread += other.unread
+    into.untriaged += other.untriaged
     into.layouts = _added(into.layouts, other.layouts)
 
 
@@ -189,7 +201,7 @@ def _add_once(runs: list[tuple[TargetRun, bool]]) -> tuple[TargetRun, bool]:
         finding
         for finding in repeated
         if not any(
-            f.status == finding.status and f.cause.covers(finding.cause) for f in total.findings
+            f.key[1:] == finding.key[1:] and f.cause.covers(finding.cause) for f in total.findings
         )
     ]
     total.findings = fold([*total.findings, *unseen])

@@ -40,7 +40,7 @@ def write(report: Report, directory: str | Path) -> None:
             for relative, text in finding_files(finding, name).items():
                 write_atomically(directory / relative, text)
     for file_name, render in _RENDERERS.items():
-        write_atomically(directory / file_name, render(report, names))
+        write_atomically(directory / file_name, render(report, names, directory))
 
 
 def _prepare(directory: Path) -> list[Path]:

@@ -1,48 +1,91 @@
 """`report.html`: one offline file."""
 
+from pathlib import Path
+
 from reference_impl.layout.classes import LAYOUT_CLASSES
-from reports import matrix, wording
-from reports.finding_files import Names, case_path, repro_path, worst_first
+from reports import finding_files, headline, matrix, wording
+from reports.finding_files import Entry, Names, worst_first
 from reports.markdown import bug_report
 from reports.picture import memory_svg
 from reports.placement import wrong_cells
-from reports.record import KINDS, STATUSES, Report
-from reports.verdict import verdict_of
+from reports.record import KINDS, STATUSES, Finding, Report
+from reports.verdict import overall, verdict_of
+
+_MOST_SEARCHED = 2000  # characters of each of a finding's texts
 
 
-def render(report: Report, names: Names) -> str:
+def render(report: Report, names: Names, folder: Path = Path()) -> str:
     from reports import templating  # Jinja is slow to import, and a run needs it only at its end
 
     entries = worst_first(report, names)
-    findings = [entry.finding for entry in entries]
     families = matrix.ops_by_family(report)
-    # Ops with findings lead the matrix, the worst first, and those that no target ran end it.
-    troubled = dict.fromkeys(finding.cause.op for finding in findings)
-    groups = {"with findings": list(troubled)}
-    quiet = {op for run in report.targets for op in run.ops} - troubled.keys()
-    groups |= {name: [op for op in ops if op in quiet] for name, ops in families.items()}
-    groups["not run"] = [
-        op for ops in families.values() for op in ops if op not in quiet and op not in troubled
-    ]
-    filters = {
-        "target": {at: wording.label(report, run) for at, run in enumerate(report.targets)},
-        "kind": {kind: kind for kind in KINDS if any(f.cause.kind == kind for f in findings)},
-        "op": {op: op for op in sorted(troubled)},
-        "status": {name: name for name in STATUSES if any(f.status == name for f in findings)},
-    }
+    columns = [matrix.column(run, families) for run in report.targets]
+    states = {cell.state for column in columns for cell in column.values()}
     return templating.render(
         "report.html",
         report=report,
         entries=entries,
-        groups=groups,
-        columns=[matrix.column(run, families) for run in report.targets],
-        filters=filters,
+        folder=folder,
+        groups=_groups(report, entries, families),
+        columns=columns,
+        states={state: meaning for state, meaning in matrix.STATES.items() if state in states},
+        filters=_filters(report, [entry.finding for entry in entries]),
+        index=[_indexed(report, entry) for entry in entries],
         layout_classes=LAYOUT_CLASSES,
         wording=wording,
+        headline=headline,
+        files=finding_files,
+        overall=overall(report),
         verdict_of=verdict_of,
         bug_report=bug_report,
-        case_path=case_path,
-        repro_path=repro_path,
         memory_svg=memory_svg,
         wrong_cells=wrong_cells,
     )
+
+
+def _groups(
+    report: Report, entries: list[Entry], families: dict[str, list[str]]
+) -> dict[str, list[str]]:
+    """Ops with findings lead the matrix, the worst first, and those that no target ran end it."""
+    troubled = dict.fromkeys(entry.finding.cause.op for entry in entries)
+    quiet = {op for run in report.targets for op in run.ops} - troubled.keys()
+    groups = {"with findings": list(troubled)}
+    groups |= {name: [op for op in ops if op in quiet] for name, ops in families.items()}
+    groups["not run"] = [
+        op for ops in families.values() for op in ops if op not in quiet and op not in troubled
+    ]
+    return groups
+
+
+def _filters(report: Report, findings: list[Finding]) -> dict[str, dict[str, str]]:
+    """For each list: the values that it offers, with their texts."""
+    kinds, statuses = {f.cause.kind for f in findings}, {f.status for f in findings}
+    ops = sorted({wording.printable(op) for finding in findings for op in finding.every_op})
+    filters: dict[str, dict[str, str]] = {
+        "target": {str(at): wording.label(report, run) for at, run in enumerate(report.targets)},
+        "kind": {kind: kind for kind in KINDS if kind in kinds},
+        "op": {op: op for op in ops},
+        "status": {name: name for name in STATUSES if name in statuses},
+    }
+    if any(finding.also_on for finding in findings):
+        filters["origin"] = {"own": "the target's own", "shared": "also on the layer below"}
+    return filters
+
+
+def _indexed(report: Report, entry: Entry) -> dict[str, object]:
+    """A finding's values for each filter, and the text that the search box looks in."""
+    column, run, finding, name = entry
+    ops = sorted(map(wording.printable, finding.every_op))
+    texts = (
+        *(name, finding.id, wording.label(report, run), wording.title(finding), finding.subject),
+        *(wording.program(finding), finding.expected, finding.actual, finding.note, finding.link),
+        *(*wording.marks(finding), *wording.remarks(finding).values(), *ops),
+    )
+    return {
+        "target": [str(column)],
+        "kind": [finding.cause.kind],
+        "op": ops,
+        "status": [finding.status],
+        "origin": ["shared" if finding.also_on else "own"],
+        "text": "\n".join(wording.printable(text[:_MOST_SEARCHED]) for text in texts),
+    }

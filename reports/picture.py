@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import chain, islice
 
-from reports.placement import GaveUp, Placement, Wrong
+from reports.placement import FACTS, GaveUp, Mark, Placement, Wrong, WrongFact
 from reports.record import TensorState
 from reports.wording import clip, counted, one_line
 
@@ -26,10 +26,11 @@ class _Row:
     labels: dict[int, str]  # by address; an address with no label has no cell
     wrong: set[int]
     caption: str = ""
+    wrong_words: Sequence[str] = ()  # in the caption
 
 
 def memory_svg(
-    tensors: Sequence[TensorState], wrong: Collection[Wrong] = (), *, marked: bool = True
+    tensors: Sequence[TensorState], wrong: Collection[Mark] = (), *, marked: bool = True
 ) -> str:
     """Inline SVG for a page built on `base.html`, or "" if there are no tensors.
 
@@ -67,9 +68,13 @@ def _name(tensor: TensorState) -> str:
 
 
 def _caption(tensor: TensorState) -> str:
-    facts = {"shape": tensor.shape, "strides": tensor.strides, "offset": tensor.offset}
-    shown = "  ".join(f"{key} {value}" for key, value in facts.items() if value is not None)
-    return clip(f"{_name(tensor)}: {shown}", 200)
+    name, *facts = _facts(tensor).values()
+    return clip(f"{name} {'  '.join(facts)}", 200)
+
+
+def _facts(tensor: TensorState) -> dict[str, str]:
+    known = {fact: value for fact in FACTS if (value := getattr(tensor, fact)) is not None}
+    return {"name": f"{_name(tensor)}:"} | {fact: f"{fact} {v}" for fact, v in known.items()}
 
 
 def _heading(tensor: TensorState, placement: Placement) -> str:
@@ -81,14 +86,14 @@ def _heading(tensor: TensorState, placement: Placement) -> str:
 
 
 def _rows(
-    block: list[tuple[TensorState, Placement]], wrong: Collection[Wrong], styles: dict[str, str]
+    block: list[tuple[TensorState, Placement]], wrong: Collection[Mark], styles: dict[str, str]
 ) -> tuple[list[int], list[_Row]]:
     """The addresses to draw, and the storage's row followed by each tensor's."""
     placements = {tensor.name: placement for tensor, placement in block}
     marks: dict[str, set[int]] = {name: set() for name in placements}
     wrong_cells: set[int] = set()
     for mark in wrong:
-        if placement := placements.get(mark.tensor):
+        if isinstance(mark, Wrong) and (placement := placements.get(mark.tensor)):
             if not mark.in_storage:
                 marks[mark.tensor].add(placement.address(mark.position))
             elif placement.known:
@@ -116,7 +121,9 @@ def _rows(
     for tensor, placement in block:
         labels = {address: label for address in addresses if (label := _label(placement, address))}
         caption = _caption(tensor) + ("  (no elements)" if placement.empty else "")
-        rows.append(_Row(_name(tensor), styles[tensor.name], labels, marks[tensor.name], caption))
+        words = [text for f, text in _facts(tensor).items() if WrongFact(tensor.name, f) in wrong]
+        style = styles[tensor.name]
+        rows.append(_Row(_name(tensor), style, labels, marks[tensor.name], caption, words))
     return addresses, rows
 
 
@@ -165,8 +172,10 @@ class _Canvas:
         self.width, self.y = 0, 0
 
     def line(self, text: str, style: str) -> None:
-        self.parts.append(f'<text class="{style}" y="{self.y + 13}">{escape(text)}</text>')
-        self.width = max(self.width, round(len(text) * _CHARACTER))
+        width = round(len(text) * _CHARACTER)  # whatever the font, so that a box fits its words
+        place = f'y="{self.y + 13}" textLength="{width}"'
+        self.parts.append(f'<text class="{style}" {place}>{escape(text)}</text>')
+        self.width = max(self.width, width + 4)
         self.y += _LINE
 
     def draw(self, heading: str, addresses: list[int], rows: list[_Row]) -> None:
@@ -175,7 +184,17 @@ class _Canvas:
         if addresses:
             self._grid(addresses, rows)
         for row in rows[1:]:
+            for words in row.wrong_words if self.marked else ():
+                self._box(max(row.caption.find(words), 0), len(words))
             self.line(row.caption, f"note {row.style}")
+
+    def _box(self, start: int, length: int) -> None:
+        """Around some characters of the next line."""
+        left, width = max(round(start * _CHARACTER) - 6, 1), round(length * _CHARACTER) + 8
+        self.parts.append(
+            f'<path class="wrong" d="M{left} {self.y + 1}h{width}v{_LINE - 2}h-{width}z"/>'
+            f'<path class="flag" d="M{left} {self.y + 1}h6l-6 6z"/>'
+        )
 
     def _grid(self, addresses: list[int], rows: list[_Row]) -> None:
         numbers = {address: str(address) for address in addresses}

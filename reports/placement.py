@@ -1,6 +1,6 @@
 """Where a tensor's elements lie in its storage, and which of them a target got wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import gcd, prod
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from reports.record import Finding, TensorState
 
 Index = tuple[int, ...]
 
+FACTS = ("shape", "strides", "offset")
 _SEARCH_LIMIT = 2000  # steps for one address; only a huge layout that overlaps itself needs more
 
 
@@ -18,6 +19,16 @@ class Wrong(NamedTuple):
     tensor: str
     position: int
     in_storage: bool = False
+
+
+class WrongFact(NamedTuple):
+    """A part of a tensor's caption: its "shape", "strides" or "offset", or else its "name"."""
+
+    tensor: str
+    fact: str
+
+
+Mark = Wrong | WrongFact
 
 
 class GaveUp(Exception):
@@ -81,31 +92,38 @@ class Placement:
         yield from search(0, address - self.first)
 
 
-def wrong_cells(finding: Finding) -> list[Wrong]:
-    """The elements and cells that differ between the two sides, in the way that `kind` names."""
+def wrong_cells(finding: Finding) -> list[Mark]:
+    """What differs between the two sides. The tensor at fault always has some mark."""
     expected = {tensor.name: tensor for tensor in finding.expected_tensors}
-    found: list[Wrong] = []
+    found: list[Mark] = []
     for got in finding.actual_tensors:
-        wanted = expected.get(got.name)
-        if wanted is None or (wanted.shape, wanted.dtype or got.dtype) != (
-            got.shape,
-            got.dtype or wanted.dtype,
-        ):
-            continue
-        found += [Wrong(got.name, at) for at in _differences(wanted.values, got.values)]
-        here, there = Placement(got), Placement(wanted)
-        if (here.strides, here.offset) == (there.strides, there.offset):
-            found += [Wrong(got.name, at, True) for at in _differences(wanted.memory, got.memory)]
-        if got.name != finding.variable or here.empty:
-            continue
-        positions = range(min(prod(got.shape), _SEARCH_LIMIT))
-        if finding.cause.kind == "aliasing":
-            found += [Wrong(got.name, at) for at in positions]
-        elif finding.cause.kind == "stride" and here.known and there.known:
-            found += [
-                Wrong(got.name, at) for at in positions if here.address(at) != there.address(at)
-            ]
-    return found
+        if wanted := expected.get(got.name):
+            at_fault = got.name == finding.variable
+            marks = _in_contents(wanted, got, at_fault and finding.cause.kind == "value")
+            if at_fault:
+                marks += _in_layout(wanted, got, finding.cause.kind)
+            found += marks or [WrongFact(got.name, "name")] * at_fault
+    return list(dict.fromkeys(found))
+
+
+def _in_contents(wanted: TensorState, got: TensorState, has_wrong_values: bool) -> list[Mark]:
+    """Under other strides, right values lie in other cells."""
+    if (wanted.dtype or got.dtype) != (got.dtype or wanted.dtype):
+        return []
+    values = _differences(wanted.values, got.values) if wanted.shape == got.shape else []
+    alike = (wanted.strides, wanted.offset) == (got.strides, got.offset)
+    cells = _differences(wanted.memory, got.memory) if alike or has_wrong_values else []
+    return [*(Wrong(got.name, at) for at in values), *(Wrong(got.name, at, True) for at in cells)]
+
+
+def _in_layout(wanted: TensorState, got: TensorState, kind: str) -> list[Mark]:
+    here, there = Placement(got), Placement(wanted)
+    positions: Iterable[int] = range(0 if here.empty else min(prod(got.shape), _SEARCH_LIMIT))
+    if kind not in ("aliasing", "shape"):
+        comparable = here.known and there.known and got.shape == wanted.shape
+        positions = (at for at in positions if comparable and here.address(at) != there.address(at))
+    facts = (f for f in FACTS if getattr(got, f) not in (None, getattr(wanted, f)))
+    return [*(Wrong(got.name, at) for at in positions), *(WrongFact(got.name, f) for f in facts)]
 
 
 def _differences(wanted: tuple[str, ...] | None, got: tuple[str, ...] | None) -> list[int]:

@@ -15,7 +15,15 @@ KINDS = (
 
 # `wording.STATUS_MEANINGS` says what each means.
 Status = Literal[
-    "new", "reference", "eager too", "unconfirmed", "not repeated", "known", "tolerated", "flaky"
+    "new",
+    "reference",
+    "eager too",
+    "unconfirmed",
+    "not repeated",
+    "known",
+    "inherited",
+    "tolerated",
+    "flaky",
 ]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
@@ -78,6 +86,8 @@ class Grouped(ABC):
     status: Status = "new"
     note: str = ""  # from the baseline
     link: str = ""
+    also_on: str = ""  # the layer below the target, if it fails in just the same way
+    ops: tuple[str, ...] = ()  # those that it is known to involve, besides its cause's own
     variants: tuple[Variant, ...] = ()  # set by folding; `count` includes theirs
 
     @property
@@ -90,14 +100,27 @@ class Grouped(ABC):
         return self.cause.id
 
     @property
-    def fails(self) -> bool:
-        return self.status not in ("known", "tolerated", "flaky")
+    def key(self) -> tuple[Cause, Status, str]:
+        """Failures with the same key are one finding."""
+        return self.cause, self.status, self.also_on
 
     @property
-    def rank(self) -> tuple[bool, int, int, int, str]:
-        """Sorts the worst first: those that fail the run, then by kind."""
+    def fails(self) -> bool:
+        return not self.is_excused and self.status not in ("tolerated", "flaky")
+
+    @property
+    def is_excused(self) -> bool:
+        return self.status in ("known", "inherited")
+
+    @property
+    def every_op(self) -> set[str]:
+        return {self.cause.op, *self.ops, *(variant.cause.op for variant in self.variants)}
+
+    @property
+    def rank(self) -> tuple[bool, bool, int, int, int, str]:
+        """Sorts the worst first: those that fail the run, the target's own, and then by kind."""
         kind, status = KINDS.index(self.cause.kind), STATUSES.index(self.status)
-        return not self.fails, kind, status, self.size[0], self.id
+        return not self.fails, bool(self.also_on), kind, status, self.size[0], self.id
 
 
 @dataclass(frozen=True)
@@ -119,6 +142,8 @@ class Finding(Grouped):
     mend: str = ""  # what is likely to put it right
     replay: str = ""  # the command that shows it again, if that is not `replay` of its case
     test: str = ""  # that made the call
+    fault: str = ""  # what is wrong, for a title
+    applied: str = ""  # `source`, with what runs it on the target
 
     @property
     def size(self) -> tuple[int, int, str]:
@@ -136,6 +161,7 @@ class OpTally:
     not_checked: int = 0
     layouts: dict[str, int] = field(default_factory=dict)  # compared steps, by operand class
     unread: int = 0  # of those compared, the steps whose results' values could not be read
+    untriaged: int = 0  # failing programs in which it may be at fault, and that are in no finding
 
     @property
     def checked(self) -> int:
@@ -192,6 +218,7 @@ class TargetRun:
     unchecked: tuple[str, ...] = ()  # each call that a pass could not speak for, and why
     left_out: tuple[str, ...] = ()  # of the calls that a project's tests made, with the reasons
     notes: tuple[str, ...] = ()  # what else was left out
+    replay_options: tuple[str, ...] = ()  # such as --import, which a replay needs too
 
     @property
     def steps(self) -> int:

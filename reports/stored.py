@@ -56,7 +56,7 @@ def _faults(run: TargetRun) -> Iterator[str]:
         if (getattr(run, key) or 0) < 0:
             yield f"{key} is negative"
     for op, tally in run.ops.items():
-        skipped = (tally.unspecified, tally.unsupported, tally.not_checked)
+        skipped = (tally.unspecified, tally.unsupported, tally.not_checked, tally.untriaged)
         if min(tally.compared, tally.raised, tally.unread, *skipped, *tally.layouts.values()) < 0:
             yield f"ops[{op!r}] has a negative count"
     for index, total in (*run.shards, *(part.shard for part in run.parts if part.shard)):

@@ -1,12 +1,16 @@
 """Pages from `templates/`. Every value is escaped, and its control characters are spelt out."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from reports.wording import SIGNATURE, printable
+
+_LONG = re.compile(r"\S{25}")
 
 
 def render(template: str, **context: Any) -> str:
@@ -26,4 +30,11 @@ def _environment() -> Environment:
     )
     environment.globals["signature"] = SIGNATURE
     environment.filters["thousands"] = "{:,}".format
+    environment.filters["breakable"] = _breakable
     return environment
+
+
+def _breakable(code: str) -> Markup:
+    """What is too long for a phone may go on to the next line after a dot, but not in a number."""
+    parts = re.split(r"\.(?=[^\W\d])", printable(code)) if _LONG.search(code) else [printable(code)]
+    return Markup(".<wbr>").join(parts)

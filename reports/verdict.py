@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from enum import StrEnum
 
+from reference_impl.registry import stands_for
 from reports.record import OpTally, Report, TargetRun
 
 FEWEST_PROGRAMS = 20  # that a timed run must compare in order to pass
@@ -38,22 +39,19 @@ def _unchecked(run: TargetRun) -> Iterator[str]:
         yield f"{len(run.unchecked) - _CALLS_NAMED:,} more calls were not checked"
     if not run.steps and not idle and not run.unchecked:
         yield "no step was compared"
-    tallies = {op: run.ops.get(op, OpTally()) for op in run.asked_ops}
-    unchecked = [
-        op
-        for op, tally in tallies.items()
-        if not tally.checked
-        and (
-            op in run.missing_ops
-            or tally.unsupported
-            or tally.unread
-            or not (early or run.missing_shards)
-        )
-    ]
-    if unchecked:
+    in_reach = early or bool(run.missing_shards)
+    if unchecked := [name for name in run.asked_ops if _was_missed(run, name, in_reach)]:
         yield f"no result was compared for {', '.join(unchecked)}, which --ops names"
     if 2 * (unread := run.unread.get("values", 0)) > run.tensors:
         yield f"the values of {unread:,} of {run.tensors:,} tensors could not be read"
+
+
+def _was_missed(run: TargetRun, name: str, in_reach: bool) -> bool:
+    """A family is missed only if all its ops are."""
+    ops = [op for op in {name, *run.ops, *run.missing_ops} if stands_for(name, op)]
+    tallies = [run.ops.get(op, OpTally()) for op in ops]
+    declined = name in run.missing_ops or any(t.unsupported or t.unread for t in tallies)
+    return not any(tally.checked for tally in tallies) and (declined or not in_reach)
 
 
 def _short_of_time(run: TargetRun) -> Iterator[str]:

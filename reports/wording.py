@@ -1,13 +1,11 @@
 """What every rendering says, as plain text, so that they all say the same."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from reference_impl.registry import OPS
 from reports.record import STATUSES, Finding, Report, TargetRun
-from reports.verdict import Verdict, doubts, verdict_of
 
 SIGNATURE = "<!-- Written by stridecheck. -->"  # near the top of each rendering
 DEMO = "deliberately wrong"
@@ -36,9 +34,12 @@ STATUS_MEANINGS = {
     "unconfirmed": "it was seen, and the run ended before it could be tried in a fresh process",
     "not repeated": "it was seen, but does not repeat alone in a fresh process",
     "known": "in the baseline, so it does not fail the run",
+    "inherited": "the layer below has it too, and --allow inherited was given",
     "tolerated": "of a kind that this target is not held to",
     "flaky": "it did not repeat in a fresh process, and does not fail the run",
 }
+
+_TELLING = {"values": "values", "strides": "strides", "storage": "storage identity"}
 
 # Controls, line separators, direction overrides, surrogates, and what XML cannot hold.
 _UNPRINTABLE = re.compile(
@@ -69,10 +70,6 @@ def listed(items: Iterable[str], limit: int = 12) -> str:
     return ", ".join(every[:limit]) + more
 
 
-def replay_command(finding: Finding, case: str, target_name: str) -> str:
-    return finding.replay or shlex.join(["stridecheck", "replay", case, "--target", target_name])
-
-
 def versions(report: Report, run: TargetRun) -> str:
     """What tells a run from others of the same name. Empty if there are none."""
     namesakes = [other for other in report.targets if other.name == run.name]
@@ -86,57 +83,6 @@ def versions(report: Report, run: TargetRun) -> str:
 def label(report: Report, run: TargetRun) -> str:
     remarks = ", ".join(filter(None, (versions(report, run), DEMO * run.demo)))
     return one_line(run.name) + (f" ({one_line(remarks)})" if remarks else "")
-
-
-def headline(report: Report) -> str:
-    """The verdict in a sentence or two, with the demos set apart from real targets."""
-    real = Counter(verdict_of(report, run) for run in report.targets if not run.demo)
-    demos = [run for run in report.targets if run.demo]
-    phrases = {
-        Verdict.DIVERGES: ("diverges", "diverge"),
-        Verdict.NOTHING_CHECKED: ("had nothing checked", "had nothing checked"),
-        Verdict.INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
-        Verdict.PARTIAL: ("was only partly searched", "were only partly searched"),
-        Verdict.CONFORMS: ("conforms", "conform"),
-    }
-    clauses = [
-        f"{counted(real[verdict], 'target')} {phrase[real[verdict] > 1]}"
-        for verdict, phrase in phrases.items()
-        if real[verdict]
-    ]
-    sentences = [", ".join(clauses) + "."] if clauses else []
-    excused = sum(not f.fails for run in report.targets if not run.demo for f in run.findings)
-    if excused:
-        sentences.append(f"{counted(excused, 'finding')} did not fail the run.")
-    if demos:
-        caught = sum(bool(run.findings) for run in demos)
-        sentences.append(f"Caught {caught} of {counted(len(demos), DEMO + ' demo')}.")
-    return " ".join(sentences) or "No target was run."
-
-
-def warnings(report: Report) -> list[str]:
-    """What a reader must know before trusting the verdict, and what they should act on."""
-    found = ["Partial report: the search did not finish."] if report.partial else []
-    gaps: dict[str, list[str]] = {}
-    for run in report.targets:
-        for gap in run.missing_shards:
-            gaps.setdefault(gap, []).append(label(report, run))
-    found += [f"Missing shard {gap} for {listed(labels)}." for gap, labels in gaps.items()]
-    for run in report.targets:
-        found += [
-            f"No pass for {label(report, run)}: {one_line(why, 2000)}." for why in doubts(run)
-        ]
-        if changed := [one_line(entry.id) for entry in run.baseline if entry.state == "changed"]:
-            found.append(
-                f"Known on {label(report, run)}, but now failing in another way: "
-                f"{listed(changed, 100)}."
-            )
-        if fixed := [one_line(entry.id) for entry in run.baseline if entry.state == "fixed"]:
-            found.append(
-                f"Fixed on {label(report, run)}, so no longer needed in the baseline: "
-                f"{listed(fixed, 100)}."
-            )
-    return found
 
 
 def finding_counts(run: TargetRun) -> str:
@@ -190,6 +136,20 @@ def _ops_left_out(run: TargetRun) -> dict[str, Sequence[str]]:
         "ops that it does not offer": run.missing_ops,
         "ops with no result compared": sorted({*OPS, *run.ops} - {*reached, *run.missing_ops}),
     }
+
+
+def limits(run: TargetRun) -> list[str]:
+    """In a few words each, what a reader must know of every tick on this target."""
+    unseen = [name for name in _TELLING if name in run.unobserved]
+    found = [f"no {listed(_TELLING[name] for name in unseen)} checked"] * bool(unseen)
+    counts = (
+        (run.unreduced, "failure", "not triaged"),
+        (run.unread.get("values", 0), "tensor", "with values not read"),
+        (len(run.missing_ops), "op", "not offered"),
+        (len(run.unchecked), "call", "not checked"),
+    )
+    found += ["a shard is missing"] * bool(run.missing_shards)
+    return found + [f"{counted(number, noun)} {why}" for number, noun, why in counts if number]
 
 
 def reasons(run: TargetRun) -> list[tuple[str, int]]:
@@ -246,7 +206,30 @@ def oracle(finding: Finding) -> str:
 
 
 def title(finding: Finding) -> str:
-    return one_line(f"{finding.cause.op}: {finding.subject}", 160)
+    return one_line(f"{finding.cause.op}: {finding.fault or finding.subject}", 200)
+
+
+def marks(finding: Finding) -> list[str]:
+    """The short labels that go with its title."""
+    return [finding.status] * (finding.status != "new") + [shared(finding)] * bool(finding.also_on)
+
+
+def shared(finding: Finding) -> str:
+    return f"also on {one_line(finding.also_on, 60)}" if finding.also_on else ""
+
+
+def explanations(finding: Finding) -> dict[str, str]:
+    """What each of its marks means."""
+    meanings: dict[str, str] = {}
+    if finding.status != "new":
+        meanings[finding.status] = status(finding)
+    if finding.also_on:
+        meanings[shared(finding)] = "it fails in just the same way, so the bug is probably there"
+    return meanings
+
+
+def program(finding: Finding) -> str:
+    return (finding.applied or finding.source).rstrip()
 
 
 def environment(facts: dict[str, str]) -> str:

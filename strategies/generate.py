@@ -46,7 +46,8 @@ def draw_step(draft: Draft, op: str, invalid: bool) -> Moment | None:
     """Add a step of `op`, after any that make its operands. None if it cannot be built."""
     draft.invalid = invalid
     try:
-        return draft.add(spell(draft, op, GENERATORS[op](draft)))
+        step = spell(draft, op, GENERATORS[op](draft))
+        return draft.add(step) if draft.vocabulary.writes or not step.writes_to_out else None
     except Abandon:
         return None
 

@@ -17,6 +17,7 @@ class Vocabulary:
     lacking: frozenset[tuple[str, Form]] = frozenset()  # spellings that the target does not have
     unmodelled: tuple[str, ...] = ()  # the ops with no rule to search
     slow: bool = False  # the target takes so long for each element that large tensors must be rare
+    writes: bool = True  # if not, no op is given an `out=`
 
     @property
     def searched(self) -> tuple[str, ...]:
@@ -30,6 +31,7 @@ class Vocabulary:
             self.lacking | other.lacking,
             tuple(op for op in self.unmodelled if op in other.unmodelled),
             self.slow or other.slow,
+            self.writes and other.writes,
         )
 
     def allows(self, program: Program) -> bool:
@@ -39,6 +41,7 @@ class Vocabulary:
         scope = run_steps(program.body, inputs)
         return (
             all(step.op in self.offered for step in program.setup + program.body)
+            and (self.writes or not any(step.writes_to_out for step in program.body))
             and any(step.op in self.ops for step in program.body)
             and all(x.dtype in self.dtypes for x in scope.values() if isinstance(x, Tensor))
         )

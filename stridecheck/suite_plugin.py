@@ -18,10 +18,10 @@ from conformance.triage.baseline import Addition, left_out
 from reference_impl.errors import BadInput
 from reports import output
 from reports.codec import decode
+from reports.headline import last_line, warnings
 from reports.merge import add_run
 from reports.record import Report, TargetRun
 from reports.verdict import exit_status
-from reports.wording import warnings
 from stridecheck.packages import ROOT
 from stridecheck.pytest_options import PREFIX, Spellings
 
@@ -164,6 +164,8 @@ class _Controller:
         status = exit_status(
             report, updating=bool(state.update), never=state.options.fail_on == "never"
         )
+        if status or not session.exitstatus:  # else it is another test that failed
+            self._lines.append(last_line(report, status, state.options.excuse))
         session.exitstatus = session.exitstatus or status
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

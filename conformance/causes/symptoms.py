@@ -18,6 +18,14 @@ def alike(one: Divergence, other: Divergence) -> bool:
     return one.kind == other.kind and symptom_of(one) == symptom_of(other)
 
 
+def identical(one: Divergence, other: Divergence) -> bool:
+    """For one example on two targets. An error's text may name its target, and a call's results
+    are rounded text."""
+    loosely = one.aspect in ("error", "process") or one.evidence
+    same = one.names == other.names if loosely else repr(one[:5]) == repr(other[:5])
+    return same and alike(one, other)
+
+
 def symptom_of(divergence: Divergence) -> str:
     kind, aspect, expected, actual = divergence[:4]
     if kind == "error-type":

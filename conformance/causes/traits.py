@@ -65,7 +65,7 @@ def argument_traits(step: Step) -> Iterator[str]:
 
 def role(step: Step) -> str:
     """All ops share the code for `out=`."""
-    return "out=" if "out" in dict(step.kwargs) else step.op
+    return "out=" if step.writes_to_out else step.op
 
 
 def leaves(values: Iterable[Any]) -> Iterator[Any]:

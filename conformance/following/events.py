@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from conformance.following.places import Place, Step
+from reference_impl.explain.spelling import Spelt
 from reference_impl.layout.core import Layout, Shape
 
 _MOST_CAUSES = 4  # for one line
@@ -12,7 +13,7 @@ _MOST_CAUSES = 4  # for one line
 class Operand(NamedTuple):
     """The tensor that could not be viewed."""
 
-    name: str
+    call: Spelt
     layout: Layout
     dtype: str
     itemsize: int

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, UntypedStorage
 
 from conformance.following.events import Event, Log, Operand
-from conformance.following.places import Place, Step, receiver_in, step_here, users_frame
+from conformance.following.places import Place, Step, spelt_in, step_here, users_frame
 from conformance.following.roles import Role
 from conformance.following.trails import Trails, is_plain, layout_of
 from reference_impl.explain.seams import Trail
+from reference_impl.explain.spelling import Spelt
 from reference_impl.layout.core import Shape
 from reference_impl.layout.reshape import infer_shape
 
@@ -145,7 +146,10 @@ class Follower:
 def _described(x: Tensor, op: str, wanted: Shape | None) -> Operand:
     layout = layout_of(x)._replace(offset=int(x.storage_offset()))
     dtype = str(x.dtype).removeprefix("torch.")
-    return Operand(receiver_in(users_frame(), op), layout, dtype, x.element_size(), wanted)
+    call = spelt_in(users_frame(), op)
+    return Operand(
+        call if op == "view" else Spelt(call.operand), layout, dtype, x.element_size(), wanted
+    )
 
 
 def _asked_for(called: Called, x: Tensor) -> Shape | None:

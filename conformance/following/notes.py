@@ -20,19 +20,31 @@ _UNSEEN = (
 def refused_view(event: Event) -> Note:
     x, times = event.operand, f", {counted(event.count, 'time')}" * (event.count > 1)
     remarks, fixes, tensors = [*_where(event.step)], list[Fix](), list[Shown]()
+    ending: list[str] = []
     if x and (refusal := _refusal(x)):
         dtype = replace(float32, name=x.dtype, itemsize=x.itemsize)  # only these two are read
-        remarks += [f"This shape cannot be a view{times}.", *merging.arithmetic(refusal, x.name)]
-        fixes = merging.fixes(refusal, x.name, dtype)
-        tensors = [Shown(x.name, x.layout, dtype, 1, x.layout.extent, "the operand")]
+        remarks += [
+            f"This shape cannot be a view{times}.",
+            *merging.arithmetic(refusal, x.call.name),
+        ]
+        fixes, ending = merging.fixes(refusal, x.call, dtype), merging.dead_end(refusal)
+        tensors = [Shown(x.call.name, x.layout, dtype, 1, x.layout.extent, "the operand")]
     else:
         remarks += [f"{event.step.op} raised{times}: {one_line(event.error)}", *_facts(x)]
         fixes = (
-            [Fix(f"{x.name}.contiguous()", "copies it, and any view is then possible")] if x else []
+            [Fix(f"{x.call.operand}.contiguous()", "copies it, and any view is then possible")]
+            if x
+            else []
         )
     heading = f"refused view: {event.place}"
     return _printable(
-        Note(None, heading, remarks=[*remarks, *_causes(event)], fixes=fixes, pictured=tensors)
+        Note(
+            None,
+            heading,
+            remarks=[*remarks, *_causes(event), *ending],
+            fixes=fixes,
+            pictured=tensors,
+        )
     )
 
 
@@ -42,7 +54,7 @@ def hidden_copy(event: Event) -> Note:
     remarks = [
         *_where(event.step),
         f"{event.step.op} copied {counted(event.count, 'time')}, {in_bytes(event.nbytes)} in all.",
-        *(merging.arithmetic(refusal, x.name)[:2] if x and refusal else _facts(x)),
+        *(merging.arithmetic(refusal, x.call.name)[:2] if x and refusal else _facts(x)),
         *_causes(event),
     ]
     return _printable(Note(None, f"hidden copy: {event.place}", remarks=remarks))
@@ -69,7 +81,9 @@ def _refusal(x: Operand) -> CannotMerge | None:
 
 
 def _facts(x: Operand | None) -> list[str]:
-    return [f"{x.name} has shape {x.layout.sizes} and strides {x.layout.strides}."] if x else []
+    return (
+        [f"{x.call.name} has shape {x.layout.sizes} and strides {x.layout.strides}."] if x else []
+    )
 
 
 def _causes(event: Event) -> Iterator[str]:

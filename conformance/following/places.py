@@ -13,12 +13,12 @@ from types import FrameType
 from typing import NamedTuple
 
 from conformance.loading.name_clashes import ROOT
+from reference_impl.explain.spelling import Spelt
 
 # These only pass on what they are asked for, so the line that asked is the one to name.
 _GO_BETWEENS = ("torch", "einops", "opt_einsum")
 _PYTHONS = (sysconfig.get_path("stdlib"), "<frozen ")
 _OURS = tuple(f"{ROOT / name}{os.sep}" for name in ("conformance/following", "stridecheck"))
-_LONGEST_NAME = 40
 
 
 class Place(NamedTuple):
@@ -57,24 +57,21 @@ def step_here(op: str) -> Step:
     return Step(op, _place(frame), _place(outer) if outer and outer is not frame else None)
 
 
-def receiver_in(frame: FrameType, op: str) -> str:
-    """How the code spells the tensor whose method `op` it is calling. Failing that, `x`."""
+def spelt_in(frame: FrameType, op: str) -> Spelt:
+    """How the code spells the call of `op` that it is making, if it calls that op itself."""
     where = inspect.getframeinfo(frame, 0).positions
     if where and where.end_lineno:
         with suppress(SyntaxError, ValueError):
             source = "".join(linecache.getlines(frame.f_code.co_filename))
-            if node := _method_calls(source).get((where.end_lineno, where.end_col_offset)):
-                spelt = ast.unparse(node).removesuffix(f".{op}")
-                if node.attr == op and spelt != "torch" and len(spelt) <= _LONGEST_NAME:
-                    return spelt
-    return "x"
+            return Spelt.of(_calls(source).get((op, where.end_lineno, where.end_col_offset)))
+    return Spelt()
 
 
 @lru_cache(maxsize=8)
-def _method_calls(source: str) -> dict[object, ast.Attribute]:
-    """By where the call ends."""
+def _calls(source: str) -> dict[object, ast.Call]:
+    """By their names, and where they end."""
     return {
-        (node.end_lineno, node.end_col_offset): node.func
+        (node.func.attr, node.end_lineno, node.end_col_offset): node
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
     }

@@ -1,21 +1,25 @@
 """Targets that take one line to write."""
 
+from dataclasses import replace
+from typing import Any
+
 from conformance.interface.observers import values
 from conformance.interface.target import Function, Target
-from conformance.interface.unsupported import says_unsupported_by_subclass
+from conformance.interface.unsupported import either, says_unsupported_by_subclass
 
 
-def subclass_target(wrap: Function, *, unwrap: Function | None = None) -> Target:
+def subclass_target(wrap: Function, *, unwrap: Function | None = None, **keywords: Any) -> Target:
     """A target for a tensor subclass. `wrap` makes one from a plain tensor.
 
     A subclass that wraps other tensors also needs `unwrap`, to give the one with its values.
+    Any keyword of `Target` may follow. `observers`, `freedoms` and `unsupported` add to the usual.
 
     >>> import torch
     >>> from reference_impl.program.parser import parse
     >>> from stridecheck import assert_conforms, subclass_target
     >>> class Mine(torch.Tensor):
     ...     pass
-    >>> target = subclass_target(lambda x: x.as_subclass(Mine))
+    >>> target = subclass_target(lambda x: x.as_subclass(Mine), timeout=30)
     >>> assert_conforms(parse("torch.arange(6).view(2, 3).t().reshape(6)"), target)
     """
     import torch
@@ -23,23 +27,40 @@ def subclass_target(wrap: Function, *, unwrap: Function | None = None) -> Target
     observers: dict[str, Function | None] = {}
     if unwrap is not None:
         observers = {"values": lambda x: values(unwrap(x)), "memory": None}
-    return Target(
+    usual = Target(
         library=torch,
         description="A tensor subclass",
         adopt=wrap,
         observers=observers,
         unsupported=says_unsupported_by_subclass,
+        built_on="eager",
     )
+    return _adjusted(usual, keywords)
 
 
-def backend_target(backend: str | Function, *, dynamic: bool = False) -> Target:
+def backend_target(backend: str | Function, *, dynamic: bool = False, **keywords: Any) -> Target:
     """A target for a `torch.compile` back end, given as `torch.compile` takes it.
+
+    Any keyword of `Target` may follow. `observers`, `freedoms` and `unsupported` add to the usual.
 
     >>> from reference_impl.program.parser import parse
     >>> from stridecheck import assert_conforms, backend_target
-    >>> target = backend_target(lambda graph, example_inputs: graph.forward)
+    >>> target = backend_target(lambda graph, example_inputs: graph.forward, timeout=30)
     >>> assert_conforms(parse("torch.arange(6).view(2, 3).t().reshape(6)"), target)
     """
     from conformance.interface.dynamo import compiled_with
 
-    return compiled_with(backend, dynamic, "A torch.compile back end")
+    usual = compiled_with(backend, dynamic, "A torch.compile back end")
+    below = "aot_eager_dynamic" if dynamic else "aot_eager", "aot_autograd"
+    return _adjusted(replace(usual, built_on=below), keywords)
+
+
+def _adjusted(usual: Target, keywords: dict[str, Any]) -> Target:
+    """What PyTorch itself declines or leaves open stays so, whatever the user's layer adds."""
+    given = replace(usual, **keywords)
+    return replace(
+        given,
+        observers={**usual.observers, **given.observers},
+        freedoms=tuple(dict.fromkeys((*usual.freedoms, *given.freedoms))),
+        unsupported=either(usual.unsupported, keywords.get("unsupported")),
+    )

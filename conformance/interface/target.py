@@ -40,7 +40,7 @@ class Target:
     >>> copying = Target(library=torch, ops={"t": lambda x: x.t().clone()})
     >>> assert_conforms(parse("torch.arange(6).view(2, 3).t()"), copying)
     Traceback (most recent call last):
-    AssertionError: aliasing on your target: storage is shared differently ...
+    AssertionError: aliasing on your target: t: t3 should share storage with t2, ...
     """
 
     library: Any
@@ -49,6 +49,7 @@ class Target:
 
     ops: Mapping[str, str | Function | None] = field(default_factory=dict)
     """For an op: the library's name for it, a function that does it, or None to leave it out.
+    A family, such as "family:write", can be left out too.
     A function gets its arguments by position, and sizes or dimensions as one tuple."""
     only_listed_ops: bool = False
     """Set this where the library has torch's names with other meanings, or other default dtypes.
@@ -83,8 +84,12 @@ class Target:
     """How many programs to compile as one function."""
     runs: int = 1
     """How many times to run a compiled program, on fresh inputs, if a later run may differ."""
-    stand_in: "Target | None" = None
-    """A quicker whole-program target that shares many bugs. Reduction tries it first."""
+    stand_in: "Target | tuple[Target, ...] | None" = None
+    """A quicker whole-program target that shares many bugs, or several, the quickest first.
+    Reduction tries each before this one, and the first is also used to choose programs."""
+    built_on: str | tuple[str, ...] = ()
+    """The built-in targets that this one is a layer over, such as "aot_eager" or "eager".
+    A failure is run there too, and marked with the first that shares it."""
 
     timeout: float | None = None
     """Seconds until a step or a compiled call is a hang. By default 10, or 120 with `compile`."""

@@ -29,6 +29,13 @@ def or_message(kind: type[Exception], *openings: str, otherwise: Test = says_uns
     )
 
 
+def either(usual: Test, own: Test | None) -> Test:
+    """`own` is also asked about the error of a back end, which torch.compile wraps."""
+    if own is None:
+        return usual
+    return lambda error: usual(error) or own(getattr(error, "inner_exception", error))
+
+
 # To autograd, every result of a tensor subclass is a view, so none can use `detach_`.
 says_unsupported_by_subclass = or_message(RuntimeError, "Can't detach views in-place")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from conformance.causes.calls import cause_of, form_of, identity_of
 from conformance.causes.finding import Finding
 from conformance.causes.identity import Identity
-from conformance.compare.divergence import Divergence
+from conformance.compare.divergence import Divergence, Failure
 from conformance.compare.tally import Tally
 from conformance.modes.interface import Hang, Mode
 from conformance.observe.driver import Driver
@@ -37,6 +37,9 @@ class Calls(Mode[Planned]):
 
     def cause(self, case: Planned, divergence: Divergence, coarse: bool) -> Cause:
         return cause_of(case.program, divergence)
+
+    def suspects(self, failure: Failure) -> set[str]:
+        return {failure.program.op}
 
     def identity(self, case: Planned, divergence: Divergence) -> Identity:
         return identity_of(case.program, divergence)

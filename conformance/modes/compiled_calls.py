@@ -3,21 +3,31 @@
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from itertools import product
+from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from conformance.compare.divergence import Divergence
 from conformance.compare.errors import compare_errors
-from conformance.compare.tally import Passed, Tally
+from conformance.compare.tally import Tally
 from conformance.compare.tensors import Comparison
+from conformance.modes.refused_step import refused_step
 from conformance.observe.driver import NOT_OFFERED, Driver
 from conformance.observe.function import define, join, ran_eagerly
 from conformance.observe.reading import for_a_picture
 from conformance.oracles.freedoms import first_free
-from reference_impl.program import Program
+from reference_impl.program import Program, Step
 from reference_impl.program.interpret import Scope, bind
 from reference_impl.program.trace import Moment, Trace, Traced, boundary
 
-Outcome = Divergence | Passed | None
+
+class Declined(NamedTuple):
+    """The target does not offer these steps, so the others of their program were not checked."""
+
+    steps: list[Step]
+    kind: str = "unsupported"
+
+
+Outcome = Divergence | Declined | Literal["not_checked"] | None
 _FORESEEN: WeakKeyDictionary[Trace, dict[Driver, Outcome]] = WeakKeyDictionary()
 
 
@@ -29,7 +39,7 @@ def check_in_batches(
     for index, (program, trace) in enumerate(cases):
         if obstacle := _obstacle(driver, cases[index]):
             outcomes[index] = obstacle
-            if obstacle == "unsupported":
+            if isinstance(obstacle, Declined):
                 tally.declined(NOT_OFFERED)
         elif len(cases) > 1 and _may_share_a_graph(driver, cases[index]):
             groups.setdefault((len(program.calls), trace.is_large), []).append(index)
@@ -41,11 +51,14 @@ def check_in_batches(
     for index, (_, trace) in enumerate(cases):
         outcome = outcomes[index]
         moments = [moment for call in trace.calls for moment in call]
-        if isinstance(outcome, str):
-            tally.count(outcome, [moment.step for moment in moments])
-        else:
+        if outcome is None or isinstance(outcome, Divergence):
             tally.compared(moments)
-        found.append(None if isinstance(outcome, str) else outcome)
+        else:
+            declined = outcome.steps if isinstance(outcome, Declined) else []
+            ops = {step.op for step in declined}
+            tally.count("unsupported", declined)
+            tally.count("not_checked", [m.step for m in moments if m.step and m.step.op not in ops])
+        found.append(outcome if isinstance(outcome, Divergence) else None)
     return found
 
 
@@ -60,11 +73,12 @@ def foreseen(stand_in: Driver, case: Traced) -> Outcome:
     return outcomes[stand_in]
 
 
-def _obstacle(driver: Driver, case: Traced) -> Passed | None:
+def _obstacle(driver: Driver, case: Traced) -> Outcome:
     program, trace = case
     if not _checkable(driver, trace):
         return "not_checked"
-    return "unsupported" if any(map(driver.lacks, program.setup + program.body)) else None
+    lacking = list(filter(driver.lacks, program.setup + program.body))
+    return Declined(lacking) if lacking else None
 
 
 def _checkable(driver: Driver, trace: Trace) -> bool:
@@ -81,7 +95,7 @@ def _may_share_a_graph(driver: Driver, case: Traced) -> bool:
     if driver.stand_in is None:
         return True
     outcome = foreseen(driver.stand_in, case)
-    return not isinstance(outcome, str) and (outcome is None or outcome.aspect != "error")
+    return outcome is None or (isinstance(outcome, Divergence) and outcome.aspect != "error")
 
 
 def _run_or_halve(driver: Driver, cases: list[Traced], tally: Tally) -> list[Outcome]:
@@ -93,7 +107,7 @@ def _run_or_halve(driver: Driver, cases: list[Traced], tally: Tally) -> list[Out
         return outcomes
     except _Raised as raised:
         if len(cases) == 1:
-            return [_judge_error(driver, cases[0].trace, raised, tally)]
+            return [_judge_error(driver, cases[0], raised, tally)]
     half = len(cases) // 2
     return _run_or_halve(driver, cases[:half], tally) + _run_or_halve(driver, cases[half:], tally)
 
@@ -172,15 +186,16 @@ def _judge_end(
     return found and found._replace(call=call, at=at, seen=seen)
 
 
-def _judge_error(driver: Driver, trace: Trace, raised: _Raised, tally: Tally) -> Outcome:
+def _judge_error(driver: Driver, case: Traced, raised: _Raised, tally: Tally) -> Outcome:
     chain: list[BaseException] = [raised.error]
     while (inner := _wrapped(chain[-1])) and inner not in chain:
         chain.append(inner)
-    moments = trace.calls[raised.call]
+    moments = case.trace.calls[raised.call]
     found = compare_errors(driver, moments[-1].error, chain)
     if driver.is_unsupported(None, raised.error):
         tally.declined(raised.error)
-        return "unsupported"
+        step = refused_step(case.program, chain)
+        return Declined([step] if step else [])
     return found and found._replace(run=raised.run, call=raised.call, at=len(moments) - 1)
 
 

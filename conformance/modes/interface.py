@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from conformance.causes.finding import Finding
 from conformance.causes.identity import Identity
-from conformance.compare.divergence import Divergence, Example
+from conformance.compare.divergence import Divergence, Example, Failure
 from conformance.compare.tally import Tally
 from conformance.observe.driver import Driver
 from reports.record import Cause
@@ -63,6 +63,10 @@ class Mode(ABC, Generic[C]):
         held = divergence.kind in held_to
         cause = self.cause(case, divergence, coarse=not held)
         return Finding(cause, case.program, divergence, status="new" if held else "tolerated")
+
+    @abstractmethod
+    def suspects(self, failure: Failure) -> set[str]:
+        """The ops that may be at fault in a failure that has not been reduced."""
 
     @abstractmethod
     def identity(self, case: C, divergence: Divergence) -> Identity: ...

@@ -48,6 +48,11 @@ class OpByOp(ProgramMode):
     def cause(self, case: Traced, divergence: Divergence, coarse: bool) -> Cause:
         return cause_of(case, divergence, coarse)
 
+    def suspects(self, failure: Failure) -> set[str]:
+        program, divergence = failure
+        steps = program.setup if divergence.call == SETUP else program.body
+        return {step.op for step in steps[divergence.at : divergence.at + 1] or steps}
+
     def cut(self, failure: Failure) -> Program:
         program: Program = failure.program
         return replace(program, body=program.body[: failure.divergence.at + 1])

@@ -39,6 +39,9 @@ class WholeProgram(ProgramMode):
     def cause(self, case: Traced, divergence: Divergence, coarse: bool) -> Cause:
         return cause_of(case, divergence, coarse)
 
+    def suspects(self, failure: Failure) -> set[str]:
+        return {step.op for step in failure.program.body}
+
     def cut(self, failure: Failure) -> Program:
         program: Program = failure.program
         return program

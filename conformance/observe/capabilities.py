@@ -8,9 +8,10 @@ from timeit import repeat
 from typing import Any
 
 from conformance.interface.target import Function, Target
-from conformance.loading.by_name import Loaded
+from conformance.loading.by_name import BUILT_IN, Loaded
 from conformance.observe.aspects import ASPECTS
 from conformance.oracles.freedoms import FREEDOMS
+from conformance.targets import VARIANTS
 from reference_impl.constants import CONSTANTS
 from reference_impl.dtypes import DTYPES, DType
 from reference_impl.errors import BadInput
@@ -18,13 +19,14 @@ from reference_impl.observation import observe
 from reference_impl.program import Step
 from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import run_steps
-from reference_impl.registry import OPERATORS, OPS, Form, forms_of
+from reference_impl.registry import FAMILY, OPERATORS, OPS, Family, Form, family_of, forms_of
 from reference_impl.text import unknown
 from reports.record import KINDS
 from strategies.arguments import UNMODELLED
 from strategies.inputs import storage_step
 from strategies.vocabulary import Vocabulary
 
+_LAYERS = [name for name in BUILT_IN if name not in VARIANTS]
 _TIMED = 500  # elements
 Sampler = Callable[[], Any]
 
@@ -32,11 +34,12 @@ Sampler = Callable[[], Any]
 def validate(loaded: Loaded) -> None:
     target = loaded.target
     for what, names, known in (
-        ("op", target.ops, [*OPS, *UNMODELLED]),
+        ("op", target.ops, [*OPS, *UNMODELLED, *(FAMILY + family for family in Family)]),
         ("constant", target.constants, CONSTANTS),
         ("observer", target.observers, ASPECTS),
         ("kind", target.not_promised, KINDS),
         ("freedom", target.freedoms, FREEDOMS),
+        ("built_on", layers_below(target), _LAYERS),
     ):
         for name in names:
             if name not in known:
@@ -46,6 +49,12 @@ def validate(loaded: Loaded) -> None:
     for op, how in target.ops.items():
         if not (how is None or isinstance(how, str) or callable(how)):
             raise BadInput(f"target {loaded.name!r}: op {op!r} must be a name, a function or None")
+        if op.startswith(FAMILY) and how is not None:
+            raise BadInput(f"target {loaded.name!r}: {op!r} can only be left out, with None")
+
+
+def layers_below(target: Target) -> tuple[str, ...]:
+    return (target.built_on,) if isinstance(target.built_on, str) else tuple(target.built_on or ())
 
 
 def find_constants(target: Target) -> dict[str, Any]:
@@ -88,7 +97,8 @@ def find_vocabulary(
     others = () if loaded.name == "eager" else tuple(op for op in UNMODELLED if forms(op))
     every = offered + others
     lacking = {(op, form) for op in every for form in forms_of(op) if form not in forms(op)}
-    return Vocabulary(offered, dtypes, frozenset(every), frozenset(lacking), others)
+    writes = FAMILY + Family.WRITE not in loaded.target.ops
+    return Vocabulary(offered, dtypes, frozenset(every), frozenset(lacking), others, writes=writes)
 
 
 def find_observers(loaded: Loaded, sample: Sampler, dtype: DType) -> dict[str, Function | None]:
@@ -159,7 +169,7 @@ def find_forms(target: Target, op: str, sample: Any) -> list[Form]:
         return [f for f in forms if (_has(library, sample, op, f) if f in kept else named)]
     # One that answers for every generated op means to list them all, as `refs` does.
     lists_all = op not in OPS and target.ops.keys() >= set(UNMODELLED)
-    if op in target.ops or target.only_listed_ops or lists_all:
+    if target.ops.keys() & {op, FAMILY + family_of(op)} or target.only_listed_ops or lists_all:
         return []
     return [form for form in forms if _has(library, sample, op, form)]
 

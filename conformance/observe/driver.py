@@ -71,12 +71,12 @@ class Driver:
                     self.vocabulary = replace(self.vocabulary, slow=True)
         writes = "setitem" in self.vocabulary.offered
         self.write = self.replaced.get("setitem", operator.setitem) if writes else None
-        quicker = target.stand_in
-        self.stand_in = (
-            Driver(loaded._replace(target=quicker), self.heartbeat.for_stand_in())
-            if quicker
-            else None
-        )
+        quicker = target.stand_in if isinstance(target.stand_in, tuple) else [target.stand_in]
+        self.stand_ins = [
+            Driver(loaded._replace(target=each), self.heartbeat.for_stand_in())
+            for each in filter(None, quicker)
+        ]
+        self.stand_in = next(iter(self.stand_ins), None)
 
     def _counting(self, count: int) -> Any:
         vocabulary = self.vocabulary

@@ -149,8 +149,9 @@ def with_changed_inputs(
 
 def _with_fitting_gradient(program: Program, vocabulary: Vocabulary) -> Iterator[Program]:
     """An incoming gradient must follow its result's shape and dtype."""
-    last = program.body[-1]
-    if last.op != GRADIENT or len(last.operands) != 3 or last.operands[2] not in program.params:
+    last = program.body[-1] if program.body else None
+    given_one = last and last.op == GRADIENT and len(last.operands) == 3
+    if not last or not given_one or last.operands[2] not in program.params:
         yield program
         return
     outer = run_steps(program.setup, {}, evaluate)

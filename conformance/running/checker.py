@@ -1,6 +1,7 @@
 """One target under one run's options: all that its searches share."""
 
 from conformance.settings.options import Options
+from conformance.triage.below import Below
 from conformance.triage.confirm import Confirmer
 from conformance.triage.known import Known
 from conformance.workers.pool import Pool
@@ -14,7 +15,8 @@ class Checker:
         self.vocabulary = options.vocabulary.within(self.profile.vocabulary)
         entries = options.baseline.entries_for(name)
         self.known = Known(self.pool, [e for e in entries if e.is_of_a_call == bool(options.calls)])
-        self.confirmer = Confirmer(self.pool)
+        self.below = Below(self.pool, options.allows_inherited)
+        self.confirmer = Confirmer(self.pool, self.below)
 
     def close(self) -> None:
         self.pool.close()

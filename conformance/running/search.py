@@ -12,6 +12,7 @@ from time import monotonic
 from typing import NamedTuple, TypeVar
 
 from conformance.causes.finding import Finding
+from conformance.compare.divergence import Failure
 from conformance.compare.tally import Tally
 from conformance.running.blocks import Block, counted_blocks
 from conformance.running.checker import Checker
@@ -23,6 +24,7 @@ from conformance.triage.baseline import Addition, Entry
 from conformance.triage.confirm import misleads_eager
 from conformance.triage.judge import Judge
 from conformance.triage.ledger import Line
+from conformance.triage.upstream import linked
 from conformance.workers.jobs import Screening
 from conformance.workers.process import OutOfTime
 from conformance.workers.screening import Harvest, Sighting, screen
@@ -46,7 +48,7 @@ class Search:
         """`watch` is called a few times a second."""
         self.checker = checker
         self._judge = Judge(
-            checker.pool, checker.known, checker.vocabulary, checker.options.updating
+            checker.pool, checker.known, checker.below, checker.vocabulary, checker.options.updating
         )
         self.ledger = self._judge.ledger
         self.bad_input: list[str] = []  # that the search went on in spite of
@@ -54,6 +56,7 @@ class Search:
         self._programs = 0
         self._tally = Tally()
         self._unjudged: Counter[str] = Counter()  # failing programs under no finding, by kind
+        self._suspects: Counter[str] = Counter()  # those of a promised kind, by their ops
         self._entries: list[Entry] = []  # those that this search answers for
         self._lock = threading.Lock()
         self._started = monotonic()
@@ -113,20 +116,22 @@ class Search:
             unjudged["hang"] += finding.count
         run = self._tally.recorded_in(checker.profile.empty_run())
         unreached = {op: OpTally() for op in checker.vocabulary.unmodelled if self._seeded}
+        ops = run.ops if run.of_calls else unreached | run.ops
         return replace(
             run,
-            ops=run.ops if run.of_calls else unreached | run.ops,
+            ops={op: replace(tally, untriaged=self._suspects[op]) for op, tally in ops.items()},
             programs=self._programs,
             unreduced=unjudged.total(),
             untriaged=sum(unjudged[kind] for kind in checker.profile.held_to),
             asked_ops=options.asked_ops,
             timed=self._clock.timed,
             empty_shard=self._empty_shard,
-            findings=checker.pool.write_up(findings),
+            findings=checker.pool.write_up([linked(run.name, f) for f in findings]),
             baseline=[checker.known.status(entry) for entry in self._entries],
             seeds=(options.seed,) if self._seeded else (),
             shards=(options.shard,) if options.shard else (),
             seconds=monotonic() - self._started,
+            replay_options=options.for_a_replay,
         )
 
     def _begin(self, entries: Sequence[Entry], by_turns: bool = False) -> None:
@@ -206,7 +211,8 @@ class Search:
             with self._lock:
                 self._programs += harvest.programs
                 self._tally.add(harvest.tally)
-                self._unjudged.update(s.failure.divergence.kind for s in harvest.sightings)
+                for sighting in harvest.sightings:
+                    self._count_unjudged(sighting.failure, 1)
                 self._unjudged["hang"] += stalled
 
     def _triage(self, sighting: Sighting, met: Iterable[Line]) -> Line | None:
@@ -216,9 +222,18 @@ class Search:
         else:
             line = self._judge.judge(sighting, met, self._clock.reduces_until)
             self._ration.spend(kind, monotonic() - started)
-        with self._lock:
-            self._unjudged[kind] -= line is not None
+        if line:
+            with self._lock:
+                self._count_unjudged(sighting.failure, -1)
+            if len(ops := self.checker.profile.mode.suspects(sighting.failure)) == 1:
+                self.ledger.involve(line, *ops)
         return line
+
+    def _count_unjudged(self, failure: Failure, change: int) -> None:
+        profile, kind = self.checker.profile, failure.divergence.kind
+        self._unjudged[kind] += change
+        if kind in profile.held_to:
+            self._suspects.update(dict.fromkeys(profile.mode.suspects(failure), change))
 
     def _can_wait(self, kind: str) -> bool:
         """A failure is left unreduced on purpose only where that cannot change the outcome."""

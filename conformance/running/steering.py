@@ -64,7 +64,7 @@ def quieter(
     declined: Counter[str] = Counter()
     for op, tally in ops.items():
         for group in (op, family_of(op)):
-            declined[group] += tally.unsupported - tally.compared
+            declined[group] += tally.unsupported + tally.not_checked - tally.compared
 
     def quiet(ops: tuple[str, ...]) -> tuple[str, ...]:
         kept = (op for op in ops if max(declined[op], declined[family_of(op)]) < _NOISY)

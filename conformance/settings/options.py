@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from conformance.triage.baseline import Baseline
 from conformance.workers.main_loop import Spec
+from reports.record import KINDS
 from strategies.calls.choice import CallChoice
 from strategies.selection import choose_vocabulary
 from strategies.vocabulary import Vocabulary
@@ -35,8 +36,24 @@ class Options:
     baseline: Baseline = field(default_factory=Baseline)
     updating: bool = False  # the baseline, from this run
     fail_on: str | None = None  # this kind and worse; by default, what the target promises
+    allows_inherited: bool = False
     calls: CallChoice | None = None  # if a target is a file of calls
     recordings: str | None = None  # a Spool's folder, if the targets are packages
+
+    @property
+    def for_a_replay(self) -> tuple[str, ...]:
+        """The options without which a case may not fail again."""
+        given = [("--import", module) for module in self.imports]
+        given += [("--timeout", f"{self.timeout:g}")] if self.timeout else []
+        given += [("--fail-on", self.fail_on)] if self.fail_on in KINDS else []
+        return () if self.recordings else tuple(word for pair in given for word in pair)
+
+    @property
+    def excuse(self) -> str:
+        """The option that keeps findings from failing the run, if one was given."""
+        return (
+            "--update-baseline" if self.updating else "--fail-on never" * (self.fail_on == "never")
+        )
 
     def spec(self, target: str) -> Spec:
         return Spec(

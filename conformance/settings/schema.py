@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, get_type_hints
 
 import msgspec
 from msgspec import Meta
@@ -15,7 +15,7 @@ from conformance.triage.baseline import BUILTIN, Baseline, load_baseline
 from reference_impl.errors import BadInput
 from reference_impl.text import brief, unknown
 from reports.record import KINDS
-from strategies.selection import choose_vocabulary
+from strategies.selection import asked_for, choose_vocabulary
 
 
 class Typed(NamedTuple):
@@ -68,8 +68,10 @@ class Settings(
         Seconds | None, _SECONDS, "how long to spend on each target, in place of --examples"
     ] = None
     seed: Annotated[Seed | None, _whole(0), "by default a fresh one, which is printed"] = None
-    ops: Annotated[Texts | None, _NAMES, "search only these ops"] = None
-    skip_ops: Annotated[Texts, _NAMES, "never use these ops"] = ()
+    ops: Annotated[
+        Texts | None, _NAMES, "search only these ops, or families such as family:view"
+    ] = None
+    skip_ops: Annotated[Texts, _NAMES, "never use these ops or families"] = ()
     dtypes: Annotated[Texts | None, _NAMES, "use only these dtypes"] = None
     jobs: Annotated[
         Jobs | None, _whole(1, 1024), "worker processes; by default one for each core"
@@ -83,6 +85,11 @@ class Settings(
     imports: Annotated[Texts, _MODULES, "import this first, for example to register a device"] = ()
     baseline: Annotated[
         Text | None, Typed("FILE|builtin"), "known findings, which do not fail the run"
+    ] = None
+    allow: Annotated[
+        Literal["inherited"] | None,
+        Typed("inherited", '"inherited"'),
+        "do not fail on a finding that the layer below has too, such as aot_eager",
     ] = None
     fail_on: Annotated[Threshold | None, _THRESHOLD, "fail on this kind and worse"] = None
     out: Annotated[Text | None, Typed("DIR"), "where the report goes"] = None
@@ -111,7 +118,7 @@ class Settings(
             time=self.time,
             seed=fresh_seed() if self.seed is None else self.seed,
             vocabulary=vocabulary,
-            asked_ops=vocabulary.searched if self.ops else (),
+            asked_ops=asked_for(self.ops or (), vocabulary),
             jobs=self.jobs or all_cores(),
             shard=self.shard,
             timeout=self.timeout,
@@ -119,6 +126,7 @@ class Settings(
             baseline=Baseline() if absent else load_baseline(str(place)),
             updating=updating,
             fail_on=self.fail_on,
+            allows_inherited=bool(self.allow),
         )
 
 

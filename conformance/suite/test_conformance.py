@@ -23,10 +23,10 @@ from conformance.suite.state import RUN, STATE, Sent, State
 from conformance.triage.baseline import Entry
 from reference_impl.program import Program
 from reference_impl.program.load import load_case
-from reference_impl.registry import OPS
-from reports.finding_files import case_path, name_findings
+from reference_impl.registry import OPS, stands_for
+from reports.finding_files import name_findings, replay_command
 from reports.record import Finding, OpTally, Report, TargetRun
-from reports.terminal import finding_text, replay_command
+from reports.terminal import finding_text
 from reports.wording import one_line, printable
 from strategies.vocabulary import Vocabulary
 
@@ -142,7 +142,7 @@ def _check(
         run = replace(
             search.result(),
             seeds=(options.seed,),
-            asked_ops=tuple(op for op in options.asked_ops if op in about),
+            asked_ops=tuple(n for n in options.asked_ops if any(stands_for(n, op) for op in about)),
             empty_shard=bool(options.shard) and not programs,
         )
         for entry in entries:  # a test of the baseline compares its case
@@ -157,7 +157,7 @@ def _check(
         if state.update or options.fail_on == "never":
             pytest.xfail(", ".join(finding.id for finding in failing))
         pytest.fail(message, pytrace=False)
-    if known := [f"{f.id} {f.note}".strip() for f in run.findings if f.status == "known"]:
+    if known := [f"{f.id} {f.note}".strip() for f in run.findings if f.is_excused]:
         pytest.xfail(one_line(f"known: {', '.join(known)}", 1000))
     return run
 
@@ -169,7 +169,7 @@ def _skip_if_idle(run: TargetRun) -> None:
 
 def _explained(state: State, run: TargetRun, finding: Finding) -> str:
     [[name]] = name_findings(Report({}, [replace(run, findings=[finding])]))
-    replay = replay_command(finding, str(Path(state.folder, case_path(name))), run.name)
+    replay = replay_command(run, finding, Path(state.folder), name)
     label = one_line(run.name) + " (deliberately wrong)" * run.demo
     return (
         f"{finding_text(label, finding)}\n"

@@ -26,5 +26,6 @@ def target(name: str) -> Target:
         context=lambda: torch.device(name),
         unsupported=is_unsupported,
         freedoms=() if device.type == "cpu" else ("overlapping-write", "refusal-of-values"),
+        built_on="eager",
         environment={"device": torch.cuda.get_device_name(device)} if device.type == "cuda" else {},
     )

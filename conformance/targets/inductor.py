@@ -24,6 +24,7 @@ def without_cpp(program: Function) -> Function:
 target = replace(
     compiled_with("inductor", False, "torch.compile with its default back end, on the CPU"),
     batch=32,
-    stand_in=replace(aot_eager.target, compile=without_cpp, stand_in=aot_eager.target),
+    stand_in=(aot_eager.target, replace(aot_eager.target, compile=without_cpp, stand_in=None)),
+    built_on="aot_eager",
     timeout=300,
 )

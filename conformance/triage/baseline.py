@@ -40,7 +40,7 @@ class Entry:
     @classmethod
     def of(cls, finding: Finding, actual: str) -> "Entry":
         cause = finding.cause
-        return cls(finding.id, cause.kind, cause.symptom, finding.lines, actual=actual)
+        return cls(finding.id, cause.kind, cause.symptom, finding.lines, "", finding.link, actual)
 
     def describes(self, finding: Finding) -> bool:
         """Whether its case still fails as it did."""

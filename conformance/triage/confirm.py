@@ -6,6 +6,8 @@ from dataclasses import replace
 from conformance.causes.finding import Finding
 from conformance.compare.divergence import Example
 from conformance.sources.programs import Stretch
+from conformance.triage.below import Below
+from conformance.triage.upstream import linked
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
 from conformance.workers.screening import Sighting
@@ -18,16 +20,20 @@ _KEPT_IN_VAIN = 32  # of those, if it still does not
 
 
 class Confirmer:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, below: Below) -> None:
         self._pool = pool
+        self._below = below
         self._alone: dict[str, Finding | None] = {}  # many of the suite's tests meet one finding
 
     def confirm(self, finding: Finding, sighting: Sighting) -> Finding:
         """A failure that was seen stays one, whether or not it can be made to happen again."""
+        return self._below.marked(self._confirmed(finding, sighting))
+
+    def _confirmed(self, finding: Finding, sighting: Sighting) -> Finding:
         key = repr(finding.program)
         if key not in self._alone:
             again = self._pool.examine(finding.program, fresh=True)[1]
-            self._alone[key] = again and blame(self._pool, again)
+            self._alone[key] = again and _blame(self._pool, again)
         again = self._alone[key]
         if again and again.cause.kind == finding.cause.kind:
             return replace(again, cause=finding.cause, minimal=finding.minimal)
@@ -45,7 +51,7 @@ class Confirmer:
             minimal=False,
         )
         if found.program != finding.program and (again := self._repeat(found, ())):
-            return blame(self._pool, again)
+            return _blame(self._pool, again)
         for candidate in (finding, found) if past else ():
             if again := self._repeat(candidate, past):
                 return self._after_fewer(again)
@@ -92,7 +98,12 @@ def misleads_eager(pool: Pool, program: Example) -> str | None:
     )
 
 
-def blame(pool: Pool, finding: Finding) -> Finding:
+def attributed(pool: Pool, finding: Finding) -> Finding:
+    """All that can be said of whose bug one replayed case shows."""
+    return linked(pool.name, Below(pool).marked(_blame(pool, finding)))
+
+
+def _blame(pool: Pool, finding: Finding) -> Finding:
     """If eager disagrees with what was expected too, the reference is at fault. Where there is no
     rule, eager is: it differs from its own result on packed copies."""
     if pool.profile.of_calls:

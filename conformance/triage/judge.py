@@ -9,8 +9,10 @@ from conformance.compare.divergence import Failure
 from conformance.modes.interface import Hang
 from conformance.reduce.reducer import Goal
 from conformance.triage.baseline import ADDABLE, Addition, Entry, actual_of, steady_actual
+from conformance.triage.below import Below
 from conformance.triage.known import Known
 from conformance.triage.ledger import Ledger, Line
+from conformance.triage.upstream import linked
 from conformance.workers.pool import Pool
 from conformance.workers.screening import Sighting
 from reports.record import Cause
@@ -18,12 +20,15 @@ from strategies.vocabulary import Vocabulary
 
 
 class Judge:
-    def __init__(self, pool: Pool, known: Known, vocabulary: Vocabulary, updating: bool) -> None:
+    def __init__(
+        self, pool: Pool, known: Known, below: Below, vocabulary: Vocabulary, updating: bool
+    ) -> None:
         """When `updating` a baseline, each new bug is kept apart, though they share a cause."""
         self.ledger = Ledger()
         self._pool = pool
         self._known = known
         self._vocabulary = vocabulary
+        self._below = below
         self._updating = updating
         self._completed: list[Addition] = []  # entries that did not say what the target gave
 
@@ -50,7 +55,10 @@ class Judge:
     def additions(self) -> list[Addition]:
         """For a baseline that is being updated. What does not repeat alone cannot be in one."""
         return self._completed + [
-            Addition(repr(line.identity), Entry.of(again, steady_actual(line.finding, again)))
+            Addition(
+                repr(line.identity),
+                Entry.of(linked(self._pool.name, again), steady_actual(line.finding, again)),
+            )
             for line in self.ledger.lines()
             if line.identity and (again := line.outcome) and again.status in ADDABLE
         ]
@@ -58,7 +66,7 @@ class Judge:
     def recognise(self, sighting: Sighting, met: Iterable[Line]) -> Line | None:
         """Count a failure under a cause that fits it as it stands. That excuses nothing."""
         own = self._pool.describe(sighting.failure).cause
-        lines = self._groups(own.kind, met)
+        lines = self._groups(own.kind, met, self._below.sharer(sighting.failure))
         line = next((lines[cause] for cause in lines if cause.covers(own)), None)
         if line:
             self.ledger.count(line)
@@ -68,8 +76,11 @@ class Judge:
         """Reduce a failure and count it. After `until`, one that cannot be known stays as it is."""
         kind, known = sighting.failure.divergence.kind, self._known
         held = kind in self._pool.profile.held_to
-        strict = held and (self._updating or any(entry.kind == kind for entry in known.entries))
-        lines = self._groups(kind, met)
+        also_on = self._below.sharer(sighting.failure)
+        exact = self._updating or any(entry.kind == kind for entry in known.entries)
+        # One that is not inherited as it stands must not slide into one that is.
+        strict = held and (not also_on if self._below.allowed else exact)
+        lines = self._groups(kind, met, also_on)
         goal = Goal(self._vocabulary, list(lines), until=until)
         if strict:
             found = [line.identity for line in self.ledger.lines() if line.identity]
@@ -81,7 +92,7 @@ class Judge:
         if isinstance(reduced, Cause):
             self.ledger.count(lines[reduced])
             return lines[reduced]
-        excuse = self._excuse(reduced, goal) if strict else None
+        excuse = self._excuse(reduced, goal) if strict or (held and exact) else None
         return self._record(excuse or reduced, sighting)
 
     def _reduce(self, failure: Failure, goal: Goal) -> Finding | Cause:
@@ -94,16 +105,21 @@ class Judge:
                 return self._reduce(Failure(reduced.program, reduced.divergence), further)
         return reduced
 
-    def _groups(self, kind: str, met: Iterable[Line]) -> dict[Cause, Line]:
+    def _groups(self, kind: str, met: Iterable[Line], also_on: str) -> dict[Cause, Line]:
         """The findings that a failure may join merely by having what they need."""
         held = kind in self._pool.profile.held_to
-        if held and self._updating:
+        allowed = held and bool(also_on) and self._below.allowed
+        if held and self._updating and not allowed:
             return {}
         standing = (
             [] if held else [line for line in self.ledger.lines() if line.finding.status == "known"]
         )
-        lines = [line for line in (*standing, *met) if line.finding.cause.kind == kind]
-        return {line.finding.cause: line for line in lines if line.finding.fails or not held}
+        return {
+            line.finding.cause: line
+            for line in (*standing, *met)
+            if (line.finding.cause.kind, line.finding.also_on) == (kind, also_on)
+            and (line.finding.fails or allowed or not held)
+        }
 
     def _excuse(self, reduced: Finding, goal: Goal) -> Finding | None:
         excuse = self._known.excuse(self._known.identity(reduced))
@@ -117,6 +133,9 @@ class Judge:
         return self._known.excuse(self._known.identity(further))
 
     def _record(self, finding: Finding, sighting: Sighting) -> Line:
+        finding = self._below.marked(finding)
+        if finding.fails and finding.also_on and self._below.allowed:
+            finding = replace(finding, status="inherited")
         apart = self._updating and finding.fails
         return self.ledger.record(
             finding, sighting, self._known.identity(finding) if apart else None

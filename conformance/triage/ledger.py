@@ -1,14 +1,13 @@
 """The findings of one search, as they are met, counted and confirmed. Threads share it."""
 
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 
 from conformance.causes.finding import Finding
 from conformance.causes.identity import Identity
 from conformance.workers.screening import Sighting
 from reports.merge import fold
-from reports.record import Cause, Status
 
 
 @dataclass
@@ -19,13 +18,14 @@ class Line:
     sighting: Sighting  # the first, whose process had done the least
     identity: Identity | None
     count: int = 0
+    ops: set[str] = field(default_factory=set)  # at which its failures showed, before reduction
     taken_up: bool = False  # to be confirmed
     outcome: Finding | None = None  # of confirming it
 
 
 class Ledger:
     def __init__(self) -> None:
-        self._lines: dict[tuple[Cause, Status, Identity | None], Line] = {}
+        self._lines: dict[Hashable, Line] = {}
         self._lock = threading.RLock()
 
     def record(
@@ -33,7 +33,7 @@ class Ledger:
     ) -> Line:
         """With an `identity`, it gets a line of its own, since a baseline will need each one."""
         with self._lock:
-            key = finding.cause, finding.status, identity
+            key = finding.key, identity
             line = self._lines.setdefault(key, Line(finding, sighting, identity))
             line.count += 1
             if line.count > 1 and not line.taken_up and finding.size < line.finding.size:
@@ -44,6 +44,10 @@ class Ledger:
         with self._lock:
             line.count += 1
 
+    def involve(self, line: Line, op: str) -> None:
+        with self._lock:
+            line.ops = line.ops | {op}
+
     def lines(self) -> list[Line]:
         with self._lock:
             return list(self._lines.values())
@@ -52,25 +56,26 @@ class Ledger:
         """The next to confirm. One that is folded into another need not be, while that holds."""
         with self._lock:
             waiting = [line for line in self.lines() if not line.taken_up and wanted(line.finding)]
-            waiting = [line for line in waiting if line.finding.status != "known"]
+            waiting = [line for line in waiting if not line.finding.is_excused]
             for shown in self.findings() if waiting else ():  # worst first
                 for line in waiting:
-                    if line.identity or _key(line.finding) == _key(shown):
+                    if line.identity or line.finding.key == shown.key:
                         line.taken_up = True
                         return line
             return None
 
     def findings(self) -> list[Finding]:
         return fold(
-            replace(line.outcome or line.finding, count=line.count) for line in self.lines()
+            replace(line.outcome or line.finding, count=line.count, ops=tuple(line.ops))
+            for line in self.lines()
         )
 
     def conclusions(self) -> list[Finding]:
         """The findings once no more will be confirmed. A busy machine can cause one timeout."""
         findings = self.findings()
-        confirmed = {_key(line.outcome) for line in self.lines() if line.outcome}
+        confirmed = {line.outcome.key for line in self.lines() if line.outcome}
         findings = [
-            f if f.status != "new" or _key(f) in confirmed else replace(f, status="unconfirmed")
+            f if f.status != "new" or f.key in confirmed else replace(f, status="unconfirmed")
             for f in findings
         ]
         timeouts = [f for f in findings if f.cause.kind == "hang" and f.status == "not repeated"]
@@ -78,7 +83,3 @@ class Ledger:
             findings.remove(timeouts[0])
             findings.append(replace(timeouts[0], status="flaky", ran_before=()))
         return sorted(findings, key=lambda finding: finding.rank)
-
-
-def _key(finding: Finding) -> tuple[Cause, Status]:
-    return finding.cause, finding.status

@@ -38,7 +38,7 @@ class Sieve(Enum):
 
     def keeps(self, stand_in: Driver, case: Case) -> bool:
         hint = foreseen(stand_in, cast(Traced, case))
-        return (hint.kind if isinstance(hint, Divergence) else hint) in self.value
+        return getattr(hint, "kind", hint) in self.value
 
 
 class Screening(NamedTuple):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from conformance.modes.choice import mode_of
 from conformance.modes.interface import AnyMode
+from conformance.observe.capabilities import layers_below
 from conformance.observe.driver import Driver
 from reference_impl.registry import OPS
 from reports.record import TargetRun
@@ -24,6 +25,7 @@ class Profile(NamedTuple):
     held_to: frozenset[str]
     has_stand_in: bool
     of_calls: bool
+    built_on: tuple[str, ...]
 
     def empty_run(self) -> TargetRun:
         mixes = not self.of_calls and self.name != "eager"
@@ -51,6 +53,7 @@ def profile_of(driver: Driver) -> Profile:
         target.batch,
         driver.timeout,
         driver.held_to,
-        has_stand_in=bool(target.compile and target.stand_in and target.stand_in.compile),
+        has_stand_in=bool(target.compile and driver.stand_in and driver.stand_in.target.compile),
         of_calls=driver.of_calls,
+        built_on=layers_below(target),
     )

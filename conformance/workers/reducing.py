@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from conformance.causes.finding import Finding
-from conformance.causes.symptoms import alike
+from conformance.causes.symptoms import alike, identical
 from conformance.compare.divergence import Divergence, Failure
 from conformance.compare.tally import Tally
 from conformance.loading.by_name import load
@@ -21,8 +21,8 @@ from reports.record import Cause
 
 def reduce(driver: Driver, failure: Failure, goal: Goal) -> Finding | Cause:
     """The reduced finding, or the cause already met that it comes down to."""
-    if driver.stand_in and _shares(driver.stand_in, failure, exactly=goal.strict):
-        hint = reduce(driver.stand_in, failure, goal)
+    for stand_in in (each for each in driver.stand_ins if _shares(each, failure, goal.strict)):
+        hint = reduce(stand_in, failure, goal)
         if isinstance(hint, Cause):
             return hint
         if divergence := _repeats(driver, Failure(hint.program, failure.divergence)):
@@ -43,8 +43,7 @@ def reduce(driver: Driver, failure: Failure, goal: Goal) -> Finding | Cause:
 def _shares(stand_in: Driver, failure: Failure, exactly: bool) -> bool:
     """A target may add a bug of its own to one that its stand-in has, and then they differ."""
     theirs = _repeats(stand_in, failure)
-    same = theirs and (theirs.aspect == "error" or repr(theirs[:5]) == repr(failure.divergence[:5]))
-    return bool(same if exactly else theirs)
+    return bool(theirs and (not exactly or identical(theirs, failure.divergence)))
 
 
 def _repeats(driver: Driver, failure: Failure) -> Divergence | None:

@@ -7,6 +7,7 @@ from dataclasses import fields
 from conformance.causes.finding import Finding
 from conformance.compare.divergence import Divergence
 from conformance.twin.evidence import Evidence
+from conformance.writeup.faults import fault_of_call
 from conformance.writeup.layout_words import in_torch, in_words
 from conformance.writeup.mends import likely_mend
 from reports import record
@@ -34,10 +35,12 @@ def write_up_call(
     target = target_in(home)
     source = [TORCH, "--target", target] if target and target != "eager" else [home]
     expected, actual = (clip(text or "no error", 1000) for text in divergence[2:4])
+    when = "" if divergence.aspect == "probe" else _circumstances(trial)
     return record.Finding(
         **{field.name: getattr(finding, field.name) for field in fields(record.Grouped)},
         program=case.to_json(),
         source="".join(f"{line}\n" for line in _source(trial, divergence, evidence, expression)),
+        fault=fault_of_call(divergence) + when,
         script=script,
         steps=len(trial.layouts),
         subject=subject_of(trial, divergence),
@@ -57,8 +60,12 @@ def subject_of(trial: Trial, divergence: Divergence) -> str:
     if divergence.aspect == "probe":
         return divergence.names[0]
     what = _SUBJECTS.get(divergence.aspect, "{}").format(*divergence.names or ["outcome"])
+    return what + _circumstances(trial)
+
+
+def _circumstances(trial: Trial) -> str:
     when = " and ".join(f"{name} is {in_words(laid)}" for name, laid in trial.layouts)
-    return f"{what}, when {when}" if when else f"{what}, on packed tensors"
+    return f", when {when}" if when else ", on packed tensors"
 
 
 def _source(

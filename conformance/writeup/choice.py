@@ -30,10 +30,9 @@ def write_up_with_script(driver: Driver, finding: Finding) -> record.Finding:
 
         return write_up_recorded(driver, finding)
     if target_in(driver.loaded.name):
-        from conformance.writeup.sample_script import sample_script
+        from conformance.writeup.sample_script import write_up_sample
 
-        written = sample_script(cast("SampleDriver", driver), finding)
-        return write_up_call(driver.loaded.name, finding, *written)
+        return write_up_sample(cast("SampleDriver", driver), finding)
     from conformance.writeup.file_script import FileScript
 
     script = FileScript(cast("FileDriver", driver), finding).text()
@@ -48,4 +47,4 @@ def write_up_without_script(
     script = f"raise SystemExit({why!a})\n"
     if isinstance(mode, Calls):
         return write_up_call(name, finding, script)
-    return write_up(name, mode, finding, lambda *_: script)
+    return write_up(name, mode, finding, lambda *_: (script, ""))

@@ -1,18 +1,21 @@
 """Describe a program's divergence for the report."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, replace
 from typing import Any
 
+from conformance.causes.breadth import ops_covered
 from conformance.causes.finding import Finding
 from conformance.compare.divergence import Divergence, first_difference
 from conformance.modes.interface import AnyMode
 from conformance.modes.op_by_op import OpByOp
 from conformance.observe.aspects import ASPECTS
 from conformance.observe.reading import PICTURED
+from conformance.writeup.faults import fault_of_program
 from conformance.writeup.needs import needs
 from reference_impl.dtypes import DTYPES
 from reference_impl.observation import Observation
+from reference_impl.program import Program
 from reference_impl.program.printer import Printer, to_python
 from reference_impl.program.stored import to_json
 from reference_impl.program.trace import Moment, Traced
@@ -24,35 +27,58 @@ _WORDING |= {"results": "results of {}", "write": "whether a write to {} shows i
 _SHOWN = 64  # values, in a line of text
 
 
-Scribe = Callable[[Traced, Finding, str], str]  # writes a script, given what the finding is about
+# Given what the finding is about, it writes the script, and the part of it that a report shows.
+Scribe = Callable[[Traced, Finding, str], tuple[str, str]]
 
 
 def write_up(target: str, mode: AnyMode, finding: Finding, scribe: Scribe) -> record.Finding:
     program, divergence = finding.program, finding.divergence
     case = mode.trace(program)
     moment = divergence.moments_in(case.trace)[-1]
-    about = _subject(mode, divergence, moment)
-    if len(program.calls) > 1:
-        about += f", in call {divergence.call + 1}"
-    if divergence.run:
-        about += f", in run {divergence.run + 1}"
+    when = "".join(f", {part}" for part in _circumstances(program, divergence, moment))
+    about = _subject(mode, divergence, moment) + when
+    names = _culprit_first(program, divergence, moment)
     expected, actual = _texts(divergence)
+    script, applied = scribe(case, finding, about)
+    ops = {*finding.ops, *ops_covered(finding.cause), *(step.op for step in program.body)}
+    finding = replace(finding, ops=tuple(sorted(ops)))
     return record.Finding(
         **{field.name: getattr(finding, field.name) for field in fields(record.Grouped)},
         program=to_json(program, finding.ran_before),
         source=to_python(program),
-        script=scribe(case, finding, about),
+        script=script,
+        applied=applied,
+        fault=fault_of_program(divergence, names) + when,
         steps=len(program.body),
         subject=about,
         expected=expected,
         actual=actual,
-        variable=divergence.names[0] if divergence.names else None,
+        variable=names[0] if names else None,
         expected_tensors=tuple(_stored(*named) for named in _expected_side(moment).items()),
         actual_tensors=tuple(_stored(*named) for named in divergence.seen.items()),
         oracle="reference" if case.trace.exact else "twin" if target == "eager" else "eager",
         repeats_after=finding.repeats_after,
         needs=needs(case) if finding.minimal else "",
     )
+
+
+def _circumstances(program: Program, divergence: Divergence, moment: Moment) -> Iterator[str]:
+    if moment.error and divergence.aspect not in ("error", "process"):
+        step = clip(Printer().expression(moment.step), 80) if moment.step else "the call"
+        yield f"after {step} raised"
+    if len(program.calls) > 1:
+        yield f"in call {divergence.call + 1}"
+    if divergence.run:
+        yield f"in run {divergence.run + 1}"
+
+
+def _culprit_first(program: Program, divergence: Divergence, moment: Moment) -> tuple[str, ...]:
+    """Of two tensors whose sharing is wrong, it is the one that was made or changed last."""
+    made = [name for step in program.setup for name in step.results] + list(program.params)
+    made += [name for step in program.body for name in step.results]
+    made += moment.step.destinations if moment.step else []
+    ages = {name: at for at, name in enumerate(made)}
+    return tuple(sorted(divergence.names, key=lambda name: -ages.get(name, len(made))))
 
 
 def _subject(mode: AnyMode, divergence: Divergence, moment: Moment) -> str:

@@ -16,6 +16,7 @@ from conformance.observe.driver import THREADS, TORCH_ERRORS, Driver
 from conformance.observe.heartbeat import SETUP
 from conformance.observe.printer import TargetPrinter
 from conformance.oracles.leeway import Near
+from conformance.writeup.excerpt import Excerpt
 from conformance.writeup.standalone import Standalone
 from reference_impl.dtypes import DTYPES
 from reference_impl.observation import LARGE
@@ -39,7 +40,8 @@ _PART = 32  # of a large tensor's values
 _DESCRIBED = 'f"{type(error).__name__}: {error}"'
 
 
-def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> str:
+def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> tuple[str, str]:
+    """The script, and for a report, the program as the target runs it."""
     divergence = finding.divergence
     loaded, target, program = driver.loaded, driver.target, case.program
     every = (*finding.ran_before, program)
@@ -55,8 +57,7 @@ def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> 
     ]
     if case.trace.is_large and (torch := sys.modules.get("torch")):
         lines.insert(0, f"{standalone.refer(torch, 'torch')}.set_num_threads({THREADS})")
-    if target.context:
-        lines = [f"with {standalone.call(target.context, 'context')}:", *indented(lines)]
+    lines = in_context(driver, standalone, lines)
     label = " (deliberately wrong)" if target.demo else ""
     imports = sorted(dict.fromkeys(standalone.imports), key=lambda line: line.startswith("from"))
     folders = folders_of(standalone.imported, loaded.folders)
@@ -72,7 +73,16 @@ def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> 
     check = ['print("actual  ", actual)', "sys.exit(0 if actual == expected else 1)"]
     body = [f"expected = {expected}", 'print("expected", expected, flush=True)', "", *lines, ""]
     gap = "\n\n\n" if standalone.definitions else "\n\n"
-    return gap.join(["\n".join(head), *standalone.definitions, "\n".join(body + check)]) + "\n"
+    script = gap.join(["\n".join(head), *standalone.definitions, "\n".join(body + check)]) + "\n"
+    excerpt = Excerpt({*_OWN_NAMES, *variables})
+    shown = in_context(driver, excerpt, _Script(driver, case, divergence, excerpt).show())
+    return script, excerpt.text(shown)
+
+
+def in_context(driver: Driver, standalone: Standalone, lines: list[str]) -> list[str]:
+    if context := driver.target.context:
+        return [f"with {standalone.call(context, 'context')}:", *indented(lines)]
+    return lines
 
 
 def _earlier(driver: Driver, program: Program, standalone: Standalone) -> list[str]:
@@ -122,6 +132,16 @@ class _Script:
         if isinstance(actual, str) and aspect not in ("dtype", "results"):  # looking raised
             look = _describing_errors(look)
         return self._printer.value(expected), [*before, *last, *look]
+
+    def show(self) -> list[str]:
+        """The lines with no check: the last one raises, or prints what is wrong."""
+        before, last = self._compiled() if self._driver.target.compile else self._op_by_op()
+        if not self._divergence.names:
+            return [*before, *last]
+        if self._moment.error:
+            last = _trying(last, [("Exception", "pass  # eager PyTorch raises here too")])
+        look = self._observation()[1][0].removeprefix("actual = ").partition("  # ")[0]
+        return [*before, *last, f"print({look})"]
 
     def _op_by_op(self) -> tuple[list[str], list[str]]:
         """The lines before the step that diverges, and that step's."""

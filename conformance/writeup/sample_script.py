@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isfinite
 from textwrap import dedent, fill
 from typing import Any
@@ -15,18 +16,29 @@ from conformance.samples.call import SampleCall
 from conformance.samples.driver import SampleDriver
 from conformance.samples.mishandled import Probe
 from conformance.twin.memory import saving_through
+from conformance.writeup.call import write_up_call
 from conformance.writeup.call_script import CallScript
-from conformance.writeup.program_script import folders_of
+from conformance.writeup.excerpt import Excerpt
+from conformance.writeup.program_script import folders_of, in_context
 from conformance.writeup.standalone import Standalone
+from reports import record
 from strategies.calls.trial import SAVED
 
 
-def sample_script(driver: SampleDriver, finding: Finding) -> tuple[str, str]:
-    """The script, and the lines of it that a report shows."""
+def write_up_sample(driver: SampleDriver, finding: Finding) -> record.Finding:
+    name, target = driver.loaded.name, driver.target
     if probe := driver.probe(finding.program.call):
-        return _of_probe(probe)
+        return write_up_call(name, finding, *_of_probe(probe))
     script = _SampleScript(driver, finding)
-    return script.text(), script.sample.expression
+    sample = script.sample
+    written = write_up_call(name, finding, script.text(), sample.expression)
+    if not (target.compile or target.context):
+        return written
+    excerpt, source = Excerpt({"result", *sample.tensors}), written.source
+    if target.compile:
+        compiled = excerpt.call(target.compile, "compiled", sample.spelled.source)
+        source = write_up_call(name, finding, "", f"{compiled}({', '.join(sample.tensors)})").source
+    return replace(written, applied=excerpt.text(in_context(driver, excerpt, source.splitlines())))
 
 
 class _SampleScript(CallScript[SampleDriver]):

@@ -1,17 +1,22 @@
 """Run steps on layouts alone, and note what each one does."""
 
+import ast
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from operator import index
 from typing import Any
 
-from reference_impl.dtypes import DTYPES, float32
+from reference_impl.dtypes import DTYPES, DType, float32
 from reference_impl.errors import REFUSALS, BadInput, NoValues, Unspecified
 from reference_impl.explain import merging
 from reference_impl.explain.by_shape import RULES
-from reference_impl.explain.merging import History
 from reference_impl.explain.notes import MOST_SHOWN, Note, Shown, amount
+from reference_impl.explain.pasts import Origin, Pasts
+from reference_impl.explain.rereading import Rereading
+from reference_impl.explain.spelling import Spelt, written
 from reference_impl.layout import Layout
 from reference_impl.layout.reshape import CannotMerge, view
 from reference_impl.limits import layouts_only
@@ -35,7 +40,10 @@ def follow_source(source: str, origin: str) -> list[Note]:
 
     def attempt() -> list[Note]:
         follower = _Follower()
-        return [follower.note(entry.step, entry.line, entry.random_source) for entry in entries]
+        return [
+            follower.note(entry.step, entry.line, entry.random_source, entry.node)
+            for entry in entries
+        ]
 
     return with_few_values(attempt, source.count("\n"), _MOST_VALUES)
 
@@ -48,8 +56,11 @@ def follow_tensor(x: Any, shape: Sequence[int] | int | None) -> list[Note]:
             sizes = tuple(map(index, shape if isinstance(shape, Sequence) else [shape]))
         except TypeError:
             raise BadInput(f"view= takes a shape, such as (2, -1), and not {shape!r}") from None
+        node = ast.parse(f"x.view({', '.join(map(str, sizes)) or ()})", mode="eval").body
         with layouts_only(0):
-            notes.append(follower.note(Step("view", Form.METHOD, (Ref("x"), sizes), (), "y")))
+            notes.append(
+                follower.note(Step("view", Form.METHOD, (Ref("x"), sizes), (), "y"), node=node)
+            )
     return notes
 
 
@@ -77,16 +88,22 @@ class _Follower:
     def __init__(self) -> None:
         self._run = Sketch(RULES)
         self._scope: Scope = {}
-        self._histories: dict[Tensor, History] = {}
+        self._pasts = Pasts()
         self._readers: dict[Storage, dict[str, Tensor]] = {}
         self._numbers: dict[Storage, int] = {}
 
     def adopt(self, name: str, x: Tensor) -> Note:
         self._scope[name] = x
-        self._histories[x] = History(x.layout, None)
+        self._pasts.note(Origin(), x, [])
         return Note(None, name, [self._show(name, x, "as given")])
 
-    def note(self, step: Step, line: int | None = None, random_source: str | None = None) -> Note:
+    def note(
+        self,
+        step: Step,
+        line: int | None = None,
+        random_source: str | None = None,
+        node: ast.expr | None = None,
+    ) -> Note:
         code = Printer().statement(step)
         if random_source:
             code = " = ".join([*step.results, random_source])
@@ -95,13 +112,9 @@ class _Follower:
         try:
             result = self._run.call(step, self._scope)
             bind(step, result, self._scope)
-        except CannotMerge as refusal:
-            fixes = merging.fixes(refusal, name, self._scope[name].dtype)
-            headline = "RuntimeError: this shape cannot be a view"
-            return Note(line, code, (), headline, self._why(refusal, name), fixes, name)
         except REFUSALS as refusal:
-            kind = next(kind for kind in REFUSALS if isinstance(refusal, kind))
-            return Note(line, code, refusal=f"{kind.__name__}: {refusal}")
+            note = Note(line, written(node) or code, pictured=self._as_it_is(name))
+            return self._refused(note, step, refusal, Spelt.of(node) if node else Spelt(name))
         except Unspecified as unspecified:
             return Note(line, code, refusal=f"no defined result: {unspecified}")
         if random_source:
@@ -115,14 +128,51 @@ class _Follower:
             answer = "depends on values that are not tracked" if result is UNCOMPUTED else result
             return Note(line, code, remarks=[str(answer)])
         names = step.results or [name if x is operand else "the result" for x in made]
-        where = f"line {line}: {code}" if line else code
-        shown = [self._made(step, where, *pair) for pair in zip(names, made)]
+        origin = Origin(line, code, node)
+        shown = [self._made(step, origin, *pair) for pair in zip(names, made)]
         remarks = [f"and {len(made) - _MOST_NAMES:,} more"] * (len(made) > _MOST_NAMES)
         if len(made) == 1 and operand is not None:
-            remarks += self._why_copied(step, name, made[0]) + self._reached(step, name)
-        return Note(line, code, shown[:_MOST_NAMES], remarks=remarks, operand=name)
+            remarks += self._why_copied(step, name, made[0], node) + self._reached(step, name)
+        pictured = () if name in names else self._as_it_is(name)
+        return Note(line, code, shown[:_MOST_NAMES], remarks=remarks, pictured=pictured)
 
-    def _made(self, step: Step, where: str, name: str, x: Tensor) -> Shown:
+    def _refused(self, note: Note, step: Step, refusal: Exception, call: Spelt) -> Note:
+        kind = next(kind for kind in REFUSALS if isinstance(refusal, kind))
+        note = replace(note, refusal=f"{kind.__name__}: {refusal}")
+        x = self._scope[step.operands[0]] if step.operands else None
+        if type(x) is Tensor and isinstance(refusal, CannotMerge):
+            return replace(
+                note,
+                refusal="RuntimeError: this shape cannot be a view",
+                remarks=self._why(refusal, x, call) + merging.dead_end(refusal),
+                fixes=merging.fixes(
+                    refusal, call if step.op == "view" else Spelt(call.operand), x.dtype
+                ),
+            )
+        rereading = Rereading.of(step, x.dtype) if type(x) is Tensor else None
+        if x is None or not rereading or not (needs := rereading.obstacles(x.layout)):
+            return note
+        remarks = [
+            f"{call.name} has shape {x.shape}, strides {x.stride()} and offset {x.layout.offset}.",
+            f"This needs {', and '.join(sorted(needs))}.",
+            *self._pasts.causes_of_lack(x, rereading.obstacles),
+        ]
+        fixes = rereading.fixes(x.layout, call.operand, partial(self._works, step, x.dtype))
+        return replace(note, remarks=remarks, fixes=fixes)
+
+    def _works(self, step: Step, dtype: DType, layout: Layout) -> bool:
+        """Whether the step would take an operand with this layout."""
+        other = Tensor(Storage(layout.extent * dtype.itemsize, None), layout, dtype)
+        with suppress(*REFUSALS):
+            return self._run.call(step, {step.operands[0]: other}) is not None
+        return False
+
+    def _as_it_is(self, name: str) -> list[Shown]:
+        """An operand, which a write may have changed since it was made."""
+        x = self._scope.get(name)
+        return [self._show(name, x, "the operand")] if type(x) is Tensor else []
+
+    def _made(self, step: Step, origin: Origin, name: str, x: Tensor) -> Shown:
         source = next(iter(step.operands), "")
         operand = self._scope.get(source)
         family = OPS[step.op].family if step.op in OPS else Family.COMPUTE
@@ -138,9 +188,7 @@ class _Follower:
             relation = f"new, {size}"
         else:
             relation = f"a copy of {source}, {size}"
-        if x not in self._histories or self._histories[x].layout != x.layout:
-            parent = None if operand is None else self._histories[operand]
-            self._histories[x] = History(x.layout, where, parent, copied)
+        self._pasts.note(origin, x, [self._scope[each] for each in step.operands])
         return self._show(name, x, relation)
 
     def _show(self, name: str, x: Tensor, relation: str) -> Shown:
@@ -152,13 +200,18 @@ class _Follower:
             readers[name] = x
         number = self._numbers.setdefault(x.storage, len(self._numbers) + 1)
         cells = x.storage.nbytes() // x.dtype.itemsize
-        return Shown(name, x.layout, x.dtype, number, cells, relation, tuple(shares), _values(x))
+        return Shown(
+            name, x.layout, x.dtype, number, cells, relation, tuple(shares), _values(x), _cells(x)
+        )
 
-    def _why(self, refusal: CannotMerge, name: str) -> list[str]:
-        history = self._histories[self._scope[name]]
-        return merging.arithmetic(refusal, name) + merging.cause(refusal, history)
+    def _why(self, refusal: CannotMerge, x: Tensor, call: Spelt) -> list[str]:
+        return merging.arithmetic(refusal, call.name) + self._pasts.causes_of_seams(
+            x, refusal.shape
+        )
 
-    def _why_copied(self, step: Step, name: str, result: Tensor) -> list[str]:
+    def _why_copied(
+        self, step: Step, name: str, result: Tensor, node: ast.expr | None
+    ) -> list[str]:
         """For an op such as reshape, which is a view when it can be."""
         x = self._scope[name]
         may_view = step.op in OPS and OPS[step.op].family is Family.VIEW
@@ -166,7 +219,7 @@ class _Follower:
             try:
                 view(x.layout, result.shape)
             except CannotMerge as refusal:
-                return ["It has to copy.", *self._why(refusal, name)]
+                return ["It has to copy.", *self._why(refusal, x, Spelt.of(node))]
         return []
 
     def _reached(self, step: Step, name: str) -> list[str]:
@@ -179,6 +232,12 @@ class _Follower:
             for other, x in islice(self._readers[storage].items(), _MOST_NAMES)
             if other != name and x.storage is storage and (values := _values(x))
         ]
+
+
+def _cells(x: Tensor) -> tuple[str, ...] | None:
+    """The whole storage, as `x` reads it."""
+    whole = Layout.contiguous((x.storage.nbytes() // x.dtype.itemsize,))
+    return None if x.conj_bit or x.neg_bit else _values(Tensor(x.storage, whole, x.dtype))
 
 
 def _values(x: Tensor) -> tuple[str, ...] | None:

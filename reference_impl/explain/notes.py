@@ -22,6 +22,7 @@ class Shown:
     relation: str  # to the step's operand: a view of it, a copy of it, ...
     shares: tuple[str, ...] = ()  # some of the other names that read this storage
     values: tuple[str, ...] | None = None  # row-major, if few and known
+    memory: tuple[str, ...] | None = None  # the same for the whole storage
 
     @property
     def facts(self) -> str:
@@ -52,8 +53,12 @@ class Note:
     refusal: str | None = None
     remarks: Sequence[str] = ()
     fixes: Sequence[Fix] = ()
-    operand: str = ""  # the name of the step's first tensor
-    pictured: Sequence[Shown] = ()  # on the page, besides `tensors` and their operand
+    pictured: Sequence[Shown] = ()  # on the page, above `tensors`
+
+
+def answers_first(notes: Sequence[Note]) -> tuple[list[Note], list[Note]]:
+    """The steps that were refused, and the others."""
+    return [note for note in notes if note.refusal], [note for note in notes if not note.refusal]
 
 
 def amount(elements: int, dtype: DType) -> str:

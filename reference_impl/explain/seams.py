@@ -12,6 +12,7 @@ from reference_impl.layout.core import Layout, Shape, remembered
 
 S = TypeVar("S")  # a step
 Seam = tuple[int, int]  # an outer and an inner dimension, both longer than 1
+_MOST_BLAMED = 4  # steps for one seam
 
 
 class Trail(NamedTuple, Generic[S]):
@@ -19,40 +20,43 @@ class Trail(NamedTuple, Generic[S]):
 
     layout: Layout
     origin: S  # the last step that did more than hand a layout on
-    blames: Mapping[Seam, S]  # for every seam, and for gaps that a permutation has taken apart
+    blames: Mapping[Seam, tuple[S, ...]]  # for every seam, and for gaps that a permutation hides
 
     @classmethod
     def made_by(cls, step: S, layout: Layout) -> "Trail[S]":
-        return cls(layout, step, dict.fromkeys(seams(layout), step))
+        return cls(layout, step, dict.fromkeys(seams(layout), (step,)))
 
     def viewed(self, step: S, layout: Layout) -> "Trail[S]":
         """The trail of a view of this tensor."""
-        sources = _sources(self.layout, layout)
-        kept = {seam: self.blames[source] for seam, source in sources if source in self.blames}
-        fresh = {seam: step for seam in seams(layout) if seam not in kept}
-        return Trail(layout, step if fresh else self.origin, kept | fresh)
+        blames: dict[Seam, tuple[S, ...]] = {}
+        for pair, source in _sources(self.layout, layout):
+            cuts = _cuts(self.layout, source, layout, pair)
+            if source in self.blames:
+                blames[pair] = (*self.blames[source], *[step] * cuts)[:_MOST_BLAMED]
+            elif pair in seams(layout):  # a gap that it has turned round is still in the way
+                blames[pair] = (step, *self.blames.get(source[::-1], ()))[:_MOST_BLAMED]
+            elif _merges(self.layout, *source):
+                blames[pair] = (step,)
+        blames = dict.fromkeys(seams(layout), (step,)) | blames
+        is_new = any(blames[seam][0] is step for seam in seams(layout))
+        return Trail(layout, step if is_new else self.origin, blames)
 
     def followed(self, layout: Layout) -> "Trail[S] | None":
         """The trail of a new tensor, if it has taken the order of its dimensions from this one."""
         if not _takes_order(layout, self.layout):
             return None
         shift = self.layout.rank - layout.rank
-        blames = {
-            (outer, inner): self.blames.get((outer + shift, inner + shift), self.origin)
+        blames = {  # it has no gaps, so only the first step still counts
+            (outer, inner): self.blames.get((outer + shift, inner + shift), (self.origin,))[:1]
             for outer, inner in seams(layout)
         }
         return Trail(layout, self.origin, blames)
 
     def in_the_way_of(self, shape: Shape) -> list[S]:
         """The steps that keep this from being viewed as `shape`, for the innermost seam first."""
-        sizes, strides, _ = self.layout
-        before, cuts = list(accumulate(sizes, mul)), set(accumulate(shape, mul))
-        steps = []
-        for outer, inner in reversed(seams(self.layout)):
-            if before[outer] not in cuts:
-                steps.append(self.blames[outer, inner])
-                if strides[outer] < strides[inner] and (inner, outer) in self.blames:
-                    steps.append(self.blames[inner, outer])
+        before, cuts = list(accumulate(self.layout.sizes, mul)), set(accumulate(shape, mul))
+        crossed = (seam for seam in reversed(seams(self.layout)) if before[seam[0]] not in cuts)
+        steps = (step for seam in crossed for step in self.blames[seam])
         return list(dict.fromkeys(steps)) or [self.origin]
 
 
@@ -80,6 +84,16 @@ def _sources(parent: Layout, view: Layout) -> Sequence[tuple[Seam, Seam]]:
         if spans[outer] and spans[inner] and not _merges(view, outer, inner)
         if (outer, inner) in seams(view) or view.strides[outer] > view.strides[inner]
     ]
+
+
+def _cuts(parent: Layout, source: Seam, view: Layout, pair: Seam) -> bool:
+    """Whether the view would part these dimensions even if the parent's could merge: its outer
+    steps and its inner extent have not grown alike."""
+    (outer, inner), (old_outer, old_inner) = pair, source
+    step, old_step = view.strides[outer] or 1, parent.strides[old_outer] or 1
+    extent = view.sizes[inner] * (view.strides[inner] or 1)
+    old_extent = parent.sizes[old_inner] * (parent.strides[old_inner] or 1)
+    return step * old_extent != old_step * extent
 
 
 def _walked(parent: Layout, view: Layout, dim: int) -> list[int]:

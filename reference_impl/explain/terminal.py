@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reference_impl.explain.notes import MOST_SHOWN, Note, Shown
+from reference_impl.explain.notes import MOST_SHOWN, Fix, Note, Shown, answers_first
 from reference_impl.layout import Layout
 
 _KEY = (
@@ -10,10 +10,12 @@ _KEY = (
     "\n. is a cell that is not used, and + marks one that several elements share."
 )
 _RUNS_SHOWN = 4
+_WIDEST_BESIDE = 30  # a fix that has its cost on the same line
 
 
 def render(notes: Sequence[Note]) -> str:
-    blocks = ["\n".join(_lines(note)) for note in notes]
+    answers, steps = (["\n".join(_lines(note)) for note in part] for part in answers_first(notes))
+    blocks = [*answers, *["Step by step:"] * bool(answers and steps), *steps]
     if any(0 < shown.cells <= MOST_SHOWN for note in notes for shown in note.tensors):
         blocks.append(_KEY)
     return "\n\n".join(blocks)
@@ -30,10 +32,16 @@ def _lines(note: Note) -> list[str]:
         details += lines
     details += note.remarks
     if note.fixes:
-        width = max(len(fix.code) for fix in note.fixes)
-        details += ["Fixes:", *(f"  {fix.code:{width}}  {fix.cost}" for fix in note.fixes)]
+        details += ["Fixes:", *_fixes(note.fixes)]
     heading = f"line {note.line}: {note.code}" if note.line else note.code
     return [heading, *(f"    {detail}" for detail in details)]
+
+
+def _fixes(fixes: Sequence[Fix]) -> list[str]:
+    width = max(len(fix.code) for fix in fixes)
+    if width > _WIDEST_BESIDE:
+        return [line for fix in fixes for line in (f"  {fix.code}", f"      {fix.cost}")]
+    return [f"  {fix.code:{width}}  {fix.cost}" for fix in fixes]
 
 
 def _memory(shown: Shown) -> str:

@@ -52,7 +52,11 @@ class Step(NamedTuple):
     @property
     def mutates(self) -> bool:
         """Whether it is spelt as a mutation. An op with no rule may write without saying so."""
-        return self._in_place or (bool(self.kwargs) and "out" in dict(self.kwargs))
+        return self._in_place or self.writes_to_out
+
+    @property
+    def writes_to_out(self) -> bool:
+        return bool(self.kwargs) and "out" in dict(self.kwargs)
 
     @property
     def _in_place(self) -> bool:

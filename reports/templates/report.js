@@ -1,32 +1,72 @@
-"use strict";
+// The address holds the state, as in "#findings?q=unfold&target=0&open=NAME". Every step that the
+// reader takes is an entry in the history, and the page is drawn from the entry.
 const form = document.getElementById("filters");
-const selects = [...document.querySelectorAll("#filters select")];
+const search = document.getElementById("search");
+const selects = [...form.querySelectorAll("select")];
 const findings = [...document.querySelectorAll(".finding")];
+const rows = [...document.querySelectorAll("#matrix .op")];
+const texts = index.map((entry) => entry.text.toLowerCase());
+const names = rows.map((row) => row.cells[0].textContent.toLowerCase());
+let typing = false; // a word is one step, and not one for each letter
 
-function filter(wanted) {
-  for (const select of selects) select.value = wanted.get(select.name) ?? "";
-  const active = selects.filter((select) => select.value);
-  for (const finding of findings) {
-    finding.hidden = active.some((select) => finding.dataset[select.name] !== select.value);
-  }
-  const shown = findings.filter((finding) => !finding.hidden);
-  if (form) form.elements.shown.value = `${shown.length} of ${findings.length}`;
+function current() {
+  const [, place, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
+  return { place, params: new URLSearchParams(query) };
 }
 
-// The address holds the state: "#findings?target=0&op=view", or the id of one finding.
-function follow() {
-  const [id, query] = location.hash.slice(1).split("?");
-  const element = id ? document.getElementById(id) : null;
-  if (query !== undefined || id === "findings" || element?.hidden) {
-    filter(new URLSearchParams(query));
+function address(place, params) {
+  return `#${place}${params.size ? "?" : ""}${params}`;
+}
+
+function filter(params) {
+  for (const field of [search, ...selects]) {
+    const value = params.get(field.name) ?? "";
+    if (field.value !== value) field.value = value;
   }
-  const details = query ? findings.find((finding) => !finding.hidden) : element;
-  if (details instanceof HTMLDetailsElement) {
-    build(details);
-    details.open = true;
-    details.querySelector("summary").focus({ preventScroll: true });
+  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const active = selects.filter((select) => select.value);
+  const fits = (at) =>
+    active.every((select) => index[at][select.name].includes(select.value)) &&
+    words.every((word) => texts[at].includes(word));
+  show(findings, fits, "shown", "no-findings");
+  show(rows, (at) => !words.length || words.some((word) => names[at].includes(word)), "rows", "no-ops");
+  for (const group of document.querySelectorAll("#matrix tbody")) {
+    group.hidden = !group.querySelector(".op:not([hidden])");
   }
-  element?.scrollIntoView();
+}
+
+function show(elements, fits, counter, ifNone) {
+  let shown = 0;
+  elements.forEach((element, at) => {
+    const fit = fits(at);
+    shown += fit;
+    if (element.hidden === fit) element.hidden = !fit;
+  });
+  document.getElementById(counter).value = `${shown} of ${elements.length}`;
+  document.getElementById(ifNone).hidden = shown > 0 || !elements.length;
+}
+
+function draw() {
+  typing = false;
+  const { place, params } = current();
+  const element = place ? document.getElementById(place) : null;
+  filter(params);
+  if (element?.hidden) filter(new URLSearchParams());
+  const named = findings.filter((finding) => params.getAll("open").includes(finding.id));
+  if (findings.includes(element)) named.push(element);
+  const first = findings.find((finding) => !finding.hidden);
+  const open = new Set(named.length || params.has("open") ? named : [first]);
+  for (const finding of findings) {
+    if (open.has(finding)) build(finding);
+    if (finding.open !== open.has(finding)) finding.open = open.has(finding);
+  }
+  const latest = place === "findings" && named.find(({ id }) => id === params.getAll("open").at(-1));
+  const focus = latest || element;
+  if (focus instanceof HTMLDetailsElement) {
+    focus.open = true;
+    focus.querySelector("summary").focus({ preventScroll: true });
+  }
+  (focus ?? document.body).scrollIntoView();
 }
 
 function build(details) {
@@ -34,41 +74,44 @@ function build(details) {
   if (markup) markup.outerHTML = markup.textContent;
 }
 
-async function copy(text) {
-  try {
-    await navigator.clipboard.writeText(text);
-    return true;
-  } catch {
-    // Served over plain HTTP or in a frame, a page has only the older way.
-    const fill = (event) => {
-      event.clipboardData.setData("text/plain", text);
-      event.preventDefault();
-    };
-    document.addEventListener("copy", fill);
-    const copied = document.execCommand("copy");
-    document.removeEventListener("copy", fill);
-    return copied;
+function changeFilters(event) {
+  const { place, params: before } = current();
+  const params = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  filter(params);
+  for (const id of [...before.getAll("open"), place]) {
+    if (findings.some((finding) => finding.id === id && !finding.hidden)) params.append("open", id);
   }
+  const section = place === "matrix" && event.target === search ? place : "findings";
+  const goesOn = typing && event.target === search;
+  history[goesOn ? "replaceState" : "pushState"](null, "", address(section, params));
+  typing = event.target === search;
+  const heading = document.getElementById(section);
+  if (heading.getBoundingClientRect().top < 0) heading.scrollIntoView();
 }
 
-document.addEventListener("click", async ({ target: button }) => {
-  if (!button.dataset?.copy) return;
-  const texts = JSON.parse(button.closest(".finding").querySelector("script").textContent);
-  button.dataset.label ??= button.textContent;
-  button.textContent = (await copy(texts[button.dataset.copy])) ? "Copied" : "The browser refused";
-  setTimeout(() => (button.textContent = button.dataset.label), 2000);
+function noteOpening(finding) {
+  const { place, params } = current();
+  const ids = [...params.getAll("open"), ...findings.map(({ id }) => id).filter((id) => id === place)];
+  const open = ids.filter((id) => id && id !== finding.id).concat(finding.open ? [] : [finding.id]);
+  params.delete("open");
+  for (const id of open.length ? open : [""]) params.append("open", id);
+  history.pushState(null, "", address("findings", params));
+  typing = false;
+}
+
+document.addEventListener("click", (event) => {
+  const summary = event.target.closest(".finding > summary");
+  if (summary) noteOpening(summary.parentElement);
+  // A link to a section keeps the filters.
+  const link = event.target.closest("nav a, thead a");
+  if (link) link.hash = address(link.hash.slice(1).split("?")[0], current().params);
 });
-
-if (form) {
-  form.hidden = false;
-  form.addEventListener("change", () => {
-    const wanted = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-    filter(wanted);
-    history.replaceState(null, "", `#findings?${wanted}`);
-  });
-}
 document.addEventListener("toggle", (event) => build(event.target), { capture: true });
-document.querySelectorAll("details[open]").forEach(build);
-addEventListener("hashchange", follow);
-filter(new URLSearchParams());
-follow();
+form.addEventListener("change", changeFilters);
+form.addEventListener("submit", (event) => event.preventDefault());
+search.addEventListener("input", changeFilters);
+search.addEventListener("change", () => (typing = false));
+addEventListener("hashchange", draw);
+history.scrollRestoration = "manual";
+for (const control of document.querySelectorAll("nav > [hidden], form")) control.hidden = false;
+draw();

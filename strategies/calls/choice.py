@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reference_impl.errors import BadInput
+from reference_impl.registry import FAMILY
 from reference_impl.text import unknown
 from strategies.calls.trial import CallKey
 
@@ -24,6 +25,8 @@ class CallChoice:
 
     def among(self, known: Collection[str]) -> list[str]:
         for name in (*(self.functions or ()), *self.skipped):
+            if name.startswith(FAMILY):
+                raise BadInput("families are for `run`; `check` takes each function by its name")
             if name not in known:
                 raise unknown("op", name, known)
         if not (wanted := list(filter(self.allows, known))):

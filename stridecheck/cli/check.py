@@ -8,7 +8,7 @@ import msgspec
 
 from conformance.settings.options import Options
 from conformance.settings.schema import SETTINGS, Settings, read_settings
-from conformance.triage.confirm import blame
+from conformance.triage.confirm import attributed
 from conformance.workers.fork_server import fork_server
 from conformance.workers.pool import Pool
 from reference_impl.errors import BadInput
@@ -117,7 +117,7 @@ def _replay(case: CallCase, options: Options) -> tuple[Verdict, str]:
         tally, finding = pool.examine(case.trial, case.ran_before)
         if finding:
             verdict = Verdict.DIVERGES if finding.fails else Verdict.CONFORMS
-            return verdict, finding_text(case.home, *pool.write_up([blame(pool, finding)]))
+            return verdict, finding_text(case.home, *pool.write_up([attributed(pool, finding)]))
     if not tally.programs:
         return Verdict.NOTHING_CHECKED, f"not checked: {one_line('; '.join(sorted(tally.notes)))}"
     refusals = "".join(f"; the layout is refused by {one_line(why)}" for why in tally.reasons)

@@ -1,7 +1,6 @@
 """What `pytest --check-layouts` runs once the tests have ended. It is no command of its own."""
 
 import argparse
-from collections.abc import Iterator
 from dataclasses import replace
 
 from conformance.settings.options import Options
@@ -10,14 +9,9 @@ from conformance.settings.schema import Settings
 from reference_impl.errors import BadInput
 from reference_impl.text import brief
 from reports import output
-from reports.record import Report
-from reports.terminal import finding_text
-from reports.wording import one_line
 from strategies.calls.choice import target_in
 from stridecheck.cli import _parser
 from stridecheck.cli.searching import seeded_search
-
-_SHOWN_WHOLE = 10
 
 
 def fault_in(packages: list[str], words: list[str]) -> str | None:
@@ -45,14 +39,4 @@ def check_recorded(args: argparse.Namespace, settings: Settings, options: Option
     options = replace(
         options, calls=choice, time=None, seed=seed, shard=None, recordings=args.recordings
     )
-    return seeded_search(args.files, settings, options, args.started_as, _findings)
-
-
-def _findings(report: Report) -> Iterator[str]:
-    failing = [
-        (run, finding) for run in report.targets for finding in run.findings if finding.fails
-    ]
-    for run, finding in failing[:_SHOWN_WHOLE]:
-        yield f"{finding_text(run.name, finding)}\n"
-    for _, finding in failing[_SHOWN_WHOLE:]:
-        yield one_line(f"{finding.id}: {finding.subject}, in {finding.test}", 4096)
+    return seeded_search(args.files, settings, options, args.started_as)

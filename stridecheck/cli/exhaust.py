@@ -13,7 +13,7 @@ from reference_impl.errors import BadInput
 from reports.verdict import exit_status
 from strategies.enumeration import SCOPES
 from stridecheck.cli.options import add_settings
-from stridecheck.cli.searching import search_and_report
+from stridecheck.cli.searching import conclude, search_and_report
 
 _SETTINGS = ("target", "ops", "skip-ops", "jobs", "timeout", "import", "baseline", "out")
 
@@ -48,4 +48,4 @@ def execute(args: argparse.Namespace) -> int:
 
     names = settings.targets
     session = search_and_report(names, settings, options, sweep, scope.bound, args.command)
-    return exit_status(session.report)
+    return conclude(session.report, exit_status(session.report))

@@ -2,9 +2,10 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Collection
 from textwrap import fill
 
-from reference_impl.registry import OPS, Family
+from reference_impl.registry import FAMILY, OPS, Family, family_of
 from strategies.arguments import UNMODELLED
 
 
@@ -17,12 +18,12 @@ def execute(args: argparse.Namespace) -> int:
         aliasing_ops,  # imports torch, which --help need not wait for
     )
 
-    print(f"The reference's {len(OPS)} ops, as --ops and --skip-ops name them:\n")
-    for family in Family:
-        names = ", ".join(op.name for op in OPS.values() if op.family is family)
-        print(fill(names, 100, initial_indent=f"  {family:10}", subsequent_indent=" " * 12))
+    print(
+        f"The reference's {len(OPS)} ops and their families, as --ops and --skip-ops name them:\n"
+    )
+    _print_by_family(OPS)
     print(f"\n{len(UNMODELLED)} more have no rule, and are searched on every target but eager:\n")
-    print(fill(", ".join(UNMODELLED), 100, initial_indent="  ", subsequent_indent="  "))
+    _print_by_family(UNMODELLED)
     rows = aliasing_ops()
     print("\nThe installed torch's ops that return an alias, or change a layout in place:\n")
     width = max(len(row.aten) for row in rows)
@@ -35,3 +36,10 @@ def execute(args: argparse.Namespace) -> int:
         + ", ".join(f"{counts[status]} {status}" for status in ("modelled", "not modelled", "new"))
     )
     return 0
+
+
+def _print_by_family(ops: Collection[str]) -> None:
+    for family in Family:
+        if names := ", ".join(op for op in ops if family_of(op) is family):
+            label = f"  {FAMILY + family:17}"
+            print(fill(names, 100, initial_indent=label, subsequent_indent=" " * len(label)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from conformance.oracles.choice import EAGER, expect
 from conformance.settings.schema import read_settings
-from conformance.triage.confirm import blame
+from conformance.triage.confirm import attributed
 from conformance.workers.fork_server import fork_server
 from conformance.workers.pool import Pool
 from reference_impl.errors import Why
@@ -57,7 +57,7 @@ def _replay(pool: Pool, program: Program, after: Sequence[Program]) -> tuple[Ver
     tally, finding = pool.examine(program, after, fresh=True)
     ops = tally.by_op()
     if finding and finding.fails:
-        return Verdict.DIVERGES, finding_text(target, *pool.write_up([blame(pool, finding)]))
+        return Verdict.DIVERGES, finding_text(target, *pool.write_up([attributed(pool, finding)]))
     if any(op.unspecified for op in ops.values()):
         step, why = expect(program, stepwise=False).trace.unspecified or (None, None)
         where = f"at `{step and one_line(Printer().statement(step))}`, {why}"

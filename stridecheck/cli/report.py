@@ -4,6 +4,7 @@ import argparse
 
 from conformance.settings.project_file import report_folder
 from reports import output, stored
+from reports.headline import last_line
 from reports.merge import merge
 from reports.terminal import summary
 from reports.verdict import exit_status
@@ -21,5 +22,7 @@ def execute(args: argparse.Namespace) -> int:
     report, out = merge(stored.load(folder) for folder in args.reports), report_folder(args.out)
     report.commands = report.commands or (args.command,)
     output.write(report, out)
-    print(summary(report, out))
-    return exit_status(report, never=args.fail_on == "never", merged=True)
+    never = args.fail_on == "never"
+    status = exit_status(report, never=never, merged=True)
+    print(summary(report, out), last_line(report, status, "--fail-on never" * never), sep="\n")
+    return status

@@ -1,6 +1,6 @@
 """What the searching commands share: show progress, then write and sum up the report."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from conformance.running.search import Search
 from conformance.running.session import Session
@@ -9,34 +9,23 @@ from conformance.settings.project_file import DEFAULT_OUT
 from conformance.settings.schema import Settings
 from conformance.triage.baseline import left_out
 from reference_impl.errors import BadInput
-from reports import output
+from reports import headline, output
 from reports.record import Report
-from reports.terminal import summary_lines
-from reports.verdict import exit_status
+from reports.terminal import Span, summary_lines
+from reports.verdict import Verdict, exit_status
 from reports.wording import counted, printable
 from stridecheck.cli.console import say, showing_progress
 
-Details = Callable[[Report], Iterable[str]]
 
-
-def seeded_search(
-    names: Sequence[str],
-    settings: Settings,
-    options: Options,
-    command: str,
-    details: Details = lambda _: (),
-) -> int:
-    """Returns the exit status. `details` are printed before the summary."""
+def seeded_search(names: Sequence[str], settings: Settings, options: Options, command: str) -> int:
+    """Returns the exit status."""
     heading = f"seed {options.seed}"
-    session = search_and_report(
-        names, settings, options, lambda s: s.seeded(), heading, command, details
-    )
+    session = search_and_report(names, settings, options, lambda s: s.seeded(), heading, command)
+    report, place, never = session.report, settings.baseline, options.fail_on == "never"
     if bad := session.bad_input:
-        more = f"\nThe report lists {counted(len(bad) - 1, 'more call')} like this." * (
-            len(bad) > 1
-        )
-        raise BadInput(printable(bad[0]) + more)
-    report, place = session.report, settings.baseline
+        say(f"No pass: {counted(len(bad), 'call')} could not be made.")
+        more = f"\nThe report lists {counted(len(bad) - 1, 'more call')} like this."
+        raise BadInput(printable(bad[0]) + more * (len(bad) > 1))
     if options.updating and not report.partial:
         options.baseline.updated(report, session.additions).save(str(place))
         say("\n".join([f"Baseline: {place}", *left_out(report)]))
@@ -44,7 +33,14 @@ def seeded_search(
         for name in names:
             if not options.baseline.entries_for(name):
                 say(f"The baseline {place} has no entries for the target {name!r}.")
-    return exit_status(report, updating=options.updating, never=options.fail_on == "never")
+    status = exit_status(report, updating=options.updating, never=never)
+    return conclude(report, status, options.excuse)
+
+
+def conclude(report: Report, status: int, excuse: str = "") -> int:
+    role = (Verdict.CONFORMS, Verdict.DIVERGES, Verdict.INCONCLUSIVE)[status]
+    say(Span(headline.last_line(report, status, excuse), role))
+    return status
 
 
 def search_and_report(
@@ -54,7 +50,6 @@ def search_and_report(
     search_with: Callable[[Search], None],
     heading: str,
     command: str,
-    details: Details = lambda _: (),
 ) -> Session:
     out = settings.out or DEFAULT_OUT
     output.prepare(out)
@@ -70,8 +65,6 @@ def search_and_report(
     finally:
         if report.targets or not failed:  # a target that cannot load leaves an earlier report be
             output.write(report, out)
-            for text in details(report):
-                say(text)
             for line in summary_lines(report, out):
                 say(*line)
     return session

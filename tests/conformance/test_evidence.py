@@ -65,7 +65,7 @@ def search(command, folder):
 )
 def test_what_needs_earlier_programs_fails_and_is_replayed_with_them(search, command, line, kind):
     ran = search(line, examples=16)
-    assert (ran.status, "(not repeated)" in ran.out) == (1, True)
+    assert (ran.status, "not repeated: it was seen" in ran.out) == (1, True)
     assert {(f["kind"], f["status"]) for f in ran.findings} == {(kind, "not repeated")}
     finding = max(ran.findings, key=lambda f: f["repeats_after"])
     case = Path("stridecheck-report", finding["case"])

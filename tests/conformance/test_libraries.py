@@ -17,7 +17,7 @@ def needs(library):
     return pytest.mark.skipif(not find_spec(library), reason=f"{library} is not installed")
 
 
-@pytest.mark.parametrize("name", ["numpy", "paddle", "tinygrad", "two_tensor"])
+@pytest.mark.parametrize("name", ["numpy", "onnx_runtime", "paddle", "tinygrad", "two_tensor"])
 def test_an_adapter_uses_only_the_public_interface(name):
     nodes = ast.walk(ast.parse((ADAPTERS / f"{name}.py").read_text()))
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
@@ -76,3 +76,22 @@ def test_plain_views_conform(command, name):
     ran = command("run", "--target", name, *search)
     assert ran.status == 0
     assert ran.report["targets"][0]["ops"]["permute"]["compared"] > 10
+
+
+def test_the_onnx_recipe_is_the_one_in_the_manual():
+    source = (ADAPTERS / "onnx_runtime.py").read_text()
+    assert source[source.index("def exported") :] in (ROOT / "docs/targets.md").read_text()
+
+
+@pytest.mark.slow
+@needs("onnxruntime")
+def test_onnx_runtime_conforms_on_views_unless_its_inputs_are_misread(command, folder):
+    search = ("--ops", "permute,reshape,getitem", "--examples", 8, "--dtypes", "float32", *SEARCH)
+    ran = command("run", "--target", "onnx_runtime", *search)
+    [target] = ran.report["targets"]
+    assert (ran.status, target["steps"] > 8, "fill_" in target["missing_ops"]) == (0, True, True)
+    misread = "given[each.name].numpy().T.reshape(given[each.name].shape)"
+    source = (ADAPTERS / "onnx_runtime.py").read_text().replace("given[each.name].numpy()", misread)
+    case = "import torch\nx = torch.arange(6).view(2, 3)\ndef f(x):\n    return x.t()\nf(x)"
+    ran = command("replay", folder("case.py", case), "--target", folder("careless.py", source))
+    assert (ran.status, "value on careless.py" in ran.out) == (1, True)

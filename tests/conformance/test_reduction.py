@@ -8,6 +8,7 @@ from conformance.loading.by_name import Loaded
 from conformance.modes.op_by_op import OpByOp
 from conformance.modes.whole_program import WholeProgram
 from conformance.observe.driver import Driver
+from conformance.reduce.inputs import inputs_of, with_changed_inputs
 from conformance.reduce.reducer import Goal
 from conformance.reduce.structure import later_start
 from conformance.sources.programs import Seeded
@@ -221,3 +222,9 @@ def test_a_program_may_go_on_past_a_refused_step():
     vocabulary = choose_vocabulary()
     assert vocabulary.allows(program)
     assert {shorter.body[0].op for shorter in later_start(program, vocabulary)} == {"t", "clone"}
+
+
+def test_the_inputs_of_a_program_with_no_steps_can_be_reduced():
+    program = parse("import torch\nx = torch.arange(6)\ndef f(x):\n    pass\nf(x)")
+    [same] = with_changed_inputs(program, inputs_of(program), choose_vocabulary())
+    assert (same.body, same.params) == ((), ("x",))

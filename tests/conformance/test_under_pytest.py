@@ -27,7 +27,13 @@ def findings(folder="stridecheck-report"):
 def test_a_failure_shows_the_program_and_a_replay_command_that_works(planted, command):
     ran = run(BIN / "pytest", *SUITE, *FEW, "--target", planted(WRONG), "--dtypes", "int64")
     assert ran.returncode == 1
-    for part in ("value on planted.py", "x.transpose(0, 0)", "expected:", "actual:", "seed:     3"):
+    for part in (
+        "value on planted.py",
+        "transpose(x, 0, 0)",
+        "expected:",
+        "actual:",
+        "seed:     3",
+    ):
         assert part in ran.stdout
     replay = re.search(r"replay: +stridecheck (.*)", ran.stdout)[1]
     assert command(*shlex.split(replay)).status == 1

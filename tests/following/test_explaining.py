@@ -191,6 +191,15 @@ def test_each_step_in_the_way_is_named():
     assert "(indexing)" in str(seen).partition("also in the way: ")[2]
 
 
+def test_a_fix_is_in_the_words_of_the_line():
+    rows = 6
+    with pytest.raises(RuntimeError) as raised, explaining():
+        (randn(2, 3, dtype=torch.float64, device="cpu").t() + 1).view(rows)
+    [note] = raised.value.__notes__
+    assert "(randn(2, 3, dtype=torch.float64, device='cpu').t() + 1).reshape(rows)" in note
+    assert "No view of it gets nearer to shape (6,)" in note
+
+
 def test_a_layout_from_before_the_block_is_blamed_on_no_line():
     x = randn(3, 4).t()
     with explaining() as seen:

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,23 @@ HOSTILE = (
     "`a` ```\n```\n# b | c \\| \"d\" 'e' [f](http://g) *h* &amp; {{ 7 }} "
     "\x00\x1b[31m\r\u202e\ud800\uffff"
 )
+FIREFOX = {
+    "channel": "moz-firefox",
+    "firefox_user_prefs": {"dom.events.testing.asyncClipboard": True},
+}
+BROKEN_WORDS = r"""() => {
+  const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    for (const word of texts.currentNode.data.matchAll(/\w+([,.]\d+)*/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      const boxes = [...range.getClientRects()].filter((box) => box.width);
+      if (new Set(boxes.map((box) => box.top)).size > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 @pytest.fixture
@@ -74,3 +92,55 @@ def rendered(tmp_path):
         return (tmp_path / name).read_text(encoding="utf-8")
 
     return read
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    if not (path := shutil.which(f"{request.param}-esr") or shutil.which(request.param)):
+        pytest.skip(f"{request.param} is not on the PATH")
+    with api.sync_playwright() as playwright:
+        kind = getattr(playwright, request.param)
+        launched = kind.launch(executable_path=path, **FIREFOX if kind.name == "firefox" else {})
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def open_file(browser):
+    """Open a page. Any console message, or request for another file, fails the test."""
+    addresses, complaints, requests = set(), [], set()
+    is_chromium = browser.browser_type.name == "chromium"
+    permissions = ["clipboard-read", "clipboard-write"] * is_chromium
+
+    def open_page(path, fragment="", **options):
+        page = browser.new_page(permissions=permissions, **options)
+        page.set_default_timeout(20_000)
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda complaint: complaints.append(complaint))
+        page.on("request", lambda request: requests.add(request.url.partition("#")[0]))
+        addresses.add(address := Path(path).resolve().as_uri())
+        page.goto(address + fragment)
+        return page
+
+    yield open_page
+    for context in browser.contexts:
+        context.close()
+    assert (complaints, requests - addresses - {"data:,"}) == ([], set())
+
+
+@pytest.fixture
+def visit(open_file, tmp_path):
+    """Write a report, and open its page."""
+
+    def open_report(report, fragment="", **options):
+        output.write(report, tmp_path)
+        return open_file(tmp_path / "report.html", fragment, **options)
+
+    return open_report
+
+
+@pytest.fixture
+def broken_words():
+    """The names and numbers of a page that run over two lines. One may break at a dot or a dash."""
+    return lambda page: page.evaluate(BROKEN_WORDS)

@@ -1,46 +1,29 @@
-"""The page, driven in headless Chromium."""
+"""`report.html`, driven in headless browsers."""
 
-import shutil
+import shlex
+from dataclasses import replace
 
 import pytest
 
-from reports import output
+from reports.record import OpTally, TargetRun
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a report's page. Any console message, or request for another file, fails the test."""
-    address, complaints, requests = (tmp_path / "report.html").as_uri(), [], set()
-
-    def open_page(report, fragment="", **options):
-        output.write(report, tmp_path)
-        page = browser.new_page(permissions=["clipboard-read", "clipboard-write"], **options)
-        page.set_default_timeout(10_000)
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda complaint: complaints.append(complaint))
-        page.on("request", lambda request: requests.add(request.url.partition("#")[0]))
-        page.goto(address + fragment)
-        return page
-
-    yield open_page
-    for context in browser.contexts:
-        context.close()
-    assert (complaints, requests) == ([], {address})
+NARROW = {"viewport": {"width": 390, "height": 700}}
 
 
 def shown(page):
     return [finding.get_attribute("data-op") for finding in page.locator(".finding:visible").all()]
+
+
+def opened(page):
+    return page.eval_on_selector_all(".finding[open]", "all => all.map(each => each.dataset.op)")
+
+
+def go(page, steps):
+    """Back or forward, and wait until the page has been drawn."""
+    page.evaluate(
+        f"new Promise(done => (addEventListener('hashchange', () => done()), history.go({steps})))"
+    )
 
 
 def clipboard(page):
@@ -57,7 +40,9 @@ def test_filters_combine_and_survive_a_reload(visit, sample):
     page.reload()
     assert (shown(page), page.inner_text("#shown")) == (["reshape"], "1 of 6")
     page.select_option("[name=op]", "t")
-    assert shown(page) == []
+    assert (shown(page), page.is_visible("text=No finding matches")) == ([], True)
+    page.click("text=Show them all")
+    page.wait_for_selector("[data-op=clone]")
 
 
 def test_a_matrix_cell_leads_to_its_findings(visit, sample):
@@ -125,10 +110,12 @@ def test_hostile_text_does_nothing(visit, hostile):
 
 def test_a_narrow_screen_does_not_scroll_sideways(visit, sample):
     page = visit(sample, viewport={"width": 340, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") == 340
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
-def test_the_page_follows_the_colour_scheme(visit, sample):
+def test_the_page_follows_the_colour_scheme(visit, sample, browser):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("Playwright cannot set a stock Firefox's colour scheme")
     pages = [visit(sample, color_scheme=scheme) for scheme in ("light", "dark")]
     red = "+getComputedStyle(document.body).backgroundColor.match(/\\d+/)"
     assert pages[0].evaluate(red) > 200 > 50 > pages[1].evaluate(red)
@@ -136,3 +123,118 @@ def test_the_page_follows_the_colour_scheme(visit, sample):
 
 def test_findings_show_without_scripts(visit, sample):
     assert visit(sample, java_script_enabled=False).is_visible("[data-op=fill_] .actual svg")
+
+
+def test_the_address_keeps_the_filters_and_the_open_finding(visit, sample):
+    page = visit(sample)
+    page.select_option("[name=kind]", "aliasing")
+    page.click("[data-op=reshape] summary")
+    page.reload()
+    assert (shown(page), opened(page)) == (["clone", "reshape"], ["reshape"])
+    page.click("[data-op=reshape] [data-copy=link]")
+    other = visit(sample, "#" + clipboard(page).partition("#")[2])
+    assert (shown(other), opened(other)) == (["clone", "reshape"], ["reshape"])
+    other.click("nav a[href^='#coverage']")
+    other.click("[data-copy=view]")
+    assert clipboard(other).partition("#")[2].startswith("coverage?kind=aliasing&open=")
+
+
+def test_back_undoes_the_last_step(visit, sample):
+    page = visit(sample)
+    steps = [
+        lambda: page.click("td.known a"),
+        lambda: page.select_option("[name=op]", ""),
+        lambda: page.click("[data-op=clone] summary"),
+        lambda: page.type("#search", "squeeze"),
+    ]
+    states = []
+    for step in steps:
+        states.append((shown(page), page.input_value("#search")))
+        step()
+        page.wait_for_timeout(200)
+    assert (shown(page), len(states[0][0]), states[1][0]) == (["squeeze"], 6, ["expand"])
+    for at, state in reversed([*enumerate(states)]):
+        go(page, -1)
+        assert (shown(page), page.input_value("#search")) == state
+        assert ("clone" in opened(page)) == (at == 3)
+    go(page, 1)
+    assert shown(page) == ["expand"]
+
+
+def test_one_box_finds_ids_errors_programs_and_ops(visit, sample, make_finding):
+    error = replace(make_finding("cat", ops=("roll",)), actual="IndexError: Too Far")
+    sample.targets[1].findings.append(error)
+    page, hidden = visit(sample), sample.targets[1].findings[3]
+    assert page.get_by_text(hidden.id, exact=True).is_visible()  # for the browser's own find
+    searches = {hidden.id: hidden.cause.op, "far indexerror": "cat", "v0.fill_(9)": "fill_"}
+    for words, op in (searches | {"roll": "cat"}).items():
+        page.fill("#search", words)
+        assert op in shown(page)
+        assert len(shown(page)) == 1 or op == "fill_"
+    assert page.locator("#matrix .op:visible th").all_inner_texts() == ["roll"]
+    page.fill("#search", "nowhere")
+    assert page.locator(".empty:visible").count() == 2
+    page.fill("#search", "")
+    page.select_option("[name=op]", "roll")
+    assert shown(page) == ["cat"]
+
+
+def test_the_ops_table_fills_the_screen_and_says_what_limits_a_column(visit, sample, make_finding):
+    ops = {"mul": OpTally(900), "t": OpTally(1), "view": OpTally(30_000), "flip": OpTally(2, 2)}
+    run = TargetRun("meta", ops=ops, unobserved=("values",), unreduced=480)
+    run.findings.append(make_finding("add", ops=("mul",)))
+    page = visit(replace(sample, targets=[run]), viewport={"width": 1200, "height": 900})
+    head = page.inner_text("#matrix thead")
+    assert ("no values checked" in head, "480 failures not triaged" in head) == (True, True)
+    cells = {op: page.locator(f"#matrix .op:has(th:text-is('{op}')) td") for op in ops}
+    signs = [
+        cell.evaluate("td => getComputedStyle(td, '::before').content") for cell in cells.values()
+    ]
+    assert "".join(signs).replace('"', "") == "△◔✓○"
+    assert (
+        page.locator("#matrix .grid").bounding_box()["height"]
+        > 25 * cells["t"].bounding_box()["height"]
+    )
+
+
+def test_the_headline_counts_what_fails(visit, sample):
+    page = visit(replace(sample, targets=sample.targets[:2]))
+    assert page.inner_text("h1") == "Failed: 2 findings on compiler."
+    assert "eager conforms. 3 other findings did not fail the run. Checked " in page.inner_text(
+        "header"
+    )
+
+
+def test_names_and_numbers_read_whole_on_a_phone(visit, sample, make_finding, broken_words):
+    names = ("nn.functional.scaled_dot_product_attention", "split_with_sizes_copy")
+    run = sample.targets[1]
+    run.name, run.programs = "aot_eager_dynamic", 1_234_567
+    run.ops |= dict.fromkeys(names, OpTally(1_234_567))
+    run.findings += [make_finding(name) for name in names]
+    page = visit(sample, **NARROW)
+    page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
+    page.wait_for_selector("[data-op=reshape] .body")
+    assert broken_words(page) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_real_compiler_finding_can_be_acted_on(command, open_file, folder):
+    folder(
+        "registers.py",
+        "import torch\ntorch.my_backend = lambda g, _: lambda *x: [y.clone() for y in g(*x)]",
+    )
+    folder(
+        "mine.py",
+        "import torch, stridecheck\ntarget = stridecheck.backend_target(torch.my_backend)",
+    )
+    search = ("--ops", "t", "--examples", 3, "--seed", 1, "--jobs", 1, "--out", "my report")
+    assert command("run", "--target", "mine.py", "--import", "registers", *search).status == 1
+    page = open_file("my report/report.html")
+    assert "should share storage with" in page.inner_text(".finding[open] summary")
+    assert "torch.compile(program, backend=" in page.inner_text(".program")
+    marked = page.eval_on_selector_all(
+        ".actual g:has(.wrong) .name", "all => all.map(t => t.textContent)"
+    )
+    assert [name[:6] for name in marked] == ["result"]
+    page.click("[data-copy=command]")
+    assert command(*shlex.split(clipboard(page))[1:]).status == 1

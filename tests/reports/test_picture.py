@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from reports.picture import Wrong, memory_svg
-from reports.placement import Placement, wrong_cells
+from reports.placement import Placement, WrongFact, wrong_cells
 from reports.record import TensorState
 
 MEMORY = tuple("abcdef")
@@ -104,4 +104,25 @@ def test_misplaced_elements_are_marked_and_unknown_ones_are_not(make_finding):
         expected_tensors=(tensor((2, 2), (1, 2), values=tuple("?bcd")),),
         actual_tensors=(tensor((2, 2), (2, 1), values=tuple("abcd")),),
     )
-    assert wrong_cells(finding) == [Wrong("x", 1), Wrong("x", 2)]
+    assert wrong_cells(finding) == [Wrong("x", 1), Wrong("x", 2), WrongFact("x", "strides")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "actual", "marks"),
+    [
+        (
+            "value",
+            tensor((2,), (2,), memory=tuple("aXbdef")),
+            {Wrong("x", 1, True), Wrong("x", 2, True), Wrong("x", 1), WrongFact("x", "strides")},
+        ),
+        ("shape", tensor((1,), (1,)), {Wrong("x", 0), WrongFact("x", "shape")}),
+        ("shape", tensor((0,), (1,)), {WrongFact("x", "shape")}),
+        ("shape", tensor((2,), (1,), dtype="bool"), {Wrong("x", 0), Wrong("x", 1)}),
+        ("stride", tensor((2,), (1,)), {WrongFact("x", "name")}),  # a lazy bit, say
+    ],
+)
+def test_the_tensor_at_fault_is_always_marked(make_finding, kind, actual, marks):
+    other = tensor((3,), (1,), name="y", storage=1)
+    sides = {"expected_tensors": (tensor((2,), (1,)), other), "actual_tensors": (actual, other)}
+    assert set(wrong_cells(make_finding("t", kind=kind, variable="x", **sides))) == marks
+    assert 'class="wrong"' in memory_svg([actual, other], marks)

@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from reports import markdown, matrix, terminal
+from reports import headline, markdown, matrix, terminal
 from reports.finding_files import name_findings
-from reports.record import TargetRun
+from reports.merge import fold
+from reports.record import OpTally, TargetRun
 from reports.wording import one_line, printable
 
 RENDERINGS = ("report.html", "report.md", "junit.xml", "terminal")
@@ -150,3 +151,64 @@ def test_a_finding_reads_as_program_then_expected_then_actual(sample):
     text = terminal.finding_text("compiler", finding)
     parts = [finding.id, "v0.fill_(9)", f"expected: {finding.expected}", finding.actual]
     assert sorted(parts, key=text.index) == parts
+
+
+@pytest.mark.parametrize("others", [0, 30])
+def test_every_rendering_marks_what_is_inherited_and_lists_it_last(
+    sample, make_finding, rendering, others
+):
+    link = "https://example.org/issues/1"
+    inherited = make_finding("theirs", kind="crash", also_on="aot_eager", link=link)
+    own = [make_finding(f"ours{at}", kind="raises") for at in range(1 + others)]
+    text = rendering(replace(sample, targets=[TargetRun("mine", findings=fold([inherited, *own]))]))
+    assert "--allow inherited" in text
+    if "more in the report" not in text:
+        after = text.partition(own[0].id)[2].replace("\\", "")
+        assert ("also on aot_eager" in after, inherited.id in after, link in after) == (True,) * 3
+
+
+def test_the_terminal_has_the_worst_findings_whole_and_a_table(sample, make_finding, tmp_path):
+    findings = [make_finding(f"op{at}", fault=f"fault {at}.") for at in range(25)]
+    findings[7] = make_finding("worst", kind="crash", applied="step()\n" * 100)
+    text = terminal.summary(replace(sample, targets=[TargetRun("t", findings=findings)]), tmp_path)
+    assert text.lstrip().startswith("crash on t: worst: ")
+    assert [text.count(each) for each in ("expected: ", "replay: ", "step()")] == [3, 3, 40]
+    assert len(re.findall(r"^  value-op\S+ +op\d+: fault \d+", text, re.MULTILINE)) == 15
+    assert "22 more findings:" in text
+    assert "and 7 more in the report" in text
+
+
+def test_the_last_line_says_whether_the_run_failed_and_why(sample):
+    eager, compiler, _ = sample.targets
+    both = replace(sample, targets=[eager, compiler])
+    failed = headline.last_line(both, 1)
+    assert failed.startswith("Failed: 2 findings on compiler. eager conforms. 3 other findings did")
+    steps, programs = eager.steps + compiler.steps, eager.programs + compiler.programs
+    assert failed.endswith(f"Checked {steps:,} steps of {programs:,} programs.")
+    excused = headline.last_line(both, 0, "--fail-on never")
+    assert excused.startswith("Not failed, because of --fail-on never: 2 findings on compiler.")
+    alone = replace(sample, targets=[eager])
+    assert headline.last_line(alone, 0, "--fail-on never").startswith("Passed: eager conforms.")
+    idle = replace(sample, targets=[eager, TargetRun("idle")])
+    assert headline.headline(idle) == "No pass: idle had nothing checked."
+
+
+@pytest.mark.parametrize(
+    ("tally", "state"),
+    [
+        (OpTally(20, layouts={"contiguous": 10, "permuted": 10}), "conforms"),
+        (OpTally(19, layouts={"permuted": 19}), "thin"),
+        (OpTally(500, layouts={"contiguous": 500}), "thin"),
+        (OpTally(30, raised=29), "thin"),
+        (OpTally(2, raised=2), "not checked"),
+        (OpTally(500, untriaged=1), "untriaged"),
+    ],
+)
+def test_a_tick_needs_evidence(sample, tally, state):
+    run = TargetRun("t", ops={"mul": tally})
+    assert matrix.column(run, matrix.ops_by_family(sample))["mul"].state == state
+
+
+def test_an_op_that_a_finding_covers_has_no_tick(sample, make_finding):
+    run = TargetRun("t", ops={"mul": OpTally(500)}, findings=[make_finding("add", ops=("mul",))])
+    assert matrix.column(run, matrix.ops_by_family(sample))["mul"].text == "in 1 finding"

@@ -4,7 +4,7 @@ import ast
 import operator
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -87,7 +87,7 @@ class Expressions(ABC):
         if node is None:
             return None
         self.tape.spend()
-        self.tape.line = node.lineno
+        self.tape.line, self.tape.node = node.lineno, None
         match node:
             case ast.Constant(value):
                 return value
@@ -100,7 +100,7 @@ class Expressions(ABC):
             case ast.Attribute(owner, name):
                 found = self.value(owner)
                 self.tape.line = node.end_lineno or node.lineno
-                return self.library.attribute(found, name, unpack)
+                return self._as(node, self.library.attribute, found, name, unpack)
             case ast.Tuple(items):
                 return tuple(self._items(items))
             case ast.List(items):
@@ -108,19 +108,20 @@ class Expressions(ABC):
             case ast.Slice(lower, upper, step):
                 return self.library.fold(slice, *map(self.value, (lower, upper, step)))
             case ast.Subscript(owner, index):
-                return self.item(self.value(owner), self.value(index), unpack)
+                return self._as(node, self.item, self.value(owner), self.value(index), unpack)
             case ast.UnaryOp(ast.Not(), operand):
                 return self.library.fold(operator.not_, self._truth(self.value(operand)))
             case ast.UnaryOp(symbol, operand):
                 return self.operate(symbol, [self.value(operand)], unpack)
             case ast.BinOp(left, symbol, right) | ast.Compare(left, [symbol], [right]):
-                return self.operate(symbol, [self.value(left), self.value(right)], unpack)
+                operands = [self.value(left), self.value(right)]
+                return self._as(node, self.operate, symbol, operands, unpack)
             case ast.Compare(left, symbols, others):
                 values = self._items([left, *others])
                 links = [self.operate(s, values[at : at + 2]) for at, s in enumerate(symbols)]
                 return self.library.fold(all, list(map(self._truth, links)))
-            case ast.BoolOp(symbol, operands):
-                for operand in operands:
+            case ast.BoolOp(symbol, choices):
+                for operand in choices:
                     result = self.value(operand)
                     if self._truth(result) is isinstance(symbol, ast.Or):
                         break
@@ -201,6 +202,13 @@ class Expressions(ABC):
         truth = self._truth(self.value(test))
         return None if type(truth) is Unknown else bool(truth)
 
+    def _as(self, node: ast.expr, apply: Callable[..., Any], *args: Any) -> Any:
+        """The steps that this adds can be told in the words of `node`."""
+        self.tape.node = node
+        result = apply(*args)
+        self.tape.node = None
+        return result
+
     def _comprehend(self, item: ast.expr, loops: list[ast.comprehension]) -> Iterator[Any]:
         if not loops:
             yield plain(self.value(item))
@@ -236,7 +244,7 @@ class Expressions(ABC):
             kwargs[keyword.arg] = None if ignored else self.value(keyword.value)
         self.tape.showing -= shows
         self.tape.line = node.func.end_lineno or node.lineno
-        return self.call(callee, args, kwargs, node, unpack)
+        return self._as(node, self.call, callee, args, kwargs, node, unpack)
 
     def call(
         self,

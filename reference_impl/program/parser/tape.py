@@ -1,5 +1,6 @@
 """The steps of a case, written down and run on the reference as the source is read."""
 
+import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -46,6 +47,7 @@ class Entry:
     changes: set[Storage] = field(default_factory=set)  # of the tensor that it writes or restrides
     raised: bool = False
     random_source: str | None = None  # the source of a random tensor
+    node: ast.expr | None = None  # the expression that it is the outermost op of
 
 
 @dataclass(eq=False)
@@ -77,6 +79,7 @@ class Tape:
         self.calls: list[Block] = []
         self.variables: dict[str, Var] = {}
         self.line = 1
+        self.node: ast.expr | None = None  # whose op is being applied
         self.trying = 0  # how many `try` blocks are open
         self.showing = 0  # how many prints and asserts are open
         self.unwinding: tuple[Entry, Exception] | None = None  # raised, and not caught yet
@@ -155,6 +158,7 @@ class Tape:
             check_step(step, self.beyond)
         operands = [self._scope[key] for key in step.operands]
         entry = Entry(step, self.line, _storages(operands), len(self.calls), self.showing > 0)
+        entry.node = self.node
         self.block.entries.append(entry)
         changed = [self._scope[key] for key in step.destinations]
         entry.changes = _storages(changed)

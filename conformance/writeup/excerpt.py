@@ -1,0 +1,27 @@
+"""The part of a script that a report shows: the example, and how the target is applied to it."""
+
+from collections.abc import Collection
+from types import FunctionType
+from typing import Any
+
+from conformance.writeup.standalone import Standalone
+
+
+class Excerpt(Standalone):
+    """The user's own code would bury the example, so it is imported, or else only named."""
+
+    def __init__(self, reserved: Collection[str]) -> None:
+        super().__init__(None, reserved)
+
+    def text(self, lines: list[str]) -> str:
+        imports = sorted(dict.fromkeys(self.imports), key=lambda line: line.startswith("from"))
+        parts = ["\n".join(imports), *self.definitions, "\n".join(lines)]
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def _copy(self, name: str, value: FunctionType | type) -> bool:
+        return self._is_copied(value.__module__) and super()._copy(name, value)
+
+    def _remade(self, name: str, value: Any) -> str:
+        if callable(value):
+            return "...  # the target's own; the script has it"
+        return super()._remade(name, value)
