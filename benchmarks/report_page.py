@@ -1,9 +1,9 @@
-"""How long `report.html` takes to write, and to open in Chromium, with many findings.
+"""How long `report.html` takes to write, to open in Chromium and to search, with many findings.
 
-    python benchmarks/report_page.py [--findings 1000] [--out DIR]
+    python benchmarks/report_page.py [--findings 3000] [--out DIR]
 
-It needs `playwright` and a `chromium` on the PATH. The findings are synthetic: ten targets, and
-two pictures of three tensors over 24 cells each, which is more than a reduced case usually has.
+It needs `playwright` and a `chromium` on the PATH. The findings are synthetic: ten targets, 700 ops,
+and two pictures of three tensors over 24 cells each, which is more than most findings have.
 """
 
 import argparse
@@ -29,6 +29,13 @@ LAYOUTS = {
     "v1": Layout((3, 4), (2, 6), 1),
 }
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+SEARCHED = f"""async (words) => {{
+  const start = performance.now(), box = document.getElementById("search");
+  box.value = words;
+  box.dispatchEvent(new Event("input"));
+  await {PAINTED};
+  return (performance.now() - start) / 1000;
+}}"""
 
 
 def tensors(written: range) -> tuple[TensorState, ...]:
@@ -43,7 +50,8 @@ def tensors(written: range) -> tuple[TensorState, ...]:
 
 
 def synthetic_report(findings: int) -> Report:
-    ops = {op: OpTally(1200, 100, 4, layouts=dict.fromkeys(LAYOUT_CLASSES, 150)) for op in OPS}
+    names = [*OPS, *(f"nn.functional.op{at}" for at in range(700 - len(OPS)))]
+    ops = {op: OpTally(1200, 100, 4, layouts=dict.fromkeys(LAYOUT_CLASSES, 150)) for op in names}
     runs = [TargetRun(f"target{at}", programs=20_000, ops=ops) for at in range(10)]
     expected, actual = tensors(range(1, 24, 2)), tensors(range(1, 20, 2))
     example = Finding(
@@ -51,14 +59,14 @@ def synthetic_report(findings: int) -> Report:
         *("values of x", str(expected[0].values), str(actual[0].values), "x", expected, actual),
     )
     for at in range(findings):
-        cause = Cause(KINDS[at % len(KINDS)], list(OPS)[at % len(OPS)], f"symptom {at}", ())
+        cause = Cause(KINDS[at % len(KINDS)], names[at % len(names)], f"symptom {at}", ())
         runs[at % len(runs)].findings.append(replace(example, cause=cause))
     return Report({"note": "synthetic findings"}, runs)
 
 
-def seconds_to_open(page_file: Path, findings: int) -> list[float]:
-    """From the request until the page's script has run and a frame has been drawn."""
-    times = []
+def seconds_taken(page_file: Path, findings: int) -> dict[str, list[float]]:
+    """From the request, or a change in the search box, until a frame has been drawn."""
+    times: dict[str, list[float]] = {"open": [], "search": [], "clear the search": []}
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(5):
@@ -66,15 +74,17 @@ def seconds_to_open(page_file: Path, findings: int) -> list[float]:
             start = time.perf_counter()
             page.goto(page_file.resolve().as_uri())
             page.evaluate(PAINTED)
-            times.append(time.perf_counter() - start)
-            assert page.inner_text("#shown") == f"{findings} of {findings}"
+            times["open"].append(time.perf_counter() - start)
+            for what, words in (("search", "op12"), ("clear the search", "")):
+                times[what].append(page.evaluate(SEARCHED, words))
+                assert (page.inner_text("#shown") == f"{findings} of {findings}") == (not words)
             page.close()
     return times
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time report.html with many findings.")
-    parser.add_argument("--findings", type=int, default=1000)
+    parser.add_argument("--findings", type=int, default=3000)
     parser.add_argument("--out", type=Path, help="keep the report here")
     arguments = parser.parse_args()
     report = synthetic_report(arguments.findings)
@@ -85,8 +95,9 @@ def main() -> None:
         print(f"write every file: {time.perf_counter() - start:.2f} s")
         for name in ("report.html", "report.md", "report.json"):
             print(f"{name}: {(out / name).stat().st_size / 2**20:.2f} MiB")
-        times = seconds_to_open(out / "report.html", arguments.findings)
-    print(f"open: median {statistics.median(times):.2f} s, worst {max(times):.2f} s, of 5")
+        times = seconds_taken(out / "report.html", arguments.findings)
+    for what, each in times.items():
+        print(f"{what}: median {statistics.median(each):.2f} s, worst {max(each):.2f} s, of 5")
 
 
 if __name__ == "__main__":

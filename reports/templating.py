@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from reports.wording import SIGNATURE, printable
 
-_LONG = re.compile(r"\S{25}")
+_LONG = re.compile(r"\S{20}")
 
 
 def render(template: str, **context: Any) -> str:
