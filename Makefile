@@ -25,7 +25,7 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# About two hours on two cores. docs/benchmarks.md has the command for each part.
+# About three hours on two cores. docs/benchmarks.md has the command for each part.
 bench: $(VENV)/.installed-all
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.report_page

@@ -2,8 +2,8 @@
 
     python benchmarks/report_page.py [--findings 3000] [--out DIR]
 
-It needs `playwright` and a `chromium` on the PATH. The findings are synthetic: ten targets, 700 ops,
-and two pictures of three tensors over 24 cells each, which is more than most findings have.
+It needs `playwright` and a `chromium` on the PATH. The report is synthetic: ten targets and 700
+ops. Each finding has two pictures of three tensors over 24 cells, which is more than is usual.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 import doctest
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,7 @@ from conformance.causes.whole_program import RULES
 from stridecheck.cli import _parser
 
 ROOT = Path(__file__).parent.parent
+FIRST_SCREEN = 45  # lines
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -36,6 +40,32 @@ def test_every_command_shown_is_accepted():
     assert len(commands) > 5
     for words in commands:
         assert _parser(words).parse_args(words).execute
+
+
+def opening(page):
+    """The blocks of commands on a page's first screen, each with the output that is shown of it."""
+    text = page.read_text()
+    for found in re.finditer(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", text, re.M | re.S):
+        if page.name == "README.md" or text.count("\n", 0, found.start()) < FIRST_SCREEN:
+            lines = re.findall("^(?:stridecheck|pytest) .*", found[1], re.MULTILINE)
+            yield from [(tuple(lines), found[2] or "")] * bool(lines)
+
+
+OPENINGS = dict(sorted(block for page in PAGES for block in opening(page)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lines", OPENINGS, ids=lambda lines: lines[0])
+def test_the_first_commands_of_each_page_run_as_written(lines, folder):
+    for part in ("examples", "conformance/corpus"):
+        shutil.copytree(ROOT / part, part)
+    for line in lines:
+        name, *words = shlex.split(line, comments=True)
+        command = [Path(sys.executable).with_name(name), *words]
+        ran = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert ran.returncode in (0, 1), ran.stdout + ran.stderr
+        assert "Traceback" not in ran.stderr
+    assert re.search(".*".join(map(re.escape, OPENINGS[lines].split("..."))), ran.stdout, re.DOTALL)
 
 
 def test_the_manual_lists_the_rules_for_whole_programs_in_their_order():

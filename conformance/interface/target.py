@@ -40,7 +40,7 @@ class Target:
     >>> copying = Target(library=torch, ops={"t": lambda x: x.t().clone()})
     >>> assert_conforms(parse("torch.arange(6).view(2, 3).t()"), copying)
     Traceback (most recent call last):
-    AssertionError: aliasing on your target: t: t3 should share storage with t2, ...
+    AssertionError: aliasing on your target: t: ... should share storage with ...
     """
 
     library: Any

@@ -8,7 +8,7 @@ from conformance.writeup.standalone import Standalone
 
 
 class Excerpt(Standalone):
-    """The user's own code would bury the example, so it is imported, or else only named."""
+    """The user's own code would bury the example, so only its lambdas are written out."""
 
     def __init__(self, reserved: Collection[str]) -> None:
         super().__init__(None, reserved)
@@ -19,7 +19,8 @@ class Excerpt(Standalone):
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def _copy(self, name: str, value: FunctionType | type) -> bool:
-        return self._is_copied(value.__module__) and super()._copy(name, value)
+        wanted = self._is_copied(value.__module__) or value.__name__ == "<lambda>"
+        return wanted and super()._copy(name, value)
 
     def _remade(self, name: str, value: Any) -> str:
         if callable(value):

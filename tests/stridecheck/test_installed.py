@@ -41,12 +41,13 @@ def test_the_readmes_commands_run(folder, origin):
         install(f"git+{ROOT.as_uri()}")
     else:
         pytest.skip("not a git checkout")
-    statuses = []
-    for line in re.findall("^stridecheck .*", (ROOT / "README.md").read_text(), re.MULTILINE):
-        words = shlex.split(line.replace("--time 20", "--time 3"), comments=True)[1:]
-        words = [shutil.copy(ROOT / word, ".") if word.endswith(".py") else word for word in words]
-        statuses.append(run("env/bin/stridecheck", *words).returncode)
-    assert statuses == [1, 0, 1, 1]
+    for part in ("examples", "conformance/corpus"):
+        shutil.copytree(ROOT / part, part)
+    lines = re.findall("^stridecheck .*", (ROOT / "README.md").read_text(), re.MULTILINE)
+    # The compilers are slow, and tests/test_docs.py runs those.
+    quick = [shlex.split(line)[1:] for line in lines if "--target" not in line]
+    assert [run("env/bin/stridecheck", *words).returncode for words in quick] == [1, 0, 0, 1]
+    shutil.rmtree("conformance")
     ran = run(*SUITE, "--examples", "2")
     assert ran.returncode == 0, ran.stdout
 
