@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from time import monotonic
 
+from conformance.modes.whole_program import WholeProgram
 from conformance.running.blocks import Block, timed_block
 from conformance.running.checker import Checker
 from conformance.running.schedule import Schedule, Work
@@ -62,9 +63,10 @@ def quieter(
         op for op, count in blamed.most_common(len(vocabulary.searched) // 8) if count >= _NOISY
     }
     declined: Counter[str] = Counter()
+    whole = isinstance(profile.mode, WholeProgram)  # a compiler may not say which op it declines
     for op, tally in ops.items():
         for group in (op, family_of(op)):
-            declined[group] += tally.unsupported + tally.not_checked - tally.compared
+            declined[group] += tally.unsupported + tally.not_checked * whole - tally.compared
 
     def quiet(ops: tuple[str, ...]) -> tuple[str, ...]:
         kept = (op for op in ops if max(declined[op], declined[family_of(op)]) < _NOISY)

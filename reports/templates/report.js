@@ -105,6 +105,8 @@ document.addEventListener("click", (event) => {
   // A link to a section keeps the filters.
   const link = event.target.closest("nav a, thead a");
   if (link) link.hash = address(link.hash.slice(1).split("?")[0], current().params);
+  // The browser does nothing for a link to where it is already, and the reader may have scrolled.
+  if (event.target.closest("a[href^='#']")?.hash === location.hash) draw();
 });
 document.addEventListener("toggle", (event) => build(event.target), { capture: true });
 form.addEventListener("change", changeFilters);

@@ -146,6 +146,14 @@ def test_the_replay_command_survives_a_shell(sample, tmp_path):
     assert (case.startswith(str(tmp_path / "a b")), rest) == (True, ["--target", name])
 
 
+def test_the_replay_command_has_the_reports_folder_and_the_runs_options(
+    sample, rendering, tmp_path
+):
+    sample.targets[1].replay_options = ("--import", "mine")
+    command = rf"replay {re.escape(str(tmp_path))}/cases/\S+ --target compiler --import mine"
+    assert re.search(command, rendering(sample))
+
+
 def test_a_finding_reads_as_program_then_expected_then_actual(sample):
     finding = sample.targets[1].findings[0]
     text = terminal.finding_text("compiler", finding)
