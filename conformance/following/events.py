@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from conformance.following.places import Place, Step
+from reference_impl.dtypes import DType
+from reference_impl.explain.rereading import Rereading
 from reference_impl.explain.spelling import Spelt
 from reference_impl.layout.core import Layout, Shape
 
@@ -15,9 +17,8 @@ class Operand(NamedTuple):
 
     call: Spelt
     layout: Layout
-    dtype: str
-    itemsize: int
-    wanted: Shape | None  # None if what was asked of it was not a shape
+    dtype: DType
+    wanted: Shape | Rereading | None  # None if we cannot tell what was asked of it
 
 
 @dataclass(eq=False)

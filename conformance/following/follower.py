@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, ref
 
@@ -13,12 +14,14 @@ from conformance.following.events import Event, Log, Operand
 from conformance.following.places import Place, Step, spelt_in, step_here, users_frame
 from conformance.following.roles import Role
 from conformance.following.trails import Trails, is_plain, layout_of
+from reference_impl.dtypes import DType, float32
+from reference_impl.explain.rereading import Rereading
 from reference_impl.explain.seams import Trail
 from reference_impl.explain.spelling import Spelt
-from reference_impl.layout.core import Shape
+from reference_impl.layout.core import Layout, Shape
 from reference_impl.layout.reshape import infer_shape
 
-_VIEWS = ("view", "view_as", "view_as_complex")
+_HALVES = (torch.float16, torch.float32, torch.float64)  # of a complex number
 _CANNOT_MERGE = "view size is not compatible"
 _EXPLAINED = "_stridecheck_event"  # an attribute of an error
 
@@ -91,15 +94,19 @@ class Follower:
     def raised(self, called: Called, error: RuntimeError) -> None:
         """The view may be one that another op takes within itself."""
         said = str(error).partition("\n")[0]
-        own = called.op in _VIEWS and "stride" in said
-        if hasattr(error, _EXPLAINED) or not (own or _CANNOT_MERGE in said):
+        rereading = _refused_rereading(called)
+        if hasattr(error, _EXPLAINED) or not (rereading or _CANNOT_MERGE in said):
             return
-        x = next((x for x in called.operands() if not x.is_contiguous()), None)
-        wanted = _asked_for(called, x) if own and x is not None and _CANNOT_MERGE in said else None
-        event = self._event(self.log.refusals, called.op, x, wanted)
+        x = next((x for x in called.operands() if rereading or not x.is_contiguous()), None)
+        shape = None if x is None or rereading else _asked_for(called, x)
+        event = self._event(self.log.refusals, called.op, x, rereading or shape)
         event.error = event.error or said
         setattr(error, _EXPLAINED, event)
-        event.add([] if x is None else self.trails.of(x).in_the_way_of(wanted or (x.numel(),)))
+        # Trails follow strides, so they cannot tell where an odd offset or size came from.
+        if x is None or "stride" not in said or is_plain(x):
+            event.add([])
+        else:
+            event.add(self.trails.of(x).in_the_way_of(shape or (x.numel(),)))
 
     def _look_for_copy(self, called: Called, result: Tensor) -> None:
         x = next(called.operands(), result)
@@ -135,7 +142,7 @@ class Follower:
         events: dict[Place, Event],
         op: str,
         x: Tensor | None = None,
-        wanted: Shape | None = None,
+        wanted: Shape | Rereading | None = None,
     ) -> Event:
         step = step_here(op)
         if step.place not in events:
@@ -143,16 +150,39 @@ class Follower:
         return events[step.place]
 
 
-def _described(x: Tensor, op: str, wanted: Shape | None) -> Operand:
-    layout = layout_of(x)._replace(offset=int(x.storage_offset()))
-    dtype = str(x.dtype).removeprefix("torch.")
+def _described(x: Tensor, op: str, wanted: Shape | Rereading | None) -> Operand:
     call = spelt_in(users_frame(), op)
     return Operand(
-        call if op == "view" else Spelt(call.operand), layout, dtype, x.element_size(), wanted
+        call if op == "view" else Spelt(call.operand), _whole_layout(x), _dtype(x.dtype), wanted
     )
 
 
+def _whole_layout(x: Tensor) -> Layout:
+    return layout_of(x)._replace(offset=int(x.storage_offset()))
+
+
+def _dtype(dtype: torch.dtype) -> DType:
+    """An explanation reads only its name and size."""
+    return replace(float32, name=str(dtype).removeprefix("torch."), itemsize=dtype.itemsize)
+
+
+def _refused_rereading(called: Called) -> Rereading | None:
+    """A `view(dtype)` or `view_as_complex` that the operand's layout does not allow."""
+    if (x := next(called.operands(), None)) is None:
+        return None
+    new = (*called.args, *called.kwargs.values())[-1]
+    if called.op == "view_as_complex" and x.dtype in _HALVES:
+        rereading = Rereading(_dtype(x.dtype), None)
+    elif called.op == "view" and isinstance(new, torch.dtype) and new.itemsize != x.element_size():
+        rereading = Rereading(_dtype(x.dtype), _dtype(new))
+    else:
+        return None
+    return rereading if rereading.obstacles(_whole_layout(x)) else None
+
+
 def _asked_for(called: Called, x: Tensor) -> Shape | None:
+    if called.op not in ("view", "view_as"):
+        return None
     _, first, *rest = *called.args, *called.kwargs.values()
     sizes = first if isinstance(first, tuple | list) else (first, *rest)
     with suppress(RuntimeError, TypeError):

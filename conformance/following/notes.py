@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from conformance.following.events import Event, Operand
 from conformance.following.places import Step
-from reference_impl.dtypes import float32
 from reference_impl.explain import merging
 from reference_impl.explain.notes import Fix, Note, Shown, in_bytes
+from reference_impl.explain.rereading import Rereading
 from reference_impl.layout.reshape import CannotMerge, view
 from reports.wording import counted, one_line
 
@@ -22,13 +22,15 @@ def refused_view(event: Event) -> Note:
     remarks, fixes, tensors = [*_where(event.step)], list[Fix](), list[Shown]()
     ending: list[str] = []
     if x and (refusal := _refusal(x)):
-        dtype = replace(float32, name=x.dtype, itemsize=x.itemsize)  # only these two are read
         remarks += [
             f"This shape cannot be a view{times}.",
             *merging.arithmetic(refusal, x.call.name),
         ]
-        fixes, ending = merging.fixes(refusal, x.call, dtype), merging.dead_end(refusal)
-        tensors = [Shown(x.call.name, x.layout, dtype, 1, x.layout.extent, "the operand")]
+        fixes, ending = merging.fixes(refusal, x.call, x.dtype), merging.dead_end(refusal)
+        tensors = [Shown(x.call.name, x.layout, x.dtype, 1, x.layout.extent, "the operand")]
+    elif x and isinstance(rereading := x.wanted, Rereading):
+        remarks += [f"This cannot be a view{times}.", *rereading.needs(x.layout, x.call.name)]
+        fixes = rereading.fixes(x.layout, x.call.operand, lambda new: not rereading.obstacles(new))
     else:
         remarks += [f"{event.step.op} raised{times}: {one_line(event.error)}", *_facts(x)]
         fixes = (
@@ -74,7 +76,7 @@ def lost_write(event: Event) -> Note:
 
 def _refusal(x: Operand) -> CannotMerge | None:
     try:
-        view(x.layout, x.layout.sizes if x.wanted is None else x.wanted)
+        view(x.layout, x.wanted if isinstance(x.wanted, tuple) else x.layout.sizes)
     except CannotMerge as refusal:
         return refusal
     return None

@@ -150,11 +150,10 @@ class _Follower:
                 ),
             )
         rereading = Rereading.of(step, x.dtype) if type(x) is Tensor else None
-        if x is None or not rereading or not (needs := rereading.obstacles(x.layout)):
+        if x is None or not rereading or not rereading.obstacles(x.layout):
             return note
         remarks = [
-            f"{call.name} has shape {x.shape}, strides {x.stride()} and offset {x.layout.offset}.",
-            f"This needs {', and '.join(sorted(needs))}.",
+            *rereading.needs(x.layout, call.name),
             *self._pasts.causes_of_lack(x, rereading.obstacles),
         ]
         fixes = rereading.fixes(x.layout, call.operand, partial(self._works, step, x.dtype))

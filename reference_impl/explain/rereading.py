@@ -44,6 +44,13 @@ class Rereading:
         }
         return {need for need, lacking in lacks.items() if lacking}
 
+    def needs(self, layout: Layout, name: str) -> list[str]:
+        sizes, strides, offset = layout
+        return [
+            f"{name} has shape {sizes}, strides {strides} and offset {offset}.",
+            f"This needs {', and '.join(sorted(self.obstacles(layout)))}.",
+        ]
+
     def fixes(self, layout: Layout, x: str, works_on: Callable[[Layout], bool]) -> list[Fix]:
         """The least that makes the same call work on `x`."""
         call = f"{{}}.view({self._new})" if self._new else "torch.view_as_complex({})"

@@ -3,6 +3,7 @@ import gc
 import inspect
 import io
 import random
+import re
 import threading
 import weakref
 from itertools import count
@@ -198,6 +199,35 @@ def test_a_fix_is_in_the_words_of_the_line():
     [note] = raised.value.__notes__
     assert "(randn(2, 3, dtype=torch.float64, device='cpu').t() + 1).reshape(rows)" in note
     assert "No view of it gets nearer to shape (6,)" in note
+
+
+@pytest.mark.parametrize(
+    ("x", "view", "need"),
+    [
+        (randn(4, 4).t(), lambda x: x.view(torch.int16), "a last stride of 1"),
+        (randn(5)[1:], lambda x: x.view(torch.int64), "an offset that is a multiple of 2"),
+        (randn(2, 3), lambda x: x.view(dtype=torch.int64), "a last size that is a multiple of 2"),
+        (randn(3, 5)[:, 1:], lambda x: x.view(torch.float64), "other strides that are multiples"),
+        (randn(()), lambda x: x.view(torch.uint8), "a dimension"),
+        (randn(5)[1:].view(2, 2), lambda x: torch.view_as_complex(x), "an offset"),
+        (randn(2, 3).t(), lambda x: torch.view_as_complex(x), "a last stride of 1"),
+    ],
+)
+def test_a_refused_view_as_another_dtype_gets_its_needs_and_fixes_that_work(x, view, need):
+    with pytest.raises(RuntimeError) as raised, explaining():
+        view(x)
+    [note] = raised.value.__notes__
+    said, _, fixes = note.partition("Fixes:")
+    assert need in said.partition("This needs")[2]
+    codes = re.findall(r"^ +((?:x|torch)\.\S+)", fixes, re.MULTILINE)
+    assert codes
+    assert all(eval(code, {"torch": torch, "x": x}).dtype != x.dtype for code in codes)
+
+
+def test_a_view_that_is_refused_for_its_dtype_is_not_blamed_on_a_layout():
+    with pytest.raises(RuntimeError), explaining() as seen:
+        torch.view_as_complex(torch.arange(6).view(2, 3).t())
+    assert seen.refused_views == []
 
 
 def test_a_layout_from_before_the_block_is_blamed_on_no_line():
