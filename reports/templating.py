@@ -11,6 +11,7 @@ from markupsafe import Markup
 from reports.wording import SIGNATURE, printable
 
 _LONG = re.compile(r"\S{20}")
+_SEAM = re.compile(r"(?<=\.)(?=[^\W\d])|(?<=\w-)(?<!\de-)")  # not inside a number
 
 
 def render(template: str, **context: Any) -> str:
@@ -35,6 +36,6 @@ def _environment() -> Environment:
 
 
 def _breakable(code: str) -> Markup:
-    """What is too long for a phone may go on to the next line after a dot, but not in a number."""
-    parts = re.split(r"\.(?=[^\W\d])", printable(code)) if _LONG.search(code) else [printable(code)]
-    return Markup(".<wbr>").join(parts)
+    """What is too long for a phone may go on to the next line after a dot or a dash."""
+    text = printable(code)
+    return Markup("<wbr>").join(_SEAM.split(text) if _LONG.search(code) else [text])
