@@ -3,6 +3,7 @@ import json
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,21 @@ def test_format_1_is_still_read(sample):
     assert [run.name for run in sample.targets] == ["eager", "compiler", "demo"]
     finding = sample.targets[1].findings[0]
     assert (finding.cause.op, finding.actual_tensors[1].strides) == ("fill_", (2,))
+
+
+def holds(today, old):
+    """Keys may have been added since, but none dropped or changed."""
+    if isinstance(old, dict):
+        return all(key in today and holds(today[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(today) == len(old) and all(map(holds, today, old))
+    return today == old
+
+
+@pytest.mark.parametrize("version", ["1", "2", "2-layers"])
+def test_a_stored_report_opens_whole(version):
+    path = Path(__file__).parents[1] / "fixtures" / f"report-format-{version}.json"
+    assert holds(through_json(stored.load(path)), json.loads(path.read_text()))
 
 
 def test_nothing_is_lost(sample, hostile):
