@@ -1,7 +1,7 @@
 """How a timed search shares its time among kinds of work."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum, auto
 from time import monotonic
@@ -22,15 +22,18 @@ SHARES = {
     Work.BASELINE: 6,
     Work.FAILING: 3,
 }
+# Where nothing is excused, a wrong value on the stand-in is the shortest way to a finding.
+SHARES_WITH_NO_EXCUSE = SHARES | {Work.WRONG_VALUE: 40}
 
 
 class Schedule:
     """A kind pays for the triage of what it finds, so one that keeps failing gets less done."""
 
-    def __init__(self, kinds: Iterable[Work], shortest_turn: float) -> None:
+    def __init__(self, shares: Mapping[Work, int], shortest_turn: float) -> None:
         """A lesser kind waits until its share comes to `shortest_turn` seconds."""
+        self._shares = shares
         self._shortest_turn = shortest_turn
-        self._spent = dict.fromkeys(kinds, 0.0)
+        self._spent = dict.fromkeys(shares, 0.0)
         self._under_way: list[tuple[Work, float]] = []
         self._lock = threading.Lock()
 
@@ -59,4 +62,4 @@ class Schedule:
     def _standing(self, kind: Work) -> float:
         running = sum(monotonic() - since for each, since in self._under_way if each is kind)
         head_start = 0 if kind is Work.USUAL else self._shortest_turn
-        return (self._spent[kind] + running + head_start) / SHARES[kind]
+        return (self._spent[kind] + running + head_start) / self._shares[kind]

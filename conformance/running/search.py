@@ -150,7 +150,8 @@ class Search:
             self.replay(entries)
 
     def _by_turns(self) -> None:
-        schedule = schedule_for(self.checker.profile)
+        excuses = self._with_baseline or self.checker.below.allowed
+        schedule = schedule_for(self.checker.profile, excuses)
         entries = iter(() if self.checker.options.updating else self._entries)
 
         def take(turn: int) -> None:

@@ -8,7 +8,7 @@ from time import monotonic
 from conformance.modes.whole_program import WholeProgram
 from conformance.running.blocks import Block, timed_block
 from conformance.running.checker import Checker
-from conformance.running.schedule import Schedule, Work
+from conformance.running.schedule import SHARES, SHARES_WITH_NO_EXCUSE, Schedule, Work
 from conformance.sources.programs import Seeded
 from conformance.triage.ledger import Line
 from conformance.workers.jobs import Sieve
@@ -24,9 +24,10 @@ _SIEVES = {Work.WRONG_VALUE: Sieve.WRONG_VALUE, Work.FAILING: Sieve.FAILING}
 SHORT_TURN = 0.1  # seconds, after which a turn of a lesser kind starts nothing more
 
 
-def schedule_for(profile: Profile) -> Schedule:
-    kinds = (kind for kind in Work if profile.has_stand_in or kind not in _SIEVES)
-    return Schedule(kinds, profile.batch * SHORT_TURN)
+def schedule_for(profile: Profile, excuses: bool) -> Schedule:
+    shares = SHARES if excuses else SHARES_WITH_NO_EXCUSE
+    apply = {kind: shares[kind] for kind in Work if profile.has_stand_in or kind not in _SIEVES}
+    return Schedule(apply, profile.batch * SHORT_TURN)
 
 
 def steered_block(

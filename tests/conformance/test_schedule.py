@@ -1,20 +1,31 @@
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from conformance.running import schedule
-from conformance.running.schedule import SHARES, Schedule, Work
+from conformance.running.schedule import Work
+from conformance.running.steering import schedule_for
 
 
-def test_a_costly_kind_gets_its_share_of_the_time_and_never_no_turn(monkeypatch):
+@pytest.mark.parametrize(
+    ("has_stand_in", "excuses", "percent"),
+    [
+        (True, True, [80, 4, 7, 6, 3]),
+        (True, False, [59, 29, 5, 4, 2]),
+        (False, False, [86, 0, 8, 6, 0]),
+    ],
+)
+def test_a_costly_kind_gets_its_share_of_the_time_and_never_no_turn(
+    monkeypatch, has_stand_in, excuses, percent
+):
     now, seconds = [0.0], Counter()
     monkeypatch.setattr(schedule, "monotonic", lambda: now[0])
-    plan = Schedule(Work, shortest_turn=0.1)
+    plan = schedule_for(SimpleNamespace(has_stand_in=has_stand_in, batch=1), excuses)
     while now[0] < 2000:
         with plan.turn() as kind:
             cost = 1 if kind is Work.USUAL else 5
             now[0] += cost
         seconds[kind] += cost
     assert next(iter(seconds)) is Work.USUAL
-    shares = {kind: 100 * spent / now[0] for kind, spent in seconds.items()}
-    assert shares == pytest.approx(SHARES, abs=0.5)
+    assert [100 * seconds[kind] / now[0] for kind in Work] == pytest.approx(percent, abs=1)
