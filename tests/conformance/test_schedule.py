@@ -12,8 +12,8 @@ from conformance.running.steering import schedule_for
     ("has_stand_in", "excuses", "percent"),
     [
         (True, True, [80, 4, 7, 6, 3]),
-        (True, False, [59, 29, 5, 4, 2]),
-        (False, False, [86, 0, 8, 6, 0]),
+        (True, False, [58.8, 29.4, 5.1, 4.4, 2.2]),
+        (False, False, [86, 0, 7.5, 6.5, 0]),
     ],
 )
 def test_a_costly_kind_gets_its_share_of_the_time_and_never_no_turn(
@@ -28,4 +28,4 @@ def test_a_costly_kind_gets_its_share_of_the_time_and_never_no_turn(
             now[0] += cost
         seconds[kind] += cost
     assert next(iter(seconds)) is Work.USUAL
-    assert [100 * seconds[kind] / now[0] for kind in Work] == pytest.approx(percent, abs=1)
+    assert [100 * seconds[kind] / now[0] for kind in Work] == pytest.approx(percent, abs=0.5)
