@@ -26,8 +26,8 @@ SHORT_TURN = 0.1  # seconds, after which a turn of a lesser kind starts nothing 
 
 def schedule_for(profile: Profile, excuses: bool) -> Schedule:
     shares = SHARES if excuses else SHARES_WITH_NO_EXCUSE
-    apply = {kind: shares[kind] for kind in Work if profile.has_stand_in or kind not in _SIEVES}
-    return Schedule(apply, profile.batch * SHORT_TURN)
+    usable = {kind: shares[kind] for kind in Work if profile.has_stand_in or kind not in _SIEVES}
+    return Schedule(usable, profile.batch * SHORT_TURN)
 
 
 def steered_block(
