@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from reference_impl.dtypes import bool_
+from reference_impl.errors import Unspecified
 from reference_impl.layout.overlap import may_repeat
 from reference_impl.program import Program, Step
 from reference_impl.program.beyond import Evaluate
@@ -48,7 +49,7 @@ def draw_step(draft: Draft, op: str, invalid: bool) -> Moment | None:
     try:
         step = spell(draft, op, GENERATORS[op](draft))
         return draft.add(step) if draft.vocabulary.writes or not step.writes_to_out else None
-    except Abandon:
+    except (Abandon, Unspecified):  # its arguments may hang on values that nobody knows
         return None
 
 
