@@ -1,7 +1,7 @@
 """Which oracle says what should happen. The rest of the engine sees only the trace."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from reference_impl.program.interpret import Scope
 from reference_impl.program.trace import REFERENCE, Traced, record
 from reference_impl.program.validate import strange_keyword
 from reference_impl.registry import OPS
+from reference_impl.strided import Tensor
 
 _SLOW_FROM = 8192  # elements
 _ARITHMETIC = frozenset(
@@ -39,30 +40,35 @@ class Oracles:
             if self._quick and _is_slow(step, scope):
                 with suppress(*REFUSALS, Unspecified):  # of these the reference knows more
                     return self._with_eager(step, scope)
-            try:
+            with self._or_eager(step, scope):
                 return REFERENCE.call(step, scope)
-            except Unspecified as unspecified:
-                self._defer(unspecified)
         return self._with_eager(step, scope)
 
     def _with_eager(self, step: Step, scope: Scope) -> Any:
         mirror, answer = self._graph or Mirror(self._nudge), None
         if self._graph and _has_a_rule(step):  # eager adds it to the graph, or refuses it
             answer = mirror.ask(step, scope)
-            try:
+            with self._or_eager(step, scope):
                 mirror.pair(answer, result := REFERENCE.call(step, scope))
                 return result
-            except Unspecified as unspecified:
-                self._defer(unspecified)
         require_known(step, scope)
         self.exact = False
         return mirror.adopt(step, scope, answer or mirror.ask(step, scope))
 
-    def _defer(self, unspecified: Unspecified) -> None:
-        """Eager can say how a result rounds, and what comes of a NaN that it made itself."""
-        nan = unspecified.why is Why.UNKNOWN_VALUE and not self.exact
-        if unspecified.why is not Why.INEXACT and not nan:
-            raise unspecified
+    @contextmanager
+    def _or_eager(self, step: Step, scope: Scope) -> Iterator[None]:
+        """Eager can say how a result rounds, and what comes of a NaN that it made itself. It must
+        get an `out` as it was given, though the reference has resized it by then."""
+        outs = [scope[name] for name in step.destinations] if step.writes_to_out else ()
+        given = [(x, x.layout) for x in outs if type(x) is Tensor]
+        try:
+            yield
+        except Unspecified as unspecified:
+            nan = unspecified.why is Why.UNKNOWN_VALUE and not self.exact
+            if unspecified.why is not Why.INEXACT and not nan:
+                raise
+            for x, layout in given:
+                x.layout = layout
 
 
 def _is_slow(step: Step, scope: Scope) -> bool:

@@ -81,13 +81,13 @@ class Mirror:
         written = [self._ours[x.number] for x in answer.written]
         named = (scope[name] for name in step._replace(args=()).operands)
         _require_known(x for x in named if not any(x is y for y in written))
-        if step.op not in BACKWARD and _races(step, scope, written):
-            raise Unspecified(Why.WRITE_ORDER)
         unknown = answer.drew or "empty" in stem(step.op)
         made = [x for x in _leaves(answer.result) if type(x) is Placed]
         made = [x for x in made if x.storage not in self._ours]
         for placed in (*answer.operands, *made):
             self._tensor(placed, answer)
+        if step.op not in BACKWARD and _races(step, scope, written):  # `out` is resized by now
+            raise Unspecified(Why.WRITE_ORDER)
         for placed in (*made, *answer.written):
             self._fill(placed, None if unknown else answer.memory[placed.storage], placed in made)
         return self._value(answer.result, answer)

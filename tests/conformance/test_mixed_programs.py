@@ -14,6 +14,7 @@ from conformance.modes.op_by_op import OpByOp
 from conformance.modes.whole_program import WholeProgram
 from conformance.observe.driver import Driver
 from conformance.oracles.choice import EAGER
+from reference_impl.errors import Why
 from reference_impl.program.parser import parse
 from reference_impl.program.printer import to_python
 from reference_impl.program.stored import from_json, to_json
@@ -154,6 +155,19 @@ def test_rounding_and_ties_are_no_finding(op, function, source):
 def test_a_small_fault_still_shows(op, function, source, kind):
     with pytest.raises(AssertionError, match=f"^{kind} on"):
         assert_conforms(case(source), with_op(op, function))
+
+
+@pytest.mark.parametrize("call", ["torch.mul(x, 0.1, out=y)", "torch.sin(x, out=y)"])
+def test_an_out_that_is_resized_onto_its_operand_has_no_defined_result(call):
+    source = f"x = torch.tensor([3.0, 7.0]); y = x[1:1]; {call}"
+    _, unspecified = OpByOp().trace(case(source)).trace.unspecified
+    assert unspecified.why is Why.WRITE_ORDER
+
+
+def test_an_out_that_is_resized_clear_of_its_operand_is_compared():
+    program = case("x = torch.tensor([3.0, 7.0]); torch.mul(x, 0.1, out=x[2:])")
+    assert not OpByOp().trace(program).trace.unspecified
+    assert_conforms(program, "eager")
 
 
 PLANTED = """
