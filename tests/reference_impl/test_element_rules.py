@@ -74,6 +74,7 @@ VALUES = [
     ("torch.tensor([[1, 3], [3, 0]]).t().argmax()", 1),
     ("a(2, 2).sum(())", 6),
     ("a(2, 3).gather(1, torch.tensor([[2, 0]]))", [[2, 0]]),
+    ("a(2, 2).float().gather(0, a(2, 1).expand(2, 2))", [[0.0, 1.0], [2.0, 3.0]]),
     ("a(4)[2:].as_strided_scatter(a(1) + 9, (1,), (1,), 3)", [2, 9]),
 ]
 
@@ -128,6 +129,7 @@ UNSPECIFIED = [
     ("z(1).conj().imag.copy_(torch.ones(1, dtype=torch.float16))", Why.MISHANDLED),
     ("x = torch.ones(4); x.copy_(x.view(torch.float16)[1:5])", Why.MISHANDLED),
     ("x = a(2); torch.stack([x, x], out=x)", Why.MISHANDLED),
+    ("a(2, 2).float().gather(0, a(2, 1).int().expand(2, 2))", Why.MISHANDLED),
 ]
 
 

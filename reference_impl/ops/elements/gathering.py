@@ -3,7 +3,8 @@
 from itertools import compress
 from typing import Any
 
-from reference_impl.dtypes import bool_, int32, int64
+from reference_impl.dtypes import Kind, bool_, int32, int64
+from reference_impl.errors import Unspecified, Why
 from reference_impl.layout import Layout, wrap_dim
 from reference_impl.layout.core import replaced
 from reference_impl.layout.pointwise import broadcast_shape, stretched
@@ -70,6 +71,8 @@ def gather(
         map(int.__lt__, replaced(sizes, dim), replaced(wanted, dim))
     ):
         raise RuntimeError(f"an index of shape {index.shape} does not fit in shape {x.shape}")
+    if dim == 0 and _misreads_rows(x, index, result.target):
+        raise Unspecified(Why.MISHANDLED)
 
     def values() -> list[Any]:
         _check_positions(x, dim, index, RuntimeError)
@@ -91,6 +94,20 @@ def masked_select(x: Tensor, /, mask: Tensor, *, out: Tensor | None = None) -> T
     result.lay_out(Layout.contiguous((sum(chosen),)))
     source = x.with_layout(stretched(x.layout, shape))
     return result.fill(lambda: list(compress(source.elements(), chosen)))
+
+
+def _misreads_rows(x: Tensor, index: Tensor, out: Tensor | None) -> bool:
+    """With one position for each row, PyTorch copies whole rows of packed floats. An int32 index
+    is packed on the way, yet its first elements are still taken for those of the rows."""
+    sizes, strides, _ = index.layout
+    if index.dtype is not int32 or x.dtype.kind is not Kind.FLOAT or strides[:1] != (1,):
+        return False
+    packed = x.layout.is_contiguous() and (out is None or out.layout.is_contiguous())
+    by_rows = all(step == 0 or size == step == 1 for size, step in zip(sizes[1:], strides[1:]))
+    if not (packed and by_rows and x.numel() and sizes[1:] == x.shape[1:]):
+        return False
+    positions = known_elements(index)
+    return positions[: sizes[0]] != positions[:: len(positions) // sizes[0]]
 
 
 def _check_index_dtype(index: Tensor) -> None:
