@@ -25,6 +25,10 @@ class Precision(NamedTuple):
         """The relative error that needs no further excuse."""
         return self.eps * (2 if self._is_half else 64)
 
+    def worst_sum(self, terms: int) -> float:
+        """The relative error of adding terms of one sign, in the worst order."""
+        return terms * min(self.eps, _EPS["f"]) / 2
+
     @property
     def nudge(self) -> float:
         return self.eps * (1 if self._is_half else 2)

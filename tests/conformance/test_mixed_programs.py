@@ -157,6 +157,29 @@ def test_a_small_fault_still_shows(op, function, source, kind):
         assert_conforms(case(source), with_op(op, function))
 
 
+LONG = "x = torch.arange(14141.0, 14366.0).as_strided((11, 16, 14, 4), (0, 14, 1, 0))\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        LONG + "x.sum()",
+        LONG + "x.mean() - 14000",
+        LONG + "torch.sum(x, (0, 1, 2, 3), out=torch.zeros(()))",
+        "torch.arange(138361.0, 138394.0).as_strided((2, 4461, 4), (20, 0, 2), 3).sum()",
+    ],
+)
+def test_the_order_of_a_long_sum_is_no_finding(source):
+    assert_conforms(case(source), "eager")
+
+
+@pytest.mark.parametrize(("source", "lost"), [("x.contiguous().sum()", 1), ("x.sum()", 2)])
+def test_a_long_sum_that_loses_a_term_or_two_still_shows(source, lost):
+    target = with_op("sum", lambda x: x.flatten()[lost:].sum())
+    with pytest.raises(AssertionError, match=r"^value on"):
+        assert_conforms(case(LONG + source), target)
+
+
 @pytest.mark.parametrize("call", ["torch.mul(x, 0.1, out=y)", "torch.sin(x, out=y)"])
 def test_an_out_that_is_resized_onto_its_operand_has_no_defined_result(call):
     source = f"x = torch.tensor([3.0, 7.0]); y = x[1:1]; {call}"

@@ -86,6 +86,18 @@ def _blend(runs: tuple[Tensor, ...], share: float, chooses: bool) -> Tensor:
     return blend
 
 
+def add_drift(nudged: Tensor, plain: Tensor, real: Tensor, elements: int) -> None:
+    """A layout sets the order of a sum, and like terms round alike, so a long one drifts as no
+    nudge shows. Add what eager's did, if some order of that many terms could drift so far."""
+    if not _is_inexact(plain) or plain.shape != real.shape:
+        return
+    precision = Precision.of(observers.dtype(plain))
+    most = precision.worst_sum(elements // max(plain.numel(), 1))
+    if most > precision.rounding:
+        drift = (real - plain).detach()
+        nudged.data.add_(drift.where(drift.abs() <= most * plain.abs(), 0))
+
+
 def nudge_in_place(x: Tensor, nudge: int) -> None:
     """A result may have been rounded the other way. A zero is left, as it seldom was rounded."""
     if _is_inexact(x):

@@ -19,6 +19,7 @@ from conformance.interface import observers
 from conformance.oracles.messages import Answer, Placed, Question
 from conformance.oracles.on_torch.packed import (
     Packed,
+    add_drift,
     nudge_in_place,
     nudged_outputs,
     on_copies,
@@ -122,6 +123,11 @@ class _Step:
         outputs = twin.outputs
         if nudge := self._question.nudge:
             outputs = nudged_outputs(self._step, self._call, self._scope, twin, nudge)
+        if nudge > 0:  # the opposite nudge goes without, so that a drift never cancels one
+            reals = [*tensors_in(real), *(self._real[name] for name in twin.written)]
+            elements = max(x.numel() for x in tensors_in(self._real))
+            for nudged, plain, as_it_lies in zip(outputs, twin.outputs, reals):
+                add_drift(nudged, plain, as_it_lies, elements)
         values = iter(outputs)
         ours = {id(self._real[name]): x for name, x in self._scope.items()}
 
