@@ -58,12 +58,8 @@ class _Comparison:
             found = self._raised(error) or next(self._differences_so_far(), None)
         else:
             found = next(self._differences(), None)
-        if found and found.kind == "value" and not self._own_op and (culprit := self._culprit()):
-            if self._trial.is_far:
-                raise Untriable(f"some far strides, on which PyTorch's own {culprit} is wrong")
-            found = found._replace(
-                evidence=(found.evidence or Evidence())._replace(culprit=culprit)
-            )
+        if found and found.kind == "value":
+            found = self._after_doubting_pytorch(found)
         layouts = [laid.layout for _, laid in self._trial.layouts]
         classes = {name for layout in layouts for name in classify(layout)} or {"contiguous"}
         self._tally.compared_call(self._trial.op, sorted(classes), bool(error and not found))
@@ -81,11 +77,28 @@ class _Comparison:
             return watched is not None and is_refusal(watched, self._own_op)
         return refused
 
-    def _culprit(self) -> str | None:
-        actual, self._actual = self._actual, self._twins.outcome(self._trial, Doubting)
+    def _after_doubting_pytorch(self, found: Divergence) -> Divergence | None:
+        """PyTorch's own ops explain it, if the call is right once they give packed results."""
+        doubted = self._twins.outcome(self._trial, Doubting)
+        if doubted.error or not (doubted.culprits or doubted.drifters) or self._differs(doubted):
+            return found
+        if not doubted.culprits:
+            self._tally.notes.add(
+                f"{self._trial.op}: in some layouts, PyTorch's own {doubted.drifters[0]} rounds a "
+                "long sum otherwise, so its packed result was used"
+            )
+            return None
+        if self._own_op:
+            return found
+        culprit = doubted.culprits[0]
+        if self._trial.is_far:
+            raise Untriable(f"some far strides, on which PyTorch's own {culprit} is wrong")
+        return found._replace(evidence=(found.evidence or Evidence())._replace(culprit=culprit))
+
+    def _differs(self, outcome: Outcome) -> bool:
+        actual, self._actual = self._actual, outcome
         try:
-            culprits = [] if self._actual.error else self._actual.culprits
-            return culprits[0] if culprits and not any(self._differences()) else None
+            return any(self._differences())
         finally:
             self._actual = actual
 

@@ -7,7 +7,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from conformance.twin.fakes import is_custom_op
 from conformance.twin.steady import outputs_of
-from conformance.twin.tolerance import beyond
+from conformance.twin.tolerance import beyond, coarsest
 from conformance.twin.values import is_strided
 from conformance.twin.watch import Watch
 
@@ -27,12 +27,27 @@ class Doubting(Watch):  # type: ignore[no-untyped-call]
         right = outputs_of(op, op(*packed[0], **packed[1]), *packed)
         pairs = list(zip(right, outputs_of(op, result, args, kwargs)))
         comparable = all(is_strided(got) and got.shape == wanted.shape for wanted, got in pairs)
+        if not pairs or not comparable:
+            return result
         # Only the first is asked, since later ones may be indices of ties.
-        if pairs and comparable and beyond(*pairs[0], _GROSS, None).size:
+        if beyond(*pairs[0], _GROSS, None).size:
             self.culprits.append(str(op.overloadpacket))
-            for wanted, got in pairs:
-                got.copy_(wanted)
+        elif _drifts(*pairs[0], max(x.numel() for x in tensors)):
+            self.drifters.append(str(op.overloadpacket))
+        else:
+            return result
+        for wanted, got in pairs:
+            got.copy_(wanted)
         return result
+
+
+def _drifts(wanted: torch.Tensor, got: torch.Tensor, elements: int) -> bool:
+    """Whether they differ as the order of a long sum explains. On the CPU, a layout can make
+    PyTorch add thousands of terms one by one."""
+    precision = coarsest([wanted.dtype])
+    most = precision.worst_sum(elements // max(wanted.numel(), 1))
+    unusual, impossible = (beyond(wanted, got, by, None).size for by in (precision.rounding, most))
+    return got.is_cpu and bool(unusual) and not impossible
 
 
 def is_pytorchs(fn: Any) -> bool:

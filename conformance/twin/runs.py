@@ -57,6 +57,7 @@ class Outcome:
     strides: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of the results
     dtypes: set[torch.dtype] = field(default_factory=set)  # that its ops computed in
     culprits: list[str] = field(default_factory=list)  # PyTorch's ops that had to be put right
+    drifters: list[str] = field(default_factory=list)  # likewise, but only for their rounding
     needs_steadying: bool = False  # it drew random numbers, or might have overrun a new tensor
 
 
@@ -153,6 +154,7 @@ class Run:
         if watch.too_far or (watch.far and _is_out_of_memory(outcome.error)):
             raise Untriable("far strides, since an op would touch all the memory between them")
         outcome.dtypes, outcome.culprits = watch.dtypes, watch.culprits
+        outcome.drifters = watch.drifters
         outcome.needs_steadying = watch.drew or (watch.allocated and self._room > 1)
         return outcome
 

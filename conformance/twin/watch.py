@@ -25,6 +25,7 @@ class Watch(Steady):  # type: ignore[no-untyped-call]
         self.dtypes: set[torch.dtype] = set()  # of the ops' results
         self.too_far = False  # an op would have touched all the memory between far slices
         self.culprits: list[str] = []  # PyTorch's ops that were found to be wrong
+        self.drifters: list[str] = []  # and those whose long sums were only rounded otherwise
         self.far = far
 
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:

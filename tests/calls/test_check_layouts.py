@@ -313,6 +313,19 @@ def test_a_compiled_function_is_compiled_for_every_layout():
     assert whole(torch.zeros(7)).tolist() == [0] * 7
 
 
+@pytest.mark.parametrize("fn", [torch.sum, lambda x: x.mean() * 3])
+def test_the_drift_of_pytorchs_own_long_sum_is_no_finding(fn):
+    x = torch.full((11, 16, 14, 4), 0.1)
+    assert "rounds a long sum otherwise" in str(check_layouts(fn, (x,), examples=0))
+
+
+def test_that_drift_hides_no_fault_of_its_own_size():
+    def one_term_short(x):
+        return x.sum() - (0 if x.is_contiguous() else 0.1)
+
+    assert "wrong result" in finding(one_term_short, torch.full((11, 16, 14, 4), 0.1))
+
+
 def test_a_sign_that_rounding_picks_among_equal_values_is_no_finding():
     def off_centre(x):  # as if the order of the sum moved it by 16 eps
         return (x.mean(0) * (1 + 2e-6 * (1 if x.stride(0) else -1)) - x[0]).sign()
