@@ -5,19 +5,23 @@ FAST_TARGETS = eager meta fake functionalize refs aot_eager
 SOME_OPS = gather,kron,median,nn.functional.avg_pool3d,nn.functional.gelu,stack
 PARTS = stridecheck-report/parts
 
-.PHONY: report test test-all lint bench
+.PHONY: report test test-all bytecode lint bench
 
 report: $(VENV)/.installed
 	$(BIN)/stridecheck run $(FAST_TARGETS:%=--target %) --time 10 --fail-on never --out $(PARTS)/programs
 	$(BIN)/stridecheck check torch --ops $(SOME_OPS) --fail-on never --out $(PARTS)/samples
 	$(BIN)/stridecheck report $(PARTS)/programs $(PARTS)/samples --fail-on never
 
-test: $(VENV)/.installed
+test: bytecode
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 
 # The tests that `test` leaves out: compilers, other libraries, a browser, and installing.
-test-all: $(VENV)/.installed-all
+test-all: $(VENV)/.installed-all bytecode
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow
+
+# The tests start many processes. Under PYTHONDONTWRITEBYTECODE, each would compile the source anew.
+bytecode: $(VENV)/.installed
+	$(BIN)/python -m compileall -q conformance reference_impl reports strategies stridecheck
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check
