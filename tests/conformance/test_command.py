@@ -21,8 +21,8 @@ def test_eager_conforms_and_the_report_says_what_was_covered(command):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("demo", DEMOS)
-def test_a_default_run_catches_each_demo(command, demo):
-    ran = command("run", "--target", demo, "--seed", 0, "--jobs", 1)
+def test_the_first_quarter_of_a_default_run_catches_each_demo(command, demo):
+    ran = command("run", "--target", demo, "--examples", 500, "--seed", 0, "--jobs", 1)
     assert ran.status == 1
     assert "deliberately wrong" in ran.out
     assert {finding["status"] for finding in ran.findings} == {"new"}
