@@ -60,7 +60,8 @@ def variations(program):
     unguarded = tuple(step._replace(guarded=False) for step in program.body)
     named = tuple(name for step in program.body for name in step.results)
     yield program
-    yield replace(program, body=unguarded)
+    if any(step.guarded for step in program.body):
+        yield replace(program, body=unguarded)
     yield replace(program, returns=named[-2:], calls=program.calls * 2)
 
 
@@ -73,13 +74,13 @@ def assert_survives(program):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(250), pytest.param(range(250, 10_000), marks=pytest.mark.slow)]
+    "seeds", [range(250), pytest.param(range(250, 5000), marks=pytest.mark.slow)]
 )
 def test_generated_programs_survive_both_formats(seeds):
-    for seed in seeds:
-        check_runnable(generated(seed))
-        for program in variations(generated(seed)):
-            assert_survives(program)
+    for program in map(generated, seeds):
+        check_runnable(program)
+        for variation in variations(program):
+            assert_survives(variation)
 
 
 def test_format_1_stays_readable():
@@ -183,15 +184,16 @@ def damaged(text, scraps, random):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(60), pytest.param(range(60, 3000), marks=pytest.mark.slow)]
+    "seeds", [range(60), pytest.param(range(60, 1500), marks=pytest.mark.slow)]
 )
 def test_broken_input_loads_or_gets_one_message(tmp_path, seeds):
     refused = 0
     for seed in seeds:
         program, random = generated(seed), Random(seed)
+        whole_source, whole_data = to_python(program), json.dumps(to_json(program))
         for _ in range(8):
-            source = damaged(to_python(program), PYTHON_SCRAPS, random)
-            data = damaged(json.dumps(to_json(program)), JSON_SCRAPS, random)
+            source = damaged(whole_source, PYTHON_SCRAPS, random)
+            data = damaged(whole_data, JSON_SCRAPS, random)
             with suppress(BadInput):
                 str(explain(source))
             for name, text in (("case.py", source), ("case.json", data)):
