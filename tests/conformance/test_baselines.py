@@ -80,6 +80,7 @@ def test_a_bug_with_all_that_an_entry_needs_and_more_is_new(command, planted):
     assert (ran.status, {f["status"] for f in ran.findings}) == (1, {"known", "new"})
 
 
+@pytest.mark.slow
 def test_an_entry_in_a_plainer_dtype_excuses_a_search_of_another(command, planted):
     planted("if x.storage_offset(): return y.clone()")
     words = (*SEARCH, "--seed", 0, "--baseline", "known.json")
@@ -88,6 +89,7 @@ def test_an_entry_in_a_plainer_dtype_excuses_a_search_of_another(command, plante
     assert (ran.status, max(finding["count"] for finding in ran.findings) > 1) == (0, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "state"), [("pass", "not checked"), (WITH_OFFSET, "stands")])
 def test_a_timed_run_replays_an_entry_when_it_needs_it(
     search, command, planted, monkeypatch, fault, state

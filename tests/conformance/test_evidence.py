@@ -56,6 +56,7 @@ def search(command, folder):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "kind"),
     [
@@ -138,6 +139,7 @@ def test_an_argument_that_an_op_lacks_is_unsupported(command, folder, definition
     assert (ran.status, "unexpected keyword argument 'memory_format'" in ran.out) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["functionalize", "jit_trace", "refs", "meta", "device:cpu"])
 def test_words_in_a_message_excuse_nothing(command, folder, target):
     words = "unsupported operation: more than one element of the written-to tensor; not supported"
@@ -181,6 +183,7 @@ def test_each_reason_is_shown_with_its_count(search):
     assert "rank N &lt;b&gt;" in Path("stridecheck-report/report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ops", "status"), [("flip", 2), ("flip,view", 2), (None, 0)])
 def test_refusals_alone_do_not_check_an_op(search, ops, status):
     ran = search("raise NotImplementedError", ops=ops, examples=64 if ops else 600)

@@ -33,6 +33,7 @@ def test_a_family_is_apart_from_the_op_of_its_name():
     assert {"fill_", "sin_"} <= set(choose_vocabulary(["family:write"]).searched)
 
 
+@pytest.mark.slow
 def test_two_families_leave_out_every_mutation(command, folder):
     run = ("run", "--target", folder("mine.py", IMMUTABLE), "--seed", 1, "--jobs", 1)
     assert (

@@ -39,6 +39,7 @@ def test_the_tutorial_is_short_and_is_the_one_in_the_manual():
     assert source[source.index("def owner") :] in (ROOT / "docs/targets.md").read_text()
 
 
+@pytest.mark.slow
 @needs("numpy")
 def test_numpy_conforms(command):
     ran = command("run", "--target", "numpy", "--examples", 80, *SEARCH)

@@ -52,6 +52,7 @@ def test_a_title_says_the_fault(command, folder, steps, title):
     assert title in command("replay", case, "--target", folder("mine.py", OPS)).out.split("\n")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "ops", "applied"),
     [("functionalize", "unfold,fill_", "functionalize("), ("meta", "copysign", "device('meta')")],
@@ -65,6 +66,7 @@ def test_the_program_shown_runs_on_the_target(command, target, ops, applied):
     assert shown.strip().translate(flat) == finding["actual"].translate(flat)
 
 
+@pytest.mark.slow
 def test_an_out_finding_covers_every_op_that_takes_out(command):
     command("run", "--target", "meta", "--ops", "add,mul,t", "--examples", 400, "--seed", 1)
     report = stored.load("stridecheck-report")

@@ -46,6 +46,7 @@ def failing(ran):
     return [f for f in ran.findings if f["status"] not in ("tolerated", "inherited")]
 
 
+@pytest.mark.slow
 def test_what_is_inherited_is_marked_and_fails_until_it_is_allowed(command, folder):
     run = ("run", "--target", folder("mine.py", LAYERED.format("pass")), *SEARCH)
     ran = command(*run)

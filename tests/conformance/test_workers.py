@@ -19,7 +19,7 @@ SEARCH = ("--ops", "transpose,view", "--examples", 16, "--seed", 0, "--jobs", 1)
     [
         ("os.abort()", "crash", "SIGABRT"),
         ("os._exit(3)", "crash", "status 3"),
-        ("time.sleep(600)", "hang", "still running"),
+        pytest.param("time.sleep(600)", "hang", "still running", marks=pytest.mark.slow),
     ],
 )
 def test_a_death_is_a_reduced_finding_and_the_run_goes_on(command, planted, fault, kind, actual):
