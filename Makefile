@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+SLOW = slow
 BIN = $(VENV)/bin
 FAST_TARGETS = eager meta fake functionalize refs aot_eager
 SOME_OPS = gather,kron,median,nn.functional.avg_pool3d,nn.functional.gelu,stack
@@ -17,7 +18,7 @@ test: bytecode
 
 # The tests that `test` leaves out: compilers, other libraries, a browser, and installing.
 test-all: $(VENV)/.installed-all bytecode
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m '$(SLOW)'
 
 # The tests start many processes. Under PYTHONDONTWRITEBYTECODE, each would compile the source anew.
 bytecode: $(VENV)/.installed

@@ -54,6 +54,7 @@ def opening(page):
 OPENINGS = dict(sorted(block for page in PAGES for block in opening(page)))
 
 
+@pytest.mark.release
 @pytest.mark.slow
 @pytest.mark.parametrize("lines", OPENINGS, ids=lambda lines: lines[0])
 def test_the_first_commands_of_each_page_run_as_written(lines, folder):

@@ -23,6 +23,7 @@ from strategies.choices import seeded
 from strategies.draft import Vocabulary
 from strategies.generate import generate
 
+LONG = (pytest.mark.slow, pytest.mark.release)
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "case-format-1.json"
 FIXTURE_SOURCE = """\
 import torch
@@ -73,9 +74,7 @@ def assert_survives(program):
     assert repr(parse(to_python(program))) == repr(program), to_python(program)
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(250), pytest.param(range(250, 5000), marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("seeds", [range(250), pytest.param(range(250, 10_000), marks=LONG)])
 def test_generated_programs_survive_both_formats(seeds):
     for program in map(generated, seeds):
         check_runnable(program)
@@ -183,9 +182,7 @@ def damaged(text, scraps, random):
     return "".join(tokens)
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(60), pytest.param(range(60, 1500), marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 3000), marks=LONG)])
 def test_broken_input_loads_or_gets_one_message(tmp_path, seeds):
     refused = 0
     for seed in seeds:

@@ -32,7 +32,7 @@ def install(place, *requirements):
     assert Path(where.stdout.strip()).is_relative_to(Path.cwd())
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.release)])
 def test_the_readmes_commands_run(folder, origin):
     if origin == "wheel":
         assert not run(sys.executable, "-m", "build", "--wheel", "-o", "dist", ROOT).returncode
@@ -52,6 +52,7 @@ def test_the_readmes_commands_run(folder, origin):
     assert ran.returncode == 0, ran.stdout
 
 
+@pytest.mark.release
 def test_the_oldest_version_of_each_dependency_works(folder):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     declared = [*project["dependencies"], *project["optional-dependencies"]["numpy"]]
