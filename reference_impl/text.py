@@ -3,21 +3,25 @@
 import json
 import re
 from collections.abc import Iterable
+from functools import partial
+from itertools import islice
 from os import PathLike
 from typing import Any
 
 from reference_impl.errors import BadInput
 
 MAX_FILE_BYTES = 64 * 2**20
+_CHUNK = 2**20  # `read` allocates all that it is asked for
 
 # A JSON string cannot span lines, so a line that starts like this is never data.
-_NOT_JSON = re.compile(r"^[ \t]*(?:#|//|```|~~~).*$", re.MULTILINE)
+NOT_JSON = re.compile(r"^[ \t]*(?:#|//|```|~~~).*$", re.MULTILINE)
 
 
 def read_text(path: str | PathLike[str], most_bytes: int = MAX_FILE_BYTES) -> str:
     try:
         with open(path, "rb") as file:
-            data = file.read(most_bytes + 1)
+            chunks = iter(partial(file.read, _CHUNK), b"")
+            data = b"".join(islice(chunks, most_bytes // _CHUNK + 1))
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise BadInput(f"{path}: cannot be read: {reason}") from None
@@ -44,7 +48,7 @@ def read_json(path: str | PathLike[str], most_bytes: int = MAX_FILE_BYTES) -> An
 
 def parse_json(text: str, origin: str) -> Any:
     """JSON that may be inside a Markdown fence, and may have whole lines of comment."""
-    text = _NOT_JSON.sub("", text)
+    text = NOT_JSON.sub("", text)
     if not text.strip():
         raise BadInput(f"{origin}: the file is empty")
     try:

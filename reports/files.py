@@ -1,12 +1,16 @@
 """Writing a file so that a reader sees the old text or the new, never a part."""
 
+import errno
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from reference_impl.errors import BadInput
 
-__all__ = ["holds", "write_atomically"]
+__all__ = ["NO_ROOM", "holds", "write_atomically"]
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def write_atomically(path: str | Path, text: str) -> None:
@@ -16,6 +20,8 @@ def write_atomically(path: str | Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(_encoded(text))
+        with suppress(OSError):  # there may be no file yet, or no modes on this file system
+            shutil.copymode(path, draft)
         draft.replace(path)
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None

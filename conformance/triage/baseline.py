@@ -1,6 +1,5 @@
 """Baselines: the findings that a team already knows of, each with the case that shows it."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -12,11 +11,11 @@ from conformance.causes.identity import looks_stray
 from conformance.compare.divergence import Example
 from conformance.oracles.choice import EAGER
 from conformance.oracles.leeway import Near
+from conformance.triage.rewriting import rewrite
 from reference_impl.errors import BadInput
 from reference_impl.program.parser import parse
 from reference_impl.text import check_format, read_json, unknown
 from reports.codec import decode, encode
-from reports.files import write_atomically
 from reports.record import KINDS, Report
 from reports.wording import clip
 from strategies.calls.trial import Trial
@@ -108,8 +107,7 @@ class Baseline:
     def save(self, path: str | Path) -> None:
         entries = (entry for entries in self.targets.values() for entry in entries)
         as_first = all(not e.is_of_a_call and e.program().is_modelled for e in entries)
-        data = {"format": 1 if as_first else FORMAT, **encode(self)}
-        write_atomically(path, json.dumps(data, indent=2) + "\n")
+        rewrite(Path(path), {"format": 1 if as_first else FORMAT, **encode(self)})
 
 
 def _with_found(old: list[Entry], gone: set[str], found: Iterable[Addition]) -> Iterable[Entry]:

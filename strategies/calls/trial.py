@@ -73,12 +73,16 @@ class Trial:
             raise BadInput(f"{origin}: {brief(first)} does not name a call")
         try:
             parts = (line.rpartition(":") for line in rest)
-            layouts = tuple((unquote(name), Arrangement.parse(text)) for name, _, text in parts)
+            layouts = tuple((_unescaped(name), Arrangement.parse(text)) for name, _, text in parts)
+            return cls(CallKey(_unescaped(head[1]), head[2], head[3]), layouts, bool(head[4]))
         except ValueError as error:
             raise BadInput(f"{origin}: {error}") from None
-        return cls(CallKey(unquote(head[1]), head[2], head[3]), layouts, bool(head[4]))
 
 
 def _escaped(name: str) -> str:
     """A name may hold a dict's key, and so anything at all."""
-    return quote(name, safe="[]'<>@()")
+    return quote(name, safe="[]'<>@()", errors="surrogatepass")
+
+
+def _unescaped(text: str) -> str:
+    return unquote(text, errors="surrogatepass")

@@ -7,6 +7,7 @@ from conformance.loading.by_name import BUILT_IN
 from conformance.running import clock
 from conformance.triage.baseline import Addition, Baseline, Entry, load_baseline
 from conformance.triage.judge import Judge
+from reference_impl.text import read_json
 from reports.record import Report, TargetRun
 
 SEARCH = ("run", "--target", "planted.py", "--ops", "transpose", "--examples", 48, "--jobs", 1)
@@ -143,3 +144,24 @@ def test_the_builtin_baseline_parses_and_excuses_nothing_on_eager():
     baseline = load_baseline("builtin")
     assert set(baseline.targets) == {*BUILT_IN, "torch"} - {"eager", "device", "demo"}
     assert all(entry.program().body for listed in baseline.targets.values() for entry in listed)
+
+
+def test_an_update_keeps_all_that_people_add_to_the_file(search):
+    data = {"owner": "équipe", **json.loads(Path("known.json").read_text())}
+    data["targets"]["planted.py"][0] |= {"note": "é", "ticket": {"id": 7}}
+    text = json.dumps(data, indent=4, ensure_ascii=False)
+    text = "// Ours.\n" + text.replace('"ticket"', '# Asked in May.\n"ticket"') + "\n// The end.\n"
+    (shared := Path("shared.json")).write_text(text)
+    shared.chmod(0o640)
+    Path("known.json").unlink()
+    Path("known.json").symlink_to(shared)
+    search(WITH_OFFSET, "--update-baseline")
+    assert shared.read_text() == text
+    search(WITH_OFFSET + WITH_RANK_3, "--update-baseline")
+    assert (Path("known.json").is_symlink(), shared.stat().st_mode & 0o777) == (True, 0o640)
+    text, after = shared.read_text(), read_json(shared)
+    assert text.startswith('// Ours.\n{\n  "owner": "équipe"')
+    assert text.endswith("}\n// The end.\n")
+    assert text.partition("# Asked in May.")[2].split()[0] == '"ticket":'
+    assert data["targets"]["planted.py"][0] in after["targets"]["planted.py"]
+    assert len(after["targets"]["planted.py"]) == 2

@@ -3,6 +3,7 @@ import json
 import random
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -97,3 +98,11 @@ def test_a_damaged_report_is_refused_or_rendered(sample, tmp_path):
 def test_jinja_waits_until_a_page_is_rendered():
     code = "import sys, reports.output, reports.picture; sys.exit('jinja2' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_reading_a_small_report_asks_for_little_memory():
+    tracemalloc.start()
+    stored.load(Path(__file__).parents[1] / "fixtures" / "report-format-2.json")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**23
