@@ -21,7 +21,6 @@ from conformance.running.schedule import Schedule, Work
 from conformance.running.steering import SHORT_TURN, Ration, schedule_for, steered_block
 from conformance.sources.programs import Stretch
 from conformance.triage.baseline import Addition, Entry
-from conformance.triage.confirm import misleads_eager
 from conformance.triage.judge import Judge
 from conformance.triage.ledger import Line
 from conformance.triage.upstream import linked
@@ -199,12 +198,7 @@ class Search:
         """Each failure counts as unjudged from now until it has been triaged."""
         pool, harvest, stalled = self.checker.pool, Harvest(), False
         try:
-            taken = screen(pool, stretch, how, harvest)
-            for sighting in list(harvest.sightings):
-                if op := misleads_eager(pool, sighting.failure.program):
-                    harvest.sightings.remove(sighting)
-                    harvest.tally.notes.add(f"programs in which eager's own {op} goes wrong")
-            return taken, harvest.sightings
+            return screen(pool, stretch, how, harvest), harvest.sightings
         except OutOfTime as cut_off:
             stalled = self._clock.looks_stalled(cut_off.busy_for)
             raise

@@ -11,7 +11,6 @@ from conformance.triage.upstream import linked
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
 from conformance.workers.screening import Sighting
-from reference_impl.registry import OPS
 from strategies.calls.choice import TORCH, target_in
 
 EAGER = Spec("eager")  # without the user's imports, which may have patched torch
@@ -82,20 +81,6 @@ class Confirmer:
             if room := mode.block * _BLOCKS_RECALLED - len(past):
                 past[:0] = [case.program for case in source.cases(indexes[-room:], mode)]
         return tuple(past)
-
-
-def misleads_eager(pool: Pool, program: Example) -> str | None:
-    """The op at which eager differs from its own result on packed copies, if it does. Eager is the
-    oracle of a program that has an op with no rule, so such a one says nothing of a target."""
-    if pool.profile.of_calls or pool.name == "eager" or program.is_modelled:
-        return None
-    finding = pool.examine(program, spec=EAGER)[1]
-    trips = finding and finding.cause.kind == "raises" and finding.cause.op not in OPS
-    return (
-        finding.cause.op
-        if finding and (trips or finding.cause.kind in ("value", "crash"))
-        else None
-    )
 
 
 def attributed(pool: Pool, finding: Finding) -> Finding:

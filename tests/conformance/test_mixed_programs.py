@@ -263,8 +263,9 @@ def test_a_script_passes_once_only_rounding_is_left(command, folder):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="this is 2.13.0's bug")
-def test_eagers_own_bug_is_not_held_against_a_target(command):
+def test_a_failure_that_eager_shares_is_reported_as_such(command):
     ran = command(
         "run", "--target", "device:cpu", "--ops", "median", "--examples", 300, "--seed", 1
     )
-    assert (ran.status, "eager's own median goes wrong" in ran.out) == (0, True)
+    found = {(finding["op"], finding["status"]) for finding in ran.findings}
+    assert (ran.status, found) == (1, {("median", "eager too")})
