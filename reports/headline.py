@@ -15,6 +15,8 @@ _PHRASES = {
     Verdict.CONFORMS: ("conforms", "conform"),
 }
 _TARGETS_NAMED = 6
+_UNFINISHED = "Partial report: the search did not finish."
+_SUPERSEDED = "This report is of an earlier run. The latest one in its folder has written none."
 
 
 def headline(report: Report) -> str:
@@ -36,6 +38,8 @@ def last_line(report: Report, status: int, excuse: str = "") -> str:
 
 def _sentences(report: Report) -> list[str]:
     """The worst first. The demos are set apart, since they are meant to fail."""
+    if report.superseded:
+        return ["the latest run did not finish."]
     real = [run for run in report.targets if not run.demo]
     demos = [run for run in report.targets if run.demo]
     clauses = []
@@ -76,7 +80,7 @@ def _amount(report: Report) -> str:
 
 def warnings(report: Report) -> list[str]:
     """What a reader must know before trusting the verdict, and what they should act on."""
-    found = ["Partial report: the search did not finish."] if report.partial else []
+    found = [_SUPERSEDED if report.superseded else _UNFINISHED] if report.partial else []
     gaps: dict[str, list[str]] = {}
     for run in report.targets:
         for gap in run.missing_shards:

@@ -21,6 +21,8 @@ def render(report: Report, names: Names, folder: Path = Path()) -> str:
         suite = SubElement(root, "testsuite", name="stridecheck")
         for warning in warnings:
             _test(suite, warning, "skipped", warning)
+    if report.partial and report.targets:
+        _test(suite, "the run finished", "error", warnings[0])
     if not report.targets:
         suite = SubElement(root, "testsuite", name="no target")
         _test(suite, "something was checked", "error", headline.headline(report))
@@ -28,6 +30,7 @@ def render(report: Report, names: Names, folder: Path = Path()) -> str:
         element.set("tests", str(len(element.findall(".//testcase"))))
         for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             element.set(total, str(len(element.findall(f".//{tag}"))))
+    del root.attrib["skipped"]  # Jenkins' schema has it only on a suite
     indent(root)
     declaration = '<?xml version="1.0" encoding="utf-8"?>'
     return f"{declaration}\n{wording.SIGNATURE}\n{tostring(root, encoding='unicode')}\n"

@@ -4,17 +4,20 @@ import json
 import os
 import re
 import tempfile
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from reference_impl.errors import BadInput
 from reference_impl.text import read_json
 from reports import junit, markdown, page, stored
-from reports.files import holds, write_atomically
+from reports.files import NO_ROOM, holds, write_atomically
 from reports.finding_files import finding_files, name_findings
 from reports.record import Report
+from reports.verdict import exit_status
 from reports.wording import SIGNATURE
 
-__all__ = ["prepare", "write"]
+__all__ = ["prepare", "withdraw_pass", "write"]
 
 _RENDERERS = {"junit.xml": junit.render, "report.md": markdown.render, "report.html": page.render}
 _ADVICE = "move it, or choose another folder for the report"
@@ -26,11 +29,24 @@ def prepare(directory: str | Path) -> None:
     _prepare(Path(directory))
 
 
+def withdraw_pass(directory: str | Path) -> None:
+    """A run has begun. However it ends, an earlier pass must not be taken for its result."""
+    record = Path(directory, stored.FILE_NAME)
+    with suppress(BadInput):  # `prepare` will say what is wrong with the folder
+        if not exit_status(earlier := stored.load(record)):
+            try:
+                write(replace(earlier, partial=True, superseded=True), directory)
+            except (BadInput, OSError):  # the disk may be full
+                for path in [record, *(Path(directory, name) for name in _RENDERERS)]:
+                    if path == record or _signed(path):
+                        path.unlink()
+
+
 def write(report: Report, directory: str | Path) -> None:
     """Write the report and every rendering of it, in place of any earlier one."""
     directory = Path(directory)
     # In this order, every case and script of ours is listed in report.json at every moment.
-    for path in _prepare(directory):
+    for path in [*_prepare(directory), *(directory / name for name in _RENDERERS)]:
         path.unlink(missing_ok=True)
     names = name_findings(report, directory)
     data = stored.to_json(report, names)
@@ -60,6 +76,8 @@ def _make_writable(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
+        if error.errno in NO_ROOM:  # the search is still worth it, as its findings are printed
+            return
         why = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
         raise BadInput(f"cannot write the report to {folder}: {why}") from None
 

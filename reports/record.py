@@ -254,6 +254,7 @@ class Report:
     targets: list[TargetRun]
     commands: tuple[str, ...] = ()  # how the runs were started
     partial: bool = False  # interrupted, or stopped by an error, before the search ended
+    superseded: bool = False  # it passed, but a later run began in its folder; so it is partial
 
 
 def _gaps(present: set[int], total: int) -> str:

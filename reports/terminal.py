@@ -62,32 +62,36 @@ def summary(report: Report, directory: str | Path) -> str:
     )
 
 
-def summary_lines(report: Report, directory: str | Path) -> Lines:
-    """What ends a run, but for its last line, once the report has been written to `directory`."""
-    directory = Path(directory)
+def summary_lines(report: Report, written_to: str | Path | None) -> Lines:
+    """What ends a run, but for its last line. With no report to turn to, every finding is whole."""
+    directory = None if written_to is None else Path(written_to)
     entries = worst_first(report, name_findings(report, directory))
     failing = [entry for entry in entries if entry.finding.fails]
-    for entry in failing[:_SHOWN_WHOLE]:
+    whole = _SHOWN_WHOLE if directory else len(failing)
+    for entry in failing[:whole]:
         yield from _whole(report, entry, directory)
-    if rest := failing[_SHOWN_WHOLE:]:
+    if rest := failing[whole:]:
         yield from _table(report, rest)
     yield []
     for run in report.targets:
         yield from _target(report, run)
     yield []
     yield from ([Span(warning, "warning")] for warning in headline.warnings(report))
-    yield [Span(f"Report: {one_line(str(directory / 'report.html'), 4096)}")]
+    if directory:
+        yield [Span(f"Report: {one_line(str(directory / 'report.html'), 4096)}")]
 
 
-def _whole(report: Report, entry: Entry, directory: Path) -> Lines:
+def _whole(report: Report, entry: Entry, directory: Path | None) -> Lines:
     _, run, finding, name = entry
     lines = wording.program(finding).split("\n")
-    if len(lines) > _PROGRAM_LINES:
+    if directory and len(lines) > _PROGRAM_LINES:
         cut = f"# {counted(len(lines) - _PROGRAM_LINES, 'line')} before these are in the report"
         finding = replace(finding, applied="\n".join([cut, *lines[-_PROGRAM_LINES:]]))
     title, _, body = finding_text(wording.label(report, run), finding).partition("\n")
     yield from ([], [Span(title, "id")], [Span(body)])
-    yield [Span(printable(_labelled("replay", replay_command(run, finding, directory, name))))]
+    if directory or finding.replay:  # any other needs its case file
+        replay = replay_command(run, finding, directory or Path(), name)
+        yield [Span(printable(_labelled("replay", replay)))]
 
 
 def _table(report: Report, entries: Sequence[Entry]) -> Lines:

@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import signal
 import zlib
 from collections.abc import Generator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,11 @@ import pytest
 
 from conformance.loading.name_clashes import shadowed
 from conformance.running.session import environment
+from conformance.settings.project_file import report_folder
 from conformance.settings.schema import SETTINGS, read_settings
 from conformance.suite.state import RUN, STATE, Sent, State
 from conformance.triage.baseline import Addition, left_out
+from conformance.workers import stopping
 from reference_impl.errors import BadInput
 from reports import output
 from reports.codec import decode
@@ -59,6 +63,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash[STATE] = state
     config.add_cleanup(state.close)
     if not from_controller:
+        config.add_cleanup((signals := ExitStack()).close)
+        signals.enter_context(stopping.handled_by(signal.default_int_handler))
         config.pluginmanager.register(_Controller(config, state))
 
 
@@ -78,6 +84,8 @@ def _state(config: pytest.Config, given: dict[str, Any]) -> State:
             f"your module {clash[0]!r} has the name of one of the suite's packages, so your tests "
             "would import the wrong one. Run the suite in a pytest call of its own"
         )
+    if out := report_folder(given["out"], default=""):  # without one, a pass writes no report
+        output.withdraw_pass(out)
     updating = config.getoption(PREFIX + "update-baseline")
     rerun = any(config.getoption(name, False) for name in ("lf", "failedfirst", "stepwise"))
     state = State.asked_for(read_settings(given), given, updating, rerun)
@@ -135,6 +143,7 @@ class _Controller:
             self._additions.setdefault(run.name, []).extend(found.additions)
             add_run(self._runs.setdefault(run.name, TargetRun(run.name)), run)
 
+    @stopping.deferred()
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         state = self._state
         if self._broken:
@@ -147,19 +156,17 @@ class _Controller:
         )
         command = " ".join(["pytest", *map(str, self._config.invocation_params.args)])
         report = Report(environment(), runs, (command,), partial=stopped)
-        if (
-            state.out
-            or self._broken
-            or any(finding.fails for run in runs for finding in run.findings)
-        ):
-            try:
+        fails = any(finding.fails for run in runs for finding in run.findings)
+        try:
+            if state.out or self._broken or fails:
                 output.write(report, state.folder)
                 self._lines.append(f"Report: {Path(state.folder, 'report.html')}")
-            except BadInput as bad:
-                self._lines.append(f"stridecheck: {bad}")
-        if state.update and not stopped:
-            state.options.baseline.updated(report, self._additions).save(state.update)
-            self._lines += [f"Baseline: {state.update}", *left_out(report)]
+            if state.update and not stopped:
+                state.options.baseline.updated(report, self._additions).save(state.update)
+                self._lines += [f"Baseline: {state.update}", *left_out(report)]
+        except BadInput as bad:
+            self._lines.append(f"stridecheck: {bad}")
+            session.exitstatus = 2
         self._lines += warnings(report)
         status = exit_status(
             report, updating=bool(state.update), never=state.options.fail_on == "never"

@@ -1,4 +1,4 @@
-"""What an error says if it turns a layout down, and if it is a view that could not be made."""
+"""What an error says if it turns a layout down, if a view cannot be made, and if memory ran out."""
 
 import re
 
@@ -9,3 +9,12 @@ LAYOUT = re.compile(
     re.IGNORECASE,
 )
 VIEW = re.compile("view size is not compatible|Cannot view a tensor with shape")
+_NO_MEMORY = re.compile("(can't|Cannot) allocate memory|bad_alloc|out of memory")
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Cleaning up after it may have raised another error."""
+    if error is None:
+        return False
+    said = isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
+    return said or is_out_of_memory(error.__context__)

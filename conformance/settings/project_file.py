@@ -28,9 +28,11 @@ def saved_settings() -> dict[str, Any]:
     return {key.replace("_", "-"): value for key, value in table.items()}
 
 
-def report_folder(given: str | None) -> str:
+def report_folder(given: str | None, default: str = DEFAULT_OUT) -> str:
     """The `out` setting alone."""
-    out = saved_settings().get("out", DEFAULT_OUT) if given is None else given
+    out = saved_settings().get("out") if given is None else given
+    if out is None:
+        return default
     if not isinstance(out, str) or not out:
         where = f"{PROJECT_FILE}: " if given is None else "--"
         raise BadInput(f"{where}out must be some text, not {brief(out)}")

@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 
 from conformance.loading.by_name import bundled_modules
 from conformance.oracles import channel
+from conformance.workers import stopping
 from conformance.workers.main_loop import environment, serve_oracle
 from strategies.calls.choice import target_in
 
 _PRELOADED = ("torch", *(f"conformance.workers.{name}" for name in ("main_loop", "screening")))
+_LONGEST_FOLDER = 64  # bytes, since a socket's whole path may have about 100
 
 
 class Server(NamedTuple):
@@ -53,14 +55,17 @@ def _start(modules: list[str]) -> Server:
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return Server(multiprocessing.get_context("spawn"), scratch)
-    from multiprocessing import forkserver, util
+    from multiprocessing import forkserver, resource_tracker
 
-    util.get_temp_dir()  # the server's socket must not be in the scratch folder
+    _make_socket_folder()
+    atexit.register(stopping.ignore)  # so that both folders do go
     forkserver.set_forkserver_preload(modules)
     saved = dict(os.environ)
     os.environ.update(environment(scratch), PYTHONSAFEPATH="1", PYTHONWARNINGS="ignore")
     try:
-        forkserver.ensure_running()
+        for helper in (resource_tracker, forkserver):  # a stopped run needs them for its report
+            with stopping.blocked():
+                helper.ensure_running()
     finally:
         os.environ.clear()
         os.environ.update(saved)
@@ -68,6 +73,18 @@ def _start(modules: list[str]) -> Server:
     oracle = partial(_oracle, context, scratch)
     channel.reach_at(oracle)
     return Server(context, scratch, oracle)
+
+
+def _make_socket_folder() -> None:
+    """It is apart from the scratch folder, which the server will take for its temporary one."""
+    from multiprocessing import util
+
+    usual = tempfile.gettempdir()
+    tempfile.tempdir = usual if len(os.fsencode(usual)) <= _LONGEST_FOLDER else "/tmp"
+    try:
+        util.get_temp_dir()
+    finally:
+        tempfile.tempdir = usual
 
 
 def _oracle(context: Any, scratch: str) -> str:

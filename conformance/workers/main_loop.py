@@ -22,8 +22,12 @@ from conformance.loading.by_name import Loaded, load
 from conformance.observe.driver import Driver, Unusable
 from conformance.observe.heartbeat import Heartbeat
 from conformance.oracles import channel
+from conformance.oracles.refusal_words import is_out_of_memory
+from conformance.privacy import hide
+from conformance.workers import stopping
 from reference_impl import versions
 from reference_impl.errors import BadInput
+from reports.files import NO_ROOM
 from reports.record import KINDS
 from strategies.calls.choice import target_in
 
@@ -94,10 +98,19 @@ def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str, oracle: str | 
             error = BadInput(str(bad))
         except Unusable as unusable:
             error = unusable
-        except Exception:
-            error = InternalError(traceback.format_exc())
+        except Exception as fault:
+            error = _explained(fault, spec)
         limit = limit or _peak_memory() + _MOST_GROWTH
         pipe.send((result, error, _peak_memory() > limit))
+
+
+def _explained(fault: Exception, spec: Spec) -> Exception:
+    """A machine that is too small is no bug of ours."""
+    if is_out_of_memory(fault):
+        return BadInput(f"ran out of memory on {spec.name}; use fewer --jobs, or smaller tensors")
+    if isinstance(fault, OSError) and fault.errno in NO_ROOM:
+        return BadInput(f"the temporary folder is full: {fault.strerror}")
+    return InternalError(hide(traceback.format_exc()))
 
 
 def _driver(spec: Spec, heartbeat: Heartbeat) -> Driver:
@@ -162,6 +175,7 @@ def _isolate(scratch: str) -> None:
         import resource
 
         os.setsid()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, stopping.SIGNALS)  # the server has them blocked
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 

@@ -140,11 +140,11 @@ class Pool:
         This works on a closed pool too, since a run that was stopped still has a report.
         """
         written = []
-        with closing(Worker(self._spec)) as worker:
+        with closing(Worker(self._spec, reporting=True)) as worker:
             for finding in findings:
                 try:
                     written.append(worker.call(None, write_up_with_script, finding))
-                except (BadInput, Died, InternalError) as error:
+                except (BadInput, Died, InternalError, KeyboardInterrupt, OSError) as error:
                     written.append(
                         write_up_without_script(self.name, self.profile.mode, finding, error)
                     )

@@ -15,6 +15,7 @@ from conformance.compare.divergence import Divergence
 from conformance.observe.driver import Driver, Unusable
 from conformance.observe.heartbeat import Heartbeat, Position
 from conformance.sources.programs import Stretch
+from conformance.workers import stopping
 from conformance.workers.fork_server import fork_server
 from conformance.workers.main_loop import Spec, serve
 from reference_impl.errors import BadInput
@@ -51,8 +52,10 @@ class Closed(Exception):
 class Worker:
     """Starts when first called, and again after each death."""
 
-    def __init__(self, spec: Spec, own_caches: bool = False) -> None:
-        """With `own_caches`, nothing that another process compiled is served to this one."""
+    def __init__(self, spec: Spec, own_caches: bool = False, reporting: bool = False) -> None:
+        """With `own_caches`, nothing that another process compiled is served to this one. One that
+        is `reporting` goes on when the run is asked to stop."""
+        self._reporting = reporting
         self.deadline = inf  # by the monotonic clock
         self.history: tuple[Stretch, ...] = ()  # what its present process has screened
         self._spec = spec
@@ -72,6 +75,7 @@ class Worker:
         """Do a job. `timeout` limits each stretch that is spent in the target, not the job."""
         if monotonic() > self.deadline:
             raise OutOfTime
+        stopping.raise_if_asked(self._reporting)
         try:
             if self._process is None:
                 self._start()
@@ -133,6 +137,7 @@ class Worker:
         process = self._process
         try:
             while not self._pipe.poll(0.1):
+                stopping.raise_if_asked(self._reporting)
                 if process is None or not process.is_alive():  # its child may hold the pipe open
                     raise EOFError
                 if timeout and self._heartbeat.busy_for > timeout:

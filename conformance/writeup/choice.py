@@ -8,6 +8,7 @@ from conformance.modes.calls import Calls
 from conformance.modes.choice import mode_of
 from conformance.modes.interface import AnyMode
 from conformance.observe.driver import Driver
+from conformance.privacy import hide
 from conformance.writeup.call import write_up_call
 from conformance.writeup.program import write_up
 from conformance.writeup.program_script import repro_script
@@ -40,11 +41,11 @@ def write_up_with_script(driver: Driver, finding: Finding) -> record.Finding:
 
 
 def write_up_without_script(
-    name: str, mode: AnyMode, finding: Finding, error: Exception
+    name: str, mode: AnyMode, finding: Finding, error: BaseException
 ) -> record.Finding:
     """The finding must reach the report even if its target can no longer be loaded."""
-    why = f"stridecheck could not write this script, so replay the case: {error}"
-    script = f"raise SystemExit({why!a})\n"
+    why = f"stridecheck could not write this script, so replay the case: {str(error) or 'stopped'}"
+    script = f"raise SystemExit({hide(why)!a})\n"
     if isinstance(mode, Calls):
         return write_up_call(name, finding, script)
     return write_up(name, mode, finding, lambda *_: (script, ""))

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn, TextIO
 
+from conformance.workers import stopping
 from reference_impl.errors import BadInput
 
 # For each command: what it does, and an example.
@@ -37,11 +38,11 @@ class _Parser(argparse.ArgumentParser):
         raise BadInput(f"{message} (see `{self.prog} --help`)")
 
 
+@stopping.handled_by(signal.default_int_handler)
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as when CI cancels
     try:
         # What follows a script's name is its own, even `--` or a prefix of one of our options.
         ours = argv.index("--run") + 2 if argv[:1] == ["explain"] and "--run" in argv else len(argv)
@@ -57,14 +58,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         _complain(f"stridecheck: {error}")
     except KeyboardInterrupt:
         _complain("stridecheck: interrupted")
+    except MemoryError:
+        _complain("stridecheck: ran out of memory")
     except Exception:  # status 1 must always mean a finding
         import traceback
 
         _complain(
             f"{traceback.format_exc()}stridecheck: this is a bug in stridecheck; please report it"
         )
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     return 2
 
 

@@ -7,11 +7,13 @@ from pathlib import Path
 import msgspec
 
 from conformance.settings.options import Options
+from conformance.settings.project_file import report_folder
 from conformance.settings.schema import SETTINGS, Settings, read_settings
 from conformance.triage.confirm import attributed
 from conformance.workers.fork_server import fork_server
 from conformance.workers.pool import Pool
 from reference_impl.errors import BadInput
+from reports.output import withdraw_pass
 from reports.terminal import Span, finding_text
 from reports.verdict import Verdict, status_of
 from reports.wording import one_line
@@ -66,6 +68,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _read(args: argparse.Namespace) -> tuple[Settings, Options]:
+    if args.only is None:
+        withdraw_pass(report_folder(args.out))
     settings = read_settings(vars(args), _SETTINGS, unsaved=_OWN_MEANINGS)
     if not 0 <= (args.examples or 0) <= MOST_EXAMPLES:
         raise BadInput(f"--examples must be a whole number from 0 to {MOST_EXAMPLES:,}")

@@ -6,10 +6,12 @@ import sys
 from conformance.modes.op_by_op import OpByOp
 from conformance.running.blocks import Block
 from conformance.running.search import Search
+from conformance.settings.project_file import report_folder
 from conformance.settings.schema import read_settings
 from conformance.sources.programs import Enumerated
 from conformance.workers.fork_server import fork_server
 from reference_impl.errors import BadInput
+from reports.output import withdraw_pass
 from reports.verdict import exit_status
 from strategies.enumeration import SCOPES
 from stridecheck.cli.options import add_settings
@@ -29,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    withdraw_pass(report_folder(args.out))
     settings = read_settings(vars(args), _SETTINGS)
     fork_server(settings.targets)  # reading a baseline may need eager
     options, scope = settings.options(), SCOPES[args.scope]

@@ -1,6 +1,7 @@
 """`stridecheck report`. It must work where only Jinja is installed."""
 
 import argparse
+from pathlib import Path
 
 from conformance.settings.project_file import report_folder
 from reports import output, stored
@@ -19,7 +20,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    report, out = merge(stored.load(folder) for folder in args.reports), report_folder(args.out)
+    out = report_folder(args.out)
+    own = {Path(out).resolve(), Path(out, stored.FILE_NAME).resolve()}
+    if own.isdisjoint(Path(given).resolve() for given in args.reports):
+        output.withdraw_pass(out)
+    report = merge(stored.load(folder) for folder in args.reports)
     report.commands = report.commands or (args.command,)
     output.write(report, out)
     never = args.fail_on == "never"

@@ -2,8 +2,10 @@
 
 import argparse
 
+from conformance.settings.project_file import report_folder
 from conformance.settings.schema import SETTINGS, read_settings
 from conformance.workers.fork_server import fork_server
+from reports.output import withdraw_pass
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import seeded_search
 
@@ -14,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    withdraw_pass(report_folder(args.out))
     settings = read_settings(vars(args))
     fork_server(settings.targets)  # reading a baseline may need eager
     options = settings.options(args.update_baseline)

@@ -8,6 +8,7 @@ from conformance.settings.options import Options
 from conformance.settings.project_file import DEFAULT_OUT
 from conformance.settings.schema import Settings
 from conformance.triage.baseline import left_out
+from conformance.workers import stopping
 from reference_impl.errors import BadInput
 from reports import headline, output
 from reports.record import Report
@@ -58,13 +59,23 @@ def search_and_report(
     report = session.report
     report.commands = (command,)
     failed = True
-    try:
-        with showing_progress() as watch:
-            session.run(search_with, watch)
-        failed = False
-    finally:
-        if report.targets or not failed:  # a target that cannot load leaves an earlier report be
-            output.write(report, out)
-            for line in summary_lines(report, out):
-                say(*line)
+    with stopping.deferred():
+        try:
+            with showing_progress() as watch:
+                session.run(search_with, watch)
+            failed = False
+        finally:
+            if report.targets or not failed:  # a target that cannot load leaves earlier findings be
+                _publish(report, out)
     return session
+
+
+def _publish(report: Report, out: str) -> None:
+    """The disk may be full, or the terminal gone. The other still gets the findings."""
+    written = None
+    try:
+        output.write(report, out)
+        written = out
+    finally:
+        for line in summary_lines(report, written):
+            say(*line)

@@ -116,6 +116,16 @@ def test_junit_fails_only_what_fails_the_run(sample, rendered):
     assert passed == sample.targets[0].ops.keys()
 
 
+def test_junit_has_only_the_totals_that_jenkins_allows(sample, rendered):
+    root = ElementTree.fromstring(rendered(sample, "junit.xml"))
+    assert root.attrib.keys() == {"name", "tests", "failures", "errors"}
+
+
+def test_junit_does_not_pass_an_unfinished_run(sample, rendered):
+    sample.targets, sample.partial = sample.targets[:1], True
+    assert ElementTree.fromstring(rendered(sample, "junit.xml")).get("errors") == "1"
+
+
 def test_the_matrix_tells_the_states_apart(sample):
     cells = matrix.column(sample.targets[1], matrix.ops_by_family(sample))
     states = {
