@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from conformance.compare.divergence import Divergence
 from conformance.observe.driver import Driver, torch_class
+from conformance.privacy import hide
 
 
 def compare_errors(
@@ -15,5 +16,5 @@ def compare_errors(
     if expected is not None and torch_class(expected) in map(driver.error_class, raised):
         return None
     wanted = expected and f"{torch_class(expected)}: {expected}"
-    got = f"{driver.error_class(raised[-1])}: {raised[-1]}" if raised else None
+    got = f"{driver.error_class(raised[-1])}: {hide(str(raised[-1]))}" if raised else None
     return Divergence("error-type" if wanted and got else "raises", "error", wanted, got)

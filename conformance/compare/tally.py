@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal, Protocol
 
+from conformance.privacy import hide
 from reference_impl.layout.classes import classify
 from reference_impl.program.trace import Moment
 from reports.record import OpTally, TargetRun
@@ -53,7 +54,7 @@ class Tally:
         """Count the reason, without what varies from one call to the next."""
         while inner := getattr(error, "inner_exception", None):  # a compiler wraps its back end's
             error = inner
-        line = _NUMBERS.sub("N", str(error).strip().partition("\n")[0])
+        line = _NUMBERS.sub("N", hide(str(error)).strip().partition("\n")[0])
         self.reasons[clip(f"{who}{type(error).__name__}: {line}".removesuffix(": "), 200)] += 1
 
     def add(self, other: "Tally") -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,6 @@ from conformance.writeup.call import write_up_call
 from reference_impl.errors import BadInput
 from reports.terminal import finding_text
 from reports.wording import counted, one_line
-from strategies.calls.plan import Outline
 from strategies.calls.trial import Trial
 
 
@@ -57,7 +57,8 @@ def check_layouts(
     """Raise AssertionError if `fn(*args, **kwargs)` depends on how its tensors lie in memory.
 
     Results, writes, the memory around each argument and gradients are compared with those of the
-    same call on packed copies. Your tensors, modules and random state are left as they were.
+    same call on packed copies. Your tensors, arrays, modules, optimizers and random state are left
+    as they were.
 
     Args:
         rtol, atol: in place of a tolerance that is measured from the function's own rounding.
@@ -84,9 +85,11 @@ def check_layouts(
     __tracebackhide__ = True
     options = {"rtol": rtol, "atol": atol, "skip_args": skip_args, "skip_layouts": skip_layouts}
     options |= {"scratch": scratch, "gradients": gradients, "seed": seed, "examples": examples}
-    with forgetting_graphs():
-        twins, outline = _surveyed(fn, args, kwargs, options)
+    with forgetting_graphs(), closing(_twins_of(fn, args, kwargs, options)) as twins:
         name, tally = twins.call.name, Tally()
+        outline = outline_of(twins, twins.call.key(), seed=0)
+        if why := why_unchecked(twins, outline):
+            raise ValueError(f"{name} cannot be checked: {why}")
         with warnings.catch_warnings(action="ignore"):  # the twin gave those of the user's call
             findings = _search(twins, outline.trials(), tally)
     if findings:
@@ -101,20 +104,15 @@ def check_layouts(
     )
 
 
-def _surveyed(*call: Any) -> tuple[Twins, Outline]:
+def _twins_of(*call: Any) -> Twins:
     """It raises no AssertionError, since that must always mean a finding."""
     __tracebackhide__ = True
     try:
-        twins = Twins(Call(*call))
+        return Twins(Call(*call))
     except BadInput as bad:
         raise ValueError(str(bad)) from None
     except FailsAsGiven as failure:
         said, error = str(failure), failure.error
-    else:
-        outline = outline_of(twins, twins.call.key(), seed=0)
-        if why := why_unchecked(twins, outline):
-            raise ValueError(f"{twins.call.name} cannot be checked: {why}")
-        return twins, outline
     if isinstance(error, AssertionError | SystemExit):
         raise ValueError(f"{said}: {error!r}") from error
     error.add_note(f"stridecheck: {said}")

@@ -10,6 +10,7 @@ from torch.utils._pytree import keystr, tree_flatten_with_path, tree_unflatten
 
 from conformance.twin.naming import digest, name_of, portrait, positional_names, settings_of
 from conformance.twin.options import Names, is_among, read_options
+from conformance.twin.undoing import off_disk
 from reference_impl.errors import BadInput
 from reference_impl.layout.core import Layout
 from reference_impl.text import brief, unknown
@@ -24,6 +25,7 @@ class Call:
     focus: tuple[str, ...] = ()  # if any, other tensors are laid out only along with these
     lays_out_saved = False  # the tensors that autograd saves
     prefers_no_mode = False  # so it gets one only if it is random, or leaves memory unwritten
+    compiles = False  # so that it is worth nothing uncompiled
     needs_its_backward = True  # if not, one that fails as given is left out
     may_describe_layout = False  # as `is_contiguous` does, if nobody chose to have it checked
     is_a_copy = False  # so that all its objects may be put back after each run
@@ -79,7 +81,7 @@ class Call:
     def arguments(self, tensors: Mapping[str, Tensor]) -> tuple[list[Any], dict[str, Any]]:
         """With these in place of the example's, in containers of their own."""
         names = [self.repeats.get(name, name) for name in self.names]
-        leaves = [tensors.get(name, leaf) for name, leaf in zip(names, self.leaves)]
+        leaves = [tensors.get(name, off_disk(leaf)) for name, leaf in zip(names, self.leaves)]
         args, kwargs = tree_unflatten(leaves, self._structure)
         return args, kwargs
 

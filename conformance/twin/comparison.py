@@ -7,6 +7,7 @@ from torch import Tensor
 
 from conformance.compare.divergence import Divergence
 from conformance.compare.tally import Tally
+from conformance.privacy import hide
 from conformance.twin.culprits import Doubting, is_pytorchs
 from conformance.twin.describing import PICTURED, texts, trampled, wrong_values
 from conformance.twin.evidence import Evidence
@@ -129,7 +130,7 @@ class _Comparison:
             raise Untriable(f"some layouts, which the target does not support: {gist(error)}")
         if self._expected.may_raise(error):
             raise Untriable("some layouts raised an error that rounding alone can bring about")
-        return Divergence("raises", "error", None, f"{type(error).__name__}: {error}")
+        return Divergence("raises", "error", None, hide(f"{type(error).__name__}: {error}"))
 
     def _differences(self) -> Iterator[Divergence]:
         places = {**self._expected.outcome.parts, **self._actual.parts}
@@ -173,7 +174,8 @@ class _Comparison:
         wanted, got = self._expected.outcome.parts.get(place), self._actual.parts.get(place)
         if form(wanted) != form(got):
             kind = "value" if isinstance(wanted, str) and isinstance(got, str) else "shape"
-            yield Divergence(kind, place.aspect, str(form(wanted)), str(form(got)), (place.name,))
+            expected, actual = (hide(str(form(part))) for part in (wanted, got))
+            yield Divergence(kind, place.aspect, expected, actual, (place.name,))
         elif isinstance(wanted, Tensor) and isinstance(got, Tensor) and not same(wanted, got):
             wrong, jumped = self._expected.mismatch(place, got)
             if wrong.size and self._is_shared_out(place, wanted, got):
@@ -206,7 +208,7 @@ class _Comparison:
             if self._fake_fails_on_the_twin():
                 self._tally.notes.add(f"{trial.op}: it has no fake that runs ({gist(error)})")
             elif not is_refusal(error, self._own_op):
-                yield Divergence("raises", "fake", None, f"{type(error).__name__}: {error}")
+                yield Divergence("raises", "fake", None, hide(f"{type(error).__name__}: {error}"))
             return
         if fault := misdescribed(fakes, self._actual):
             name, kind, truth, claim = fault

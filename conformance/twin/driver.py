@@ -10,6 +10,7 @@ from conformance.observe.driver import Driver, Unusable
 from conformance.observe.heartbeat import Heartbeat
 from conformance.twin.call import Call
 from conformance.twin.comparison import check_trial
+from conformance.twin.runs import Untriable
 from conformance.twin.survey import notes_on, outline_of, why_unchecked
 from conformance.twin.twins import FailsAsGiven, Twins
 from reference_impl.errors import BadInput
@@ -47,6 +48,8 @@ class CallDriver(Driver, ABC):
             twins = self._twins(key)
         except FailsAsGiven as failure:
             return self.failed(key, failure)
+        except Untriable as reason:
+            return Survey(None, (), str(reason))
         except BadInput as error:
             return Survey(None, (), str(error), True)
         finally:
@@ -83,7 +86,8 @@ class CallDriver(Driver, ABC):
 
     def _twins(self, key: CallKey) -> Twins | None:
         if key not in self._latest:
-            self._latest.clear()
+            if self._latest:
+                self._latest.popitem()[1].close()
             if call := self.fetch(key):
                 self._latest[key] = Twins(call, lambda: self.heartbeat.beat(0, 0))
         return self._latest.get(key)

@@ -8,6 +8,7 @@ from types import ModuleType
 from conformance.loading.adapter_faults import users_traceback
 from conformance.loading.by_name import Loaded, load_module
 from conformance.observe.heartbeat import Heartbeat
+from conformance.privacy import hide
 from conformance.twin.call import Call
 from conformance.twin.catalog import Catalog, seed_everything
 from conformance.twin.driver import CallDriver
@@ -40,7 +41,7 @@ class FileDriver(CallDriver):
         return self._catalog.fetch(key) if key in self._catalog.positions else None
 
     def failed(self, key: CallKey, failure: FailsAsGiven) -> Survey:
-        return Survey(None, (), f"{failure}:\n{users_traceback(failure.error)}", True)
+        return Survey(None, (), f"{failure}:\n{hide(users_traceback(failure.error))}", True)
 
     def environment(self) -> dict[str, str]:
         """With the versions of the packages that the file takes its names from."""

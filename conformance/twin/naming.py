@@ -8,10 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
 from functools import partial
-from types import CodeType, FunctionType, MethodType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType
 from typing import Any
 
 import torch
+from torch.autograd.function import FunctionMeta
 
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), slice, Enum, torch.dtype, torch.Size)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
@@ -84,7 +85,7 @@ def portrait(value: Any, home: str, depth: int = 0) -> object:
         return of(*tuple.__iter__(value))  # a subclass may refuse `len`
     if isinstance(value, partial):
         return of(value.func, value.args, *value.keywords.items())
-    if isinstance(value, MethodType):
+    if isinstance(value, MethodType) or _is_built_in_apply(value):
         return of(value.__self__, value.__name__)
     if op := operator_of(value):
         return str(op)
@@ -108,10 +109,17 @@ def settings_of(fn: Any, home: str) -> object:
     module = getattr(fn, "__self__", fn)
     if isinstance(module, torch.nn.Module):
         return _ADDRESS.sub("", repr(module)), module.training
+    if _is_built_in_apply(fn):  # what the Python method of earlier versions holds
+        return [portrait(torch.autograd.Function, home)]
     with suppress(TypeError, ValueError):
         held = [*inspect.getclosurevars(fn).nonlocals.values(), *(fn.__defaults__ or ())]
         return [portrait(value, home) for value in held]
     return None
+
+
+def _is_built_in_apply(fn: Any) -> bool:
+    """As a Function's is from torch 2.14."""
+    return type(fn) is BuiltinMethodType and isinstance(fn.__self__, FunctionMeta)
 
 
 def _text_of(code: CodeType) -> object:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from types import FrameType, TracebackType
 
 from conformance.oracles.refusal_words import LAYOUT, VIEW
+from conformance.privacy import hide
 from conformance.twin.steady import Steady
 
 _QUESTIONS = re.compile(
@@ -60,7 +61,7 @@ def is_from_a_lazy_bits_fallback(error: BaseException) -> bool:
 
 
 def gist(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".strip().partition("\n")[0][:120]
+    return hide(f"{type(error).__name__}: {error}").strip().partition("\n")[0][:120]
 
 
 def _only_wraps(error: BaseException, inner: BaseException) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from conformance.oracles.refusal_words import is_out_of_memory
 from conformance.twin.call import Call, why_unvaried
 from conformance.twin.compiled import recompiling
 from conformance.twin.memory import (
@@ -94,14 +95,6 @@ class _Placed(NamedTuple):
     version: int
 
 
-def _is_out_of_memory(error: BaseException | None) -> bool:
-    """Cleaning up after it may have raised another error."""
-    if error is None:
-        return False
-    said = any(words in str(error) for words in ("can't allocate memory", "bad_alloc"))
-    return said or isinstance(error, MemoryError) or _is_out_of_memory(error.__context__)
-
-
 def _version(x: Tensor) -> int:
     return 0 if x.is_inference() else x._version
 
@@ -151,7 +144,7 @@ class Run:
             for name in [n for n in self._call.unvaried if n in arguments]:
                 self._look_at_passed(name, arguments[name])
             outcome.parts |= gradients
-        if watch.too_far or (watch.far and _is_out_of_memory(outcome.error)):
+        if watch.too_far or (watch.far and is_out_of_memory(outcome.error)):
             raise Untriable("far strides, since an op would touch all the memory between them")
         outcome.dtypes, outcome.culprits = watch.dtypes, watch.culprits
         outcome.drifters = watch.drifters

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from conformance.twin.compiled import may_run_uncompiled
 from conformance.twin.options import is_among
+from conformance.twin.references import reachable
 from conformance.twin.results import Opaque
-from conformance.twin.state import reachable
 from conformance.twin.twins import Twins
 from conformance.twin.values import repeats, rounds
 from strategies.calls.arrangement import TRAITS, Arrangement
@@ -80,7 +80,8 @@ def _on_arguments(twins: Twins, outline: Outline) -> Iterator[str]:
     yield from (f"{name} was not varied, as asked" for name in call.skipped)
     yield from (f"{trait} layouts were not tried, as asked" for trait in call.options.skip_layouts)
     for name, leaf in zip(call.names, call.leaves):
-        if not isinstance(leaf, Tensor) and any(isinstance(x, Tensor) for x in reachable([leaf])):
+        within = () if isinstance(leaf, Tensor) else reachable([leaf], shared=False).values()
+        if any(issubclass(type(x), Tensor) for x, _ in within):
             yield f"the tensors within {name}, a {type(leaf).__name__}, were not varied"
     for name in outline.slots:
         x = outcome.inputs[name]

@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 
 from conformance.twin.call import Call
+from conformance.twin.compiled import may_run_uncompiled
 from conformance.twin.expectation import Expectation
 from conformance.twin.memory import packed
 from conformance.twin.options import is_among
+from conformance.twin.references import reachable
+from conformance.twin.refusals import gist
 from conformance.twin.runs import Layouts, Outcome, Run, Untriable, Values
-from conformance.twin.state import State, reachable
+from conformance.twin.state import State
 from conformance.twin.values import distinct, is_dull
 from conformance.twin.watch import Aloof, Watch
 from reference_impl.errors import BadInput
@@ -33,26 +36,40 @@ class FailsAsGiven(Exception):
 
 class Twins:
     def __init__(self, call: Call, beat: Callable[[], None] = lambda: None) -> None:
-        """`beat` is called before each run. Raises FailsAsGiven."""
+        """`beat` is called before each run. Raises FailsAsGiven. It is to be closed."""
         self.call, self._beat = call, beat
         self.notes: set[str] = set()
         copied = call.tensors.keys() | call.repeats.keys()
-        others = [leaf for name, leaf in zip(call.names, call.leaves) if name not in copied]
-        if any(map(torch.nn.parameter.is_lazy, reachable([call.fn, *others]))):
+        # The copy of a tensor shares its attributes, such as `main_grad`.
+        others = [vars(x) if name in copied else x for name, x in zip(call.names, call.leaves)]
+        held = [x for x, _ in reachable([call.fn, *others]).values() if issubclass(type(x), Tensor)]
+        if any(map(torch.nn.parameter.is_lazy, held)):
             raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
         self.moves_state = False
-        self._state = State(
-            [call.fn, *others], (x.device for x in call.tensors.values()), call.is_a_copy
-        )
         self._examples = {name: packed(x) for name, x in call.tensors.items()}
         self.dull = dull_tensors(call)
         self._start = call.starting_layouts(packed=False)
         self._latest: dict[Variant, Expectation] = {}
         self._watch, self._dtypes = Watch, set[torch.dtype]()
+        devices = [x.device for x in call.tensors.values()]
+        self._state = State(call.fn, others, devices, call.is_a_copy)
+        try:
+            self._run_the_example()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._state.finish()
+
+    def _run_the_example(self) -> None:
+        call = self.call
         self.given = self._as_given()
         if call.prefers_no_mode and not (self.moves_state or self.given.unsteady):
             self._watch, self._dtypes = Aloof, self.given.outcome.dtypes
             self.given = self._as_given()
+        elif call.compiles and may_run_uncompiled():
+            raise Untriable("it needs a dispatch mode, under which this torch does not compile")
         self.starts_packed = True
         if (start := call.starting_layouts(packed=True)) != self._start:
             own, self._start = self._start, start
@@ -99,13 +116,13 @@ class Twins:
             return given
         if not given.outcome.differentiable:  # it did not get as far as its backward pass
             raise FailsAsGiven(f"{call.name} fails on the arguments that it was given", error)
-        if call.needs_its_backward and any(x.requires_grad for x in call.tensors.values()):
+        if call.needs_its_backward:
             raise FailsAsGiven(
                 f"the backward pass of {call.name} fails on the arguments that it was given "
                 "(gradients=False leaves it out)",
                 error,
             )
-        self.notes.add(f"its gradients, as the backward pass raises {error!r}")
+        self.notes.add(f"its gradients, as the backward pass raises {gist(error)}")
         call.options = msgspec.structs.replace(call.options, gradients=False)
         return self._as_given()
 

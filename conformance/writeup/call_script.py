@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import os
 import re
 import sys
 from abc import ABC, abstractmethod
@@ -23,6 +24,7 @@ from conformance.twin.runs import GUARD, cells_for, lazy_bit, room_for
 from conformance.twin.state import State
 from conformance.twin.steady import Steady
 from conformance.twin.twins import dull_tensors
+from conformance.twin.undoing import off_disk
 from conformance.twin.values import distinct, incoming
 from conformance.writeup.call import subject_of
 from conformance.writeup.program_script import comment, indented
@@ -33,7 +35,7 @@ from strategies.calls.trial import INCOMING, Trial
 _OWN_NAMES = (
     *("spec", "home", "calls", "fn", "args", "kwargs", "leaves", "structure", "placed"),
     *("place", "attempt", "expected", "actual", "state", "error", "layouts"),
-    *("recorded", "modes", "patches"),
+    *("recorded", "modes", "patches", "unset"),
 )
 _SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
 D = TypeVar("D", bound=CallDriver)
@@ -41,6 +43,7 @@ D = TypeVar("D", bound=CallDriver)
 
 class CallScript(ABC, Generic[D]):
     copies_adapter = False
+    status_if_same = "0"
 
     def __init__(self, driver: D, finding: Finding) -> None:
         self._driver, self._divergence = driver, finding.divergence
@@ -89,6 +92,11 @@ class CallScript(ABC, Generic[D]):
         """What must come before the imports."""
         return []
 
+    def _interpreting(self) -> Iterator[str]:
+        """Without Triton's interpreter, the call would not run where it did."""
+        if os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes"):
+            yield f'{self._refer(os)}.environ.setdefault("TRITON_INTERPRET", "1")'
+
     def _flattening(self) -> Iterator[str]:
         yield f"leaves, structure = {self._refer(tree_flatten)}((list(args), dict(kwargs or {{}})))"
         yield "placed = {}"
@@ -135,6 +143,8 @@ class CallScript(ABC, Generic[D]):
         example, copy = self._call.leaves[at], f"place({name!a}, leaves[{at}], layouts)"
         if name in self._call.repeats:
             yield f"given[{at}] = given[{self._call.names.index(self._call.repeats[name])}]"
+        elif off_disk(example) is not example:
+            yield f'given[{at}] = leaves[{at}].copy("K")'
         elif name not in self._call.tensors:
             yield from [f"given[{at}] = leaves[{at}].clone()"] * (type(example) is torch.Tensor)
         elif type(example) is not torch.Tensor or vars(example) or not example.is_leaf:
@@ -211,7 +221,7 @@ class CallScript(ABC, Generic[D]):
         restore = ["state.restore()"] * self._evidence.moves_state
         if restore:
             devices = "[x.device for x in leaves if torch.is_tensor(x)]"
-            yield f"state = {self._refer(State)}([fn, *leaves], {devices}, {self._call.is_a_copy})"
+            yield f"state = {self._refer(State)}(fn, leaves, {devices}, {self._call.is_a_copy})"
         if aspect == "process":
             yield 'print("expected", "no error", flush=True)'
             yield f"{self._refer(faulthandler)}.enable()"
@@ -248,4 +258,4 @@ class CallScript(ABC, Generic[D]):
             same = f"repr(actual) == repr(expected) or {near}"
         yield from ['print("expected", expected)'] * (aspect != "process")
         yield 'print("actual  ", actual)'
-        yield f"sys.exit(0 if {same} else 1)"
+        yield f"sys.exit({self.status_if_same} if {same} else 1)"

@@ -10,14 +10,11 @@ from conformance.twin.file_driver import FileDriver
 from conformance.twin.naming import name_of
 from conformance.writeup.call_script import CallScript
 
-_SETTINGS = ("TRITON_INTERPRET",)  # without which the call would not run where it did
-
 
 class FileScript(CallScript[FileDriver]):
     def _loading(self) -> Iterator[str]:
         loaded, key, seed = self._driver.loaded, self._trial.call, self._refer(seed_everything)
-        for name in os.environ.keys() & _SETTINGS:
-            yield f"{self._refer(os)}.environ.setdefault({name!a}, {os.environ[name]!a})"
+        yield from self._interpreting()
         yield f"sys.path[:0] = {list(dict.fromkeys(loaded.folders))!a}"
         yield f"{seed}()"
         for place in (*self._driver.imports, loaded.name):

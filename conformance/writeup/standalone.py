@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+import os
 import sys
 from cmath import isfinite
 from collections.abc import Collection, Mapping
@@ -14,6 +15,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from conformance.loading import syntax
+from conformance.privacy import found_in
 
 
 class Standalone:
@@ -90,6 +92,10 @@ class Standalone:
         kind = type(value)
         if kind in (float, complex) and not isfinite(value):
             return f"{kind.__name__}({repr(value)!r})"
+        if kind is str and (private := found_in(value)):
+            secret, variable = next(iter(private.items()))
+            parts = [*map(text, value.split(secret))]
+            return f"{text(os)}.environ[{variable!a}].join([{', '.join(parts)}])"
         if kind in (int, float, complex, bool, str, bytes, type(None), type(...)):
             return ascii(value)
         if kind is tuple:
