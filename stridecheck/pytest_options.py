@@ -1,6 +1,8 @@
 """Our options under pytest. Each has a long name, and the short one unless the project took it."""
 
-from collections.abc import Collection
+import argparse
+import os
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import pytest
@@ -24,11 +26,17 @@ class Spellings:
         return any(arg.partition("=")[0] in self._added[name] for arg in self._args)
 
     def _is_taken(self, name: str) -> bool:
-        probe = f"--{name}={PREFIX}probe"
-        try:
-            return probe not in self._parser.parse_known_and_unknown_args([probe, *self._args])[1]
-        except pytest.UsageError:  # their option does not take such a value
-            return True
+        """To find out by parsing would run the project's callbacks."""
+        groups = [self._parser._anonymous, *self._parser._groups]
+        return any(f"--{name}" in option.names() for group in groups for option in group.options)
+
+
+def expanded(args: Iterable[object]) -> list[str]:
+    """With the lines of each @file in its place. pytest itself reports one that is missing."""
+    words = [*map(str, args)]
+    reader = argparse.ArgumentParser(fromfile_prefix_chars="@", add_help=False)
+    readable = [word for word in words if not word.startswith("@") or os.path.isfile(word[1:])]
+    return reader.parse_known_args(readable)[1]
 
 
 def is_given(args: list[str], name: str) -> bool:

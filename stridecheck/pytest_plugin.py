@@ -7,7 +7,9 @@ from typing import Any
 import pytest
 
 from stridecheck.packages import ROOT, claim
-from stridecheck.pytest_options import FLAG, Spellings, is_given, without_ours
+from stridecheck.pytest_options import FLAG, Spellings, expanded, is_given, without_ours
+
+_LAYOUTS = "stridecheck.layouts_plugin"
 
 
 def _asks_for_suite(config: Any, args: list[str]) -> bool:
@@ -26,26 +28,28 @@ def pytest_load_initial_conftests(
     early_config: Any, parser: Any, args: list[str]
 ) -> Generator[None, Any, Any]:
     """Runs around the loading of a user's conftest.py, whose own options therefore come first."""
-    layouts = import_module("stridecheck.layouts_plugin") if is_given(args, FLAG) else None
-    if layouts:  # or pytest would look for conftest.py in the package, and not among the tests
-        theirs = without_ours(args, [FLAG, *layouts.OPTIONS])
+    if is_given(words := expanded(args), FLAG):
+        # Or pytest would look for conftest.py in the package, and not among the tests.
+        theirs = without_ours(words, [FLAG, *import_module(_LAYOUTS).OPTIONS])
         early_config.known_args_namespace.file_or_dir = parser.parse_known_args(theirs).file_or_dir
     result = yield
-    spellings = Spellings(parser, args)
+    words = expanded(args)  # another plugin may have added to them
+    spellings = Spellings(parser, words)
     spellings.add(
         FLAG,
         action="append",
         metavar="PACKAGE",
         help="check that layouts make no difference to the calls that the tests make into PACKAGE",
     )
-    if _asks_for_suite(early_config, args):
+    if _asks_for_suite(early_config, words):
         try:
             plugin = claim("stridecheck.suite_plugin")
         except ImportError as clash:
             raise pytest.UsageError(f"stridecheck: {clash}") from None
         plugin.add_options(spellings)
         early_config.pluginmanager.register(plugin, "stridecheck-suite")
-    if layouts and spellings.is_given(FLAG):
+    if spellings.is_given(FLAG):
+        layouts = import_module(_LAYOUTS)
         layouts.add_options(spellings)
         early_config.pluginmanager.register(layouts, "stridecheck-layouts")
     return result

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload, OpOverloadPacket
+from torch.autograd import Function
 
 from conformance.recording import frames
 from conformance.recording.index import Index, Offered
-from conformance.recording.natives import call_native, is_native
+from conformance.recording.natives import APPLY_IS_NATIVE, call_native, is_native
 from conformance.recording.scope import Scope
 from conformance.twin.naming import name_of
 
 # Each calls its first argument, which may be the package's.
 _GO_BETWEENS: list[Any] = [
-    *(torch.nn.Module.__call__, vars(torch.autograd.Function)["apply"].__func__),
-    *(OpOverload.__call__, OpOverloadPacket.__call__, call_native),
+    *(torch.nn.Module.__call__, OpOverload.__call__, OpOverloadPacket.__call__, call_native),
+    *([] if APPLY_IS_NATIVE else [vars(Function)["apply"].__func__]),
 ]
 
 
@@ -36,24 +37,30 @@ class Entered(NamedTuple):
     callee: Callee
     args: list[Any]
     kwargs: dict[str, Any]
+    grad: bool  # whether the caller had it enabled
 
 
 class Doors:
     def __init__(self, scope: Scope, index: Index) -> None:
         self._scope, self._index = scope, index
+        self.applied: tuple[type, bool] = Function, True  # the latest, and the grad mode there
         self._go_betweens = {id(fn.__code__): fn for fn in _GO_BETWEENS}
         index.by_code.update({code: [] for code in self._go_betweens})
 
     def entered(self, frame: FrameType) -> Entered | None:
         """None if the frame is not the start of a call that could be made again."""
-        code, variables = frame.f_code, frame.f_locals
+        code, variables, grad = frame.f_code, frame.f_locals, torch.is_grad_enabled()
         if between := self._go_betweens.get(id(code)):
             (subject, *args), kwargs = frames.arguments(between, variables)
             callee = self._behind(subject)
-            return Entered(callee, args, kwargs) if callee.package else None
+            return Entered(callee, args, kwargs, grad) if callee.package else None
         for offered in self._index.by_code.get(id(code), ()):
-            if offered.is_running(variables):
-                return self._through(offered, *frames.arguments(offered.function, variables))
+            if not offered.is_running(variables):
+                continue
+            if offered.owner and issubclass(offered.owner, Function):
+                return self._in_forward(offered.owner, offered.function, variables)
+            called = self._through(offered, *frames.arguments(offered.function, variables))
+            return Entered(*called, grad)
         module = frame.f_globals.get("__name__")
         # Such as a closure that the package gave the test.
         if (
@@ -62,8 +69,18 @@ class Doors:
             and (fn := frames.function_of(frame))
         ):
             callee = Callee(self._scope[module], code.co_name, f"{module}.{code.co_qualname}", fn)
-            return Entered(callee, *frames.arguments(fn, variables))
+            return Entered(callee, *frames.arguments(fn, variables), grad)
         return None
+
+    def _in_forward(self, owner: Any, forward: Any, variables: dict[str, Any]) -> Entered | None:
+        """A native `apply` has no frame, so its arguments are read from that of `forward`."""
+        if torch._C._is_fwd_grad_enabled():  # `apply` turns that off, so this call is direct
+            return None
+        kind, grad = self.applied if issubclass(self.applied[0], owner) else (owner, True)
+        self.applied = Function, True
+        args, kwargs = frames.arguments(forward, variables, by_position=True)
+        takes_context = owner.setup_context is Function.setup_context
+        return Entered(self._behind(kind), args[takes_context:], kwargs, grad)
 
     def _is_tests(self, frame: FrameType | None) -> bool:
         name = frame and frame.f_globals.get("__name__")
@@ -87,7 +104,9 @@ class Doors:
         package = scope.of(kind) or scope.of(getattr_static(kind, "forward", None))
         return self._member(package, kind, "forward", subject.apply if is_class else subject)
 
-    def _through(self, offered: Offered, args: list[Any], kwargs: dict[str, Any]) -> Entered:
+    def _through(
+        self, offered: Offered, args: list[Any], kwargs: dict[str, Any]
+    ) -> tuple[Callee, list[Any], dict[str, Any]]:
         package, fn, kind = self._scope[offered.module], offered.thing, offered.owner
         if fn is not offered.function:
             args = args[1:]
@@ -98,9 +117,9 @@ class Doors:
                 subject if isinstance(subject, type) else type(subject),
             )
         if kind:
-            return Entered(self._member(package, kind, offered.name, fn), args, kwargs)
+            return self._member(package, kind, offered.name, fn), args, kwargs
         callee = Callee(package, offered.name, f"{offered.module}.{offered.name}", fn)
-        return Entered(callee, args, kwargs)
+        return callee, args, kwargs
 
     def _member(self, package: str, kind: type, name: str, fn: Any) -> Callee:
         """A test's subclass goes by the package's class."""

@@ -1,9 +1,10 @@
 """The driver for the calls that a project's tests made."""
 
+import errno
 import os
 import tempfile
-from collections.abc import Collection, Sequence
-from contextlib import ExitStack, chdir, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -11,11 +12,13 @@ from unittest.mock import patch
 
 import torch
 
+from conformance import privacy
 from conformance.compare.divergence import Divergence
 from conformance.compare.tally import Tally
 from conformance.loading.by_name import Loaded, load_module
 from conformance.loading.name_clashes import users_modules_first
 from conformance.observe.heartbeat import Heartbeat
+from conformance.recording.file_guard import FileGuard
 from conformance.recording.shelf import Recording
 from conformance.recording.spool import Recorded, payload_path
 from conformance.recording.unpacking import import_tests, with_modes, with_patches
@@ -23,6 +26,7 @@ from conformance.twin.call import Call
 from conformance.twin.catalog import seed_everything
 from conformance.twin.driver import CallDriver
 from conformance.twin.refusals import gist
+from conformance.twin.runs import Untriable
 from conformance.twin.twins import FailsAsGiven
 from reference_impl.errors import BadInput
 from strategies.calls.choice import CallChoice, Listing
@@ -37,9 +41,26 @@ class RecordedCall(Call):
     needs_its_backward = False  # the test may not have run it
     is_a_copy = may_describe_layout = True
 
-    def __init__(self, name: str, fn: Any, args: Any, kwargs: Any, modes: dict[str, Any]) -> None:
+    def __init__(
+        self, name: str, guard: FileGuard, fn: Any, args: Any, kwargs: Any, modes: dict[str, Any]
+    ) -> None:
         super().__init__(fn, args, kwargs)
-        self.name, self._modes = name, modes
+        self.name, self._guard, self._modes = name, guard, modes
+
+    @contextmanager
+    def context(self) -> Iterator[None]:
+        """A call that was kept from writing may go on to read a stale file, so it is not judged."""
+        refused = self._guard.refused
+        refused.clear()
+        try:
+            yield
+        except Exception as error:
+            if os.strerror(errno.EACCES) in str(error):  # by the kernel, for native code
+                refused.append(f"it writes to a file: {error}")
+            raise
+        finally:
+            if refused:
+                raise Untriable(privacy.hide(refused[0]).partition("\n")[0])
 
     def run(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         with with_modes(self._modes):
@@ -54,7 +75,9 @@ class RecordedDriver(CallDriver):
             eager.target, description=_DESCRIPTION, timeout=eager.target.timeout or _TIMEOUT
         )
         super().__init__(eager._replace(name=package, target=target), heartbeat)
-        self.folder = folder
+        self.folder, self._guard = folder, FileGuard()
+        # They lead to the one folder that can be written, whatever a test has set them to.
+        self.caches = {name: to for name, to in os.environ.items() if to == tempfile.gettempdir()}
         self.recordings = {call.key: call for call in Recorded.load(folder, package).calls}
         self._as_in_its_test = ExitStack()
         for first in list(self.recordings.values())[:1]:  # a conftest.py may set the package up
@@ -74,13 +97,13 @@ class RecordedDriver(CallDriver):
         self.heartbeat.rest()  # importing is no part of a call's time
         try:
             with users_modules_first():
-                self._prepare(self.recordings[key])
+                self._prepare(recording := self.recordings[key])
                 *call, patches = torch.load(payload_path(self.folder, key), weights_only=False)
-                self._as_in_its_test.enter_context(with_patches(patches))
+                self._as_in_its_test.enter_context(with_patches(patches, recording.strings))
         except BaseException as error:  # pytest's own outcomes are no Exceptions
             raise BadInput(f"it could not be rebuilt outside its test: {gist(error)}") from None
         seed_everything()
-        return RecordedCall(key.op, *call)
+        return RecordedCall(key.op, self._guard, *call)
 
     def check(self, trial: Trial, tally: Tally) -> Divergence | None:
         """A baseline's trial may be from a run in which the test drew other sizes."""
@@ -105,12 +128,17 @@ class RecordedDriver(CallDriver):
 
     def environment(self) -> dict[str, str]:
         version = vars(self.loaded.home).get("__version__") if self.recordings else None
-        return super().environment() | ({self.loaded.name: str(version)} if version else {})
+        guard = {"file guard": "kernel" if self._guard.is_enforced else "Python only"}
+        return super().environment() | guard | ({self.loaded.name: str(version)} if version else {})
 
     def _prepare(self, call: Recording) -> None:
         self._as_in_its_test.close()
-        self._as_in_its_test.enter_context(patch.dict(os.environ, call.environment))
+        privacy.withhold(call.private)
+        self._as_in_its_test.enter_context(
+            patch.dict(os.environ, {**call.environment, **self.caches})
+        )
         import_tests(call.path, call.files)
         import_module(call.package)
+        os.environ.update(self.caches)
         folder = call.folder if os.path.isdir(call.folder) else tempfile.gettempdir()
         self._as_in_its_test.enter_context(chdir(folder))

@@ -13,7 +13,9 @@ from types import CellType, FrameType, FunctionType
 from typing import Any
 
 
-def arguments(fn: FunctionType, variables: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+def arguments(
+    fn: FunctionType, variables: dict[str, Any], by_position: bool = False
+) -> tuple[list[Any], dict[str, Any]]:
     """As they were given. Defaults are left out, since a copy of one may not do."""
     code = fn.__code__
     count, named = code.co_argcount, code.co_argcount + code.co_kwonlyargcount
@@ -24,7 +26,9 @@ def arguments(fn: FunctionType, variables: dict[str, Any]) -> tuple[list[Any], d
     defaults |= fn.__kwdefaults__ or {}
     values = {name: variables.get(name) for name in names}
     omitted = {name for name in defaults if values[name] is defaults[name]}
-    if not more:
+    if by_position and not more:
+        count = max((at + 1 for at in range(count) if names[at] not in omitted), default=0)
+    elif not more:
         optional = range(code.co_posonlyargcount, count)
         count = next((at for at in optional if names[at] in omitted), count)
     kwargs = {name: values[name] for name in names[count:] if name not in omitted}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch._library.custom_ops import CustomOpDef
 
-from conformance.recording.natives import Framed, call_native, is_native
+from conformance.recording.natives import APPLY_IS_NATIVE, Framed, call_native, is_native
 from conformance.recording.patches import Namespace
 from conformance.recording.scope import Scope
 from conformance.twin.naming import name_of
@@ -81,6 +81,8 @@ class Index:
                 self._offer(thing, key, module, owner, is_static=kind is staticmethod)
             elif not issubclass(thing, torch.autograd.Function):  # whose methods are autograd's
                 self._list(module, thing, f"{prefix}{key}.")
+            elif APPLY_IS_NATIVE:
+                self._offer(thing.forward, "forward", module, thing, is_static=True)
 
     def _offer(
         self, thing: Any, key: str, module: str, owner: type | None, is_static: bool

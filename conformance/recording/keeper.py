@@ -5,8 +5,7 @@ import pickle
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from os import getcwd, stat
+from os import getcwd
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -26,7 +25,6 @@ from conformance.recording.shelf import Recording, Shelf
 from conformance.recording.unpacking import modes_now
 from conformance.twin.call import why_unvaried
 from conformance.twin.naming import digest
-from conformance.twin.refusals import gist
 from strategies.calls.trial import CallKey
 
 _MOST_ARGUMENT_BYTES = 8 * 2**20  # a check takes some 50 times as much
@@ -36,12 +34,11 @@ _LOOKS_PER_TEST = 20  # at calls that are alike in their shapes and options
 class Copy(NamedTuple):
     call: Recording
     payload: bytes
-    stamps: dict[str, int | None]  # when each file that it names was last written
 
 
 class Keeper:
     def __init__(self, scope: Scope, index: Index) -> None:
-        self.patches = Patches()
+        self.patches = Patches(scope)
         self._scope, self._index, self._shelf = scope, index, Shelf()
         self._test = ""
         self._files: Sequence[tuple[str, str]] = ()
@@ -69,7 +66,7 @@ class Keeper:
     def copy(self, entered: Entered, resumes: bool) -> Copy | None:
         """Before the call runs, since it may write to its arguments."""
         try:
-            with torch._C.DisableTorchFunction():
+            with torch._C.DisableTorchFunction(), torch.set_grad_enabled(entered.grad):
                 if not self._is_worth_a_look(entered):
                     return None
                 with _disable_current_modes():
@@ -77,23 +74,21 @@ class Keeper:
         except LeftOut as left_out:
             why = str(left_out)
         except Exception as error:  # it may be from any object's own code, and is not the test's
-            why = f"it could not be copied ({gist(error)})"
+            why = f"it could not be copied ({type(error).__name__})"  # its message may be private
         self.leave_out(entered.callee.package, entered.callee.op, why)
         return None
 
     def keep(self, copy: Copy) -> None:
         """Once the call has returned."""
-        call, payload, stamps = copy
-        if any(_stamp(path) != stamp for path, stamp in stamps.items()):
-            self.leave_out(call.package, call.op, "it writes to a file that it names")
-        elif self._shelf.wants(call):
+        call, payload = copy
+        if self._shelf.wants(call):
             self._kept[call.key] = tuple(call), payload
             for key in self._shelf.add(call):
                 self._kept.pop(key, None)
 
     def _is_worth_a_look(self, entered: Entered) -> bool:
         """This is all that most calls cost."""
-        callee, leaves = entered.callee, tree_leaves(entered[1:])
+        callee, leaves = entered.callee, tree_leaves((entered.args, entered.kwargs))
         if not any(issubclass(type(leaf), Tensor) for leaf in leaves):
             return False
         self._seen[callee.package] += 1
@@ -105,7 +100,7 @@ class Keeper:
         return self._alike[alike] <= _LOOKS_PER_TEST
 
     def _copied(self, entered: Entered, resumes: bool) -> Copy | None:
-        callee, args, kwargs = entered
+        callee, args, kwargs, _ = entered
         leaves = {keystr(at): leaf for at, leaf in tree_flatten_with_path((args, kwargs))[0]}
         tensors = _to_vary([x for x in leaves.values() if issubclass(type(x), Tensor)], resumes)
         if any(_is_strides(given, tensors) for given in (*args, *kwargs.values())):
@@ -116,17 +111,19 @@ class Keeper:
         if not self._shelf.wants(call):
             return None
         packing, folder = Packing(self._scope, self._index.names), getcwd()
-        payload = packing.pack((callee.fn, args, kwargs, modes_now(), self.patches.made()))
+        patches, strings, private = self.patches.made()
+        payload = packing.pack((callee.fn, args, kwargs, modes_now(), patches))
+        environment = dict(os.environ.items() - self._environment.items())
         call = call._replace(
             path=tuple(str(PurePath(folder, entry)) for entry in sys.path),
-            environment=dict(os.environ.items() - self._environment.items()),
+            environment=environment,
             files=tuple(dict.fromkeys([*self._files, *packing.files.items()])),
             folder=folder,
             dropped=tuple(sorted(packing.dropped)),
+            strings=strings,
+            private=private | {value: name for name, value in environment.items()},
         )
-        named = [*leaves.values(), *getattr(callee.owner, "__dict__", {}).values()]
-        paths = [str(each) for each in named if issubclass(type(each), str | PurePath)]
-        return Copy(call, payload, {path: _stamp(path) for path in paths})
+        return Copy(call, payload)
 
 
 def _to_vary(given: list[Tensor], resumes: bool) -> list[Tensor]:
@@ -150,9 +147,3 @@ def _is_strides(given: Any, tensors: list[Tensor]) -> bool:
         and max(given, default=0) > 2
         and any(given == x.stride() != x.shape for x in tensors)
     )
-
-
-def _stamp(path: str) -> int | None:
-    with suppress(OSError, ValueError):
-        return stat(path).st_mtime_ns
-    return None

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+APPLY_IS_NATIVE = type(torch.autograd.Function.apply) is BuiltinFunctionType  # from torch 2.14
 _NOT_EXTENSIONS = {"torch", "numpy", "None", *sys.stdlib_module_names}
 
 

@@ -12,12 +12,14 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
 import torch
+from torch.autograd.function import FunctionMeta
 
 from conformance.recording import frames, natives
 from conformance.recording.doors import Doors
 from conformance.recording.index import Index
 from conformance.recording.keeper import Copy, Keeper
 from conformance.recording.scope import Scope
+from conformance.recording.spool import OUR_FAULT
 from conformance.twin.compiled import never_compile
 
 _COMPILER = "torch._dynamo.eval_frame"
@@ -59,7 +61,7 @@ class Recorder:
         self._main = threading.get_ident()
         self._keeper.begin(test.name, test.files, self._environment)
         self._guarded(self._refresh)
-        self._index.frame_natives(test.module)
+        self._guarded(self._index.frame_natives, test.module)
         watch, theirs = self._watcher(), sys.getprofile()
         if not theirs:
             threading.setprofile(lambda *_: sys.setprofile(self._watcher()))
@@ -80,14 +82,17 @@ class Recorder:
         scope, doors, body = self._scope, self._index.by_code, self._test.code
         outermost: FrameType | None = None
         copy: Copy | None = None
+        native_apply = natives.APPLY_IS_NATIVE
 
-        def watch(frame: FrameType, event: str, _: Any) -> None:
+        def watch(frame: FrameType, event: str, native: Any) -> None:
             nonlocal outermost, copy
             if outermost is None:
                 if event == "call":
                     module = frame.f_globals.get("__name__")
                     if scope[module] or module == _COMPILER or id(frame.f_code) in doors:
                         outermost, copy = self._guarded(self._enter, frame) or (None, None)
+                elif native_apply and event == "c_call" and native.__name__ == "apply":
+                    self._note_apply(native.__self__)
             # A package's decorator may be around the test itself.
             elif (frame is outermost and event == "return") or (
                 frame.f_code is body and event == "call"
@@ -97,6 +102,10 @@ class Recorder:
 
         never_compile(watch.__code__)
         return watch
+
+    def _note_apply(self, owner: Any) -> None:
+        if issubclass(type(owner), FunctionMeta):
+            self._doors.applied = owner, torch.is_grad_enabled()
 
     def _enter(self, frame: FrameType) -> tuple[FrameType, Copy | None] | None:
         """None if it does not lead into a package, nor into compiled code."""
@@ -127,7 +136,7 @@ class Recorder:
             try:
                 return work(*args)
             except Exception as error:
-                self._missed(f"recording failed ({type(error).__name__})")
+                self._missed(f"{OUR_FAULT}: {type(error).__name__} while recording")
                 return None
 
     def _missed(self, why: str) -> None:

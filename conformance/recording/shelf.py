@@ -26,6 +26,8 @@ class Recording(NamedTuple):
     files: tuple[tuple[str, str], ...] = ()  # the names and paths of the test modules that it needs
     folder: str = ""  # the working directory
     dropped: tuple[str, ...] = ()  # the types of the objects that could not be copied
+    strings: Mapping[str, str] = {}  # as in Patched
+    private: Mapping[str, str] = {}  # likewise, and the values of `environment`
 
     @property
     def key(self) -> CallKey:

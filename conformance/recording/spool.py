@@ -1,7 +1,9 @@
 """The folder in which recorded calls wait for the tests to end."""
 
 import pickle
+import shutil
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +11,9 @@ from conformance.recording.shelf import Recording, Shelf
 from strategies.calls.trial import CallKey
 
 MOST_BYTES = 2**30
-_NO_ROOM = "the recordings had reached 1 GiB"
+OUR_FAULT = "stridecheck failed on it (please report this)"
+NO_ROOM = "the temporary folder had no room to record it"
+_TOO_MANY = "the recordings had reached 1 GiB"
 
 
 class Recorded(NamedTuple):
@@ -35,6 +39,7 @@ class Spool:
     """Takes what `Recorder.news` gives, from any process."""
 
     def __init__(self, folder: str) -> None:
+        """`folder` is empty if none could be made."""
         self.folder = folder
         self._shelf = Shelf()
         self._sizes: dict[CallKey, int] = {}
@@ -48,8 +53,14 @@ class Spool:
         for fields, payload in calls:
             self._add(Recording(*fields), payload)
 
+    def functions(self) -> set[str]:
+        """All that were met, whether or not a call of theirs is kept."""
+        return {op for _, op, _ in self._left_out} | {key.op for key in self._sizes}
+
     def seal(self, package: str) -> None:
-        """Write what `Recorded.load` reads."""
+        """Write what `Recorded.load` reads. Raises OSError."""
+        if not self.folder:
+            raise OSError(None, "no folder could be made in it")
         left_out: dict[str, set[str]] = {}
         for home, op, why in self._left_out:
             if home == package:
@@ -60,10 +71,25 @@ class Spool:
     def _add(self, call: Recording, payload: bytes) -> None:
         if not self._shelf.wants(call):
             return
-        if sum(self._sizes.values()) + len(payload) > MOST_BYTES:
-            self._left_out.add((call.package, call.op, _NO_ROOM))
+        if why := self._why_not_written(call.key, payload):
+            self._left_out.add((call.package, call.op, why))
             return
-        self._sizes[call.key] = payload_path(self.folder, call.key).write_bytes(payload)
+        self._sizes[call.key] = len(payload)
         for key in self._shelf.add(call):
-            payload_path(self.folder, key).unlink()
+            payload_path(self.folder, key).unlink(missing_ok=True)
             del self._sizes[key]
+
+    def _why_not_written(self, key: CallKey, payload: bytes) -> str | None:
+        """The tests need the temporary folder too, so we take at most half of its room."""
+        held, draft = sum(self._sizes.values()), Path(self.folder, "draft")
+        if held + len(payload) > MOST_BYTES:
+            return _TOO_MANY
+        try:
+            if self.folder and held + 2 * len(payload) <= shutil.disk_usage(self.folder).free:
+                draft.write_bytes(payload)
+                draft.replace(payload_path(self.folder, key))
+                return None
+        except OSError:
+            with suppress(OSError):
+                draft.unlink()
+        return NO_ROOM

@@ -2,10 +2,11 @@
 
 import contextlib
 import importlib.util
+import os
 import pkgutil
 import sys
 import types
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from unittest import mock
 
@@ -38,16 +39,34 @@ def with_modes(modes: dict[str, Any]) -> contextlib.ExitStack:
         return stack.pop_all()
 
 
-def with_patches(patches: Sequence[tuple[str, Any, Any]]) -> contextlib.ExitStack:
-    """Each names an object or a dict of the package's, and an attribute or a key with its value."""
+def with_patches(
+    patches: Sequence[tuple[str, Any, Any, str]], strings: Mapping[str, str]
+) -> contextlib.ExitStack:
+    """Each has an object or a dict of the package's, an attribute or a key, and then its value or
+    that value's name in `strings`."""
     with contextlib.ExitStack() as stack:
-        for place, key, value in patches:
-            owner = pkgutil.resolve_name(place)
+        for place, key, value, name in patches:
+            if name and name not in strings:
+                continue
+            owner, value = pkgutil.resolve_name(place), strings[name] if name else value
             if isinstance(owner, dict):
                 stack.enter_context(mock.patch.dict(owner, {key: value}))
             else:
                 stack.enter_context(mock.patch.object(owner, key, value, create=True))
         return stack.pop_all()
+
+
+def unset_among(variables: Sequence[str]) -> list[str]:
+    """Without one of them, neither an error nor a pass says anything of the bug."""
+
+    def fail(*error: Any) -> None:
+        sys.__excepthook__(*error)
+        os._exit(2)
+
+    if unset := [name for name in variables if name not in os.environ]:
+        print("Not set, though the test had them:", *unset, file=sys.stderr, flush=True)
+        sys.excepthook = fail
+    return unset
 
 
 def import_tests(path: Sequence[str], files: Sequence[tuple[str, str]]) -> None:

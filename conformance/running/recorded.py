@@ -6,12 +6,13 @@ from dataclasses import replace
 from math import inf
 from time import monotonic
 
-from conformance.recording.spool import Recorded
+from conformance.recording.spool import NO_ROOM, OUR_FAULT, Recorded
 from conformance.running.calls import UNFINISHED, CallSearch
 from conformance.running.checker import Checker
 from conformance.running.search import Search
 from conformance.workers.main_loop import InternalError
 from conformance.workers.process import Died
+from reference_impl.errors import BadInput
 from reports.record import TargetRun
 from reports.wording import counted, listed
 from strategies.calls.plan import Survey
@@ -21,6 +22,8 @@ DEFAULT_SECONDS = 600.0  # for a package
 _SECONDS_PER_CALL = 20.0
 _NO_TIME = "there was no time left (--time)"
 _SLOW = f"only some of its layouts were tried, in {_SECONDS_PER_CALL:g} s"
+_TOO_SLOW = "it is too slow outside its test (--timeout)"
+_NOT_ITS_DOING = (_NO_TIME, _SLOW, _TOO_SLOW, NO_ROOM)  # so a function needs a check all the same
 
 
 class RecordedSearch(CallSearch):
@@ -29,6 +32,12 @@ class RecordedSearch(CallSearch):
     def __init__(self, checker: Checker, watch: Callable[[Search], None] = lambda _: None) -> None:
         super().__init__(checker, watch)
         self._recorded = Recorded.load(str(checker.options.recordings), checker.profile.name)
+        self._faults = [
+            f"{op}: {why}"
+            for why, ops in sorted(self._recorded.left_out.items())
+            for op in sorted(ops)
+            if why.startswith(OUR_FAULT)
+        ]
         self._until = monotonic() + (self._choice.seconds or DEFAULT_SECONDS)
 
     def result(self) -> TargetRun:
@@ -52,6 +61,12 @@ class RecordedSearch(CallSearch):
             left_out.append(
                 f"{others:,} of the {counted(recorded.seen, 'call')} seen, as a few are kept"
             )
+        unchecked = [
+            f"{op}: {why}"
+            for why in _NOT_ITS_DOING
+            for op in sorted(reasons.get(why, set()) & missed)
+        ]
+        unchecked += ["no call with a tensor argument was recorded"] * (not recorded.calls)
         details = [line for line in run.unchecked if not line.endswith(UNFINISHED)]
         details += [f"{op}: {why}" for why, ops in recorded.left_out.items() for op in ops]
         return replace(
@@ -60,7 +75,7 @@ class RecordedSearch(CallSearch):
             left_out=tuple(left_out),
             asked_ops=self._choice.functions or (),
             notes=tuple(sorted({*run.notes, *details})),
-            unchecked=() if recorded.calls else ("no call with a tensor argument was recorded",),
+            unchecked=(*sorted(self._faults), *unchecked),
         )
 
     def _every_call(self) -> list[CallKey]:
@@ -74,17 +89,16 @@ class RecordedSearch(CallSearch):
         try:
             if monotonic() < self._until:
                 super()._check(call, min(self._until, monotonic() + _SECONDS_PER_CALL))
-        except InternalError as error:
+        except (InternalError, BadInput) as error:
             said = str(error).strip().rpartition("\n")[2]
-            self._surveys[call] = Survey(
-                None, (), f"stridecheck failed on it (please report this): {said}"
-            )
+            why = f"{OUR_FAULT}: {said}" if isinstance(error, InternalError) else said
+            self._surveys[call] = Survey(None, (), why)
+            self._faults.append(f"{call.op}: {why}")
 
     def _after_death(self, call: CallKey, died: Died) -> tuple[Survey, list[Trial]]:
-        """Without its test around it, a call may wait for ever for something."""
-        if died.kind == "hang":
-            return Survey(None, (), f"it is too slow outside its test (--timeout): it {died}"), []
-        return super()._after_death(call, died)
+        """Without its test and its files, a call may crash, or wait for ever for something."""
+        why = _TOO_SLOW if died.kind == "hang" else "it crashes outside its test"
+        return Survey(None, (), f"{why}: it {died}"), []
 
     def _bad_input(self) -> list[str]:
-        return []
+        return sorted(self._faults)

@@ -4,16 +4,16 @@ import base64
 import importlib
 import io
 import os
-import re
 import shlex
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 
+from conformance import privacy
 from conformance.causes.finding import Finding
 from conformance.recording.driver import RecordedDriver
 from conformance.recording.spool import payload_path
-from conformance.recording.unpacking import import_tests, with_modes, with_patches
+from conformance.recording.unpacking import import_tests, unset_among, with_modes, with_patches
 from conformance.twin.catalog import seed_everything
 from conformance.writeup.call import write_up_call
 from conformance.writeup.call_script import CallScript
@@ -21,36 +21,48 @@ from conformance.writeup.program_script import indented
 from reports import record
 
 _MOST_BYTES = 4 * 2**20  # of a call in a script
-_SETTINGS = ("TRITON_", "TORCH_", "PYTORCH_")  # a report is shared, so it gets no other variables
-_PRIVATE = re.compile("CACHE|KEY|TOKEN|SECRET|PASS|AUTH|CRED|URL|DSN")
+_SETTINGS = ("TRITON_", "TORCH_", "PYTORCH_")  # which may matter, though no test has set them
 
 
 def write_up_recorded(driver: RecordedDriver, finding: Finding) -> record.Finding:
     call = driver.recordings[finding.program.call]
+    privacy.withhold(call.private)
+    name, bracket, parameters = call.test.partition("[")
+    test = name + (bracket + parameters) * (not privacy.found_in(parameters))
     asked = ["--check-layouts", call.package, "--stridecheck-ops", call.op]
-    replay = shlex.join(["pytest", call.test, *asked])
-    payload = zlib.compress(payload_path(driver.folder, call.key).read_bytes())
-    if len(payload) > _MOST_BYTES:
-        script = f"raise SystemExit({'the call is too large for a script, so run: ' + replay!a})\n"
+    replay = shlex.join(["pytest", test, *asked])
+    pickled = payload_path(driver.folder, call.key).read_bytes()
+    payload = zlib.compress(pickled)
+    if private := privacy.found_in(pickled.decode(errors="replace")):
+        script = _no_script(f"holds a value of {', '.join(sorted({*private.values()}))}", replay)
+    elif len(payload) > _MOST_BYTES:
+        script = _no_script("is too large", replay)
     else:
         script = _RecordedScript(driver, finding, payload).text()
     written = write_up_call(call.package, finding, script)
     case = written.program | {"replay": replay}
-    return replace(written, program=case, replay=replay, test=call.test)
+    return replace(written, program=case, replay=replay, test=test)
+
+
+def _no_script(why: str, replay: str) -> str:
+    said = f"The call {why}, so it is not in this script. Run: {replay}"
+    return f"import sys\n\nprint({said!a}, file=sys.stderr)\nsys.exit(2)\n"
 
 
 class _RecordedScript(CallScript[RecordedDriver]):
+    status_if_same = "2 * bool(unset)"
+
     def __init__(self, driver: RecordedDriver, finding: Finding, payload: bytes) -> None:
         super().__init__(driver, finding)
         self._payload = payload
 
     def _loading(self) -> Iterator[str]:
         call = self._driver.recordings[self._trial.call]
-        settings = (*_SETTINGS, call.package.partition(".")[0].upper())
-        for name, value in sorted(os.environ.items()):
-            if name.startswith(settings) and not _PRIVATE.search(name):
-                yield f"{self._refer(os)}.environ.setdefault({name!a}, {value!a})"
+        yield from self._interpreting()
         yield f"{self._refer(import_tests)}({[*call.path]!a}, {[*call.files]!a})"
+        yield "# The test had these variables, or patched in these strings. Their values stay out"
+        yield "# of a report, so set any that the call needs."
+        yield f"unset = {self._refer(unset_among)}({self._variables()!a})"
         yield f"{self._refer(importlib)}.import_module({call.package!a})"
         yield "# The call, as its test made it: a pickle, which may need cloudpickle."
         yield 'recorded = """'
@@ -60,8 +72,15 @@ class _RecordedScript(CallScript[RecordedDriver]):
         data = f"{self._refer(zlib)}.decompress({self._refer(base64)}.b64decode(recorded))"
         yield f"recorded = {self._refer(io)}.BytesIO({data})"
         yield "fn, args, kwargs, modes, patches = torch.load(recorded, weights_only=False)"
-        yield f"patches = {self._refer(with_patches)}(patches)"
+        yield f"patches = {self._refer(with_patches)}(patches, {self._refer(os)}.environ)"
         yield f"{self._refer(seed_everything)}()"
+
+    def _variables(self) -> list[str]:
+        call = self._driver.recordings[self._trial.call]
+        prefixes = (*_SETTINGS, call.package.partition(".")[0].upper())
+        names = {*call.environment, *(name for name in os.environ if name.startswith(prefixes))}
+        names = {name for name in names - {*self._driver.caches} if not name.startswith("PYTEST_")}
+        return sorted(names | {*call.strings})
 
     def _forward(self) -> Iterator[str]:
         yield f"with {self._refer(with_modes)}(modes):"

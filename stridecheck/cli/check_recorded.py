@@ -1,6 +1,9 @@
 """What `pytest --check-layouts` runs once the tests have ended. It is no command of its own."""
 
 import argparse
+import os
+import signal
+import threading
 from dataclasses import replace
 
 from conformance.settings.options import Options
@@ -34,9 +37,15 @@ def fault_in(packages: list[str], words: list[str]) -> str | None:
 def check_recorded(args: argparse.Namespace, settings: Settings, options: Options) -> int:
     """The same layouts are drawn in every run, unless a seed is given."""
     assert options.calls is not None
+    threading.Thread(target=_stop_with_pytest, daemon=True).start()
     choice = replace(options.calls, seconds=options.time)
     seed = settings.seed or 0
     options = replace(
         options, calls=choice, time=None, seed=seed, shard=None, recordings=args.recordings
     )
     return seeded_search(args.files, settings, options, args.started_as)
+
+
+def _stop_with_pytest() -> None:
+    os.read(0, 1)  # it holds the other end, and writes nothing
+    os.kill(os.getpid(), signal.SIGTERM)

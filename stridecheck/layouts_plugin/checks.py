@@ -4,11 +4,12 @@ import os
 import shlex
 import subprocess
 import sys
-import tempfile
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import pytest
 
+from stridecheck.layouts_plugin.folder import temporary_folder
 from stridecheck.layouts_plugin.options import misleading, passed_on
 from stridecheck.packages import claim, out_of_the_way
 from stridecheck.pytest_options import FLAG
@@ -22,11 +23,14 @@ class Checks:
         self._config, self._packages = config, packages
         self._environment = dict(os.environ)
         self._output = ""
-        folder = tempfile.TemporaryDirectory(prefix="stridecheck-")
-        config.add_cleanup(folder.cleanup)
-        self._words = ["check", *packages, f"--recordings={folder.name}", *passed_on(config)]
+        self._cleanup, folder = ExitStack(), ""
+        config.add_cleanup(self._cleanup.close)
+        with suppress(OSError):  # the tests run even so
+            folder = self._cleanup.enter_context(temporary_folder())
+        self._words = ["check", *packages, f"--recordings={folder}", *passed_on(config)]
         with out_of_the_way():
-            self._spool = claim("conformance.recording.spool").Spool(folder.name)
+            self._spool = claim("conformance.recording.spool").Spool(folder)
+            self._stopping = claim("conformance.workers.stopping")
             fault = claim("stridecheck.cli.check_recorded").fault_in(packages, self._words)
         if fault:
             pytest.exit(f"stridecheck: {fault}", returncode=2)
@@ -38,7 +42,10 @@ class Checks:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if news := vars(report).pop("stridecheck_calls", None):
-            self._spool.take(news)
+            try:
+                self._spool.take(news)
+            except Exception as error:  # or the tests would stop
+                self._faults.append(f"a call could not be kept: {type(error).__name__}: {error}")
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         stopped = exitstatus in (2, 3, 4) and not session.shouldstop
@@ -47,7 +54,7 @@ class Checks:
         elif stopped:
             self._output = "No call was checked, as the tests did not run to their end."
         else:
-            status = self._check()
+            status = self._check() if self._seal() else 2
             session.exitstatus = status or exitstatus
             if status:  # pytest's own last line may well say that all passed
                 self._output += f"The layout check makes the exit status {status}."
@@ -58,21 +65,31 @@ class Checks:
         for warning in misleading(self._config):
             terminalreporter.write_line(warning, yellow=True)
 
+    def _seal(self) -> bool:
+        try:
+            for package in self._packages:
+                self._spool.seal(package)
+        except OSError as error:
+            names = ", ".join(sorted(self._spool.functions())) or "any function"
+            why = f"the temporary folder cannot be written ({error.strerror})"
+            self._output = f"stridecheck: could not record the calls of {names}, as {why}.\n"
+        return not self._output
+
     def _check(self) -> int:
-        for package in self._packages:
-            self._spool.seal(package)
+        """A request to stop is passed on, and the checks then report what they have."""
         started = self._config.invocation_params
         command = shlex.join(["pytest", *map(str, started.args)])
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "stridecheck", *self._words, f"--started-as={command}"],
             cwd=started.dir,
             env=self._environment | {"PYTHONIOENCODING": "utf-8"},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,  # it stops when this closes, as when we are killed
             stdout=subprocess.PIPE,
             encoding="utf-8",
         ) as checks:
-            try:
-                self._output = checks.communicate()[0]
-            except KeyboardInterrupt:  # it has had one too, and writes what it has
-                self._output = checks.communicate()[0]
+            # It lasts until pytest ends, so that a second request cannot cost the summary.
+            self._cleanup.enter_context(self._stopping.handled_by(lambda *_: checks.terminate()))
+            assert checks.stdout is not None
+            self._output = checks.stdout.read()
+            checks.wait()
         return checks.returncode if checks.returncode in (0, 1) else 2

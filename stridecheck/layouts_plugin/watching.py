@@ -64,17 +64,26 @@ class Watching:
             self._faults.append(f"{package} cannot be imported: {type(error).__name__}: {error}")
 
     def _watching(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        if self._recorder is None and not self._faults:
+            self._start_recording()
         if self._recorder is None:
-            with out_of_the_way():
-                recording = claim("conformance.recording.recorder")
-            self._recorder = recording.Recorder(
-                self._packages, self._test_modules, self._environment
-            )
+            return (yield)
         _, separator, rest = item.nodeid.partition("::")
         name = os.path.relpath(item.path, self._config.invocation_params.dir) + separator + rest
         body = getattr(inspect.unwrap(getattr(item, "function", len)), "__code__", None)
         with self._recorder.watching(name, body, _module_of(item), self._files_of(item)):
             return (yield)
+
+    def _start_recording(self) -> None:
+        """If that fails, the tests still run."""
+        try:
+            with out_of_the_way():
+                recording = claim("conformance.recording.recorder")
+            self._recorder = recording.Recorder(
+                self._packages, self._test_modules, self._environment
+            )
+        except Exception as error:
+            self._faults.append(f"no call could be recorded: {type(error).__name__}: {error}")
 
     def _files_of(self, item: pytest.Item) -> list[tuple[str, str]]:
         conftests = [

@@ -1,11 +1,9 @@
-import json
 import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -24,35 +22,9 @@ WRONG = {
     "tripling": "test_custom_op",
 }
 FLAG = ("--check-layouts", "kernels")
-IGNORES_STRIDES = """
-import torch
-def double(x): return x.as_strided(x.shape, torch.empty(x.shape).stride()) * 2
-"""
-CALLS_IT = """
-import torch, pkg
-def test_it(): pkg.double(torch.randn(3, int(torch.randint(6, 20, ()))))
-"""
 
 
-def run(*words, cwd="."):
-    command = [str(Path(sys.executable).with_name("pytest")), "-q", *map(str, words)]
-    ran = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
-    record = Path(cwd, "stridecheck-report", "report.json")
-    targets = json.loads(record.read_text())["targets"] if record.exists() else []
-    findings = [finding for target in targets for finding in target["findings"]]
-    text = ran.stdout + ran.stderr
-    return SimpleNamespace(status=ran.returncode, out=text, targets=targets, findings=findings)
-
-
-@pytest.fixture
-def small(folder):
-    folder("conftest.py", "")
-    folder("pkg.py", IGNORES_STRIDES)
-    folder("test_pkg.py", CALLS_IT)
-    return folder
-
-
-def test_a_finding_names_its_function_and_test_and_fails_the_run_but_not_the_test(small):
+def test_a_finding_names_its_function_and_test_and_fails_the_run_but_not_the_test(run, small):
     ran = run("--check-layouts", "pkg", "--examples", 0)
     assert (ran.status, [(f["op"], f["test"]) for f in ran.findings]) == (
         1,
@@ -63,7 +35,7 @@ def test_a_finding_names_its_function_and_test_and_fails_the_run_but_not_the_tes
 
 
 @pytest.mark.slow
-def test_a_project_is_checked_and_left_undisturbed(tmp_path, command):
+def test_a_project_is_checked_and_left_undisturbed(run, tmp_path, command):
     shutil.copytree(PROJECT, tmp_path, dirs_exist_ok=True)
     alone, seen = run(), Path("seen.txt").read_text()
     ran = run(*FLAG, "--out", "the project's own")
@@ -111,12 +83,12 @@ def script_status(script):
 
 
 @pytest.mark.slow
-def test_a_baseline_holds_under_xdist_for_new_sizes_and_excuses_no_other_bug(small):
+def test_a_baseline_holds_under_xdist_for_new_sizes_and_excuses_no_other_bug(run, small):
     small("other.py", "def triple(x): return x * 3")
     small("test_other.py", "import torch, other\ndef test_it(): other.triple(torch.randn(2, 3))")
     words = ("--check-layouts=pkg", "--check-layouts=other", "--baseline", "known.json")
     assert run(*words, "--update-baseline").status == 0
-    small("test_pkg.py", CALLS_IT.replace("6, 20", "21, 30"))
+    small("test_pkg.py", Path("test_pkg.py").read_text().replace("6, 20", "21, 30"))
     ran = run(*words, "-n", 2, "--import-mode=importlib", "-o", "pythonpath=.")
     assert (ran.status, {f["status"] for f in ran.findings}) == (0, {"known"}), ran.out
     small("other.py", "def triple(x): return x.view(-1) * 3")
@@ -125,7 +97,7 @@ def test_a_baseline_holds_under_xdist_for_new_sizes_and_excuses_no_other_bug(sma
 
 
 @pytest.mark.slow
-def test_a_hang_is_a_finding_and_time_is_bounded(small):
+def test_a_hang_is_a_finding_and_time_is_bounded(run, small):
     small("pkg.py", "def double(x):\n    while x.storage_offset(): pass\n    return x * 2")
     ran = run("--check-layouts", "pkg", "--timeout", 1, "--examples", 0)
     assert (ran.status, [f["kind"] for f in ran.findings]) == (1, ["hang"]), ran.out
@@ -134,10 +106,10 @@ def test_a_hang_is_a_finding_and_time_is_bounded(small):
 
 
 @pytest.mark.slow
-def test_compiled_and_scripted_code_is_undisturbed(small):
+def test_compiled_and_scripted_code_is_undisturbed(run, small):
     small(
         "pkg.py",
-        IGNORES_STRIDES + "def add(x): return x + 1\n"
+        Path("pkg.py").read_text() + "def add(x): return x + 1\n"
         "def run(layer, x): return layer(x).view(-1)\n"
         "@torch.jit.script\ndef flat(x): return x.view(-1)\n",
     )
@@ -161,14 +133,14 @@ def test_compiled_and_scripted_code_is_undisturbed(small):
 
 
 @pytest.mark.slow
-def test_a_doctest_is_a_test(small):
-    small("pkg.py", f'"""\n>>> _ = double(torch.randn(3, 4))\n"""{IGNORES_STRIDES}')
+def test_a_doctest_is_a_test(run, small):
+    small("pkg.py", '"""\n>>> _ = double(torch.randn(3, 4))\n"""' + Path("pkg.py").read_text())
     ran = run("--doctest-modules", "pkg.py", "--check-layouts", "pkg", "--examples", 0)
     assert [(f["op"], f["test"]) for f in ran.findings] == [("double", "pkg.py::pkg")], ran.out
 
 
 @pytest.mark.slow
-def test_an_extensions_function_is_recorded(small):
+def test_an_extensions_function_is_recorded(run, small):
     """It stands for a kernel that is bound with pybind11."""
     small(
         "ext.c",
@@ -186,7 +158,8 @@ def test_an_extensions_function_is_recorded(small):
     subprocess.run(["gcc", "-shared", "-fPIC", f"-I{include}", "ext.c", "-o", "ext.so"], check=True)
     small("pkg.py", "from ext import flat")
     small(
-        "test_pkg.py", "import torch\nfrom pkg import flat\ndef test_it(): flat(torch.randn(3, 4))"
+        "test_pkg.py",
+        "import torch\nfrom pkg import flat\ndef test_it(): flat(torch.randn(3, 4))",
     )
     ran = run("--check-layouts", "pkg")
     assert (ran.status, [f["op"] for f in ran.findings]) == (1, ["flat"]), ran.out
@@ -206,7 +179,7 @@ def test_an_extensions_function_is_recorded(small):
         (["pkg", "--baseline", "missing.json"], "missing.json"),
     ],
 )
-def test_bad_input_is_one_message(small, words, said):
+def test_bad_input_is_one_message(run, small, words, said):
     small("broken.py", "1 / 0")
     small("idle.py", "")
     ran = run("--check-layouts", *words)
@@ -214,13 +187,13 @@ def test_bad_input_is_one_message(small, words, said):
 
 
 @pytest.mark.slow
-def test_a_path_that_misleads_pytest_gets_a_warning(small, tmp_path_factory):
+def test_a_path_that_misleads_pytest_gets_a_warning(run, small, tmp_path_factory):
     elsewhere = tmp_path_factory.mktemp("report")
     assert f"Write --out={elsewhere}" in run("--check-layouts", "missing", "--out", elsewhere).out
 
 
 @pytest.mark.slow
-def test_a_project_keeps_an_option_of_the_same_name(small):
+def test_a_project_keeps_an_option_of_the_same_name(run, small):
     small("conftest.py", "def pytest_addoption(parser): parser.addoption('--check-layouts')")
     assert (run("--check-layouts", "pkg").status, Path("stridecheck-report").exists()) == (0, False)
     assert run("--stridecheck-check-layouts", "pkg", "--examples", 0).status == 1
