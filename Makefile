@@ -4,9 +4,11 @@ SLOW = slow
 BIN = $(VENV)/bin
 FAST_TARGETS = eager meta fake functionalize refs aot_eager
 SOME_OPS = gather,kron,median,nn.functional.avg_pool3d,nn.functional.gelu,stack
+TORCH_VERSIONS = 2.5.1 2.14.1
+ENTRY_POINT_TESTS = tests/stridecheck/test_entry_points.py tests/recording tests/calls/test_left_alone.py
 PARTS = stridecheck-report/parts
 
-.PHONY: report test test-all bytecode lint bench
+.PHONY: report test test-all test-versions bytecode lint bench
 
 report: $(VENV)/.installed
 	$(BIN)/stridecheck run $(FAST_TARGETS:%=--target %) --time 10 --fail-on never --out $(PARTS)/programs
@@ -19,6 +21,14 @@ test: bytecode
 # The tests that `test` leaves out: compilers, other libraries, a browser, and installing.
 test-all: $(VENV)/.installed-all bytecode
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m '$(SLOW)'
+
+# Every public entry point, on the oldest and the newest torch. Each takes about 6 GB.
+test-versions:
+	set -e; for version in $(TORCH_VERSIONS); do \
+	  env=$(VENV)/torch-$$version; $(PYTHON) -m venv $$env; \
+	  $$env/bin/pip install --quiet torch==$$version --editable .; \
+	  $$env/bin/pytest -n auto --maxprocesses 4 -m '' $(ENTRY_POINT_TESTS); \
+	done
 
 # The tests start many processes. Under PYTHONDONTWRITEBYTECODE, each would compile the source anew.
 bytecode: $(VENV)/.installed

@@ -42,7 +42,8 @@ class CallSearch(Search):
 
     def result(self) -> TargetRun:
         run, surveys = super().result(), self._surveys
-        why = dict.fromkeys(set(self._calls) - self._finished, UNFINISHED)
+        untriable = {call for call, survey in surveys.items() if not survey.outline}
+        why = dict.fromkeys(set(self._calls) - self._finished - untriable, UNFINISHED)
         why |= {call: _gist(survey.obstacle) for call, survey in surveys.items() if survey.obstacle}
         notes = {note for survey in surveys.values() for note in survey.notes}
         left_out = {op: each.left_out for op, each in self._listings.items() if each.left_out}

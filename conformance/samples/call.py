@@ -5,11 +5,14 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _get_current_dispatch_mode
 
 from conformance.interface.target import Target
 from conformance.samples.forms import Form, focus_of
 from conformance.samples.spelling import Spelled
 from conformance.twin.call import Call
+from conformance.twin.compiled import may_run_uncompiled
+from conformance.twin.steady import Steady
 
 
 class NotCompiled(Exception):
@@ -27,12 +30,13 @@ class SampleCall(Call):
         super().__init__(spelled.compiled(), tensors, None, {"scratch": []})
         self.spelled, self.target = spelled, target
         self.expression, self.focus = spelled.expression, focus_of(spelled, form)
-        self.lays_out_saved = not target.compile
+        self.lays_out_saved, self.compiles = not target.compile, bool(target.compile)
         self._compiled: dict[str, Callable[..., Any]] = {}
 
     def run(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """A compiler starts afresh on each layout, so that no result depends on an earlier one."""
-        if not self.target.compile:
+        surveying = may_run_uncompiled() and isinstance(_get_current_dispatch_mode(), Steady)
+        if not self.target.compile or surveying:
             return self.fn(*args)
         layouts = repr([(x.stride(), x.storage_offset(), x.is_conj(), x.is_neg()) for x in args])
         if layouts in self._compiled:

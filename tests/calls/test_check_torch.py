@@ -180,3 +180,12 @@ def test_a_compiler_runs_the_same_samples(folder, command, run_script):
 def test_what_cannot_be_checked_is_said(command, words, status, said):
     ran = command("check", "torch", *words.split())
     assert (ran.status, said in ran.out + ran.err) == (status, True)
+
+
+@slow
+def test_a_sample_that_cannot_be_checked_is_listed_and_bars_no_pass(command):
+    others = ",".join(opinfo.entries().keys() - {"empty_like", "sin"})
+    ran = command("check", "torch", "--skip-ops", others, "--samples", "1")
+    [target] = ran.report["targets"]
+    assert any(note.startswith("empty_like: a sample, as") for note in target["notes"])
+    assert target["unchecked"] == []
