@@ -15,13 +15,13 @@ __all__ = ["write_explanation", "write_run"]
 
 def write_explanation(explanation: Explanation, path: str | Path) -> None:
     answers, steps = map(_with_pictures, answers_first(explanation.notes))
-    write_atomically(path, render("explanation.html", answers=answers, steps=steps))
+    write_atomically(Path(path).resolve(), render("explanation.html", answers=answers, steps=steps))
 
 
 def write_run(notes: Sequence[Note], summary: str, path: str | Path) -> None:
     """The page for code that was run."""
     page = render("explained_run.html", answers=[], steps=_with_pictures(notes), summary=summary)
-    write_atomically(path, page)
+    write_atomically(Path(path).resolve(), page)
 
 
 def _with_pictures(notes: Sequence[Note]) -> list[tuple[Note, str]]:

@@ -16,6 +16,8 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def write_atomically(path: str | Path, text: str) -> None:
     """Write UTF-8 text, making the folder if need be. Raises BadInput if that cannot be done."""
     path = Path(path)
+    if os.path.exists(path) and not path.is_file():  # a device, say, which must not be replaced
+        raise BadInput(f"cannot write {path}: it is not a file")
     draft = path.parent / f".stridecheck-{os.urandom(6).hex()}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

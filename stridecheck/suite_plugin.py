@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 
 from conformance.loading.name_clashes import shadowed
+from conformance.privacy import hide
 from conformance.running.session import environment
 from conformance.settings.project_file import report_folder
 from conformance.settings.schema import SETTINGS, read_settings
@@ -155,7 +156,7 @@ class _Controller:
             exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail) or self._broken
         )
         command = " ".join(["pytest", *map(str, self._config.invocation_params.args)])
-        report = Report(environment(), runs, (command,), partial=stopped)
+        report = Report(environment(), runs, (hide(command),), partial=stopped)
         fails = any(finding.fails for run in runs for finding in run.findings)
         try:
             if state.out or self._broken or fails:

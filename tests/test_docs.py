@@ -13,7 +13,7 @@ from stridecheck.cli import _parser
 
 ROOT = Path(__file__).parent.parent
 FIRST_SCREEN = 45  # lines
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):

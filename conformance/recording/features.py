@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
 from conformance.recording.shelf import OPTION
 from conformance.twin.values import repeats
@@ -53,14 +54,15 @@ def merit_of(tensors: list[Tensor]) -> tuple[int, ...]:
 def outline_of(leaf: Any) -> Hashable:
     """Quick to take, and alike for calls that have the same features."""
     if issubclass(type(leaf), Tensor):
-        return None if leaf.is_nested else (*map(str, leaf.shape), leaf.dtype, leaf.requires_grad)
+        shapeless = is_lazy(leaf) or leaf.is_nested
+        return None if shapeless else (*map(str, leaf.shape), leaf.dtype, leaf.requires_grad)
     return (leaf,) if _is_option(leaf) else id(type(leaf))
 
 
 def _of_tensor(name: str, x: Tensor) -> Iterator[str]:
     yield f"{OPTION}{name} {x.dtype} {x.device.type}"
     yield f"{name} requires grad {x.requires_grad}"
-    if not x.is_nested:
+    if not (is_lazy(x) or x.is_nested):
         yield f"{name} dimensions {[min(size, 2) for size in x.shape]}"
 
 

@@ -22,6 +22,7 @@ from conformance.recording.packing import LeftOut, Packing
 from conformance.recording.patches import Patches
 from conformance.recording.scope import Scope
 from conformance.recording.shelf import Recording, Shelf
+from conformance.recording.spool import OUR_FAULT
 from conformance.recording.unpacking import modes_now
 from conformance.twin.call import why_unvaried
 from conformance.twin.naming import digest
@@ -73,8 +74,8 @@ class Keeper:
                     return self._copied(entered, resumes)
         except LeftOut as left_out:
             why = str(left_out)
-        except Exception as error:  # it may be from any object's own code, and is not the test's
-            why = f"it could not be copied ({type(error).__name__})"  # its message may be private
+        except Exception as error:  # its message may be private
+            why = f"{OUR_FAULT}: {type(error).__name__} while recording"
         self.leave_out(entered.callee.package, entered.callee.op, why)
         return None
 

@@ -53,7 +53,12 @@ class Packing:
         file, module = io.BytesIO(), SimpleNamespace(__name__="cloudpickle", Pickler=Pickler)
         # `catch_warnings` would make Python forget which warnings it has shown.
         with mock.patch.object(warnings, "filters", [("ignore", None, Warning, None, 0)]):
-            save(call, file, module, HIGHEST_PROTOCOL)
+            try:
+                save(call, file, module, HIGHEST_PROTOCOL)
+            except LeftOut:
+                raise
+            except Exception as error:  # from any object's own code; its message may be private
+                raise LeftOut(f"it could not be copied ({type(error).__name__})") from None
         self._count(file.tell() - self._bytes)
         return file.getvalue()
 

@@ -1,5 +1,6 @@
 """A function with its example arguments, and the tensors among them by name."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -16,6 +17,8 @@ from reference_impl.layout.core import Layout
 from reference_impl.text import brief, unknown
 from strategies.calls.arrangement import Arrangement
 from strategies.calls.trial import INCOMING, CallKey
+
+_PACKS_BITS = re.compile("bits|_x2|int[1-7]$")
 
 
 class Call:
@@ -125,8 +128,7 @@ def why_unvaried(x: Tensor) -> str | None:
         return f"a {type(x).__name__}"
     if x.is_meta or not x.numel():
         return "on the meta device" if x.is_meta else "empty"
-    packs_bits = any(mark in str(x.dtype) for mark in ("bits", "_x2"))
-    return f"of {x.dtype}" if packs_bits else None
+    return f"of {x.dtype}" if _PACKS_BITS.search(str(x.dtype)) else None
 
 
 def _check_parts(fn: Any, args: Any, kwargs: Any, options: Any) -> None:

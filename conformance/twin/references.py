@@ -1,7 +1,7 @@
 """Find what a function and its arguments refer to, without running any code of theirs."""
 
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -23,18 +23,36 @@ from torch._library.custom_ops import OPDEFS
 CONTAINERS = (dict, list, set, deque)
 _FRAMEWORKS = ("torch", "numpy", "triton", "_pytest", "pluggy", "hypothesis")
 _RECORDS = ("builtins", "types", "collections", "functools", "argparse")
+_METHODS = (FunctionType, staticmethod, classmethod, property)
+_ALWAYS_CALLED = (
+    *("forward", "backward", "setup_context", "__call__", "__getitem__", "__setitem__"),
+    *("__getattr__", "__iter__", "__next__", "__enter__", "__exit__", "__iadd__"),
+)
 _NUMBERS = (int, float, complex, type(None))
 
 
 def reachable(roots: Iterable[Any], shared: bool = True) -> dict[int, tuple[Any, Any]]:
     """By id: each thing, and one that refers to it. Globals and classes are `shared`."""
     waiting, found = deque((root, None) for root in roots), {}
+    # A method counts once some code names it, or a large library would be walked whole.
+    named = {*_ALWAYS_CALLED}
+    methods: dict[str, list[Any]] = defaultdict(list)
     while waiting:
         thing, holder = waiting.popleft()
         if id(thing) not in found and type(thing) not in _NUMBERS:
             found[id(thing)] = thing, holder
             waiting.extend((inner, thing) for inner in links(thing, shared))
+            for name, method in _methods(thing) if shared else ():
+                (waiting if name in named else methods[name]).append((method, thing))
+            for name in names_in(thing.__code__) if type(thing) is FunctionType else ():
+                named.add(name)
+                waiting.extend(methods.pop(name, ()))
     return found
+
+
+def _methods(thing: Any) -> list[tuple[str, Any]]:
+    is_open = issubclass(type(thing), type) and is_theirs(thing.__module__)
+    return [pair for pair in vars(thing).items() if type(pair[1]) in _METHODS] if is_open else []
 
 
 def links(thing: Any, shared: bool = True) -> list[Any]:
@@ -46,8 +64,9 @@ def links(thing: Any, shared: bool = True) -> list[Any]:
         defaults = thing.__defaults__, thing.__kwdefaults__
         return [*map(contents, thing.__closure__ or ()), *defaults, *vars(thing).values(), *named]
     if issubclass(kind, type):
-        is_open = shared and is_theirs(thing.__module__)
-        return [*vars(thing).values(), *thing.__bases__] if is_open else []
+        held = vars(thing) if shared and is_theirs(thing.__module__) else {}
+        data = [x for key, x in held.items() if type(x) not in _METHODS and key[:2] != "__"]
+        return [*data, *thing.__bases__] if held else []
     found = [*_built_in_links(thing, kind)]
     if is_record(kind):
         found += [*attributes(thing).values(), *(read_slot(s, thing) for s in slots(kind)), kind]

@@ -6,6 +6,7 @@ import pickle
 import random
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -23,7 +24,7 @@ from conformance.twin.references import (
     read_slot,
     slots,
 )
-from conformance.twin.values import is_strided, same
+from conformance.twin.values import is_strided
 
 Undo = Callable[[], bool]  # returns whether there was anything to undo
 _MOST_ARRAY_BYTES = 2**28
@@ -83,8 +84,10 @@ def variables(thing: Any) -> Iterator[Undo]:
             write = partial(setattr, thing, name)
             yield keeping(partial(vars(thing).get, name), write, operator.is_)
     elif is_record(kind):
-        for held in [thing] * issubclass(kind, CONTAINERS) + [attributes(thing)]:
-            yield keeping(partial(_items, held), partial(_refill, held), _hold_the_same)
+        held_in = [attributes(thing)] if kind.__dictoffset__ else []
+        for held in [thing] * issubclass(kind, CONTAINERS) + held_in:
+            base = _base(held)
+            yield keeping(partial(_items, base, held), partial(_refill, base, held), _hold_the_same)
         for slot in slots(kind):
             read, write = partial(read_slot, slot, thing), partial(_write_slot, slot, thing)
             yield keeping(read, write, operator.is_)
@@ -132,8 +135,7 @@ def _base(container: Any) -> Any:
     return next(base for base in type(container).__mro__ if base.__module__ in homes)
 
 
-def _items(container: Any) -> list[Any]:
-    base = _base(container)
+def _items(base: Any, container: Any) -> list[Any]:
     items = [*base.__iter__(container)]
     return [*items, *base.values(container)] if issubclass(base, dict) else items
 
@@ -142,8 +144,7 @@ def _hold_the_same(one: list[Any], other: list[Any]) -> bool:
     return len(one) == len(other) and all(map(operator.is_, one, other))
 
 
-def _refill(container: Any, items: list[Any]) -> None:
-    base = _base(container)
+def _refill(base: Any, container: Any, items: list[Any]) -> None:
     base.clear(container)
     if issubclass(base, dict):
         for key, value in zip(items, items[len(items) // 2 :]):
@@ -156,10 +157,10 @@ def _tensor(x: Tensor) -> Iterator[Undo]:
     """The version goes back too, so that a graph which has saved the tensor stays valid."""
     if torch.nn.parameter.is_lazy(x) or x.is_meta:
         return
-    if is_strided(x) and torch._C._has_storage(x):
-        memory, size = x.data, x.untyped_storage().nbytes()
-        bits = _bits_of(memory) if type(memory) is Tensor else memory
-        yield partial(_reset, x, memory, size, bits, bits.clone())
+    if is_strided(x) and _has_memory(x):
+        bits = _bits_of(x)
+        yield partial(_reset_memory, bits, bits.clone(), x.untyped_storage().nbytes())
+        yield keeping(lambda: x.data, partial(setattr, x, "data"), _lie_alike)
     elif not x.is_inference():
         yield partial(_reset_whole, x, x.detach().clone(), x._version)
     if not x.is_inference():
@@ -171,35 +172,44 @@ def _tensor(x: Tensor) -> Iterator[Undo]:
         yield _attribute(x, "grad")
 
 
+def _has_memory(x: Tensor) -> bool:
+    """A fake tensor has none, and a wrapper's is that of the tensors which it holds."""
+    with suppress(RuntimeError):
+        storage = x.untyped_storage()
+        return storage.device.type != "meta" and bool(storage.data_ptr() or not storage.nbytes())
+    return False
+
+
 def _bits_of(x: Tensor) -> Tensor:
     """Each cell of its memory once, as integers: 0.0 and -0.0 are not the same."""
-    parts = -(-x.element_size() // 8)
-    bits = x.new_empty(0, dtype=_INTEGERS[(x.element_size() // parts).bit_length() - 1])
+    parts, storage = -(-x.element_size() // 8), x.untyped_storage()
+    dtype = _INTEGERS[(x.element_size() // parts).bit_length() - 1]
     sizes = [size if stride else min(size, 1) for size, stride in zip(x.shape, x.stride())]
-    strides = [stride * parts for stride in x.stride()]
-    if not x.untyped_storage().nbytes():  # it may have been freed
-        return bits
-    offset = int(x.storage_offset()) * parts
-    return bits.set_(x.untyped_storage(), offset, (*sizes, parts), (*strides, 1))
+    layout = (*sizes, parts), (*(stride * parts for stride in x.stride()), 1)
+    with torch.inference_mode(False):
+        bits = torch.empty(0, dtype=dtype, device=storage.device)
+        if storage.nbytes():  # it may have been freed
+            bits.set_(storage, int(x.storage_offset()) * parts, *layout)
+    return bits
 
 
-def _reset(x: Tensor, memory: Tensor, size: int, bits: Tensor, saved: Tensor) -> bool:
-    if memory.untyped_storage().nbytes() < size:
-        memory.untyped_storage().resize_(size)
-    if written := not same(bits, saved):
-        with torch.inference_mode(bits.is_inference()):
-            bits.copy_(saved)
-    if replaced := type(memory) is Tensor and _place(x) != _place(memory):
-        x.data = memory
-    return written or replaced
+def _reset_memory(bits: Tensor, saved: Tensor, size: int) -> bool:
+    if bits.untyped_storage().nbytes() < size:
+        bits.untyped_storage().resize_(size)
+    if written := not torch.equal(bits, saved):
+        bits.copy_(saved)
+    return written
 
 
-def _place(x: Tensor) -> Any:
-    return x.untyped_storage()._cdata, x.shape, x.stride(), x.storage_offset(), x.dtype
+def _lie_alike(*both: Tensor) -> bool:
+    one, other = (
+        (x.untyped_storage()._cdata, x.shape, x.stride(), x.storage_offset(), x.dtype) for x in both
+    )
+    return one == other
 
 
 def _reset_whole(x: Tensor, saved: Tensor, version: int) -> bool:
-    """For a sparse, nested or quantised tensor."""
+    """For a tensor whose memory cannot be read, such as a sparse one."""
     if moved := x._version != version:
         with torch.no_grad():
             (x.resize_as_sparse_(saved) if "sparse" in str(x.layout) else x).copy_(saved)

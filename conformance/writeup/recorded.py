@@ -22,6 +22,7 @@ from reports import record
 
 _MOST_BYTES = 4 * 2**20  # of a call in a script
 _SETTINGS = ("TRITON_", "TORCH_", "PYTORCH_")  # which may matter, though no test has set them
+_NOT_THEIRS = ("PYTEST_", "_")  # which pytest and libraries set for themselves
 
 
 def write_up_recorded(driver: RecordedDriver, finding: Finding) -> record.Finding:
@@ -79,7 +80,9 @@ class _RecordedScript(CallScript[RecordedDriver]):
         call = self._driver.recordings[self._trial.call]
         prefixes = (*_SETTINGS, call.package.partition(".")[0].upper())
         names = {*call.environment, *(name for name in os.environ if name.startswith(prefixes))}
-        names = {name for name in names - {*self._driver.caches} if not name.startswith("PYTEST_")}
+        names = {
+            name for name in names - {*self._driver.caches} if not name.startswith(_NOT_THEIRS)
+        }
         return sorted(names | {*call.strings})
 
     def _forward(self) -> Iterator[str]:

@@ -6,6 +6,8 @@ import signal
 import threading
 from dataclasses import replace
 
+from conformance import privacy
+from conformance.recording.spool import Recorded
 from conformance.settings.options import Options
 from conformance.settings.project_file import DEFAULT_OUT
 from conformance.settings.schema import Settings
@@ -20,6 +22,8 @@ from stridecheck.cli.searching import seeded_search
 def fault_in(packages: list[str], words: list[str]) -> str | None:
     """What is wrong with the options, to be said before any test runs."""
     try:
+        args = _parser(words).parse_args(words)
+        out = args.read(args)[0].out or DEFAULT_OUT
         for package in packages:
             if not all(map(str.isidentifier, package.split("."))):
                 raise BadInput(
@@ -27,8 +31,7 @@ def fault_in(packages: list[str], words: list[str]) -> str | None:
                 )
             if target_in(package):
                 raise BadInput("for PyTorch's own ops, use `stridecheck check torch`")
-        args = _parser(words).parse_args(words)
-        output.prepare(args.read(args)[0].out or DEFAULT_OUT)
+        output.prepare(out)
     except BadInput as bad:
         return str(bad)
     return None
@@ -43,6 +46,8 @@ def check_recorded(args: argparse.Namespace, settings: Settings, options: Option
     options = replace(
         options, calls=choice, time=None, seed=seed, shard=None, recordings=args.recordings
     )
+    calls = (call for name in args.files for call in Recorded.load(args.recordings, name).calls)
+    privacy.withhold({text: name for call in calls for text, name in call.private.items()})
     return seeded_search(args.files, settings, options, args.started_as)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from conformance.privacy import hide
 from conformance.running.search import Search
 from conformance.running.session import Session
 from conformance.settings.options import Options
@@ -57,7 +58,7 @@ def search_and_report(
     say(heading)
     session = Session(names, options)
     report = session.report
-    report.commands = (command,)
+    report.commands = (hide(command),)
     failed = True
     with stopping.deferred():
         try:

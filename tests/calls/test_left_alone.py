@@ -12,6 +12,8 @@ import numpy
 import pytest
 import torch
 from torch import nn, randn
+from torch._subclasses import FakeTensorMode
+from torch.testing._internal.two_tensor import TwoTensor
 
 from benchmarks.functions.kernels import as_packed, learnt
 from stridecheck import check_layouts
@@ -140,7 +142,14 @@ class Accumulate(torch.autograd.Function):
     def forward(ctx, x): return total.add_(x) * 2
 fn = Accumulate.apply
 """
+A_METHOD = """
+class Helper:
+    def accumulate(self, x): return total.add_(x) * 2
+helper = Helper()
+def fn(x): return helper.accumulate(x)
+"""
 WAYS = {
+    "method": partial(in_globals, A_METHOD),
     "slots": through(Slotted, lambda held: held.total),
     "deque": through(lambda x: deque([x]), lambda held: held[0]),
     "set": through(lambda x: {x}, lambda held: next(iter(held))),
@@ -181,6 +190,9 @@ def test_a_tensor_is_restored_however_it_is_referred_to(way):
         (lambda: torch.eye(3).to_sparse(), lambda x: x.add_(torch.ones(3, 3).to_sparse())),
         (lambda: torch.eye(3).to_sparse_csr(), lambda x: x.mul_(2)),
         (lambda: torch.nested.nested_tensor([randn(2), randn(3)]), lambda x: x.mul_(2)),
+        (lambda: TwoTensor(randn(3), randn(3)), lambda x: x.add_(1)),
+        (lambda: randn(3).as_subclass(type("Mine", (torch.Tensor,), {})), lambda x: x.add_(1)),
+        (lambda: torch.empty(0), lambda x: x.resize_(3)),
         (lambda: numpy.zeros(3), lambda a: a.fill(1)),
         (lambda: numpy.ma.masked_array([1.0, 2], [0, 1]), lambda a: a.__setitem__(1, 5)),
         (lambda: bytearray(3), lambda a: a.append(1)),
@@ -199,6 +211,22 @@ def test_every_kind_of_memory_is_restored(make, change):
     before = described()
     check(fn, (randn(4, 8),))
     assert described() == before
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: FakeTensorMode().from_tensor(randn(3)),
+        lambda: torch._to_functional_tensor(randn(3)),
+        lambda: torch._efficientzerotensor(3),
+        lambda: torch.masked.masked_tensor(randn(3), randn(3) > 0),
+        lambda: torch.empty(3, dtype=torch.bits8),
+    ],
+)
+def test_a_tensor_that_cannot_be_read_may_be_held(make):
+    box = SimpleNamespace(held=make())
+    assert check(lambda x, box: x * 2, (randn(4, 8), box)).compared
 
 
 def test_a_generator_of_numpys_is_restored():

@@ -86,7 +86,7 @@ def test_a_report_names_what_it_withholds(run, folder):
     folder("pkg.py", PACKAGE)
     folder("test_pkg.py", TESTS)
     env = {"FROM_THE_SHELL": "hush-inherited", "TORCH_MIRROR": "hush-mirror"}
-    ran = run("--check-layouts", "pkg", "--examples", 0, env=env)
+    ran = run("--check-layouts", "pkg", "--examples", 0, "-k", "not hush-patched", env=env)
     by_op = {finding["op"]: finding for finding in ran.findings}
     wrong = {"patched", "needs_mode", "mocked", "replaced", "tells", "Client", "Added"}
     assert by_op.keys() == wrong, ran.out

@@ -1,5 +1,7 @@
 import json
+import os
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -94,8 +96,15 @@ def test_merging_in_place_twice_changes_nothing(sample, tmp_path):
     assert stored.load(tmp_path).targets[1].programs == 200
 
 
-def test_a_failed_write_leaves_nothing_behind(tmp_path):
-    (tmp_path / "taken").mkdir()
+def test_a_failed_write_leaves_nothing_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "replace", Mock(side_effect=OSError))
     with pytest.raises(BadInput, match="cannot write"):
         write_atomically(tmp_path / "taken", "text")
     assert files(tmp_path) == {}
+
+
+def test_what_is_no_file_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(BadInput, match="not a file"):
+        write_atomically(tmp_path / "pipe", "text")
+    assert (tmp_path / "pipe").is_fifo()
