@@ -34,7 +34,7 @@ STATUS_MEANINGS = {
     "unconfirmed": "it was seen, and the run ended before it could be tried in a fresh process",
     "not repeated": "it was seen, but does not repeat alone in a fresh process",
     "known": "in the baseline, so it does not fail the run",
-    "inherited": "the layer below has it too, and --allow inherited was given",
+    "inherited": "eager has this very bug, or the layer below has and --allow inherited was given",
     "tolerated": "of a kind that this target is not held to",
     "flaky": "it did not repeat in a fresh process, and does not fail the run",
 }

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from conformance.causes.finding import Finding
 from conformance.causes.symptoms import identical
-from conformance.compare.divergence import Failure
+from conformance.compare.divergence import Divergence, Failure
+from conformance.modes.whole_program import WholeProgram
 from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
 from strategies.calls.choice import samples_on
@@ -28,9 +29,30 @@ class Below:
                 return layer
         return ""
 
+    def is_eagers_own(self, failure: Failure, reduced: Finding) -> bool:
+        """Whether eager is wrong on an op with no rule, and the target has only done as it does.
+
+        Reduction may slide from one bug to another, so the program as found must fail in the same
+        place too. Only one of the two need give the same values, since a stray read varies.
+        """
+        pool = self._pool
+        if pool.profile.of_calls or pool.name == "eager" or reduced.program.is_modelled:
+            return False
+        eager, pairs = Spec("eager", whole=isinstance(pool.profile.mode, WholeProgram)), []
+        for each in (failure, reduced):
+            theirs = pool.examine(each.program, spec=eager)[1]
+            if not theirs or _place(theirs.divergence) != _place(each.divergence):
+                return False
+            pairs.append((theirs.divergence, each.divergence))
+        return any(identical(*pair) for pair in pairs)
+
     def marked(self, finding: Finding) -> Finding:
         if not self._pool.profile.built_on:
             return finding
         if (key := repr((finding.program, finding.divergence[:5]))) not in self._reduced:
             self._reduced[key] = self.sharer(Failure(finding.program, finding.divergence))
         return replace(finding, also_on=self._reduced[key])
+
+
+def _place(divergence: Divergence) -> tuple[object, ...]:
+    return divergence.kind, divergence.aspect, divergence.names, divergence.call, divergence.at

@@ -92,6 +92,9 @@ class Judge:
         if isinstance(reduced, Cause):
             self.ledger.count(lines[reduced])
             return lines[reduced]
+        if reduced.fails and self._below.is_eagers_own(sighting.failure, reduced):
+            inherited = replace(reduced, status="inherited", also_on="eager")
+            return self.ledger.record(inherited, sighting)
         excuse = self._excuse(reduced, goal) if strict or (held and exact) else None
         return self._record(excuse or reduced, sighting)
 

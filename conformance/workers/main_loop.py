@@ -53,6 +53,7 @@ class Spec(NamedTuple):
     timeout: float | None = None
     calls: bool = False  # `name` is of a file of calls, or of PyTorch's samples on a target
     recordings: str | None = None  # or of a package, whose calls are in this folder
+    whole: bool = False  # it gets each program as one function, as a compiler would
 
 
 class InternalError(Exception):
@@ -139,6 +140,8 @@ def _driver(spec: Spec, heartbeat: Heartbeat) -> Driver:
 
 def _adjusted(loaded: Loaded, spec: Spec) -> Loaded:
     target = replace(loaded.target, timeout=spec.timeout or loaded.target.timeout)
+    if spec.whole:
+        target = replace(target, compile=lambda function: function)
     if spec.fail_on in KINDS:
         target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
     return loaded._replace(target=target)

@@ -263,9 +263,34 @@ def test_a_script_passes_once_only_rounding_is_left(command, folder):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="this is 2.13.0's bug")
-def test_a_failure_that_eager_shares_is_reported_as_such(command):
-    ran = command(
-        "run", "--target", "device:cpu", "--ops", "median", "--examples", 300, "--seed", 1
+@pytest.mark.parametrize("target", ["device:cpu", "jit_trace"])
+def test_a_failure_that_is_eagers_own_is_reported_and_not_held_against_a_target(command, target):
+    words = ("--ops", "median", "--examples", 40, "--seed", 1, "--jobs", 1, "--fail-on", "value")
+    ran = command("run", "--target", target, *words)
+    found = {(f["op"], f["status"], f["also_on"]) for f in ran.findings if f["kind"] == "value"}
+    assert (ran.status, found) == (0, {("median", "inherited", "eager")})
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="this is 2.13.0's bug")
+def test_a_targets_own_bug_fails_where_eager_is_wrong_too(command, folder):
+    text = """
+        import torch
+        from stridecheck import Target
+
+        def median(x, *args, **kwargs):
+            found = torch.median(x, *args, **kwargs)
+            packed = torch.median(x.contiguous(), *args, **kwargs)
+            if isinstance(found, tuple) and not torch.equal(found[0], packed[0]):
+                found[0].copy_(packed[0] + 1)
+            return found
+
+        target = Target(library=torch, ops={"median": median})
+    """
+    words = ("--ops", "median", "--examples", 40, "--seed", 1, "--jobs", 1)
+    ran = command("run", "--target", folder("mine.py", text), *words)
+    assert (ran.status, ran.findings[0]["op"], ran.findings[0]["status"]) == (
+        1,
+        "median",
+        "eager too",
     )
-    found = {(finding["op"], finding["status"]) for finding in ran.findings}
-    assert (ran.status, found) == (1, {("median", "eager too")})
