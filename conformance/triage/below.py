@@ -10,6 +10,8 @@ from conformance.workers.main_loop import Spec
 from conformance.workers.pool import Pool
 from strategies.calls.choice import samples_on
 
+_ATTEMPTS = 3
+
 
 class Below:
     def __init__(self, pool: Pool, allowed: bool = False) -> None:
@@ -38,13 +40,21 @@ class Below:
         pool = self._pool
         if pool.profile.of_calls or pool.name == "eager" or reduced.program.is_modelled:
             return False
-        eager, pairs = Spec("eager", whole=isinstance(pool.profile.mode, WholeProgram)), []
-        for each in (failure, reduced):
-            theirs = pool.examine(each.program, spec=eager)[1]
-            if not theirs or _place(theirs.divergence) != _place(each.divergence):
-                return False
-            pairs.append((theirs.divergence, each.divergence))
-        return any(identical(*pair) for pair in pairs)
+        if not (small := self._on_eager(reduced)) or not (whole := self._on_eager(failure)):
+            return False
+        return identical(small, reduced.divergence) or identical(whole, failure.divergence)
+
+    def _on_eager(self, failure: Failure | Finding) -> Divergence | None:
+        """How it fails in the same place. A stray read may be right by chance, hence retries."""
+        eager = Spec("eager", whole=isinstance(self._pool.profile.mode, WholeProgram))
+        nearest = None
+        for attempt in range(_ATTEMPTS):
+            theirs = self._pool.examine(failure.program, spec=eager, fresh=attempt > 0)[1]
+            if theirs and _place(theirs.divergence) == _place(failure.divergence):
+                nearest = theirs.divergence
+                if identical(nearest, failure.divergence):
+                    break
+        return nearest
 
     def marked(self, finding: Finding) -> Finding:
         if not self._pool.profile.built_on:

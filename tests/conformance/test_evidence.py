@@ -186,7 +186,8 @@ def test_each_reason_is_shown_with_its_count(search):
 @pytest.mark.slow
 @pytest.mark.parametrize(("ops", "status"), [("flip", 2), ("flip,view", 2), (None, 0)])
 def test_refusals_alone_do_not_check_an_op(search, ops, status):
-    ran = search("raise NotImplementedError", ops=ops, examples=64 if ops else 600)
+    steady = ("--skip-ops", "median")  # eager's reads stray memory, which varies
+    ran = search("raise NotImplementedError", *steady, ops=ops, examples=64 if ops else 600)
     tally = ran.report["targets"][0]["ops"]["flip"]
     assert (ran.status, tally["compared"]) == (status, tally["raised"])
     assert tally["raised"] > 0

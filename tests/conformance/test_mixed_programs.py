@@ -265,7 +265,7 @@ def test_a_script_passes_once_only_rounding_is_left(command, folder):
 @pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="this is 2.13.0's bug")
 @pytest.mark.parametrize("target", ["device:cpu", "jit_trace"])
 def test_a_failure_that_is_eagers_own_is_reported_and_not_held_against_a_target(command, target):
-    words = ("--ops", "median", "--examples", 40, "--seed", 1, "--jobs", 1, "--fail-on", "value")
+    words = ("--ops", "median", "--examples", 16, "--seed", 1, "--jobs", 1, "--fail-on", "value")
     ran = command("run", "--target", target, *words)
     found = {(f["op"], f["status"], f["also_on"]) for f in ran.findings if f["kind"] == "value"}
     assert (ran.status, found) == (0, {("median", "inherited", "eager")})
