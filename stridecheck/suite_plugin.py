@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import zlib
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -65,7 +64,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(state.close)
     if not from_controller:
         config.add_cleanup((signals := ExitStack()).close)
-        signals.enter_context(stopping.handled_by(signal.default_int_handler))
+        signals.enter_context(stopping.handled_by(stopping.interrupting_once()))
         config.pluginmanager.register(_Controller(config, state))
 
 

@@ -1,19 +1,20 @@
 """Where it can, a worker is a fork of a process that has imported torch and run nothing."""
 
-import atexit
 import multiprocessing
 import os
-import shutil
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import cache, partial
+from multiprocessing import util
 from typing import Any, NamedTuple
 
 from conformance.loading.by_name import bundled_modules
 from conformance.oracles import channel
 from conformance.workers import stopping
+from conformance.workers.folders import removing
 from conformance.workers.main_loop import environment, serve_oracle
 from strategies.calls.choice import target_in
 
@@ -51,14 +52,14 @@ def _modules_for(targets: Sequence[str], calls: bool) -> list[str]:
 
 
 def _start(modules: list[str]) -> Server:
-    scratch = tempfile.mkdtemp(prefix="stridecheck-")
-    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    folders = ExitStack()
+    util.Finalize(None, folders.close, exitpriority=-200)  # after multiprocessing's own clean-up
+    scratch = folders.enter_context(removing(tempfile.mkdtemp(prefix="stridecheck-")))
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return Server(multiprocessing.get_context("spawn"), scratch)
     from multiprocessing import forkserver, resource_tracker
 
-    _make_socket_folder()
-    atexit.register(stopping.ignore)  # so that both folders do go
+    folders.enter_context(removing(_socket_folder()))
     forkserver.set_forkserver_preload(modules)
     saved = dict(os.environ)
     os.environ.update(environment(scratch), PYTHONSAFEPATH="1", PYTHONWARNINGS="ignore")
@@ -75,14 +76,12 @@ def _start(modules: list[str]) -> Server:
     return Server(context, scratch, oracle)
 
 
-def _make_socket_folder() -> None:
+def _socket_folder() -> str:
     """It is apart from the scratch folder, which the server will take for its temporary one."""
-    from multiprocessing import util
-
     usual = tempfile.gettempdir()
     tempfile.tempdir = usual if len(os.fsencode(usual)) <= _LONGEST_FOLDER else "/tmp"
     try:
-        util.get_temp_dir()
+        return util.get_temp_dir()
     finally:
         tempfile.tempdir = usual
 

@@ -23,6 +23,19 @@ def handled_by(handler: Callable[..., Any]) -> Iterator[None]:
         yield
 
 
+def interrupting_once() -> Callable[..., None]:
+    """A handler that lets whoever catches the interrupt finish."""
+    latest = -_GRACE
+
+    def interrupt(*_: object) -> None:
+        nonlocal latest
+        if monotonic() - latest >= _GRACE:
+            latest = monotonic()
+            raise KeyboardInterrupt
+
+    return interrupt
+
+
 @contextmanager
 def deferred() -> Iterator[None]:
     """Requests interrupt nothing but a wait for a worker."""
@@ -46,8 +59,3 @@ def blocked() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def ignore() -> None:
-    for each in SIGNALS:
-        signal.signal(each, signal.SIG_IGN)

@@ -4,12 +4,12 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import pytest
 
-from stridecheck.layouts_plugin.folder import temporary_folder
 from stridecheck.layouts_plugin.options import misleading, passed_on
 from stridecheck.packages import claim, out_of_the_way
 from stridecheck.pytest_options import FLAG
@@ -25,10 +25,13 @@ class Checks:
         self._output = ""
         self._cleanup, folder = ExitStack(), ""
         config.add_cleanup(self._cleanup.close)
-        with suppress(OSError):  # the tests run even so
-            folder = self._cleanup.enter_context(temporary_folder())
-        self._words = ["check", *packages, f"--recordings={folder}", *passed_on(config)]
         with out_of_the_way():
+            removing = claim("conformance.workers.folders").removing
+            with suppress(OSError):  # the tests run even so
+                folder = self._cleanup.enter_context(
+                    removing(tempfile.mkdtemp(prefix="stridecheck-"))
+                )
+            self._words = ["check", *packages, f"--recordings={folder}", *passed_on(config)]
             self._spool = claim("conformance.recording.spool").Spool(folder)
             self._stopping = claim("conformance.workers.stopping")
             fault = claim("stridecheck.cli.check_recorded").fault_in(packages, self._words)

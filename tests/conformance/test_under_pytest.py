@@ -1,8 +1,10 @@
 import json
+import os
 import re
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -155,3 +157,22 @@ def test_the_builtin_baseline_does_not_excuse_another_fault(folder, target, op, 
     )
     new = {(f["kind"], f["op"]) for f in findings() if f["status"] == "new"}
     assert (ran.returncode, (kind, op) in new) == (1, True), ran.stdout
+
+
+@pytest.mark.slow
+def test_two_sigterms_leave_a_partial_report_and_nothing_else(planted, tmp_path):
+    (scratch := tmp_path / "tmp").mkdir()
+    target = planted("open('waiting', 'w').close(); time.sleep(600)")
+    words = ["--pyargs", "conformance.suite", f"--target={target}", "--out=out", "--timeout=600"]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "pytest", *words, "--examples=2", "--seed=1"],
+        env=os.environ | {"TMPDIR": str(scratch)},
+    )
+    while not Path("waiting").exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+    for _ in range(2):
+        process.terminate()
+        time.sleep(0.05)
+    assert (process.wait(), json.loads(Path("out/report.json").read_text())["partial"]) == (2, True)
+    assert not list(scratch.iterdir())
