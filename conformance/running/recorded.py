@@ -36,7 +36,7 @@ class RecordedSearch(CallSearch):
             f"{op}: {why}"
             for why, ops in sorted(self._recorded.left_out.items())
             for op in sorted(ops)
-            if why.startswith(OUR_FAULT)
+            if why.startswith(OUR_FAULT) and (self._choice.allows(op) or "::" in op)  # a whole test
         ]
         self._until = monotonic() + (self._choice.seconds or DEFAULT_SECONDS)
 

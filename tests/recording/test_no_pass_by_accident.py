@@ -71,6 +71,7 @@ def test_a_projects_callbacks_run_as_often_as_without_us(run, folder):
     [
         ("conformance.twin.driver", "outline_of", "second: stridecheck failed on it"),
         ("conformance.recording.doors", "Doors.entered", "ZeroDivisionError while recording"),
+        ("conformance.recording.keeper", "Keeper._copied", "second: stridecheck failed on it"),
         ("conformance.recording.recorder", "Recorder.__init__", "no call could be recorded"),
         ("conformance.recording.spool", "Spool._add", "a call could not be kept"),
     ],
@@ -90,8 +91,10 @@ def test_an_error_of_ours_exits_2_and_the_tests_still_run(run, right, module, na
         Loader.exec_module = planting
         """,
     )
-    ran = run(*FLAG, env={"PYTHONPATH": str(Path("site").resolve())})
+    ran = run(*FLAG, env=(env := {"PYTHONPATH": str(Path("site").resolve())}))
     assert (ran.status, "1 passed" in ran.out, said in ran.out) == (2, True, True), ran.out
+    if said.startswith("second"):
+        assert run(*FLAG, "--skip-ops", "second", env=env).status == 0
 
 
 @pytest.mark.slow
