@@ -12,7 +12,7 @@ from reference_impl.errors import BadInput
 from reference_impl.text import read_json
 from reports import junit, markdown, page, stored
 from reports.files import NO_ROOM, holds, write_atomically
-from reports.finding_files import finding_files, name_findings
+from reports.finding_files import Names, finding_files, name_findings
 from reports.record import Report
 from reports.verdict import exit_status
 from reports.wording import SIGNATURE
@@ -31,15 +31,20 @@ def prepare(directory: str | Path) -> None:
 
 def withdraw_pass(directory: str | Path) -> None:
     """A run has begun. However it ends, an earlier pass must not be taken for its result."""
-    record = Path(directory, stored.FILE_NAME)
-    with suppress(BadInput):  # `prepare` will say what is wrong with the folder
-        if not exit_status(earlier := stored.load(record)):
-            try:
-                write(replace(earlier, partial=True, superseded=True), directory)
-            except (BadInput, OSError):  # the disk may be full
-                for path in [record, *(Path(directory, name) for name in _RENDERERS)]:
-                    if path == record or _signed(path):
-                        path.unlink()
+    directory = Path(directory)
+    record = directory / stored.FILE_NAME
+    with suppress(BadInput, OSError):  # `prepare` will say what is wrong with the folder
+        if exit_status(earlier := stored.load(record)):
+            return
+        earlier = replace(earlier, partial=True, superseded=True)
+        for path in filter(_signed, (directory / name for name in _RENDERERS)):
+            path.unlink()
+        try:
+            _write_record(earlier, directory)
+        except BadInput:  # there is no room even for that
+            record.unlink()
+            return
+        write(earlier, directory)
 
 
 def write(report: Report, directory: str | Path) -> None:
@@ -48,15 +53,20 @@ def write(report: Report, directory: str | Path) -> None:
     # In this order, every case and script of ours is listed in report.json at every moment.
     for path in [*_prepare(directory), *(directory / name for name in _RENDERERS)]:
         path.unlink(missing_ok=True)
-    names = name_findings(report, directory)
-    data = stored.to_json(report, names)
-    write_atomically(directory / stored.FILE_NAME, json.dumps(data, indent=1) + "\n")
+    names = _write_record(report, directory)
     for run, run_names in zip(report.targets, names):
         for finding, name in zip(run.findings, run_names):
             for relative, text in finding_files(finding, name).items():
                 write_atomically(directory / relative, text)
     for file_name, render in _RENDERERS.items():
         write_atomically(directory / file_name, render(report, names, directory))
+
+
+def _write_record(report: Report, directory: Path) -> Names:
+    names = name_findings(report, directory)
+    data = stored.to_json(report, names)
+    write_atomically(directory / stored.FILE_NAME, json.dumps(data, indent=1) + "\n")
+    return names
 
 
 def _prepare(directory: Path) -> list[Path]:

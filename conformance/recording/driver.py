@@ -107,7 +107,7 @@ class RecordedDriver(CallDriver):
 
     def check(self, trial: Trial, tally: Tally) -> Divergence | None:
         """A baseline's trial may be from a run in which the test drew other sizes."""
-        with suppress(FailsAsGiven, BadInput):
+        with suppress(FailsAsGiven, BadInput, Untriable):
             if twins := self._twins(trial.call):
                 inputs = twins.given.outcome.inputs
                 fitted = {

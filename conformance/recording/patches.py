@@ -67,6 +67,8 @@ class Patches:
             if watched.is_copied and all(issubclass(type(x), _SETTINGS) for x in replaced.values()):
                 for key, value in replaced.items():
                     name = _variable_for(watched.place, key) * _is_text(value)
+                    while name in found.strings:  # two keys may be spelt alike
+                        name += "_"
                     found.patches.append((watched.place, key, None if name else value, name))
                     found.strings.update({name: str(value)} if name else {})
         return found

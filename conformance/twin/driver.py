@@ -67,7 +67,7 @@ class CallDriver(Driver, ABC):
             if twins := self._twins(trial.call):
                 return check_trial(twins, trial, tally)
             tally.notes.add(f"{trial.call}: there is no longer such a call")
-        except FailsAsGiven as failure:
+        except (FailsAsGiven, Untriable) as failure:
             tally.notes.add(str(failure))
         except RuntimeError:  # a kernel's fault on a device may surface in our own next op
             self.require_usable()

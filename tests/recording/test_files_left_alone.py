@@ -125,3 +125,16 @@ def test_no_file_changes(run, folder, guard, tmp_path_factory):
     assert all("it writes to a file" in reasons[name] for name in WRITERS.split())
     assert "dumps_odd_layouts: it writes to a file: kept" in target["notes"]
     assert Path("history").read_text() == "call"
+
+
+def test_a_known_call_that_now_writes_a_file_is_not_checked(run, folder):
+    source = "import torch\ndef right(x): return x * 2\ndef flat(x): return x.view(-1)"
+    folder("pkg.py", source)
+    calls = "pkg.right(x := torch.randn(3, 4)), pkg.flat(x)"
+    folder("test_pkg.py", f"import pkg, torch\ndef test_it(): {calls}")
+    words = ("--check-layouts", "pkg", "--examples", 0, "--baseline", "known.json")
+    assert run(*words, "--update-baseline").status == 0
+    folder("pkg.py", source.replace("flat(x):", "flat(x): torch.save(x, 'last.pt');"))
+    ran = run(*words)
+    states = {entry["state"] for entry in ran.targets[0]["baseline"]}
+    assert (ran.status, states) == (0, {"not checked"}), ran.out

@@ -108,3 +108,13 @@ def test_what_is_no_file_is_not_replaced(tmp_path):
     with pytest.raises(BadInput, match="not a file"):
         write_atomically(tmp_path / "pipe", "text")
     assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_pass_is_withdrawn_and_kept_though_someone_elses_file_is_in_the_way(sample, tmp_path):
+    passed = replace(sample, targets=sample.targets[:1])
+    output.write(passed, tmp_path)
+    (tmp_path / "report.md").write_text("mine")
+    output.withdraw_pass(tmp_path)
+    assert files(tmp_path).keys() == {"report.json", "report.md"}
+    assert stored.load(tmp_path) == replace(passed, partial=True, superseded=True)
+    assert files(tmp_path)["report.md"] == b"mine"
