@@ -9,7 +9,7 @@ LAYOUT = re.compile(
     re.IGNORECASE,
 )
 VIEW = re.compile("view size is not compatible|Cannot view a tensor with shape")
-_NO_MEMORY = re.compile("(can't|Cannot) allocate memory|bad_alloc|out of memory")
+_NO_MEMORY = re.compile("can't allocate memory|bad_alloc")
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:

@@ -1,5 +1,6 @@
 """The inside of a worker process: load the target, then do jobs until the pipe closes."""
 
+import errno
 import gc
 import multiprocessing
 import os
@@ -107,10 +108,15 @@ def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str, oracle: str | 
 
 def _explained(fault: Exception, spec: Spec) -> Exception:
     """A machine that is too small is no bug of ours."""
-    if is_out_of_memory(fault):
+    code = fault.errno if isinstance(fault, OSError) else None
+    if (
+        is_out_of_memory(fault)
+        or code == errno.ENOMEM
+        or type(fault).__name__ == "OutOfMemoryError"
+    ):
         return BadInput(f"ran out of memory on {spec.name}; use fewer --jobs, or smaller tensors")
-    if isinstance(fault, OSError) and fault.errno in NO_ROOM:
-        return BadInput(f"the temporary folder is full: {fault.strerror}")
+    if code and code in NO_ROOM:
+        return BadInput(f"the temporary folder is full: {os.strerror(code)}")
     return InternalError(hide(traceback.format_exc()))
 
 

@@ -47,4 +47,5 @@ def test_every_builtin_entry_stands(command, target):
 def test_the_cpu_as_a_device_is_clean(command):
     ran = command("run", "--target", "device:cpu", "--examples", 2000)
     assert [finding for finding in ran.findings if finding["op"] != "median"] == []
-    assert ran.status == 0 or ran.findings  # eager's median reads stray memory, which varies
+    # Eager's median reads stray memory, so now and then its failure cannot be matched.
+    assert ran.status == any(finding["status"] != "inherited" for finding in ran.findings)
