@@ -1,7 +1,7 @@
 """What a package's modules offer. It is by code, which is all that a frame tells."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from enum import Enum
 from types import FunctionType, ModuleType, SimpleNamespace
@@ -14,6 +14,7 @@ from conformance.recording.natives import APPLY_IS_NATIVE, Framed, call_native, 
 from conformance.recording.patches import Namespace
 from conformance.recording.scope import Scope
 from conformance.twin.naming import name_of
+from conformance.twin.references import attributes, contents
 
 _DEEPEST = 4  # decorators
 _MOST_SETTINGS = 200
@@ -101,9 +102,7 @@ class Index:
         """A test may set an option in a dict of the package's, or in an object such as `config`."""
         kind = type(thing)
         is_object = kind is SimpleNamespace or (self._scope.of(kind) and not callable(thing))
-        held: Mapping[Any, Any] = thing if kind is dict else {}
-        with suppress(AttributeError):  # `vars` would wake a lazy object
-            held = object.__getattribute__(thing, "__dict__") if is_object else held
+        held: Mapping[Any, Any] = attributes(thing) if is_object else thing if kind is dict else {}
         return held if len(held) <= _MOST_SETTINGS and not issubclass(kind, Enum) else {}
 
     def _is_the_packages(self, thing: Any) -> bool:
@@ -126,12 +125,9 @@ class Index:
         return any(self._leads_in(inner, depth + 1) for inner in _held_by(thing))
 
 
-def _held_by(thing: Any) -> Iterator[Any]:
-    with suppress(AttributeError):
-        yield from list(object.__getattribute__(thing, "__dict__").values())
-    for cell in thing.__closure__ or () if type(thing) is FunctionType else ():
-        with suppress(ValueError):  # it is empty
-            yield cell.cell_contents
+def _held_by(thing: Any) -> list[Any]:
+    cells = thing.__closure__ or () if type(thing) is FunctionType else ()
+    return [*attributes(thing).values(), *map(contents, cells)]
 
 
 def _name(thing: Any, key: str) -> str:

@@ -67,10 +67,10 @@ class Keeper:
     def copy(self, entered: Entered, resumes: bool) -> Copy | None:
         """Before the call runs, since it may write to its arguments."""
         try:
-            with torch._C.DisableTorchFunction(), torch.set_grad_enabled(entered.grad):
+            with torch._C.DisableTorchFunction():
                 if not self._is_worth_a_look(entered):
                     return None
-                with _disable_current_modes():
+                with _disable_current_modes(), torch.set_grad_enabled(entered.grad):
                     return self._copied(entered, resumes)
         except LeftOut as left_out:
             why = str(left_out)

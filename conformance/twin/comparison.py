@@ -15,6 +15,7 @@ from conformance.twin.expectation import Expectation, form
 from conformance.twin.fakes import fake_results, is_custom_op, misdescribed
 from conformance.twin.options import is_among
 from conformance.twin.refusals import (
+    described,
     gist,
     is_from_a_lazy_bits_fallback,
     is_refusal,
@@ -130,7 +131,7 @@ class _Comparison:
             raise Untriable(f"some layouts, which the target does not support: {gist(error)}")
         if self._expected.may_raise(error):
             raise Untriable("some layouts raised an error that rounding alone can bring about")
-        return Divergence("raises", "error", None, hide(f"{type(error).__name__}: {error}"))
+        return Divergence("raises", "error", None, described(error))
 
     def _differences(self) -> Iterator[Divergence]:
         places = {**self._expected.outcome.parts, **self._actual.parts}
@@ -208,7 +209,7 @@ class _Comparison:
             if self._fake_fails_on_the_twin():
                 self._tally.notes.add(f"{trial.op}: it has no fake that runs ({gist(error)})")
             elif not is_refusal(error, self._own_op):
-                yield Divergence("raises", "fake", None, hide(f"{type(error).__name__}: {error}"))
+                yield Divergence("raises", "fake", None, described(error))
             return
         if fault := misdescribed(fakes, self._actual):
             name, kind, truth, claim = fault

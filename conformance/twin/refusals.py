@@ -60,8 +60,12 @@ def is_from_a_lazy_bits_fallback(error: BaseException) -> bool:
     return bool(_FALLBACK.search(str(error)))
 
 
+def described(error: BaseException) -> str:
+    return hide(f"{type(error).__name__}: {error}")
+
+
 def gist(error: BaseException) -> str:
-    return hide(f"{type(error).__name__}: {error}").strip().partition("\n")[0][:120]
+    return described(error).strip().partition("\n")[0][:120]
 
 
 def _only_wraps(error: BaseException, inner: BaseException) -> bool:

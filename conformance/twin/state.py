@@ -52,6 +52,9 @@ class State:
                     (0, undo) for part in parts for undo in self._variables.get(part, ())
                 ]
 
+    def tensors(self) -> list[Tensor]:
+        return [x for x, _ in self._held.values() if issubclass(type(x), Tensor)]
+
     def restore(self) -> bool:
         """After each run. Returns whether anything had moved."""
         moved = {at for at, undo in self._undo if undo()}

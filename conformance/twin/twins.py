@@ -12,7 +12,6 @@ from conformance.twin.compiled import may_run_uncompiled
 from conformance.twin.expectation import Expectation
 from conformance.twin.memory import packed
 from conformance.twin.options import is_among
-from conformance.twin.references import reachable
 from conformance.twin.refusals import gist
 from conformance.twin.runs import Layouts, Outcome, Run, Untriable, Values
 from conformance.twin.state import State
@@ -42,9 +41,6 @@ class Twins:
         copied = call.tensors.keys() | call.repeats.keys()
         # The copy of a tensor shares its attributes, such as `main_grad`.
         others = [vars(x) if name in copied else x for name, x in zip(call.names, call.leaves)]
-        held = [x for x, _ in reachable([call.fn, *others]).values() if issubclass(type(x), Tensor)]
-        if any(map(torch.nn.parameter.is_lazy, held)):
-            raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
         self.moves_state = False
         self._examples = {name: packed(x) for name, x in call.tensors.items()}
         self.dull = dull_tensors(call)
@@ -64,6 +60,8 @@ class Twins:
 
     def _run_the_example(self) -> None:
         call = self.call
+        if any(map(torch.nn.parameter.is_lazy, self._state.tensors())):
+            raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
         self.given = self._as_given()
         if call.prefers_no_mode and not (self.moves_state or self.given.unsteady):
             self._watch, self._dtypes = Aloof, self.given.outcome.dtypes

@@ -35,18 +35,21 @@ def is_array(thing: Any) -> bool:
     return issubclass(type(thing), Tensor) or _is_numpys(thing, "numpy", "ndarray")
 
 
+def is_mapped(thing: Any) -> bool:
+    """Whether a write to it would change a file."""
+    return _is_numpys(thing, "numpy", "memmap") and thing.flags.writeable
+
+
 def lock_if_huge(thing: Any) -> bool:
     """A mapped file may be larger than memory, so it is made read-only in place of a copy."""
-    mapped = _is_numpys(thing, "numpy", "memmap") and thing.flags.writeable
-    if locks := mapped and thing.nbytes > _MOST_ARRAY_BYTES:
+    if locks := is_mapped(thing) and thing.nbytes > _MOST_ARRAY_BYTES:
         thing.flags.writeable = False
     return bool(locks)
 
 
 def off_disk(argument: Any) -> Any:
     """A process that crashes restores nothing, so a call never gets a file to write to."""
-    mapped = _is_numpys(argument, "numpy", "memmap") and argument.flags.writeable
-    return argument.copy("K") if mapped else argument
+    return argument.copy("K") if is_mapped(argument) else argument
 
 
 def values(thing: Any) -> Iterator[Undo]:

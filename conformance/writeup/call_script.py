@@ -24,7 +24,7 @@ from conformance.twin.runs import GUARD, cells_for, lazy_bit, room_for
 from conformance.twin.state import State
 from conformance.twin.steady import Steady
 from conformance.twin.twins import dull_tensors
-from conformance.twin.undoing import off_disk
+from conformance.twin.undoing import is_mapped
 from conformance.twin.values import distinct, incoming
 from conformance.writeup.call import subject_of
 from conformance.writeup.program_script import comment, indented
@@ -143,7 +143,7 @@ class CallScript(ABC, Generic[D]):
         example, copy = self._call.leaves[at], f"place({name!a}, leaves[{at}], layouts)"
         if name in self._call.repeats:
             yield f"given[{at}] = given[{self._call.names.index(self._call.repeats[name])}]"
-        elif off_disk(example) is not example:
+        elif is_mapped(example):
             yield f'given[{at}] = leaves[{at}].copy("K")'
         elif name not in self._call.tensors:
             yield from [f"given[{at}] = leaves[{at}].clone()"] * (type(example) is torch.Tensor)
