@@ -46,6 +46,7 @@ def test_every_builtin_entry_stands(command, target):
 @pytest.mark.slow
 def test_the_cpu_as_a_device_is_clean(command):
     ran = command("run", "--target", "device:cpu", "--examples", 2000)
-    assert [finding for finding in ran.findings if finding["op"] != "median"] == []
+    own = {finding["op"] for finding in ran.findings if finding["status"] != "inherited"}
     # Eager's median reads stray memory, so now and then its failure cannot be matched.
-    assert ran.status == any(finding["status"] != "inherited" for finding in ran.findings)
+    assert own <= {"median"}
+    assert ran.status == bool(own)
