@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from conformance.modes.op_by_op import OpByOp
-from conformance.sources.programs import AT_FIRST, Seeded
-from conformance.suite.drawing import drawn
-from reference_impl.layout.classes import classify
-from reference_impl.program import Program
-from strategies.arguments import UNMODELLED
-from strategies.selection import choose_vocabulary
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.sources.programs import AT_FIRST, Seeded
+from stridecheck.conformance.suite.drawing import drawn
+from stridecheck.reference_impl.layout.classes import classify
+from stridecheck.reference_impl.program import Program
+from stridecheck.strategies.arguments import UNMODELLED
+from stridecheck.strategies.selection import choose_vocabulary
 
 VOCABULARY = choose_vocabulary(skip_ops=UNMODELLED)
 TESTS, EACH = 25, 80  # as many as the suite's tests of sequences draw

@@ -5,9 +5,9 @@ import warnings
 
 import torch
 
-from conformance.loading.by_name import load
-from conformance.observe.driver import Driver
-from conformance.workers.main_loop import follow_torch
+from stridecheck.conformance.loading.by_name import load
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.workers.main_loop import follow_torch
 
 
 def driver(name: str) -> Driver:

@@ -18,13 +18,13 @@ from types import FunctionType
 from benchmarks.in_process import driver
 from benchmarks.mutants.calls import Call, affected, calls_made
 from benchmarks.mutants.rules import Mutant, mutants, rewrite, rules
-from conformance.compare.tally import Tally
-from conformance.modes.op_by_op import OpByOp
-from conformance.observe.driver import Driver
-from conformance.sources.programs import Seeded
-from reference_impl.program import Program
-from reference_impl.program.trace import Traced, record
-from strategies.enumeration import SCOPES
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.sources.programs import Seeded
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.trace import Traced, record
+from stridecheck.strategies.enumeration import SCOPES
 
 EQUIVALENT = Path(__file__).parent / "mutants" / "equivalent.toml"
 

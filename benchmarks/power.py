@@ -19,18 +19,18 @@ from typing import NamedTuple
 from benchmarks.controls import uniform
 from benchmarks.faults.planting import Fault, all_faults, held_out
 from benchmarks.in_process import driver
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Failure
-from conformance.compare.tally import Tally
-from conformance.modes.op_by_op import OpByOp
-from conformance.reduce.reducer import Goal
-from conformance.running.schedule import SHARES, Work
-from conformance.settings.options import DEFAULT_EXAMPLES
-from conformance.sources.programs import Seeded
-from conformance.workers import reducing
-from conformance.workers.main_loop import Spec
-from conformance.workers.pool import Pool
-from reference_impl.program.trace import Traced
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.reduce.reducer import Goal
+from stridecheck.conformance.running.schedule import SHARES, Work
+from stridecheck.conformance.settings.options import DEFAULT_EXAMPLES
+from stridecheck.conformance.sources.programs import Seeded
+from stridecheck.conformance.workers import reducing
+from stridecheck.conformance.workers.main_loop import Spec
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.reference_impl.program.trace import Traced
 
 _USUAL = SHARES[Work.USUAL] / (SHARES[Work.USUAL] + SHARES[Work.FAR])
 _SHORT = 3  # steps

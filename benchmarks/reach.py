@@ -11,12 +11,12 @@ from collections.abc import Iterable
 
 from benchmarks.faults.planting import all_faults
 from benchmarks.in_process import driver
-from conformance.compare.tally import Tally
-from conformance.modes.choice import mode_of
-from conformance.observe.driver import Driver
-from conformance.settings.options import DEFAULT_EXAMPLES
-from conformance.sources.programs import Seeded, reach_at
-from reference_impl.program.trace import Traced
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.modes.choice import mode_of
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.settings.options import DEFAULT_EXAMPLES
+from stridecheck.conformance.sources.programs import Seeded, reach_at
+from stridecheck.reference_impl.program.trace import Traced
 
 _COMPILER = "benchmarks.faults.reaching:dynamic_graph_keeps_its_first_result"
 _ENOUGH = 5  # failing programs; the margin is of interest only where it is thin

@@ -11,16 +11,16 @@ import re
 from contextlib import closing
 from pathlib import Path
 
-import conformance
-from conformance.running.blocks import Block
-from conformance.running.checker import Checker
-from conformance.running.search import Search
-from conformance.running.session import Session
-from conformance.settings.options import Options, all_cores
-from conformance.sources.programs import Listed
-from conformance.workers.fork_server import fork_server
-from reference_impl.program.load import load_case
-from reports import output
+from stridecheck import conformance
+from stridecheck.conformance.running.blocks import Block
+from stridecheck.conformance.running.checker import Checker
+from stridecheck.conformance.running.search import Search
+from stridecheck.conformance.running.session import Session
+from stridecheck.conformance.settings.options import Options, all_cores
+from stridecheck.conformance.sources.programs import Listed
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.reference_impl.program.load import load_case
+from stridecheck.reports import output
 
 CORPUS = Path(conformance.__file__).parent / "corpus" / "pytorch"
 

@@ -16,11 +16,19 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from reference_impl.layout.classes import LAYOUT_CLASSES
-from reference_impl.layout.core import Layout
-from reference_impl.registry import OPS
-from reports import output
-from reports.record import KINDS, Cause, Finding, OpTally, Report, TargetRun, TensorState
+from stridecheck.reference_impl.layout.classes import LAYOUT_CLASSES
+from stridecheck.reference_impl.layout.core import Layout
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reports import output
+from stridecheck.reports.record import (
+    KINDS,
+    Cause,
+    Finding,
+    OpTally,
+    Report,
+    TargetRun,
+    TensorState,
+)
 
 SOURCE = "x = torch.arange(24).view(4, 6)\nv0 = x.t()\nv1 = v0[1::2]\nv1.fill_(99)\n"
 LAYOUTS = {

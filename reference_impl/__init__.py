@@ -1,15 +1,15 @@
-"""An executable specification of PyTorch's strided tensors: `import reference_impl as torch`."""
+"""An executable specification of PyTorch's strided tensors, under torch's own names."""
 
 from types import SimpleNamespace
 from typing import Any
 
-import reference_impl.ops  # noqa: F401  (declares the rules)
-from reference_impl.constants import CONSTANTS, SYNONYMS
-from reference_impl.errors import Unspecified
-from reference_impl.ops.keywords import with_shared_keywords
-from reference_impl.ops.shorthands import FUNCTIONS
-from reference_impl.registry import OPS, Form
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl import ops  # noqa: F401  (declares the rules)
+from stridecheck.reference_impl.constants import CONSTANTS, SYNONYMS
+from stridecheck.reference_impl.errors import Unspecified
+from stridecheck.reference_impl.ops.keywords import with_shared_keywords
+from stridecheck.reference_impl.ops.shorthands import FUNCTIONS
+from stridecheck.reference_impl.registry import OPS, Form
+from stridecheck.reference_impl.strided import Tensor
 
 
 def _torch_names() -> dict[str, Any]:

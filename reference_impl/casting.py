@@ -7,7 +7,7 @@ from math import inf, isfinite
 from sys import float_info
 from typing import Any
 
-from reference_impl.dtypes import (
+from stridecheck.reference_impl.dtypes import (
     DType,
     Kind,
     bfloat16,
@@ -20,8 +20,8 @@ from reference_impl.dtypes import (
     int64,
     uint8,
 )
-from reference_impl.errors import Unspecified, Why
-from reference_impl.storage import all_known
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.storage import all_known
 
 Number = bool | int | float | complex
 

@@ -1,7 +1,7 @@
 """The named constants that a program may pass: dtypes and memory formats."""
 
-from reference_impl.dtypes import DTYPES, DType
-from reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.dtypes import DTYPES, DType
+from stridecheck.reference_impl.memory_formats import MemoryFormat
 
 CONSTANTS: dict[str, DType | MemoryFormat] = {**DTYPES, **MemoryFormat.__members__}
 

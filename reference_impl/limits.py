@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from reference_impl.errors import BadInput
+from stridecheck.reference_impl.errors import BadInput
 
 MAX_ELEMENTS = 10_000_000
 MAX_TOTAL_ELEMENTS = 200_000_000

@@ -5,9 +5,17 @@ from collections.abc import Sequence
 from math import copysign, inf, isfinite
 from typing import Any
 
-from reference_impl.casting import cast, integer_range
-from reference_impl.dtypes import DType, Kind, bfloat16, bool_, complex64, float32, int64
-from reference_impl.layout import Shape
+from stridecheck.reference_impl.casting import cast, integer_range
+from stridecheck.reference_impl.dtypes import (
+    DType,
+    Kind,
+    bfloat16,
+    bool_,
+    complex64,
+    float32,
+    int64,
+)
+from stridecheck.reference_impl.layout import Shape
 
 Number = bool | int | float | complex
 

@@ -7,12 +7,12 @@ or tracked by its layout alone. They are in row-major order, and already of the 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from reference_impl.dtypes import DType
-from reference_impl.errors import NoValues, Unspecified, Why
-from reference_impl.layout import Layout
-from reference_impl.limits import may_hold
-from reference_impl.storage import Storage, all_known
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.errors import NoValues, Unspecified, Why
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.limits import may_hold
+from stridecheck.reference_impl.storage import Storage, all_known
+from stridecheck.reference_impl.strided import Tensor
 
 Values = Callable[[], Sequence[Any]]
 

@@ -5,8 +5,8 @@ from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
-from reference_impl.layout import Layout, Shape
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.strided import Tensor
 
 LARGE = 1024  # elements, past which a tensor counts as large
 _MOST_BYTES = 64  # of storage for each element, past which the values are the smaller copy

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from reference_impl.casting import Number, number_dtype
-from reference_impl.dtypes import (
+from stridecheck.reference_impl.casting import Number, number_dtype
+from stridecheck.reference_impl.dtypes import (
     DType,
     Kind,
     bfloat16,
@@ -16,9 +16,9 @@ from reference_impl.dtypes import (
     int16,
     int64,
 )
-from reference_impl.errors import BadInput, Unspecified, Why
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.errors import BadInput, Unspecified, Why
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 Operand = Tensor | Number
 

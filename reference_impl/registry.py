@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.strided import Tensor
 
 
 class Family(StrEnum):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from operator import eq
 from typing import Any
 
-from reference_impl.dtypes import DType
-from reference_impl.errors import NoValues
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.errors import NoValues
 
 _WORDS: dict[int, Any] = {1: "B", 2: "H", 4: "I", 8: "Q"}
 

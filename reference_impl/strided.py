@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from reference_impl.dtypes import DType
-from reference_impl.errors import NoValues
-from reference_impl.layout import Layout, Shape, wrap_dim
-from reference_impl.limits import may_hold
-from reference_impl.storage import Storage
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.errors import NoValues
+from stridecheck.reference_impl.layout import Layout, Shape, wrap_dim
+from stridecheck.reference_impl.limits import may_hold
+from stridecheck.reference_impl.storage import Storage
 
 
 class Tensor:

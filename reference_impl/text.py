@@ -8,7 +8,7 @@ from itertools import islice
 from os import PathLike
 from typing import Any
 
-from reference_impl.errors import BadInput
+from stridecheck.reference_impl.errors import BadInput
 
 MAX_FILE_BYTES = 64 * 2**20
 _CHUNK = 2**20  # `read` allocates all that it is asked for

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, unique
 
-from reference_impl.errors import BadInput
+from stridecheck.reference_impl.errors import BadInput
 
 __all__ = ["follow"]
 

@@ -6,9 +6,9 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, NoReturn, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from reference_impl.errors import BadInput
-from reference_impl.text import brief
-from reports.wording import printable
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import brief
+from stridecheck.reports.wording import printable
 
 __all__ = ["decode", "encode"]
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from reference_impl.explain import Explanation
-from reference_impl.explain.notes import Note, Shown, answers_first
-from reports.files import write_atomically
-from reports.picture import memory_svg
-from reports.record import TensorState
-from reports.templating import render
+from stridecheck.reference_impl.explain import Explanation
+from stridecheck.reference_impl.explain.notes import Note, Shown, answers_first
+from stridecheck.reports.files import write_atomically
+from stridecheck.reports.picture import memory_svg
+from stridecheck.reports.record import TensorState
+from stridecheck.reports.templating import render
 
 __all__ = ["write_explanation", "write_run"]
 

@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from reference_impl.errors import BadInput
+from stridecheck.reference_impl.errors import BadInput
 
 __all__ = ["NO_ROOM", "holds", "write_atomically"]
 

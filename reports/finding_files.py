@@ -8,8 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from reports.files import holds
-from reports.record import Finding, Report, TargetRun
+from stridecheck.reports.files import holds
+from stridecheck.reports.record import Finding, Report, TargetRun
 
 Names = list[list[str]]  # by target, then by finding, in the report's order
 

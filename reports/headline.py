@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from reports.record import Report, TargetRun
-from reports.verdict import Verdict, doubts, exit_status, verdict_of
-from reports.wording import DEMO, counted, label, listed, one_line
+from stridecheck.reports.record import Report, TargetRun
+from stridecheck.reports.verdict import Verdict, doubts, exit_status, verdict_of
+from stridecheck.reports.wording import DEMO, counted, label, listed, one_line
 
 _OUTCOMES = ("Passed", "Failed", "No pass")  # by exit status
 _PHRASES = {

@@ -3,12 +3,12 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from reports import headline, matrix, wording
-from reports.finding_files import Names, replay_command
-from reports.record import Report, TargetRun
-from reports.terminal import finding_text
-from reports.verdict import doubts, verdict_of
-from reports.wording import one_line, printable
+from stridecheck.reports import headline, matrix, wording
+from stridecheck.reports.finding_files import Names, replay_command
+from stridecheck.reports.record import Report, TargetRun
+from stridecheck.reports.terminal import finding_text
+from stridecheck.reports.verdict import doubts, verdict_of
+from stridecheck.reports.wording import one_line, printable
 
 
 def render(report: Report, names: Names, folder: Path = Path()) -> str:

@@ -5,12 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from reference_impl.layout.classes import LAYOUT_CLASSES
-from reports import headline, wording
-from reports.finding_files import Entry, Names, case_path, replay_command, repro_path, worst_first
-from reports.record import Finding, Report, TargetRun
-from reports.verdict import verdict_of
-from reports.wording import clip, counted, one_line, printable
+from stridecheck.reference_impl.layout.classes import LAYOUT_CLASSES
+from stridecheck.reports import headline, wording
+from stridecheck.reports.finding_files import (
+    Entry,
+    Names,
+    case_path,
+    replay_command,
+    repro_path,
+    worst_first,
+)
+from stridecheck.reports.record import Finding, Report, TargetRun
+from stridecheck.reports.verdict import verdict_of
+from stridecheck.reports.wording import clip, counted, one_line, printable
 
 MAX_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
 _FINDINGS_IN_FULL = 25

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from reference_impl.registry import OPS, Family
-from reports.record import Finding, OpTally, Report, TargetRun
-from reports.wording import counted
+from stridecheck.reference_impl.registry import OPS, Family
+from stridecheck.reports.record import Finding, OpTally, Report, TargetRun
+from stridecheck.reports.wording import counted
 
 ENOUGH_STEPS = 20  # with a result compared, for a tick
 ENOUGH_LAYOUTS = 5  # the same for a function

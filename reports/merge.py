@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from reference_impl.errors import BadInput
-from reports.codec import encode
-from reports.record import (
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports.codec import encode
+from stridecheck.reports.record import (
     STATUSES,
     Cause,
     Finding,

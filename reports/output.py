@@ -8,14 +8,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from reference_impl.errors import BadInput
-from reference_impl.text import read_json
-from reports import junit, markdown, page, stored
-from reports.files import NO_ROOM, holds, write_atomically
-from reports.finding_files import Names, finding_files, name_findings
-from reports.record import Report
-from reports.verdict import exit_status
-from reports.wording import SIGNATURE
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import read_json
+from stridecheck.reports import junit, markdown, page, stored
+from stridecheck.reports.files import NO_ROOM, holds, write_atomically
+from stridecheck.reports.finding_files import Names, finding_files, name_findings
+from stridecheck.reports.record import Report
+from stridecheck.reports.verdict import exit_status
+from stridecheck.reports.wording import SIGNATURE
 
 __all__ = ["prepare", "withdraw_pass", "write"]
 

@@ -2,20 +2,22 @@
 
 from pathlib import Path
 
-from reference_impl.layout.classes import LAYOUT_CLASSES
-from reports import finding_files, headline, matrix, wording
-from reports.finding_files import Entry, Names, worst_first
-from reports.markdown import bug_report
-from reports.picture import memory_svg
-from reports.placement import wrong_cells
-from reports.record import KINDS, STATUSES, Finding, Report
-from reports.verdict import overall, verdict_of
+from stridecheck.reference_impl.layout.classes import LAYOUT_CLASSES
+from stridecheck.reports import finding_files, headline, matrix, wording
+from stridecheck.reports.finding_files import Entry, Names, worst_first
+from stridecheck.reports.markdown import bug_report
+from stridecheck.reports.picture import memory_svg
+from stridecheck.reports.placement import wrong_cells
+from stridecheck.reports.record import KINDS, STATUSES, Finding, Report
+from stridecheck.reports.verdict import overall, verdict_of
 
 _MOST_SEARCHED = 2000  # characters of each of a finding's texts
 
 
 def render(report: Report, names: Names, folder: Path = Path()) -> str:
-    from reports import templating  # Jinja is slow to import, and a run needs it only at its end
+    from stridecheck.reports import (
+        templating,  # Jinja is slow to import, and a run needs it only at its end
+    )
 
     entries = worst_first(report, names)
     families = matrix.ops_by_family(report)

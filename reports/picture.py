@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from html import escape
 from itertools import chain, islice
 
-from reports.placement import FACTS, GaveUp, Mark, Placement, Wrong, WrongFact
-from reports.record import TensorState
-from reports.wording import clip, counted, one_line
+from stridecheck.reports.placement import FACTS, GaveUp, Mark, Placement, Wrong, WrongFact
+from stridecheck.reports.record import TensorState
+from stridecheck.reports.wording import clip, counted, one_line
 
 __all__ = ["Wrong", "memory_svg"]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from math import gcd, prod
 from typing import NamedTuple
 
-from reference_impl.layout.core import contiguous_strides
-from reports.record import Finding, TensorState
+from stridecheck.reference_impl.layout.core import contiguous_strides
+from stridecheck.reports.record import Finding, TensorState
 
 Index = tuple[int, ...]
 

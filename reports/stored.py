@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.text import check_format, read_json
-from reports.codec import decode, encode
-from reports.finding_files import Names, case_path, name_findings, repro_path
-from reports.record import KINDS, Report, TargetRun
-from reports.verdict import overall, verdict_of
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import check_format, read_json
+from stridecheck.reports.codec import decode, encode
+from stridecheck.reports.finding_files import Names, case_path, name_findings, repro_path
+from stridecheck.reports.record import KINDS, Report, TargetRun
+from stridecheck.reports.verdict import overall, verdict_of
 
 __all__ = ["decode", "encode", "from_json", "load", "to_json"]
 

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from reports.wording import SIGNATURE, printable
+from stridecheck.reports.wording import SIGNATURE, printable
 
 _LONG = re.compile(r"\S{20}")
 _SEAM = re.compile(r"(?<=\.)(?=[^\W\d])|(?<=\w-)(?<!\de-)")  # not inside a number

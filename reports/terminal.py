@@ -6,11 +6,11 @@ from pathlib import Path
 from textwrap import indent
 from typing import NamedTuple
 
-from reports import headline, wording
-from reports.finding_files import Entry, name_findings, replay_command, worst_first
-from reports.record import Finding, Report, TargetRun
-from reports.verdict import verdict_of
-from reports.wording import counted, one_line, printable
+from stridecheck.reports import headline, wording
+from stridecheck.reports.finding_files import Entry, name_findings, replay_command, worst_first
+from stridecheck.reports.record import Finding, Report, TargetRun
+from stridecheck.reports.verdict import verdict_of
+from stridecheck.reports.wording import counted, one_line, printable
 
 __all__ = ["Span", "finding_text", "summary", "summary_lines"]
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from enum import StrEnum
 
-from reference_impl.registry import stands_for
-from reports.record import OpTally, Report, TargetRun
+from stridecheck.reference_impl.registry import stands_for
+from stridecheck.reports.record import OpTally, Report, TargetRun
 
 FEWEST_PROGRAMS = 20  # that a timed run must compare in order to pass
 _CALLS_NAMED = 10

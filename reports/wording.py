@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from reference_impl.registry import OPS
-from reports.record import STATUSES, Finding, Report, TargetRun
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reports.record import STATUSES, Finding, Report, TargetRun
 
 SIGNATURE = "<!-- Written by stridecheck. -->"  # near the top of each rendering
 DEMO = "deliberately wrong"

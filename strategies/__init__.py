@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from strategies.public import layouts, programs, shapes
+    from stridecheck.strategies.public import layouts, programs, shapes
 
 __all__ = ["layouts", "programs", "shapes"]
 
@@ -11,6 +11,6 @@ __all__ = ["layouts", "programs", "shapes"]
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from strategies import public  # late: a seeded search has no need of Hypothesis
+    from stridecheck.strategies import public  # late: a seeded search has no need of Hypothesis
 
     return getattr(public, name)

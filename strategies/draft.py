@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from reference_impl.dtypes import DType, float64, int32, int64
-from reference_impl.errors import Unspecified
-from reference_impl.layout import Layout, Shape
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.program import Const, Ref, Step
-from reference_impl.program.beyond import Evaluate
-from reference_impl.program.interpret import Scope
-from reference_impl.program.trace import REFERENCE, Moment, Recorder
-from reference_impl.registry import OPS, Form
-from reference_impl.strided import Tensor
-from strategies.choices import Choices
-from strategies.inputs import (
+from stridecheck.reference_impl.dtypes import DType, float64, int32, int64
+from stridecheck.reference_impl.errors import Unspecified
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.program import Const, Ref, Step
+from stridecheck.reference_impl.program.beyond import Evaluate
+from stridecheck.reference_impl.program.interpret import Scope
+from stridecheck.reference_impl.program.trace import REFERENCE, Moment, Recorder
+from stridecheck.reference_impl.registry import OPS, Form
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.inputs import (
     LONGEST_LITERAL,
     known_storage,
     literal_steps,
@@ -25,9 +25,9 @@ from strategies.inputs import (
     view_steps,
     written_out,
 )
-from strategies.patterns import ANY_RANK, draw_layout
-from strategies.reach import NEAR, Reach
-from strategies.vocabulary import Vocabulary
+from stridecheck.strategies.patterns import ANY_RANK, draw_layout
+from stridecheck.strategies.reach import NEAR, Reach
+from stridecheck.strategies.vocabulary import Vocabulary
 
 _ROUND = 20  # a storage's values start at 1, 21, 41 and so on, so that few storages differ
 # Where wide values start: past what float32, int32 and float64 hold, or just short of it.

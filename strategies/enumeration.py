@@ -8,12 +8,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
-from reference_impl.dtypes import DTYPES, DType, Kind, complex64, float32
-from reference_impl.layout import Layout, Shape
-from reference_impl.program import Const, Program, Ref, Step
-from reference_impl.registry import OPS, Family
-from strategies.every_argument import BOUND, EVERY_ARGUMENT, Arguments, shapes_holding, tuples
-from strategies.inputs import storage_step
+from stridecheck.reference_impl.dtypes import DTYPES, DType, Kind, complex64, float32
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.program import Const, Program, Ref, Step
+from stridecheck.reference_impl.registry import OPS, Family
+from stridecheck.strategies.every_argument import (
+    BOUND,
+    EVERY_ARGUMENT,
+    Arguments,
+    shapes_holding,
+    tuples,
+)
+from stridecheck.strategies.inputs import storage_step
 
 __all__ = ["SCOPES", "Scope"]
 

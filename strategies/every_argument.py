@@ -6,10 +6,10 @@ from itertools import permutations, product
 from math import prod
 from typing import Any
 
-from reference_impl.layout import Layout, Shape
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.ops.copies import COPIED_VIEWS
-from reference_impl.program import Const
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.ops.copies import COPIED_VIEWS
+from stridecheck.reference_impl.program import Const
 
 BOUND = (
     "Dimensions, indices and lengths run from one before the first that is allowed to one past "

@@ -4,24 +4,31 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from reference_impl.dtypes import bool_
-from reference_impl.errors import Unspecified
-from reference_impl.layout.overlap import may_repeat
-from reference_impl.program import Program, Step
-from reference_impl.program.beyond import Evaluate
-from reference_impl.program.trace import REFERENCE, Moment, Trace, Traced, record, storages
-from reference_impl.registry import Family, family_of
-from strategies.arguments import GENERATORS, WEIGHTS
-from strategies.arguments.elements.operands import is_known
-from strategies.arguments.table import call
-from strategies.choices import Choices
-from strategies.draft import Abandon, Draft, Undefined
-from strategies.idioms import Run, with_idioms
-from strategies.later_calls import called_three_times, called_twice
-from strategies.patterns import draw_layout
-from strategies.reach import NEAR, Reach, common_among
-from strategies.spelling import spell
-from strategies.vocabulary import Vocabulary
+from stridecheck.reference_impl.dtypes import bool_
+from stridecheck.reference_impl.errors import Unspecified
+from stridecheck.reference_impl.layout.overlap import may_repeat
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.beyond import Evaluate
+from stridecheck.reference_impl.program.trace import (
+    REFERENCE,
+    Moment,
+    Trace,
+    Traced,
+    record,
+    storages,
+)
+from stridecheck.reference_impl.registry import Family, family_of
+from stridecheck.strategies.arguments import GENERATORS, WEIGHTS
+from stridecheck.strategies.arguments.elements.operands import is_known
+from stridecheck.strategies.arguments.table import call
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.draft import Abandon, Draft, Undefined
+from stridecheck.strategies.idioms import Run, with_idioms
+from stridecheck.strategies.later_calls import called_three_times, called_twice
+from stridecheck.strategies.patterns import draw_layout
+from stridecheck.strategies.reach import NEAR, Reach, common_among
+from stridecheck.strategies.spelling import spell
+from stridecheck.strategies.vocabulary import Vocabulary
 
 MAX_STEPS = 12
 _MAX_COMPILED_STEPS = 6

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from reference_impl.program import Program, Ref, Step
-from reference_impl.registry import Form, reads_storage
-from reference_impl.strided import Tensor
-from strategies.arguments import GRADIENT
-from strategies.arguments.unmodelled.subjects import scrambled
-from strategies.draft import Abandon, Draft
-from strategies.inputs import leaf_step
+from stridecheck.reference_impl.program import Program, Ref, Step
+from stridecheck.reference_impl.registry import Form, reads_storage
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments import GRADIENT
+from stridecheck.strategies.arguments.unmodelled.subjects import scrambled
+from stridecheck.strategies.draft import Abandon, Draft
+from stridecheck.strategies.inputs import leaf_step
 
 
 def with_backward(draft: Draft, program: Program, whole: bool) -> Program:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from reference_impl.program import Program, Ref, Step
-from reference_impl.program.trace import Trace
-from reference_impl.registry import Family, Form, family_of
-from strategies.choices import Choices
-from strategies.vocabulary import Vocabulary
+from stridecheck.reference_impl.program import Program, Ref, Step
+from stridecheck.reference_impl.program.trace import Trace
+from stridecheck.reference_impl.registry import Family, Form, family_of
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.vocabulary import Vocabulary
 
 Idiom = Callable[[Choices, Program], Program | None]
 Run = Callable[[Program], Trace]

@@ -5,13 +5,13 @@ from functools import cache, lru_cache
 from itertools import cycle, islice
 from typing import Any
 
-from reference_impl.dtypes import DType, bool_, int64
-from reference_impl.layout import Layout
-from reference_impl.observation import Observation, observe
-from reference_impl.program import Const, Ref, Step
-from reference_impl.program.trace import REFERENCE
-from reference_impl.registry import OPS, REQUIRES_GRAD, Form
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import DType, bool_, int64
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.observation import Observation, observe
+from stridecheck.reference_impl.program import Const, Ref, Step
+from stridecheck.reference_impl.program.trace import REFERENCE
+from stridecheck.reference_impl.registry import OPS, REQUIRES_GRAD, Form
+from stridecheck.reference_impl.strided import Tensor
 
 # Past these, a dtype no longer holds every whole number.
 _EXACT_UP_TO = {"int8": 127, "uint8": 255, "bfloat16": 256, "float16": 2048, "int16": 32767}

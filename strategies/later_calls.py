@@ -3,12 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from reference_impl.layout import Layout
-from reference_impl.program import Program
-from reference_impl.program.trace import run_steps
-from strategies.draft import Abandon, Draft
-from strategies.idioms import Run, finishes
-from strategies.patterns import draw_layout, resized
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.trace import run_steps
+from stridecheck.strategies.draft import Abandon, Draft
+from stridecheck.strategies.idioms import Run, finishes
+from stridecheck.strategies.patterns import draw_layout, resized
 
 Layouts = dict[str, Layout]  # of the parameters that get a new tensor
 

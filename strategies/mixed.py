@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from reference_impl.program import Program, Step
-from reference_impl.program.beyond import Evaluate, Judge
-from reference_impl.program.trace import Trace, Traced, record
-from strategies.arguments import GENERATORS, GRADIENT
-from strategies.arguments.unmodelled.subjects import FLOATS
-from strategies.choices import Choices
-from strategies.draft import Abandon, Draft, Undefined
-from strategies.generate import (
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.beyond import Evaluate, Judge
+from stridecheck.reference_impl.program.trace import Trace, Traced, record
+from stridecheck.strategies.arguments import GENERATORS, GRADIENT
+from stridecheck.strategies.arguments.unmodelled.subjects import FLOATS
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.draft import Abandon, Draft, Undefined
+from stridecheck.strategies.generate import (
     as_a_function,
     concluded,
     draw_step,
@@ -18,10 +18,10 @@ from strategies.generate import (
     weighted_ops,
     with_frills,
 )
-from strategies.gradients import with_backward
-from strategies.idioms import finishes
-from strategies.reach import NEAR, Reach, common_among
-from strategies.vocabulary import Vocabulary
+from stridecheck.strategies.gradients import with_backward
+from stridecheck.strategies.idioms import finishes
+from stridecheck.strategies.reach import NEAR, Reach, common_among
+from stridecheck.strategies.vocabulary import Vocabulary
 
 _BACKWARD = 6  # one program in this many is given a backward pass, if autograd allows one
 

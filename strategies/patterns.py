@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from reference_impl.layout import Layout, Shape
-from reference_impl.layout.core import replaced
-from strategies.choices import Choices
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.layout.core import replaced
+from stridecheck.strategies.choices import Choices
 
 MAX_RANK = 5  # of the usual shapes
 ANY_RANK = range(9)

@@ -5,13 +5,13 @@ from typing import TypeVar
 
 from hypothesis import strategies as st
 
-from reference_impl.errors import BadInput
-from reference_impl.layout import Layout, Shape
-from reference_impl.program import Program
-from strategies.choices import Choices
-from strategies.generate import generate
-from strategies.patterns import ANY_PATTERN, MAX_RANK, PATTERNS, draw_layout, draw_shape
-from strategies.selection import choose_vocabulary
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.program import Program
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.generate import generate
+from stridecheck.strategies.patterns import ANY_PATTERN, MAX_RANK, PATTERNS, draw_layout, draw_shape
+from stridecheck.strategies.selection import choose_vocabulary
 
 T = TypeVar("T")
 

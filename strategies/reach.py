@@ -6,9 +6,9 @@ from functools import partial
 from math import prod
 from typing import NamedTuple
 
-from reference_impl.layout import Shape
-from strategies.choices import Choices
-from strategies.patterns import ANY_RANK, MAX_RANK, draw_shape
+from stridecheck.reference_impl.layout import Shape
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.patterns import ANY_RANK, MAX_RANK, draw_shape
 
 PARALLEL = 32_768  # elements, past which PyTorch's CPU kernels use several threads
 _WIDTHS = (

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from reference_impl.errors import BadInput
-from reference_impl.program import Program, Step
-from reference_impl.program.beyond import Evaluate
-from strategies.arguments import GENERATORS
-from strategies.choices import Choices
-from strategies.draft import Abandon, Draft, Undefined
-from strategies.generate import assemble, draw_step
-from strategies.vocabulary import Vocabulary
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.beyond import Evaluate
+from stridecheck.strategies.arguments import GENERATORS
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.draft import Abandon, Draft, Undefined
+from stridecheck.strategies.generate import assemble, draw_step
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 def redraw(

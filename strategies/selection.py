@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 
-from reference_impl.dtypes import DTYPES
-from reference_impl.errors import BadInput
-from reference_impl.registry import FAMILY, OPS, Family, stands_for
-from reference_impl.text import unknown
-from strategies.arguments import UNMODELLED
-from strategies.vocabulary import Vocabulary
+from stridecheck.reference_impl.dtypes import DTYPES
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.registry import FAMILY, OPS, Family, stands_for
+from stridecheck.reference_impl.text import unknown
+from stridecheck.strategies.arguments import UNMODELLED
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 def choose_vocabulary(

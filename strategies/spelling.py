@@ -3,11 +3,11 @@
 import inspect
 from functools import cache, lru_cache
 
-from reference_impl.program import Step
-from reference_impl.registry import OPERATORS, OPS, Form, forms_of
-from reference_impl.strided import Tensor
-from strategies.arguments.table import Call
-from strategies.draft import Abandon, Draft
+from stridecheck.reference_impl.program import Step
+from stridecheck.reference_impl.registry import OPERATORS, OPS, Form, forms_of
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.table import Call
+from stridecheck.strategies.draft import Abandon, Draft
 
 
 def spell(draft: Draft, op: str, call: Call) -> Step:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from reference_impl.dtypes import DTYPES, DType
-from reference_impl.program import Program
-from reference_impl.program.trace import run_steps
-from reference_impl.registry import OPS, Form
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import DTYPES, DType
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.trace import run_steps
+from stridecheck.reference_impl.registry import OPS, Form
+from stridecheck.reference_impl.strided import Tensor
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,17 @@
 pytest imports this package in every project, so each name is loaded only when it is first used.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stridecheck.packages import borrow
-
 if TYPE_CHECKING:
-    from conformance import Target, Unavailable, assert_conforms, backend_target, subclass_target
-    from conformance.following.explaining import explaining
-    from conformance.running.one_call import check_layouts
-    from reference_impl.explain import explain
-    from strategies.public import layouts, programs, shapes
+    from stridecheck.conformance.following.explaining import explaining
+    from stridecheck.conformance.interface.shortcuts import backend_target, subclass_target
+    from stridecheck.conformance.interface.target import Target, Unavailable
+    from stridecheck.conformance.running.in_process import assert_conforms
+    from stridecheck.conformance.running.one_call import check_layouts
+    from stridecheck.reference_impl.explain import explain
+    from stridecheck.strategies.public import layouts, programs, shapes
 
 __all__ = [
     "Target",
@@ -46,7 +47,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(borrow(_HOMES[name]), name)
+    value = globals()[name] = getattr(import_module(f"stridecheck.{_HOMES[name]}"), name)
     return value
 
 

@@ -1,13 +1,8 @@
-"""The command, as `stridecheck` or `python -m stridecheck`."""
+"""`python -m stridecheck`"""
 
 import sys
 
-from stridecheck.packages import claim
-
-
-def main() -> None:
-    sys.exit(claim("stridecheck.cli").main())
-
+from stridecheck.cli import main
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -2,22 +2,23 @@
 
 from collections.abc import Generator
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import pytest
 
-from stridecheck.packages import ROOT, claim
 from stridecheck.pytest_options import FLAG, Spellings, expanded, is_given, without_ours
 
+SUITE = Path(__file__).with_name("conformance").resolve() / "suite"
 _LAYOUTS = "stridecheck.layouts_plugin"
 
 
 def _asks_for_suite(config: Any, args: list[str]) -> bool:
-    suite = ROOT / "conformance" / "suite"
     places = [config.invocation_params.dir / arg.partition("::")[0] for arg in args]
     places += [config.rootpath / path for path in config.getini("testpaths")]
     return any(
-        place.name.startswith("conformance.suite") or place.resolve().is_relative_to(suite)
+        place.name.startswith("stridecheck.conformance.suite")
+        or place.resolve().is_relative_to(SUITE)
         for place in places
         if "\0" not in str(place)
     )
@@ -42,10 +43,7 @@ def pytest_load_initial_conftests(
         help="check that layouts make no difference to the calls that the tests make into PACKAGE",
     )
     if _asks_for_suite(early_config, words):
-        try:
-            plugin = claim("stridecheck.suite_plugin")
-        except ImportError as clash:
-            raise pytest.UsageError(f"stridecheck: {clash}") from None
+        plugin = import_module("stridecheck.suite_plugin")
         plugin.add_options(spellings)
         early_config.pluginmanager.register(plugin, "stridecheck-suite")
     if spellings.is_given(FLAG):

@@ -11,23 +11,22 @@ from typing import Any
 
 import pytest
 
-from conformance.loading.name_clashes import shadowed
-from conformance.privacy import hide
-from conformance.running.session import environment
-from conformance.settings.project_file import report_folder
-from conformance.settings.schema import SETTINGS, read_settings
-from conformance.suite.state import RUN, STATE, Sent, State
-from conformance.triage.baseline import Addition, left_out
-from conformance.workers import stopping
-from reference_impl.errors import BadInput
-from reports import output
-from reports.codec import decode
-from reports.headline import last_line, warnings
-from reports.merge import add_run
-from reports.record import Report, TargetRun
-from reports.verdict import exit_status
-from stridecheck.packages import ROOT
+from stridecheck.conformance.privacy import hide
+from stridecheck.conformance.running.session import environment
+from stridecheck.conformance.settings.project_file import report_folder
+from stridecheck.conformance.settings.schema import SETTINGS, read_settings
+from stridecheck.conformance.suite.state import RUN, STATE, Sent, State
+from stridecheck.conformance.triage.baseline import Addition, left_out
+from stridecheck.conformance.workers import stopping
 from stridecheck.pytest_options import PREFIX, Spellings
+from stridecheck.pytest_plugin import SUITE
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports import output
+from stridecheck.reports.codec import decode
+from stridecheck.reports.headline import last_line, warnings
+from stridecheck.reports.merge import add_run
+from stridecheck.reports.record import Report, TargetRun
+from stridecheck.reports.verdict import exit_status
 
 # xdist has its own ways to spread work, and each test has its own budget.
 _NAMES = [name for name in SETTINGS if name not in ("jobs", "time")]
@@ -77,13 +76,6 @@ def _hypothesis_seed(config: pytest.Config) -> str | None:
 
 
 def _state(config: pytest.Config, given: dict[str, Any]) -> State:
-    ours = ("conformance.suite", str(Path("conformance", "suite")))
-    theirs = [arg for arg in config.args if not any(part in arg for part in ours)]
-    if theirs and (clash := shadowed([str(config.invocation_params.dir)])):
-        raise BadInput(
-            f"your module {clash[0]!r} has the name of one of the suite's packages, so your tests "
-            "would import the wrong one. Run the suite in a pytest call of its own"
-        )
     if out := report_folder(given["out"], default=""):  # without one, a pass writes no report
         output.withdraw_pass(out)
     updating = config.getoption(PREFIX + "update-baseline")
@@ -109,7 +101,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, A
     if call.excinfo and not call.excinfo.errisinstance(
         (pytest.fail.Exception, pytest.skip.Exception)
     ):
-        report.stridecheck_broken = item.path.parent == ROOT / "conformance" / "suite"
+        report.stridecheck_broken = item.path.resolve().parent == SUITE
     return report
 
 

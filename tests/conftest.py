@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from reference_impl import versions
 from stridecheck.cli import main
+from stridecheck.reference_impl import versions
 
 versions.follow(torch.__version__)
 

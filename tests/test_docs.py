@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from conformance.causes.whole_program import RULES
 from stridecheck.cli import _parser
+from stridecheck.conformance.causes.whole_program import RULES
 
 ROOT = Path(__file__).parent.parent
 FIRST_SCREEN = 45  # lines

@@ -18,4 +18,4 @@ def imported_by(package):
 
 
 def test_the_reference_needs_only_the_standard_library():
-    assert imported_by("reference_impl") == ["reference_impl"]
+    assert imported_by("stridecheck.reference_impl") == ["stridecheck"]

@@ -6,16 +6,16 @@ from typing import Any
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
-from reference_impl.constants import CONSTANTS
-from reference_impl.dtypes import DTYPES, Kind
-from reference_impl.errors import BadInput
-from reference_impl.layout import Layout
-from reference_impl.program.trace import Traced
-from reference_impl.registry import OPS, Form
-from strategies.choices import Choices
-from strategies.draft import Draft, Undefined
-from strategies.generate import concluded
-from strategies.vocabulary import Vocabulary
+from stridecheck.reference_impl.constants import CONSTANTS
+from stridecheck.reference_impl.dtypes import DTYPES, Kind
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.program.trace import Traced
+from stridecheck.reference_impl.registry import OPS, Form
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.draft import Draft, Undefined
+from stridecheck.strategies.generate import concluded
+from stridecheck.strategies.vocabulary import Vocabulary
 
 _MOST_ELEMENTS = 16_000
 _IRRELEVANT = ("device", "requires_grad")

@@ -6,14 +6,14 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.layout import Layout
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.registry import OPS, Form
-from strategies.choices import seeded
-from strategies.draft import Draft, Undefined
-from strategies.generate import MAX_STEPS, Traced, concluded
-from strategies.vocabulary import Vocabulary
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.registry import OPS, Form
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.draft import Draft, Undefined
+from stridecheck.strategies.generate import MAX_STEPS, Traced, concluded
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 def programs(seed: int, vocabulary: Vocabulary) -> Iterator[Traced | None]:

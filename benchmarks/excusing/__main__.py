@@ -12,16 +12,16 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.excusing.faults import FAULTS
-from conformance.running.blocks import Block
-from conformance.running.checker import Checker
-from conformance.running.search import Search
-from conformance.settings.options import Options
-from conformance.sources.programs import Listed, Seeded
-from conformance.triage.baseline import load_baseline
-from conformance.workers.fork_server import fork_server
-from conformance.workers.main_loop import Spec
-from conformance.workers.pool import Pool
-from strategies.selection import choose_vocabulary
+from stridecheck.conformance.running.blocks import Block
+from stridecheck.conformance.running.checker import Checker
+from stridecheck.conformance.running.search import Search
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.sources.programs import Listed, Seeded
+from stridecheck.conformance.triage.baseline import load_baseline
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.conformance.workers.main_loop import Spec
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.strategies.selection import choose_vocabulary
 
 PROGRAMS = 400  # the most that are tried for one fault
 

@@ -6,9 +6,9 @@ from importlib import import_module
 
 import torch
 
-from conformance.interface.target import Function, Target
-from reference_impl.program import Program
-from reference_impl.program.parser import parse
+from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.parser import parse
 
 FILES = ("creating", "reshaping", "slicing", "writing", "copying", "computing", "restriding")
 

@@ -9,8 +9,8 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from benchmarks.mutants.rules import caches, rewrite
-from reference_impl.program import Program
-from reference_impl.program.trace import record
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.trace import record
 
 _PROGRAMS_PER_CALL = 4
 

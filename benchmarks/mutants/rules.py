@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import libcst as cst
 from mutmut.mutation.mutators import mutation_operators
 
-from reference_impl import layout
+from stridecheck.reference_impl import layout
 
 _NOT_RULES = ("classes",)  # it names layouts for reports, and no result depends on it
 
@@ -65,7 +65,9 @@ def rewrite(function: FunctionType, source: str) -> None:
 def caches() -> list[Any]:
     """Whatever remembers the result of a rule, and so would hide a call or a mutant."""
     every = [found for found in gc.get_objects() if type(found) is _lru_cache_wrapper]
-    return [cached for cached in every if cached.__module__.startswith("reference_impl")]
+    return [
+        cached for cached in every if cached.__module__.startswith("stridecheck.reference_impl")
+    ]
 
 
 def _nodes(node: cst.CSTNode) -> Iterator[cst.CSTNode]:

@@ -8,12 +8,12 @@ from pathlib import Path
 from time import process_time
 
 from benchmarks.speed.command import stridecheck
-from conformance.loading.by_name import load
-from conformance.observe.driver import Driver
-from conformance.workers.jobs import examine
-from conformance.workers.main_loop import collect_garbage_seldom
-from reference_impl.limits import MAX_ELEMENTS, MAX_STEPS
-from reference_impl.program.load import load_case
+from stridecheck.conformance.loading.by_name import load
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.workers.jobs import examine
+from stridecheck.conformance.workers.main_loop import collect_garbage_seldom
+from stridecheck.reference_impl.limits import MAX_ELEMENTS, MAX_STEPS
+from stridecheck.reference_impl.program.load import load_case
 
 VIEWS = ("view(-1, 100)", "t()", "unsqueeze(0)", "permute(0, 2, 1)", "squeeze(0)", "flatten()")
 WRITES = ("view(-1, 100)", "add_(1)", "t()", "t()", "flatten()", "sub_(1)")

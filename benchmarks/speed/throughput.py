@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from benchmarks.speed.command import run
 from benchmarks.speed.state_machine import steps_and_seconds
-from strategies.generate import MAX_STEPS
+from stridecheck.strategies.generate import MAX_STEPS
 
 LENGTHS = {"Hypothesis's default": settings().stateful_step_count, "stridecheck's": MAX_STEPS}
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from inspect import signature
 
-from reference_impl.registry import OPS, Family, Op, family_of
-from reports.record import Cause
+from stridecheck.reference_impl.registry import OPS, Family, Op, family_of
+from stridecheck.reports.record import Cause
 
 
 def _takes_out(op: Op) -> bool:

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Iterator
 
-from conformance.causes.identity import Identity
-from conformance.causes.symptoms import symptom_of
-from conformance.compare.divergence import Divergence
-from reports.record import Cause
-from strategies.calls.arrangement import Arrangement
-from strategies.calls.trial import Trial
+from stridecheck.conformance.causes.identity import Identity
+from stridecheck.conformance.causes.symptoms import symptom_of
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.reports.record import Cause
+from stridecheck.strategies.calls.arrangement import Arrangement
+from stridecheck.strategies.calls.trial import Trial
 
 # `.contiguous()` mends none of these.
 _SUBTLE = ("offset", "size_one", "conjugate", "negative")

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from conformance.compare.divergence import Divergence, Example
-from reference_impl.program.printer import to_python
-from reports.record import Grouped
-from strategies.calls.trial import Trial
+from stridecheck.conformance.compare.divergence import Divergence, Example
+from stridecheck.reference_impl.program.printer import to_python
+from stridecheck.reports.record import Grouped
+from stridecheck.strategies.calls.trial import Trial
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,15 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from conformance.causes.symptoms import symptom_of
-from conformance.causes.traits import argument_traits, operand_traits, tensor_traits
-from conformance.compare.divergence import Divergence
-from conformance.observe.heartbeat import SETUP
-from conformance.oracles.choice import evaluate
-from reference_impl.dtypes import DTYPES
-from reference_impl.layout import Layout
-from reference_impl.observation import Observation
-from reference_impl.program.trace import Traced, run_steps, storages
+from stridecheck.conformance.causes.symptoms import symptom_of
+from stridecheck.conformance.causes.traits import argument_traits, operand_traits, tensor_traits
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.observe.heartbeat import SETUP
+from stridecheck.conformance.oracles.choice import evaluate
+from stridecheck.reference_impl.dtypes import DTYPES
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.observation import Observation
+from stridecheck.reference_impl.program.trace import Traced, run_steps, storages
 
 
 class Form(NamedTuple):

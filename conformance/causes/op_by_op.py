@@ -1,16 +1,16 @@
 """The cause of a divergence that one step showed."""
 
-from conformance.causes.ranking import rank
-from conformance.causes.symptoms import symptom_of
-from conformance.causes.traits import argument_traits, role, roughly, tensor_traits
-from conformance.compare.divergence import Divergence
-from conformance.observe.heartbeat import SETUP
-from reference_impl.dtypes import DTYPES, Kind
-from reference_impl.layout.core import contiguous_strides
-from reference_impl.program.trace import Traced
-from reference_impl.registry import BACKWARD, Family, family_of
-from reference_impl.strided import Tensor
-from reports.record import Cause
+from stridecheck.conformance.causes.ranking import rank
+from stridecheck.conformance.causes.symptoms import symptom_of
+from stridecheck.conformance.causes.traits import argument_traits, role, roughly, tensor_traits
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.observe.heartbeat import SETUP
+from stridecheck.reference_impl.dtypes import DTYPES, Kind
+from stridecheck.reference_impl.layout.core import contiguous_strides
+from stridecheck.reference_impl.program.trace import Traced
+from stridecheck.reference_impl.registry import BACKWARD, Family, family_of
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reports.record import Cause
 
 _OF_DTYPES = {*DTYPES, *(kind.name.lower() for kind in Kind)}
 _CONVERTED = "an operand to convert"  # of another dtype, or of two bytes and so widened

@@ -1,6 +1,6 @@
 """The later an op comes, the more particular it is, and the likelier to be the one at fault."""
 
-from reference_impl.registry import BACKWARD, OPS, REQUIRES_GRAD, Family
+from stridecheck.reference_impl.registry import BACKWARD, OPS, REQUIRES_GRAD, Family
 
 _BY_FAMILY = {family: [op for op in OPS if OPS[op].family is family] for family in Family}
 _RANKS = {op: at for at, op in enumerate(op for ops in _BY_FAMILY.values() for op in ops)}

@@ -2,9 +2,9 @@
 
 import re
 
-from conformance.compare.divergence import Divergence
-from conformance.observe.aspects import ASPECTS
-from reference_impl.dtypes import DTYPES
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.observe.aspects import ASPECTS
+from stridecheck.reference_impl.dtypes import DTYPES
 
 _PARTICULARS = re.compile(
     rf"\[[^]]*\]+|\([^)]*\)+|'[^']*'|\"[^\"]*\"|\S*\d\S*|\b(?:torch\.)?(?:{'|'.join(DTYPES)})\b"

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from reference_impl.dtypes import Kind
-from reference_impl.layout.classes import classify
-from reference_impl.program import Step
-from reference_impl.program.trace import Trace
-from reference_impl.registry import forms_of
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import Kind
+from stridecheck.reference_impl.layout.classes import classify
+from stridecheck.reference_impl.program import Step
+from stridecheck.reference_impl.program.trace import Trace
+from stridecheck.reference_impl.registry import forms_of
+from stridecheck.reference_impl.strided import Tensor
 
 _PLAINEST_OF_KIND = ("int64", "float32", "bool", "complex64")
 _NOT_CONTIGUOUS = ("permuted", "gapped", "broadcast", "overlapping")

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from conformance.causes.ranking import PLAINEST_WRITE, rank
-from conformance.causes.symptoms import GIST_WORDS, symptom_of
-from conformance.causes.traits import role, roughly, tensor_traits
-from conformance.compare.divergence import Divergence
-from reference_impl.program import Program, Step
-from reference_impl.program.trace import Moment, Traced
-from reference_impl.registry import BACKWARD, OPS, Family, family_of, reads_storage
-from reference_impl.strided import Tensor
-from reports.record import Cause
+from stridecheck.conformance.causes.ranking import PLAINEST_WRITE, rank
+from stridecheck.conformance.causes.symptoms import GIST_WORDS, symptom_of
+from stridecheck.conformance.causes.traits import role, roughly, tensor_traits
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.trace import Moment, Traced
+from stridecheck.reference_impl.registry import BACKWARD, OPS, Family, family_of, reads_storage
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reports.record import Cause
 
 ANOTHER_OP = "another op"
 # When a write is made pure. Aliased inputs take a path of their own, whatever their layouts.

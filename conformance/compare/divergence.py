@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from conformance.observe.heartbeat import SETUP
-from reference_impl.observation import Observation
-from reference_impl.program import Step
-from reference_impl.program.trace import Moment, Trace
-from reports.record import KINDS
+from stridecheck.conformance.observe.heartbeat import SETUP
+from stridecheck.reference_impl.observation import Observation
+from stridecheck.reference_impl.program import Step
+from stridecheck.reference_impl.program.trace import Moment, Trace
+from stridecheck.reports.record import KINDS
 
 Example: TypeAlias = Any  # what a mode checks: a Program, or a Trial of a call
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from conformance.compare.divergence import Divergence
-from conformance.observe.driver import Driver, torch_class
-from conformance.privacy import hide
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.observe.driver import Driver, torch_class
+from stridecheck.conformance.privacy import hide
 
 
 def compare_errors(

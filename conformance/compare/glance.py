@@ -10,11 +10,11 @@ from math import prod
 from operator import iadd
 from typing import Any
 
-from conformance.observe.aspects import ASPECTS
-from conformance.observe.driver import Driver
-from conformance.observe.reading import read
-from reference_impl.layout import Shape
-from reference_impl.observation import Observation, Snapshot
+from stridecheck.conformance.observe.aspects import ASPECTS
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.observe.reading import read
+from stridecheck.reference_impl.layout import Shape
+from stridecheck.reference_impl.observation import Observation, Snapshot
 
 GLANCED = ("shape", "dtype", "strides", "offset", "contiguous", "bits", "values")
 _AT_ONCE = 8192  # values, as Python objects: many more would not stay in the processor's cache

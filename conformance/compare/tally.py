@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal, Protocol
 
-from conformance.privacy import hide
-from reference_impl.layout.classes import classify
-from reference_impl.program.trace import Moment
-from reports.record import OpTally, TargetRun
-from reports.wording import clip
+from stridecheck.conformance.privacy import hide
+from stridecheck.reference_impl.layout.classes import classify
+from stridecheck.reference_impl.program.trace import Moment
+from stridecheck.reports.record import OpTally, TargetRun
+from stridecheck.reports.wording import clip
 
 _NUMBERS = re.compile(r"\b0x[0-9a-f]+\b|\b\d+\b")
 Passed = Literal["unspecified", "unsupported", "not_checked", "unread"]

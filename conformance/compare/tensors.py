@@ -4,18 +4,18 @@ from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from conformance.compare.divergence import Divergence, worst
-from conformance.compare.glance import GLANCED, glance_for, has_the_bytes
-from conformance.compare.tally import Tally
-from conformance.interface import observers
-from conformance.observe.aspects import ASPECTS
-from conformance.observe.driver import Driver
-from conformance.observe.reading import look
-from conformance.oracles.leeway import Leeway
-from reference_impl.observation import Observation, Snapshot
-from reference_impl.program.interpret import Scope
-from reference_impl.program.trace import Seen, Traced
-from reference_impl.storage import Storage
+from stridecheck.conformance.compare.divergence import Divergence, worst
+from stridecheck.conformance.compare.glance import GLANCED, glance_for, has_the_bytes
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.interface import observers
+from stridecheck.conformance.observe.aspects import ASPECTS
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.observe.reading import look
+from stridecheck.conformance.oracles.leeway import Leeway
+from stridecheck.reference_impl.observation import Observation, Snapshot
+from stridecheck.reference_impl.program.interpret import Scope
+from stridecheck.reference_impl.program.trace import Seen, Traced
+from stridecheck.reference_impl.storage import Storage
 
 _JUDGES = {name: aspect.judge for name, aspect in ASPECTS.items() if aspect.judge}
 _NOT_GLANCED = [name for name in _JUDGES if name not in GLANCED]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from conformance.following.places import Place, Step
-from reference_impl.dtypes import DType
-from reference_impl.explain.rereading import Rereading
-from reference_impl.explain.spelling import Spelt
-from reference_impl.layout.core import Layout, Shape
+from stridecheck.conformance.following.places import Place, Step
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.explain.rereading import Rereading
+from stridecheck.reference_impl.explain.spelling import Spelt
+from stridecheck.reference_impl.layout.core import Layout, Shape
 
 _MOST_CAUSES = 4  # for one line
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 
-from conformance.following import notes
-from conformance.following.events import Event, Log
-from conformance.following.follower import Follower, refusal_behind
-from conformance.following.mode import Following
-from conformance.twin.compiled import graphs_compiled
-from reference_impl.explain.notes import Note
-from reference_impl.explain.terminal import render
-from reports.wording import counted
+from stridecheck.conformance.following import notes
+from stridecheck.conformance.following.events import Event, Log
+from stridecheck.conformance.following.follower import Follower, refusal_behind
+from stridecheck.conformance.following.mode import Following
+from stridecheck.conformance.twin.compiled import graphs_compiled
+from stridecheck.reference_impl.explain.notes import Note
+from stridecheck.reference_impl.explain.terminal import render
+from stridecheck.reports.wording import counted
 
 
 class Followed:
@@ -34,7 +34,7 @@ class Followed:
         return [event for event in self._log.lost_writes.values() if event.count]
 
     def write_html(self, path: str | PathLike[str]) -> None:
-        from reports.explanation import write_run  # its templates are slow to import
+        from stridecheck.reports.explanation import write_run  # its templates are slow to import
 
         write_run(self._notes(), self._summary(), str(path))
 

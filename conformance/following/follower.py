@@ -10,16 +10,16 @@ from weakref import WeakKeyDictionary, ref
 import torch
 from torch import Tensor, UntypedStorage
 
-from conformance.following.events import Event, Log, Operand
-from conformance.following.places import Place, Step, spelt_in, step_here, users_frame
-from conformance.following.roles import Role
-from conformance.following.trails import Trails, is_plain, layout_of
-from reference_impl.dtypes import DType, float32
-from reference_impl.explain.rereading import Rereading
-from reference_impl.explain.seams import Trail
-from reference_impl.explain.spelling import Spelt
-from reference_impl.layout.core import Layout, Shape
-from reference_impl.layout.reshape import infer_shape
+from stridecheck.conformance.following.events import Event, Log, Operand
+from stridecheck.conformance.following.places import Place, Step, spelt_in, step_here, users_frame
+from stridecheck.conformance.following.roles import Role
+from stridecheck.conformance.following.trails import Trails, is_plain, layout_of
+from stridecheck.reference_impl.dtypes import DType, float32
+from stridecheck.reference_impl.explain.rereading import Rereading
+from stridecheck.reference_impl.explain.seams import Trail
+from stridecheck.reference_impl.explain.spelling import Spelt
+from stridecheck.reference_impl.layout.core import Layout, Shape
+from stridecheck.reference_impl.layout.reshape import infer_shape
 
 _HALVES = (torch.float16, torch.float32, torch.float64)  # of a complex number
 _CANNOT_MERGE = "view size is not compatible"

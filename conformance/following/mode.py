@@ -13,8 +13,8 @@ from torch._C import DisableTorchFunction, _get_tracing_state
 from torch.compiler import is_compiling
 from torch.jit._builtins import _register_builtin
 
-from conformance.following.follower import Called, Follower, tensors_in
-from conformance.following.roles import Role, name_and_role
+from stridecheck.conformance.following.follower import Called, Follower, tensors_in
+from stridecheck.conformance.following.roles import Role, name_and_role
 
 _NO_TENSOR = {int, float, bool, torch.Size, torch.dtype, torch.device}
 

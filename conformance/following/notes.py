@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from conformance.following.events import Event, Operand
-from conformance.following.places import Step
-from reference_impl.explain import merging
-from reference_impl.explain.notes import Fix, Note, Shown, in_bytes
-from reference_impl.explain.rereading import Rereading
-from reference_impl.layout.reshape import CannotMerge, view
-from reports.wording import counted, one_line
+from stridecheck.conformance.following.events import Event, Operand
+from stridecheck.conformance.following.places import Step
+from stridecheck.reference_impl.explain import merging
+from stridecheck.reference_impl.explain.notes import Fix, Note, Shown, in_bytes
+from stridecheck.reference_impl.explain.rereading import Rereading
+from stridecheck.reference_impl.layout.reshape import CannotMerge, view
+from stridecheck.reports.wording import counted, one_line
 
 _UNSEEN = (
     "cause: not seen. The tensor came laid out so, as a gradient does from autograd, "

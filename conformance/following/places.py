@@ -3,7 +3,6 @@
 import ast
 import inspect
 import linecache
-import os
 import sys
 import sysconfig
 from contextlib import suppress
@@ -12,13 +11,12 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
-from conformance.loading.name_clashes import ROOT
-from reference_impl.explain.spelling import Spelt
+from stridecheck.conformance.loading.adapter_faults import is_ours
+from stridecheck.reference_impl.explain.spelling import Spelt
 
 # These only pass on what they are asked for, so the line that asked is the one to name.
 _GO_BETWEENS = ("torch", "einops", "opt_einsum")
 _PYTHONS = (sysconfig.get_path("stdlib"), "<frozen ")
-_OURS = tuple(f"{ROOT / name}{os.sep}" for name in ("conformance/following", "stridecheck"))
 
 
 class Place(NamedTuple):
@@ -75,10 +73,6 @@ def _calls(source: str) -> dict[object, ast.Call]:
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
     }
-
-
-def is_ours(filename: str) -> bool:
-    return filename.startswith(_OURS)
 
 
 def _place(frame: FrameType) -> Place:

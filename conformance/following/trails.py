@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 from torch import Tensor, UntypedStorage
 
-from conformance.following.places import Step, step_here
-from reference_impl.explain.seams import Trail
-from reference_impl.layout.core import Layout, contiguous_strides
+from stridecheck.conformance.following.places import Step, step_here
+from stridecheck.reference_impl.explain.seams import Trail
+from stridecheck.reference_impl.layout.core import Layout, contiguous_strides
 
 _MOST_PER_STORAGE = 128
 

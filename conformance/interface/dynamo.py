@@ -4,8 +4,8 @@ import torch
 import torch._dynamo
 from torch._dynamo.utils import counters
 
-from conformance.interface.target import Function, Target
-from conformance.interface.tracing import declines
+from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.conformance.interface.tracing import declines
 
 
 def compiled_with(backend: str | Function, dynamic: bool, description: str) -> Target:

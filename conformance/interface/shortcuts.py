@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from conformance.interface.observers import values
-from conformance.interface.target import Function, Target
-from conformance.interface.unsupported import either, says_unsupported_by_subclass
+from stridecheck.conformance.interface.observers import values
+from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.conformance.interface.unsupported import either, says_unsupported_by_subclass
 
 
 def subclass_target(wrap: Function, *, unwrap: Function | None = None, **keywords: Any) -> Target:
@@ -15,7 +15,7 @@ def subclass_target(wrap: Function, *, unwrap: Function | None = None, **keyword
     Any keyword of `Target` may follow. `observers`, `freedoms` and `unsupported` add to the usual.
 
     >>> import torch
-    >>> from reference_impl.program.parser import parse
+    >>> from stridecheck.reference_impl.program.parser import parse
     >>> from stridecheck import assert_conforms, subclass_target
     >>> class Mine(torch.Tensor):
     ...     pass
@@ -43,12 +43,12 @@ def backend_target(backend: str | Function, *, dynamic: bool = False, **keywords
 
     Any keyword of `Target` may follow. `observers`, `freedoms` and `unsupported` add to the usual.
 
-    >>> from reference_impl.program.parser import parse
+    >>> from stridecheck.reference_impl.program.parser import parse
     >>> from stridecheck import assert_conforms, backend_target
     >>> target = backend_target(lambda graph, example_inputs: graph.forward, timeout=30)
     >>> assert_conforms(parse("torch.arange(6).view(2, 3).t().reshape(6)"), target)
     """
-    from conformance.interface.dynamo import compiled_with
+    from stridecheck.conformance.interface.dynamo import compiled_with
 
     usual = compiled_with(backend, dynamic, "A torch.compile back end")
     below = "aot_eager_dynamic" if dynamic else "aot_eager", "aot_autograd"

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-from conformance.interface.unsupported import says_unsupported
+from stridecheck.conformance.interface.unsupported import says_unsupported
 
 Function = Callable[..., Any]
 
@@ -35,7 +35,7 @@ class Target:
     Repro scripts copy the source of the functions given here, so keep them self-contained.
 
     >>> import torch
-    >>> from reference_impl.program.parser import parse
+    >>> from stridecheck.reference_impl.program.parser import parse
     >>> from stridecheck import Target, assert_conforms
     >>> copying = Target(library=torch, ops={"t": lambda x: x.t().clone()})
     >>> assert_conforms(parse("torch.arange(6).view(2, 3).t()"), copying)

@@ -4,7 +4,7 @@ from copy import copy, deepcopy
 
 import torch
 
-from conformance.interface.unsupported import or_message
+from stridecheck.conformance.interface.unsupported import or_message
 
 # By name, since they move between releases.
 _REFUSING_CLASSES = {

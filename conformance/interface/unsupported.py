@@ -7,7 +7,7 @@ from traceback import walk_tb
 from types import FrameType
 
 PROGRAM_FILE = "<program>"  # the file name of a program that is defined for a compiler
-_INTERPRETER = "reference_impl.program.interpret"
+_INTERPRETER = "stridecheck.reference_impl.program.interpret"
 _NO_SUCH_PARAMETER = re.compile(
     r"unexpected keyword argument ['\"](\w+)|no keyword arguments"
     r"|takes .* positional arguments? but"

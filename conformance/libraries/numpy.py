@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from conformance import Target, Unavailable
+from stridecheck import Target, Unavailable
 
 try:
     import numpy as np  # type: ignore[import-not-found, unused-ignore]

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from conformance import Target, Unavailable
+from stridecheck import Target, Unavailable
 
 if missing := [name for name in ("onnxruntime", "onnxscript") if not find_spec(name)]:
     raise Unavailable(f"pip install {' '.join(missing)}")

@@ -8,7 +8,7 @@ and `clamp_` takes only scalar bounds.
 from importlib import import_module
 from typing import Any
 
-from conformance import Target, Unavailable
+from stridecheck import Target, Unavailable
 
 try:
     paddle: Any = import_module("paddle")

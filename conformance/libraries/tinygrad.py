@@ -8,7 +8,7 @@ import shutil
 from importlib import import_module
 from typing import Any
 
-from conformance import Target, Unavailable
+from stridecheck import Target, Unavailable
 
 try:
     tinygrad: Any = import_module("tinygrad")

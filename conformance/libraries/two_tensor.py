@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from conformance import Unavailable, subclass_target
+from stridecheck import Unavailable, subclass_target
 
 try:
     from torch.testing._internal.two_tensor import TwoTensor

@@ -1,15 +1,15 @@
 """A mistake in a target's own code is bad input, shown with the user's part of the stack."""
 
+import os
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from conformance.interface.target import Unavailable
-from conformance.loading.name_clashes import ROOT
-from reference_impl.errors import BadInput
+from stridecheck.conformance.interface.target import Unavailable
+from stridecheck.reference_impl.errors import BadInput
 
-_OURS = ("stridecheck", "conformance", "reference_impl")
+_OURS = f"{Path(__file__).parents[2]}{os.sep}"
 
 
 @contextmanager
@@ -45,6 +45,8 @@ def traceback_of(error: BaseException, shown: Callable[[str], bool]) -> str:
 
 
 def _is_users(filename: str) -> bool:
-    path = Path(filename)
-    ours = any(path.is_relative_to(ROOT / name) for name in _OURS)
-    return not (ours or filename.startswith("<frozen") or "importlib" in path.parts)
+    return not (filename.startswith((_OURS, "<frozen")) or "importlib" in Path(filename).parts)
+
+
+def is_ours(filename: str) -> bool:
+    return filename.startswith(_OURS)

@@ -10,18 +10,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from conformance import targets
-from conformance.interface.target import Target
-from conformance.interface.unsupported import says_unsupported_by_subclass
-from conformance.loading.adapter_faults import blaming
-from conformance.loading.name_clashes import users_modules_first
-from conformance.loading.syntax import imported_by
-from reference_impl.errors import BadInput
-from reference_impl.text import unknown
+from stridecheck.conformance import targets
+from stridecheck.conformance.interface.target import Target
+from stridecheck.conformance.interface.unsupported import says_unsupported_by_subclass
+from stridecheck.conformance.loading.adapter_faults import blaming
+from stridecheck.conformance.loading.syntax import imported_by
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import unknown
 
 ENTRY_POINTS = "stridecheck.targets"
 BUILT_IN = [module.name for module in pkgutil.iter_modules(targets.__path__)]
-_PUBLIC = {"stridecheck", "conformance"}  # a file that imports either is an adapter
 
 
 class Loaded(NamedTuple):
@@ -39,7 +37,7 @@ class Loaded(NamedTuple):
         holds_target = any(
             value is Target or type(value) is Target for value in vars(self.home).values()
         )
-        return self.home if holds_target or imported_by(self.home) & _PUBLIC else None
+        return self.home if holds_target or "stridecheck" in imported_by(self.home) else None
 
 
 def listed_names() -> list[str]:
@@ -64,7 +62,7 @@ def bundled_modules(names: Sequence[str]) -> list[str]:
     modules = [f"{targets.__name__}.{head}" for head in BUILT_IN if head in heads]
     for name in sorted(heads - set(BUILT_IN)):
         modules += [entry.module for entry in entry_points(group=ENTRY_POINTS, name=name)]
-    return [module for module in modules if module.startswith("conformance.")]
+    return [module for module in modules if module.startswith("stridecheck.")]
 
 
 def load(name: str, imports: Sequence[str] = ()) -> Loaded:
@@ -101,13 +99,12 @@ def load_module(name: str, imports: Sequence[str], target: Target) -> Loaded:
 def _import(place: str, what: str, folders: list[str]) -> ModuleType:
     if place.endswith(".py"):
         return _import_file(Path(place), folders)
-    with users_modules_first():
-        top = place.partition(".")[0]
-        if not all(map(str.isidentifier, place.split("."))) or not (
-            find_spec(top) and find_spec(place)
-        ):
-            raise unknown(what, place, listed_names() if what == "target" else ())
-        return import_module(place)
+    top = place.partition(".")[0]
+    if not all(map(str.isidentifier, place.split("."))) or not (
+        find_spec(top) and find_spec(place)
+    ):
+        raise unknown(what, place, listed_names() if what == "target" else ())
+    return import_module(place)
 
 
 def _import_file(path: Path, folders: list[str]) -> ModuleType:
@@ -123,8 +120,7 @@ def _import_file(path: Path, folders: list[str]) -> ModuleType:
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[spec.name] = module_from_spec(spec)
-    with users_modules_first():
-        spec.loader.exec_module(module)
+    spec.loader.exec_module(module)
     return module
 
 

@@ -3,18 +3,18 @@
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from conformance.causes.calls import cause_of, form_of, identity_of
-from conformance.causes.finding import Finding
-from conformance.causes.identity import Identity
-from conformance.compare.divergence import Divergence, Failure
-from conformance.compare.tally import Tally
-from conformance.modes.interface import Hang, Mode
-from conformance.observe.driver import Driver
-from reports.record import Cause
-from strategies.calls.trial import Trial
+from stridecheck.conformance.causes.calls import cause_of, form_of, identity_of
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.causes.identity import Identity
+from stridecheck.conformance.compare.divergence import Divergence, Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.modes.interface import Hang, Mode
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.reports.record import Cause
+from stridecheck.strategies.calls.trial import Trial
 
 if TYPE_CHECKING:  # it needs torch, which the runner's process never imports
-    from conformance.twin.driver import CallDriver
+    from stridecheck.conformance.twin.driver import CallDriver
 
 
 class Planned(NamedTuple):

@@ -1,10 +1,10 @@
 """Which way a driver is checked."""
 
-from conformance.modes.calls import Calls
-from conformance.modes.interface import AnyMode
-from conformance.modes.op_by_op import OpByOp
-from conformance.modes.whole_program import WholeProgram
-from conformance.observe.driver import Driver
+from stridecheck.conformance.modes.calls import Calls
+from stridecheck.conformance.modes.interface import AnyMode
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.modes.whole_program import WholeProgram
+from stridecheck.conformance.observe.driver import Driver
 
 
 def mode_of(driver: Driver) -> AnyMode:

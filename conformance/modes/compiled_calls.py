@@ -6,18 +6,18 @@ from itertools import product
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from conformance.compare.divergence import Divergence
-from conformance.compare.errors import compare_errors
-from conformance.compare.tally import Tally
-from conformance.compare.tensors import Comparison
-from conformance.modes.refused_step import refused_step
-from conformance.observe.driver import NOT_OFFERED, Driver
-from conformance.observe.function import define, join, ran_eagerly
-from conformance.observe.reading import for_a_picture
-from conformance.oracles.freedoms import first_free
-from reference_impl.program import Program, Step
-from reference_impl.program.interpret import Scope, bind
-from reference_impl.program.trace import Moment, Trace, Traced, boundary
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.compare.errors import compare_errors
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.compare.tensors import Comparison
+from stridecheck.conformance.modes.refused_step import refused_step
+from stridecheck.conformance.observe.driver import NOT_OFFERED, Driver
+from stridecheck.conformance.observe.function import define, join, ran_eagerly
+from stridecheck.conformance.observe.reading import for_a_picture
+from stridecheck.conformance.oracles.freedoms import first_free
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.interpret import Scope, bind
+from stridecheck.reference_impl.program.trace import Moment, Trace, Traced, boundary
 
 
 class Declined(NamedTuple):

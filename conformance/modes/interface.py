@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Container, Hashable, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
-from conformance.causes.finding import Finding
-from conformance.causes.identity import Identity
-from conformance.compare.divergence import Divergence, Example, Failure
-from conformance.compare.tally import Tally
-from conformance.observe.driver import Driver
-from reports.record import Cause
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.causes.identity import Identity
+from stridecheck.conformance.compare.divergence import Divergence, Example, Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.reports.record import Cause
 
 
 class Case(Protocol):

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
-from conformance.causes.op_by_op import cause_of
-from conformance.causes.traits import operand_traits, role
-from conformance.compare.divergence import Divergence, Failure, worst
-from conformance.compare.errors import compare_errors
-from conformance.compare.tally import Passed, Tally
-from conformance.compare.tensors import Comparison
-from conformance.modes.programs import ProgramMode
-from conformance.observe.driver import NOT_OFFERED, Driver
-from conformance.observe.heartbeat import SETUP
-from conformance.observe.reading import for_a_picture
-from conformance.oracles.choice import expect
-from conformance.oracles.freedoms import first_free
-from reference_impl.program import Program, Step
-from reference_impl.program.interpret import Scope, bind
-from reference_impl.program.trace import Moment, Traced
-from reference_impl.registry import BACKWARD
-from reports.record import Cause
+from stridecheck.conformance.causes.op_by_op import cause_of
+from stridecheck.conformance.causes.traits import operand_traits, role
+from stridecheck.conformance.compare.divergence import Divergence, Failure, worst
+from stridecheck.conformance.compare.errors import compare_errors
+from stridecheck.conformance.compare.tally import Passed, Tally
+from stridecheck.conformance.compare.tensors import Comparison
+from stridecheck.conformance.modes.programs import ProgramMode
+from stridecheck.conformance.observe.driver import NOT_OFFERED, Driver
+from stridecheck.conformance.observe.heartbeat import SETUP
+from stridecheck.conformance.observe.reading import for_a_picture
+from stridecheck.conformance.oracles.choice import expect
+from stridecheck.conformance.oracles.freedoms import first_free
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.interpret import Scope, bind
+from stridecheck.reference_impl.program.trace import Moment, Traced
+from stridecheck.reference_impl.registry import BACKWARD
+from stridecheck.reports.record import Cause
 
 
 class OpByOp(ProgramMode):

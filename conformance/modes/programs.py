@@ -4,22 +4,22 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
-from conformance.causes.finding import Finding
-from conformance.causes.identity import Form, Identity, form_of, identity_of
-from conformance.compare.divergence import Divergence, Failure
-from conformance.compare.tally import Tally
-from conformance.modes.interface import Hang, Mode
-from conformance.observe.driver import Driver
-from conformance.observe.heartbeat import SETUP
-from conformance.oracles.choice import Oracles
-from reference_impl.program import Program, Step
-from reference_impl.program.trace import Moment, Traced
-from reports.record import Cause
-from strategies.choices import Choices
-from strategies.generate import generate
-from strategies.mixed import generate_mixed
-from strategies.reach import HUGE, NEAR, THOUSANDS, Reach
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.causes.identity import Form, Identity, form_of, identity_of
+from stridecheck.conformance.compare.divergence import Divergence, Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.modes.interface import Hang, Mode
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.observe.heartbeat import SETUP
+from stridecheck.conformance.oracles.choice import Oracles
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.trace import Moment, Traced
+from stridecheck.reports.record import Cause
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.generate import generate
+from stridecheck.strategies.mixed import generate_mixed
+from stridecheck.strategies.reach import HUGE, NEAR, THOUSANDS, Reach
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 class ProgramMode(Mode[Traced]):

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from traceback import extract_tb
 
-from conformance.interface.unsupported import PROGRAM_FILE
-from reference_impl.program import Program, Step
-from reference_impl.program.printer import Printer
-from reference_impl.registry import stem
+from stridecheck.conformance.interface.unsupported import PROGRAM_FILE
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.printer import Printer
+from stridecheck.reference_impl.registry import stem
 
 _QUOTED_FRAME = re.compile(rf'File "{PROGRAM_FILE}", line (\d+)')
 

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from conformance.causes.ranking import PLAIN_OPS
-from conformance.causes.traits import operand_traits, roughly
-from conformance.causes.whole_program import cause_of
-from conformance.compare.divergence import Divergence, Failure
-from conformance.compare.tally import Tally
-from conformance.modes.compiled_calls import check_in_batches
-from conformance.modes.programs import ProgramMode
-from conformance.observe.driver import Driver
-from conformance.oracles.choice import expect
-from reference_impl.program import Program, Step
-from reference_impl.program.trace import Traced
-from reference_impl.registry import BACKWARD, REQUIRES_GRAD
-from reports.record import Cause
+from stridecheck.conformance.causes.ranking import PLAIN_OPS
+from stridecheck.conformance.causes.traits import operand_traits, roughly
+from stridecheck.conformance.causes.whole_program import cause_of
+from stridecheck.conformance.compare.divergence import Divergence, Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.modes.compiled_calls import check_in_batches
+from stridecheck.conformance.modes.programs import ProgramMode
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.oracles.choice import expect
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.trace import Traced
+from stridecheck.reference_impl.registry import BACKWARD, REQUIRES_GRAD
+from stridecheck.reports.record import Cause
 
 
 class WholeProgram(ProgramMode):

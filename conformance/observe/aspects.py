@@ -6,9 +6,9 @@ A new aspect is a field of `Observation`, an observer, and a row of this table.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from conformance.interface import observers
-from conformance.interface.target import Function
-from reference_impl.observation import Observation
+from stridecheck.conformance.interface import observers
+from stridecheck.conformance.interface.target import Function
+from stridecheck.reference_impl.observation import Observation
 
 # Given the expected tensor and an unequal reading: the kind, or None where it means nothing.
 Judge = Callable[[Observation, Any], str | None]

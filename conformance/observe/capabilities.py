@@ -7,24 +7,32 @@ from time import thread_time
 from timeit import repeat
 from typing import Any
 
-from conformance.interface.target import Function, Target
-from conformance.loading.by_name import BUILT_IN, Loaded
-from conformance.observe.aspects import ASPECTS
-from conformance.oracles.freedoms import FREEDOMS
-from conformance.targets import VARIANTS
-from reference_impl.constants import CONSTANTS
-from reference_impl.dtypes import DTYPES, DType
-from reference_impl.errors import BadInput
-from reference_impl.observation import observe
-from reference_impl.program import Step
-from reference_impl.program.interpret import Scope
-from reference_impl.program.trace import run_steps
-from reference_impl.registry import FAMILY, OPERATORS, OPS, Family, Form, family_of, forms_of
-from reference_impl.text import unknown
-from reports.record import KINDS
-from strategies.arguments import UNMODELLED
-from strategies.inputs import storage_step
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.conformance.loading.by_name import BUILT_IN, Loaded
+from stridecheck.conformance.observe.aspects import ASPECTS
+from stridecheck.conformance.oracles.freedoms import FREEDOMS
+from stridecheck.conformance.targets import VARIANTS
+from stridecheck.reference_impl.constants import CONSTANTS
+from stridecheck.reference_impl.dtypes import DTYPES, DType
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.observation import observe
+from stridecheck.reference_impl.program import Step
+from stridecheck.reference_impl.program.interpret import Scope
+from stridecheck.reference_impl.program.trace import run_steps
+from stridecheck.reference_impl.registry import (
+    FAMILY,
+    OPERATORS,
+    OPS,
+    Family,
+    Form,
+    family_of,
+    forms_of,
+)
+from stridecheck.reference_impl.text import unknown
+from stridecheck.reports.record import KINDS
+from stridecheck.strategies.arguments import UNMODELLED
+from stridecheck.strategies.inputs import storage_step
+from stridecheck.strategies.vocabulary import Vocabulary
 
 _LAYERS = [name for name in BUILT_IN if name not in VARIANTS]
 _TIMED = 500  # elements

@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from conformance.loading.adapter_faults import adapter_fault, blaming
-from conformance.loading.by_name import Loaded
-from conformance.observe.capabilities import (
+from stridecheck.conformance.loading.adapter_faults import adapter_fault, blaming
+from stridecheck.conformance.loading.by_name import Loaded
+from stridecheck.conformance.observe.capabilities import (
     find_constants,
     find_dtypes,
     find_forms,
@@ -21,14 +21,14 @@ from conformance.observe.capabilities import (
     reads_slowly,
     validate,
 )
-from conformance.observe.heartbeat import Heartbeat
-from conformance.observe.spelling import creates, spell
-from reference_impl.errors import Unspecified
-from reference_impl.program import Const, Step
-from reference_impl.program.interpret import Interpreter, Scope
-from reference_impl.registry import OPS
-from reports.record import KINDS
-from strategies.inputs import storage_step
+from stridecheck.conformance.observe.heartbeat import Heartbeat
+from stridecheck.conformance.observe.spelling import creates, spell
+from stridecheck.reference_impl.errors import Unspecified
+from stridecheck.reference_impl.program import Const, Step
+from stridecheck.reference_impl.program.interpret import Interpreter, Scope
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reports.record import KINDS
+from stridecheck.strategies.inputs import storage_step
 
 NOT_OFFERED = LookupError("the target lacks the op, this spelling of it, a dtype or an argument")
 THREADS = 3  # for a large case; an odd number divides few sizes evenly
@@ -155,7 +155,7 @@ class Driver:
         while trace and trace.tb_next:
             trace = trace.tb_next
         home = self.loaded.home
-        users = not home.__name__.startswith("conformance.")
+        users = not home.__name__.startswith("stridecheck.conformance.")
         return users and trace is not None and trace.tb_frame.f_globals is vars(home)
 
     def environment(self) -> dict[str, str]:

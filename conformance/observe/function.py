@@ -3,11 +3,11 @@
 from traceback import walk_tb
 from typing import Any
 
-from conformance.interface.target import Function
-from conformance.interface.unsupported import PROGRAM_FILE
-from conformance.observe.driver import Driver
-from conformance.observe.printer import TargetPrinter
-from reference_impl.program import Program
+from stridecheck.conformance.interface.target import Function
+from stridecheck.conformance.interface.unsupported import PROGRAM_FILE
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.observe.printer import TargetPrinter
+from stridecheck.reference_impl.program import Program
 
 
 def join(programs: list[Program]) -> Program:

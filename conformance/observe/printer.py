@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from conformance.observe.driver import Driver
-from conformance.observe.spelling import creates
-from reference_impl.program import Const, Step
-from reference_impl.program.printer import Printer
-from reference_impl.registry import Form
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.observe.spelling import creates
+from stridecheck.reference_impl.program import Const, Step
+from stridecheck.reference_impl.program.printer import Printer
+from stridecheck.reference_impl.registry import Form
 
 Refer = Callable[[Any, str], str]  # an expression for an object, given a name that would suit it
 

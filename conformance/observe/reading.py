@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from conformance.loading.adapter_faults import adapter_fault
-from conformance.observe.aspects import ASPECTS
-from conformance.observe.driver import Driver
-from reference_impl.dtypes import DTYPES
-from reference_impl.observation import Observation
-from reference_impl.program.interpret import Scope
+from stridecheck.conformance.loading.adapter_faults import adapter_fault
+from stridecheck.conformance.observe.aspects import ASPECTS
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.reference_impl.dtypes import DTYPES
+from stridecheck.reference_impl.observation import Observation
+from stridecheck.reference_impl.program.interpret import Scope
 
 PICTURED = 4096  # elements, beyond which a tensor is not kept for the report's picture
 

@@ -5,10 +5,10 @@ from collections.abc import Container
 from functools import cache
 from typing import Any
 
-from conformance.interface.target import Target
-from reference_impl.program import Const, Step
-from reference_impl.program.trace import run_steps
-from reference_impl.registry import OPS, Family, Form, family_of
+from stridecheck.conformance.interface.target import Target
+from stridecheck.reference_impl.program import Const, Step
+from stridecheck.reference_impl.program.trace import run_steps
+from stridecheck.reference_impl.registry import OPS, Family, Form, family_of
 
 
 def creates(step: Step) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import torch
 
-from reference_impl.aten import MODELLED_BY, NOT_MODELLED
+from stridecheck.reference_impl.aten import MODELLED_BY, NOT_MODELLED
 
 __all__ = ["Row", "aliasing_ops"]
 

@@ -71,7 +71,9 @@ def listen() -> tuple[socket.socket, str]:
 
 
 def _function(name: str) -> Callable[..., Any]:
-    function: Callable[..., Any] = getattr(import_module("conformance.oracles.on_torch"), name)
+    function: Callable[..., Any] = getattr(
+        import_module("stridecheck.conformance.oracles.on_torch"), name
+    )
     return function
 
 

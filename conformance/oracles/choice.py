@@ -5,16 +5,16 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
-from conformance.oracles.channel import ask
-from conformance.oracles.eager import Mirror, require_known
-from reference_impl.errors import REFUSALS, Unspecified, Why
-from reference_impl.program import Program, Step
-from reference_impl.program.beyond import Beyond, TensorOp
-from reference_impl.program.interpret import Scope
-from reference_impl.program.trace import REFERENCE, Traced, record
-from reference_impl.program.validate import strange_keyword
-from reference_impl.registry import OPS
-from reference_impl.strided import Tensor
+from stridecheck.conformance.oracles.channel import ask
+from stridecheck.conformance.oracles.eager import Mirror, require_known
+from stridecheck.reference_impl.errors import REFUSALS, Unspecified, Why
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.beyond import Beyond, TensorOp
+from stridecheck.reference_impl.program.interpret import Scope
+from stridecheck.reference_impl.program.trace import REFERENCE, Traced, record
+from stridecheck.reference_impl.program.validate import strange_keyword
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reference_impl.strided import Tensor
 
 _SLOW_FROM = 8192  # elements
 _ARITHMETIC = frozenset(

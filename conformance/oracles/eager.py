@@ -7,19 +7,19 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from conformance.oracles.channel import Lost, ask
-from conformance.oracles.messages import Answer, Placed, Question
-from conformance.oracles.refusal_words import LAYOUT, VIEW
-from reference_impl.dtypes import DTYPES, bool_
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout
-from reference_impl.layout.overlap import may_repeat
-from reference_impl.memory import overwrite
-from reference_impl.program import Ref, Step
-from reference_impl.program.interpret import Scope
-from reference_impl.registry import BACKWARD, OPS, stem
-from reference_impl.storage import Storage
-from reference_impl.strided import Tensor
+from stridecheck.conformance.oracles.channel import Lost, ask
+from stridecheck.conformance.oracles.messages import Answer, Placed, Question
+from stridecheck.conformance.oracles.refusal_words import LAYOUT, VIEW
+from stridecheck.reference_impl.dtypes import DTYPES, bool_
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.layout.overlap import may_repeat
+from stridecheck.reference_impl.memory import overwrite
+from stridecheck.reference_impl.program import Ref, Step
+from stridecheck.reference_impl.program.interpret import Scope
+from stridecheck.reference_impl.registry import BACKWARD, OPS, stem
+from stridecheck.reference_impl.storage import Storage
+from stridecheck.reference_impl.strided import Tensor
 
 _LONG = 8192  # bytes
 _IGNORES_ITS_FIRST = re.compile(

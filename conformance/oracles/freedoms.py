@@ -5,13 +5,13 @@ A target that names one of these is not checked on such steps. docs/pytorch.md c
 
 from collections.abc import Callable, Collection
 
-from conformance.oracles.choice import evaluate
-from conformance.oracles.eager import repeats
-from reference_impl.errors import REFUSALS, NoValues, Unspecified
-from reference_impl.limits import layouts_only
-from reference_impl.program.trace import Moment, Trace
-from reference_impl.registry import REQUIRES_GRAD, Family, family_of, reads_storage
-from reference_impl.storage import Storage
+from stridecheck.conformance.oracles.choice import evaluate
+from stridecheck.conformance.oracles.eager import repeats
+from stridecheck.reference_impl.errors import REFUSALS, NoValues, Unspecified
+from stridecheck.reference_impl.limits import layouts_only
+from stridecheck.reference_impl.program.trace import Moment, Trace
+from stridecheck.reference_impl.registry import REQUIRES_GRAD, Family, family_of, reads_storage
+from stridecheck.reference_impl.storage import Storage
 
 
 def _overlapping_write(moment: Moment, inputs: set[Storage]) -> bool:

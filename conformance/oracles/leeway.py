@@ -8,10 +8,10 @@ from functools import cached_property
 from statistics import median
 from typing import Any
 
-from conformance.oracles.choice import expect
-from conformance.oracles.precision import Precision
-from reference_impl.observation import Observation
-from reference_impl.program.trace import Seen, Trace, Traced
+from stridecheck.conformance.oracles.choice import expect
+from stridecheck.conformance.oracles.precision import Precision
+from stridecheck.reference_impl.observation import Observation
+from stridecheck.reference_impl.program.trace import Seen, Trace, Traced
 
 _MOST_PAIRS = 12  # of opposite nudges; the middle one of three equals must move in one of them
 _ELEMENTS_IN_ALL = 1_000_000  # so a larger program gets fewer

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from reference_impl.layout import Layout
-from reference_impl.program import Step
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.program import Step
 
 
 class Placed(NamedTuple):

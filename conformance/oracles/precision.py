@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from reference_impl.dtypes import DTYPES
+from stridecheck.reference_impl.dtypes import DTYPES
 
 _EPS = {"float16": 2**-10, "bfloat16": 2**-7, "f": 2**-23, "d": 2**-52}
 

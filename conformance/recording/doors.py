@@ -8,11 +8,11 @@ import torch
 from torch._ops import OpOverload, OpOverloadPacket
 from torch.autograd import Function
 
-from conformance.recording import frames
-from conformance.recording.index import Index, Offered
-from conformance.recording.natives import APPLY_IS_NATIVE, call_native, is_native
-from conformance.recording.scope import Scope
-from conformance.twin.naming import name_of
+from stridecheck.conformance.recording import frames
+from stridecheck.conformance.recording.index import Index, Offered
+from stridecheck.conformance.recording.natives import APPLY_IS_NATIVE, call_native, is_native
+from stridecheck.conformance.recording.scope import Scope
+from stridecheck.conformance.twin.naming import name_of
 
 # Each calls its first argument, which may be the package's.
 _GO_BETWEENS: list[Any] = [

@@ -12,26 +12,25 @@ from unittest.mock import patch
 
 import torch
 
-from conformance import privacy
-from conformance.compare.divergence import Divergence
-from conformance.compare.tally import Tally
-from conformance.loading.by_name import Loaded, load_module
-from conformance.loading.name_clashes import users_modules_first
-from conformance.observe.heartbeat import Heartbeat
-from conformance.recording.file_guard import FileGuard
-from conformance.recording.shelf import Recording
-from conformance.recording.spool import Recorded, payload_path
-from conformance.recording.unpacking import import_tests, with_modes, with_patches
-from conformance.twin.call import Call
-from conformance.twin.catalog import seed_everything
-from conformance.twin.driver import CallDriver
-from conformance.twin.refusals import gist
-from conformance.twin.runs import Untriable
-from conformance.twin.twins import FailsAsGiven
-from reference_impl.errors import BadInput
-from strategies.calls.choice import CallChoice, Listing
-from strategies.calls.plan import Survey
-from strategies.calls.trial import CallKey, Trial
+from stridecheck.conformance import privacy
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.loading.by_name import Loaded, load_module
+from stridecheck.conformance.observe.heartbeat import Heartbeat
+from stridecheck.conformance.recording.file_guard import FileGuard
+from stridecheck.conformance.recording.shelf import Recording
+from stridecheck.conformance.recording.spool import Recorded, payload_path
+from stridecheck.conformance.recording.unpacking import import_tests, with_modes, with_patches
+from stridecheck.conformance.twin.call import Call
+from stridecheck.conformance.twin.catalog import seed_everything
+from stridecheck.conformance.twin.driver import CallDriver
+from stridecheck.conformance.twin.refusals import gist
+from stridecheck.conformance.twin.runs import Untriable
+from stridecheck.conformance.twin.twins import FailsAsGiven
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.strategies.calls.choice import CallChoice, Listing
+from stridecheck.strategies.calls.plan import Survey
+from stridecheck.strategies.calls.trial import CallKey, Trial
 
 _DESCRIPTION = "The calls that its tests make, each against the same call on packed copies"
 _TIMEOUT = 30.0  # seconds
@@ -81,7 +80,7 @@ class RecordedDriver(CallDriver):
         self.recordings = {call.key: call for call in Recorded.load(folder, package).calls}
         self._as_in_its_test = ExitStack()
         for first in list(self.recordings.values())[:1]:  # a conftest.py may set the package up
-            with suppress(Exception), users_modules_first():  # `fetch` will say what is wrong
+            with suppress(Exception):  # `fetch` will say what is wrong
                 self._prepare(first)
             self.loaded = load_module(package, imports, target)
 
@@ -96,10 +95,9 @@ class RecordedDriver(CallDriver):
             return None
         self.heartbeat.rest()  # importing is no part of a call's time
         try:
-            with users_modules_first():
-                self._prepare(recording := self.recordings[key])
-                *call, patches = torch.load(payload_path(self.folder, key), weights_only=False)
-                self._as_in_its_test.enter_context(with_patches(patches, recording.strings))
+            self._prepare(recording := self.recordings[key])
+            *call, patches = torch.load(payload_path(self.folder, key), weights_only=False)
+            self._as_in_its_test.enter_context(with_patches(patches, recording.strings))
         except BaseException as error:  # pytest's own outcomes are no Exceptions
             raise BadInput(f"it could not be rebuilt outside its test: {gist(error)}") from None
         seed_everything()

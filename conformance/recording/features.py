@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 
-from conformance.recording.shelf import OPTION
-from conformance.twin.values import repeats
+from stridecheck.conformance.recording.shelf import OPTION
+from stridecheck.conformance.twin.values import repeats
 
 _FEW = 4  # a larger number is taken for a size or a seed
 _LONGEST_WORD = 24

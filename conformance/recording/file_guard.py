@@ -18,7 +18,7 @@ from typing import Any
 
 import torch
 
-from conformance.recording.landlock import write_only_beneath
+from stridecheck.conformance.recording.landlock import write_only_beneath
 
 _COMPILER_CACHES = (
     *("~/.cache/torch_extensions", "~/.cache/torch/kernels", "~/.cache/flashinfer"),

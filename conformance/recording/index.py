@@ -10,11 +10,16 @@ from typing import Any, NamedTuple
 import torch
 from torch._library.custom_ops import CustomOpDef
 
-from conformance.recording.natives import APPLY_IS_NATIVE, Framed, call_native, is_native
-from conformance.recording.patches import Namespace
-from conformance.recording.scope import Scope
-from conformance.twin.naming import name_of
-from conformance.twin.references import attributes, contents
+from stridecheck.conformance.recording.natives import (
+    APPLY_IS_NATIVE,
+    Framed,
+    call_native,
+    is_native,
+)
+from stridecheck.conformance.recording.patches import Namespace
+from stridecheck.conformance.recording.scope import Scope
+from stridecheck.conformance.twin.naming import name_of
+from stridecheck.conformance.twin.references import attributes, contents
 
 _DEEPEST = 4  # decorators
 _MOST_SETTINGS = 200

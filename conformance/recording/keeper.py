@@ -15,18 +15,18 @@ from torch.cuda import is_current_stream_capturing, is_initialized
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
 
-from conformance.recording.doors import Entered
-from conformance.recording.features import features_of, merit_of, outline_of
-from conformance.recording.index import Index
-from conformance.recording.packing import LeftOut, Packing
-from conformance.recording.patches import Patches
-from conformance.recording.scope import Scope
-from conformance.recording.shelf import Recording, Shelf
-from conformance.recording.spool import OUR_FAULT
-from conformance.recording.unpacking import modes_now
-from conformance.twin.call import why_unvaried
-from conformance.twin.naming import digest
-from strategies.calls.trial import CallKey
+from stridecheck.conformance.recording.doors import Entered
+from stridecheck.conformance.recording.features import features_of, merit_of, outline_of
+from stridecheck.conformance.recording.index import Index
+from stridecheck.conformance.recording.packing import LeftOut, Packing
+from stridecheck.conformance.recording.patches import Patches
+from stridecheck.conformance.recording.scope import Scope
+from stridecheck.conformance.recording.shelf import Recording, Shelf
+from stridecheck.conformance.recording.spool import OUR_FAULT
+from stridecheck.conformance.recording.unpacking import modes_now
+from stridecheck.conformance.twin.call import why_unvaried
+from stridecheck.conformance.twin.naming import digest
+from stridecheck.strategies.calls.trial import CallKey
 
 _MOST_ARGUMENT_BYTES = 8 * 2**20  # a check takes some 50 times as much
 _LOOKS_PER_TEST = 20  # at calls that are alike in their shapes and options

@@ -18,9 +18,9 @@ import torch
 from torch import Tensor, clone, save
 from torch._ops import OpOverload, OpOverloadPacket
 
-from conformance.recording.natives import Framed
-from conformance.recording.scope import Scope
-from conformance.twin.values import is_strided
+from stridecheck.conformance.recording.natives import Framed
+from stridecheck.conformance.recording.scope import Scope
+from stridecheck.conformance.twin.values import is_strided
 
 MOST_BYTES = 64 * 2**20
 _SLACK = 2**16  # bytes of a storage around a tensor that may come along with it

@@ -11,8 +11,8 @@ from unittest.mock import NonCallableMock
 
 import torch
 
-from conformance.recording.scope import Scope
-from conformance.twin.references import attributes, is_record, names_in, reachable
+from stridecheck.conformance.recording.scope import Scope
+from stridecheck.conformance.twin.references import attributes, is_record, names_in, reachable
 
 Namespace = tuple[str, Mapping[Any, Any]]  # of a module, class, object or dict, by its name
 _SETTINGS = (bool, int, float, str, type(None), Enum, torch.dtype, FunctionType, NonCallableMock)

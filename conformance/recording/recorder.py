@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import torch
 from torch.autograd.function import FunctionMeta
 
-from conformance.recording import frames, natives
-from conformance.recording.doors import Doors
-from conformance.recording.index import Index
-from conformance.recording.keeper import Copy, Keeper
-from conformance.recording.scope import Scope
-from conformance.recording.spool import OUR_FAULT
-from conformance.twin.compiled import never_compile
+from stridecheck.conformance.recording import frames, natives
+from stridecheck.conformance.recording.doors import Doors
+from stridecheck.conformance.recording.index import Index
+from stridecheck.conformance.recording.keeper import Copy, Keeper
+from stridecheck.conformance.recording.scope import Scope
+from stridecheck.conformance.recording.spool import OUR_FAULT
+from stridecheck.conformance.twin.compiled import never_compile
 
 _COMPILER = "torch._dynamo.eval_frame"
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from strategies.calls.trial import CallKey
+from stridecheck.strategies.calls.trial import CallKey
 
 CALLS_PER_FUNCTION = 5
 _MOST_FEATURES = 100  # of one function

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from conformance.recording.shelf import Recording, Shelf
-from strategies.calls.trial import CallKey
+from stridecheck.conformance.recording.shelf import Recording, Shelf
+from stridecheck.strategies.calls.trial import CallKey
 
 MOST_BYTES = 2**30
 OUR_FAULT = "stridecheck failed on it (please report this)"

@@ -5,18 +5,18 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from conformance.causes.ranking import PLAIN_OPS, rank
-from conformance.causes.traits import MODEST
-from conformance.oracles.choice import evaluate
-from conformance.reduce.tidy import substituted
-from reference_impl.dtypes import DTYPES
-from reference_impl.program import Const, Program, Ref, Step
-from reference_impl.registry import OPS, Family, Form, family_of, forms_of
-from reference_impl.strided import Tensor
-from strategies.choices import Choices, seeded
-from strategies.redraw import redraw
-from strategies.spelling import keywords
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.causes.ranking import PLAIN_OPS, rank
+from stridecheck.conformance.causes.traits import MODEST
+from stridecheck.conformance.oracles.choice import evaluate
+from stridecheck.conformance.reduce.tidy import substituted
+from stridecheck.reference_impl.dtypes import DTYPES
+from stridecheck.reference_impl.program import Const, Program, Ref, Step
+from stridecheck.reference_impl.registry import OPS, Family, Form, family_of, forms_of
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.choices import Choices, seeded
+from stridecheck.strategies.redraw import redraw
+from stridecheck.strategies.spelling import keywords
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 def small_choices(seed: int) -> Choices:

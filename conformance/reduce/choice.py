@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from conformance.modes.calls import Calls
-from conformance.modes.interface import AnyMode
-from conformance.reduce.programs import ProgramReducer
-from conformance.reduce.reducer import Reducer
-from conformance.reduce.trials import TrialReducer
+from stridecheck.conformance.modes.calls import Calls
+from stridecheck.conformance.modes.interface import AnyMode
+from stridecheck.conformance.reduce.programs import ProgramReducer
+from stridecheck.conformance.reduce.reducer import Reducer
+from stridecheck.conformance.reduce.trials import TrialReducer
 
 
 def reducer_for(mode: AnyMode) -> type[Reducer[Any]]:

@@ -6,18 +6,18 @@ from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
-from conformance.causes.traits import MODEST
-from conformance.oracles.choice import evaluate
-from reference_impl.dtypes import DType, Kind
-from reference_impl.errors import BadInput, Unspecified
-from reference_impl.layout import Layout
-from reference_impl.program import Program, Step
-from reference_impl.program.interpret import Scope
-from reference_impl.program.trace import run_steps
-from reference_impl.registry import REQUIRES_GRAD
-from reference_impl.strided import Tensor
-from strategies.arguments import GRADIENT
-from strategies.inputs import (
+from stridecheck.conformance.causes.traits import MODEST
+from stridecheck.conformance.oracles.choice import evaluate
+from stridecheck.reference_impl.dtypes import DType, Kind
+from stridecheck.reference_impl.errors import BadInput, Unspecified
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.interpret import Scope
+from stridecheck.reference_impl.program.trace import run_steps
+from stridecheck.reference_impl.registry import REQUIRES_GRAD
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments import GRADIENT
+from stridecheck.strategies.inputs import (
     LONGEST_LITERAL,
     PERIOD,
     leaf_step,
@@ -26,7 +26,7 @@ from strategies.inputs import (
     storage_steps,
     view_steps,
 )
-from strategies.vocabulary import Vocabulary
+from stridecheck.strategies.vocabulary import Vocabulary
 
 # The smallest layout of each class, so that one bug ends in one place from wherever it started.
 _LANDMARKS = (

@@ -4,23 +4,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from conformance.causes.identity import Identity, identity_of, manner_of
-from conformance.causes.whole_program import ANOTHER_OP
-from conformance.compare.divergence import Divergence, Failure
-from conformance.modes.programs import ProgramMode
-from conformance.observe.heartbeat import SETUP
-from conformance.oracles.choice import EAGER, evaluate
-from conformance.reduce import calls, sizes, structure
-from conformance.reduce.inputs import simpler_inputs
-from conformance.reduce.reducer import Reducer
-from conformance.reduce.tidy import complexity, tidy, unguard_last
-from reference_impl.observation import Observation
-from reference_impl.program import Program
-from reference_impl.program.trace import Traced
-from reference_impl.program.validate import check_program
-from reports.record import Cause
-from strategies.redraw import redraw
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.causes.identity import Identity, identity_of, manner_of
+from stridecheck.conformance.causes.whole_program import ANOTHER_OP
+from stridecheck.conformance.compare.divergence import Divergence, Failure
+from stridecheck.conformance.modes.programs import ProgramMode
+from stridecheck.conformance.observe.heartbeat import SETUP
+from stridecheck.conformance.oracles.choice import EAGER, evaluate
+from stridecheck.conformance.reduce import calls, sizes, structure
+from stridecheck.conformance.reduce.inputs import simpler_inputs
+from stridecheck.conformance.reduce.reducer import Reducer
+from stridecheck.conformance.reduce.tidy import complexity, tidy, unguard_last
+from stridecheck.reference_impl.observation import Observation
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.trace import Traced
+from stridecheck.reference_impl.program.validate import check_program
+from stridecheck.reports.record import Cause
+from stridecheck.strategies.redraw import redraw
+from stridecheck.strategies.vocabulary import Vocabulary
 
 Move = Callable[[Program, Vocabulary], Iterator[Program]]
 

@@ -8,13 +8,13 @@ from math import inf
 from time import monotonic
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from conformance.causes.identity import Identity
-from conformance.causes.symptoms import alike
-from conformance.compare.divergence import Divergence, Failure
-from conformance.modes.interface import AnyMode, C
-from reports.record import Cause
-from strategies.selection import choose_vocabulary
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.causes.identity import Identity
+from stridecheck.conformance.causes.symptoms import alike
+from stridecheck.conformance.compare.divergence import Divergence, Failure
+from stridecheck.conformance.modes.interface import AnyMode, C
+from stridecheck.reports.record import Cause
+from stridecheck.strategies.selection import choose_vocabulary
+from stridecheck.strategies.vocabulary import Vocabulary
 
 M = TypeVar("M", bound=AnyMode)
 Check = Callable[[Sequence[Any]], list[Divergence | None]]  # takes cases

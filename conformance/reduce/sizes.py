@@ -5,13 +5,13 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from conformance.causes.traits import MODEST
-from conformance.reduce.inputs import Inputs, inputs_of, with_changed_inputs
-from reference_impl.layout import Layout, Shape
-from reference_impl.layout.core import replaced
-from reference_impl.program import Program
-from strategies.patterns import resized
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.causes.traits import MODEST
+from stridecheck.conformance.reduce.inputs import Inputs, inputs_of, with_changed_inputs
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.layout.core import replaced
+from stridecheck.reference_impl.program import Program
+from stridecheck.strategies.patterns import resized
+from stridecheck.strategies.vocabulary import Vocabulary
 
 _CLOSEST = 7  # halvings of a step, after which a size is near enough
 

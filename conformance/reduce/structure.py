@@ -4,14 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
-from conformance.oracles.choice import evaluate
-from conformance.reduce.inputs import Inputs, describe, inputs_of, leaves_of, with_inputs
-from conformance.reduce.tidy import needed, substituted
-from reference_impl.program import Program, Step
-from reference_impl.program.trace import run_steps
-from reference_impl.registry import BACKWARD
-from reference_impl.strided import Tensor
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.oracles.choice import evaluate
+from stridecheck.conformance.reduce.inputs import (
+    Inputs,
+    describe,
+    inputs_of,
+    leaves_of,
+    with_inputs,
+)
+from stridecheck.conformance.reduce.tidy import needed, substituted
+from stridecheck.reference_impl.program import Program, Step
+from stridecheck.reference_impl.program.trace import run_steps
+from stridecheck.reference_impl.registry import BACKWARD
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 def setup_step_alone(program: Program, at: int) -> Program:

@@ -4,11 +4,11 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from conformance.causes.ranking import rank
-from conformance.causes.traits import argument_traits, leaves, operand_traits
-from reference_impl.dtypes import DTYPES
-from reference_impl.program import Const, Program, Step
-from reference_impl.program.trace import Traced
+from stridecheck.conformance.causes.ranking import rank
+from stridecheck.conformance.causes.traits import argument_traits, leaves, operand_traits
+from stridecheck.reference_impl.dtypes import DTYPES
+from stridecheck.reference_impl.program import Const, Program, Step
+from stridecheck.reference_impl.program.trace import Traced
 
 _DTYPE_ORDER = {name: at for at, name in enumerate(DTYPES)}
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from conformance.compare.divergence import Failure
-from conformance.modes.calls import Calls, Planned
-from conformance.reduce.reducer import Reducer
-from reports.record import Cause
-from strategies.calls.trial import Trial
+from stridecheck.conformance.compare.divergence import Failure
+from stridecheck.conformance.modes.calls import Calls, Planned
+from stridecheck.conformance.reduce.reducer import Reducer
+from stridecheck.reports.record import Cause
+from stridecheck.strategies.calls.trial import Trial
 
 
 class TrialReducer(Reducer[Calls]):

@@ -3,11 +3,11 @@
 from math import ceil
 from typing import NamedTuple
 
-from conformance.settings.options import Options
-from conformance.sources.programs import Seeded, Source
-from conformance.workers.jobs import Sieve
-from conformance.workers.profile import Profile
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.sources.programs import Seeded, Source
+from stridecheck.conformance.workers.jobs import Sieve
+from stridecheck.conformance.workers.profile import Profile
+from stridecheck.strategies.vocabulary import Vocabulary
 
 _LEAST_BLOCKS = 16  # so that a small run can still be shared out
 _LARGEST_BLOCK = 1000

@@ -5,16 +5,16 @@ from dataclasses import replace
 from itertools import count, takewhile
 from math import inf
 
-from conformance.running.blocks import Block
-from conformance.running.checker import Checker
-from conformance.running.search import Search
-from conformance.sources.programs import Listed
-from conformance.workers import jobs
-from conformance.workers.process import Died
-from reports.record import OpTally, TargetRun
-from strategies.calls.choice import CallChoice, Listing
-from strategies.calls.plan import Outline, Survey
-from strategies.calls.trial import CallKey, Trial
+from stridecheck.conformance.running.blocks import Block
+from stridecheck.conformance.running.checker import Checker
+from stridecheck.conformance.running.search import Search
+from stridecheck.conformance.sources.programs import Listed
+from stridecheck.conformance.workers import jobs
+from stridecheck.conformance.workers.process import Died
+from stridecheck.reports.record import OpTally, TargetRun
+from stridecheck.strategies.calls.choice import CallChoice, Listing
+from stridecheck.strategies.calls.plan import Outline, Survey
+from stridecheck.strategies.calls.trial import CallKey, Trial
 
 UNFINISHED = "the run ended first"
 

@@ -1,10 +1,10 @@
 """One target under one run's options: all that its searches share."""
 
-from conformance.settings.options import Options
-from conformance.triage.below import Below
-from conformance.triage.confirm import Confirmer
-from conformance.triage.known import Known
-from conformance.workers.pool import Pool
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.triage.below import Below
+from stridecheck.conformance.triage.confirm import Confirmer
+from stridecheck.conformance.triage.known import Known
+from stridecheck.conformance.workers.pool import Pool
 
 
 class Checker:

@@ -2,15 +2,15 @@
 
 from functools import lru_cache
 
-from conformance.interface import target as target_module
-from conformance.interface.target import Target
-from conformance.loading.by_name import Loaded, load
-from conformance.observe.driver import Driver
-from conformance.workers.jobs import examine
-from conformance.workers.main_loop import follow_torch
-from conformance.writeup.choice import write_up_with_script
-from reference_impl.program import Program
-from reports.terminal import finding_text
+from stridecheck.conformance.interface import target as target_module
+from stridecheck.conformance.interface.target import Target
+from stridecheck.conformance.loading.by_name import Loaded, load
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.workers.jobs import examine
+from stridecheck.conformance.workers.main_loop import follow_torch
+from stridecheck.conformance.writeup.choice import write_up_with_script
+from stridecheck.reference_impl.program import Program
+from stridecheck.reports.terminal import finding_text
 
 
 def assert_conforms(program: Program, target: Target | str = "eager") -> None:

@@ -6,22 +6,22 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence, Failure
-from conformance.compare.tally import Tally
-from conformance.modes.calls import Calls, Planned
-from conformance.reduce.reducer import Goal
-from conformance.reduce.trials import TrialReducer
-from conformance.twin.call import Call
-from conformance.twin.comparison import check_trial
-from conformance.twin.compiled import forgetting_graphs
-from conformance.twin.survey import notes_on, outline_of, why_unchecked
-from conformance.twin.twins import FailsAsGiven, Twins
-from conformance.writeup.call import write_up_call
-from reference_impl.errors import BadInput
-from reports.terminal import finding_text
-from reports.wording import counted, one_line
-from strategies.calls.trial import Trial
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Divergence, Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.modes.calls import Calls, Planned
+from stridecheck.conformance.reduce.reducer import Goal
+from stridecheck.conformance.reduce.trials import TrialReducer
+from stridecheck.conformance.twin.call import Call
+from stridecheck.conformance.twin.comparison import check_trial
+from stridecheck.conformance.twin.compiled import forgetting_graphs
+from stridecheck.conformance.twin.survey import notes_on, outline_of, why_unchecked
+from stridecheck.conformance.twin.twins import FailsAsGiven, Twins
+from stridecheck.conformance.writeup.call import write_up_call
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports.terminal import finding_text
+from stridecheck.reports.wording import counted, one_line
+from stridecheck.strategies.calls.trial import Trial
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ from dataclasses import replace
 from math import inf
 from time import monotonic
 
-from conformance.recording.spool import NO_ROOM, OUR_FAULT, Recorded
-from conformance.running.calls import UNFINISHED, CallSearch
-from conformance.running.checker import Checker
-from conformance.running.search import Search
-from conformance.workers.main_loop import InternalError
-from conformance.workers.process import Died
-from reference_impl.errors import BadInput
-from reports.record import TargetRun
-from reports.wording import counted, listed
-from strategies.calls.plan import Survey
-from strategies.calls.trial import CallKey, Trial
+from stridecheck.conformance.recording.spool import NO_ROOM, OUR_FAULT, Recorded
+from stridecheck.conformance.running.calls import UNFINISHED, CallSearch
+from stridecheck.conformance.running.checker import Checker
+from stridecheck.conformance.running.search import Search
+from stridecheck.conformance.workers.main_loop import InternalError
+from stridecheck.conformance.workers.process import Died
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports.record import TargetRun
+from stridecheck.reports.wording import counted, listed
+from stridecheck.strategies.calls.plan import Survey
+from stridecheck.strategies.calls.trial import CallKey, Trial
 
 DEFAULT_SECONDS = 600.0  # for a package
 _SECONDS_PER_CALL = 20.0

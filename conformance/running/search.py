@@ -11,23 +11,23 @@ from math import inf
 from time import monotonic
 from typing import NamedTuple, TypeVar
 
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Failure
-from conformance.compare.tally import Tally
-from conformance.running.blocks import Block, counted_blocks
-from conformance.running.checker import Checker
-from conformance.running.clock import Clock
-from conformance.running.schedule import Schedule, Work
-from conformance.running.steering import SHORT_TURN, Ration, schedule_for, steered_block
-from conformance.sources.programs import Stretch
-from conformance.triage.baseline import Addition, Entry
-from conformance.triage.judge import Judge
-from conformance.triage.ledger import Line
-from conformance.triage.upstream import linked
-from conformance.workers.jobs import Screening
-from conformance.workers.process import OutOfTime
-from conformance.workers.screening import Harvest, Sighting, screen
-from reports.record import OpTally, TargetRun
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.running.blocks import Block, counted_blocks
+from stridecheck.conformance.running.checker import Checker
+from stridecheck.conformance.running.clock import Clock
+from stridecheck.conformance.running.schedule import Schedule, Work
+from stridecheck.conformance.running.steering import SHORT_TURN, Ration, schedule_for, steered_block
+from stridecheck.conformance.sources.programs import Stretch
+from stridecheck.conformance.triage.baseline import Addition, Entry
+from stridecheck.conformance.triage.judge import Judge
+from stridecheck.conformance.triage.ledger import Line
+from stridecheck.conformance.triage.upstream import linked
+from stridecheck.conformance.workers.jobs import Screening
+from stridecheck.conformance.workers.process import OutOfTime
+from stridecheck.conformance.workers.screening import Harvest, Sighting, screen
+from stridecheck.reports.record import OpTally, TargetRun
 
 T = TypeVar("T")
 

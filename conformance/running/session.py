@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from importlib.metadata import PackageNotFoundError, version
 
-from conformance.running.calls import CallSearch
-from conformance.running.checker import Checker
-from conformance.running.recorded import RecordedSearch
-from conformance.running.search import Search
-from conformance.settings.options import Options
-from conformance.triage.baseline import Addition
-from conformance.workers.fork_server import fork_server
-from reports.record import Report
+from stridecheck.conformance.running.calls import CallSearch
+from stridecheck.conformance.running.checker import Checker
+from stridecheck.conformance.running.recorded import RecordedSearch
+from stridecheck.conformance.running.search import Search
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.triage.baseline import Addition
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.reports.record import Report
 
 
 class Session:

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from time import monotonic
 
-from conformance.modes.whole_program import WholeProgram
-from conformance.running.blocks import Block, timed_block
-from conformance.running.checker import Checker
-from conformance.running.schedule import SHARES, SHARES_WITH_NO_EXCUSE, Schedule, Work
-from conformance.sources.programs import Seeded
-from conformance.triage.ledger import Line
-from conformance.workers.jobs import Sieve
-from conformance.workers.profile import Profile
-from reference_impl.registry import family_of
-from reports.record import KINDS, Cause, OpTally
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.modes.whole_program import WholeProgram
+from stridecheck.conformance.running.blocks import Block, timed_block
+from stridecheck.conformance.running.checker import Checker
+from stridecheck.conformance.running.schedule import SHARES, SHARES_WITH_NO_EXCUSE, Schedule, Work
+from stridecheck.conformance.sources.programs import Seeded
+from stridecheck.conformance.triage.ledger import Line
+from stridecheck.conformance.workers.jobs import Sieve
+from stridecheck.conformance.workers.profile import Profile
+from stridecheck.reference_impl.registry import family_of
+from stridecheck.reports.record import KINDS, Cause, OpTally
+from stridecheck.strategies.vocabulary import Vocabulary
 
 _NOISY = 5  # failing programs, or declined steps, from which an op is mostly left out
 _MILD = KINDS[KINDS.index("stride") :]

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _get_current_dispatch_mode
 
-from conformance.interface.target import Target
-from conformance.samples.forms import Form, focus_of
-from conformance.samples.spelling import Spelled
-from conformance.twin.call import Call
-from conformance.twin.compiled import may_run_uncompiled
-from conformance.twin.steady import Steady
+from stridecheck.conformance.interface.target import Target
+from stridecheck.conformance.samples.forms import Form, focus_of
+from stridecheck.conformance.samples.spelling import Spelled
+from stridecheck.conformance.twin.call import Call
+from stridecheck.conformance.twin.compiled import may_run_uncompiled
+from stridecheck.conformance.twin.steady import Steady
 
 
 class NotCompiled(Exception):

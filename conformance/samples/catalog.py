@@ -7,14 +7,14 @@ from itertools import islice
 
 import torch
 
-from conformance.samples.forms import FORMS, Form, in_form, run
-from conformance.samples.opinfo import Entry, Sample, entries
-from conformance.samples.picking import MOST_ELEMENTS, best_first
-from conformance.samples.spelling import Spelled
-from conformance.twin.naming import digest, portrait
-from conformance.twin.refusals import gist
-from strategies.calls.choice import CallChoice
-from strategies.calls.trial import CallKey
+from stridecheck.conformance.samples.forms import FORMS, Form, in_form, run
+from stridecheck.conformance.samples.opinfo import Entry, Sample, entries
+from stridecheck.conformance.samples.picking import MOST_ELEMENTS, best_first
+from stridecheck.conformance.samples.spelling import Spelled
+from stridecheck.conformance.twin.naming import digest, portrait
+from stridecheck.conformance.twin.refusals import gist
+from stridecheck.strategies.calls.choice import CallChoice
+from stridecheck.strategies.calls.trial import CallKey
 
 _ADDRESS_STORAGE = ("as_strided", "resize_")
 _PREFERRED = (torch.float32, torch.float64, torch.complex64, torch.int64, torch.bool)

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import torch
 
-from conformance.compare.divergence import Divergence
-from conformance.compare.tally import Tally
-from conformance.loading.by_name import Loaded
-from conformance.observe.heartbeat import Heartbeat
-from conformance.samples.call import SampleCall
-from conformance.samples.catalog import LeftOut, keys_of, missing_forms, spelled_for
-from conformance.samples.mishandled import PROBES, Probe
-from conformance.samples.opinfo import entries
-from conformance.twin.driver import CallDriver
-from conformance.twin.naming import digest
-from conformance.twin.refusals import gist
-from conformance.twin.twins import FailsAsGiven
-from reference_impl.errors import BadInput
-from strategies.calls.choice import CallChoice, Listing, samples_on
-from strategies.calls.plan import Outline, Survey
-from strategies.calls.trial import CallKey, Trial
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.loading.by_name import Loaded
+from stridecheck.conformance.observe.heartbeat import Heartbeat
+from stridecheck.conformance.samples.call import SampleCall
+from stridecheck.conformance.samples.catalog import LeftOut, keys_of, missing_forms, spelled_for
+from stridecheck.conformance.samples.mishandled import PROBES, Probe
+from stridecheck.conformance.samples.opinfo import entries
+from stridecheck.conformance.twin.driver import CallDriver
+from stridecheck.conformance.twin.naming import digest
+from stridecheck.conformance.twin.refusals import gist
+from stridecheck.conformance.twin.twins import FailsAsGiven
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.strategies.calls.choice import CallChoice, Listing, samples_on
+from stridecheck.strategies.calls.plan import Outline, Survey
+from stridecheck.strategies.calls.trial import CallKey, Trial
 
 
 class SampleDriver(CallDriver):

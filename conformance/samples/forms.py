@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from conformance.samples.opinfo import Entry, Sample
-from conformance.samples.spelling import Spelled, Unspellable, spell
-from conformance.twin.values import incoming, is_strided
+from stridecheck.conformance.samples.opinfo import Entry, Sample
+from stridecheck.conformance.samples.spelling import Spelled, Unspellable, spell
+from stridecheck.conformance.twin.values import incoming, is_strided
 
 Form = Literal["function", "inplace", "out"]
 FORMS: tuple[Form, ...] = get_args(Form)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from conformance.twin.catalog import seed_everything
-from reference_impl.errors import BadInput
+from stridecheck.conformance.twin.catalog import seed_everything
+from stridecheck.reference_impl.errors import BadInput
 
 _DATABASE: list[Any] | Exception
 try:

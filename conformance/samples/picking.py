@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor
 from torch.utils._pytree import tree_flatten_with_path
 
-from conformance.samples.opinfo import Sample
-from conformance.samples.spelling import Unspellable, literal
+from stridecheck.conformance.samples.opinfo import Sample
+from stridecheck.conformance.samples.spelling import Unspellable, literal
 
 MOST_ELEMENTS = 20_000  # in a sample, since its script writes them out
 

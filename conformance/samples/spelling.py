@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode, resolve_name
 from torch.utils._pytree import tree_map_only
 
-from conformance.samples.opinfo import Sample
-from conformance.twin.memory import packed
-from conformance.twin.naming import operator_of, positional_names
-from conformance.twin.values import is_strided
+from stridecheck.conformance.samples.opinfo import Sample
+from stridecheck.conformance.twin.memory import packed
+from stridecheck.conformance.twin.naming import operator_of, positional_names
+from stridecheck.conformance.twin.values import is_strided
 
 
 class Unspellable(Exception):

@@ -4,12 +4,12 @@ import os
 import secrets
 from dataclasses import dataclass, field
 
-from conformance.triage.baseline import Baseline
-from conformance.workers.main_loop import Spec
-from reports.record import KINDS
-from strategies.calls.choice import CallChoice
-from strategies.selection import choose_vocabulary
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.triage.baseline import Baseline
+from stridecheck.conformance.workers.main_loop import Spec
+from stridecheck.reports.record import KINDS
+from stridecheck.strategies.calls.choice import CallChoice
+from stridecheck.strategies.selection import choose_vocabulary
+from stridecheck.strategies.vocabulary import Vocabulary
 
 DEFAULT_EXAMPLES = 2000
 

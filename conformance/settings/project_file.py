@@ -5,8 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.text import brief, read_text
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import brief, read_text
 
 PROJECT_FILE = Path("pyproject.toml")
 DEFAULT_OUT = "stridecheck-report"

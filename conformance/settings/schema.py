@@ -8,14 +8,19 @@ from typing import Annotated, Any, Literal, NamedTuple, get_type_hints
 import msgspec
 from msgspec import Meta
 
-from conformance.loading.by_name import expand
-from conformance.settings.options import DEFAULT_EXAMPLES, Options, all_cores, fresh_seed
-from conformance.settings.project_file import PROJECT_FILE, saved_settings
-from conformance.triage.baseline import BUILTIN, Baseline, load_baseline
-from reference_impl.errors import BadInput
-from reference_impl.text import brief, unknown
-from reports.record import KINDS
-from strategies.selection import asked_for, choose_vocabulary
+from stridecheck.conformance.loading.by_name import expand
+from stridecheck.conformance.settings.options import (
+    DEFAULT_EXAMPLES,
+    Options,
+    all_cores,
+    fresh_seed,
+)
+from stridecheck.conformance.settings.project_file import PROJECT_FILE, saved_settings
+from stridecheck.conformance.triage.baseline import BUILTIN, Baseline, load_baseline
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import brief, unknown
+from stridecheck.reports.record import KINDS
+from stridecheck.strategies.selection import asked_for, choose_vocabulary
 
 
 class Typed(NamedTuple):

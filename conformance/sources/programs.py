@@ -5,14 +5,23 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, Protocol
 
-from conformance.compare.divergence import Example
-from conformance.modes.interface import AnyMode, Case
-from conformance.modes.programs import ProgramMode
-from reference_impl.program.trace import Traced
-from strategies.choices import seeded
-from strategies.enumeration import SCOPES
-from strategies.reach import HIGH_RANK, HUGE, LONG_ROWS, NEAR, THOUSANDS, THREE_CALLS, WIDE, Reach
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.compare.divergence import Example
+from stridecheck.conformance.modes.interface import AnyMode, Case
+from stridecheck.conformance.modes.programs import ProgramMode
+from stridecheck.reference_impl.program.trace import Traced
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.enumeration import SCOPES
+from stridecheck.strategies.reach import (
+    HIGH_RANK,
+    HUGE,
+    LONG_ROWS,
+    NEAR,
+    THOUSANDS,
+    THREE_CALLS,
+    WIDE,
+    Reach,
+)
+from stridecheck.strategies.vocabulary import Vocabulary
 
 _MIXED = 3  # one program in this many has ops with no rule
 _NEAR_FIRST = 32  # so that a trial of a few programs is quick

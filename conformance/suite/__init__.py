@@ -1,1 +1,1 @@
-"""The tests that users run: `pytest --pyargs conformance.suite`."""
+"""The tests that users run: `pytest --pyargs stridecheck.conformance.suite`."""

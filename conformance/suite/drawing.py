@@ -8,11 +8,11 @@ from struct import unpack
 import hypothesis
 from hypothesis import strategies as st
 
-from conformance.modes.programs import ProgramMode
-from conformance.sources.programs import AT_FIRST, reach_at
-from reference_impl.program import Program
-from strategies.choices import Choices
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.modes.programs import ProgramMode
+from stridecheck.conformance.sources.programs import AT_FIRST, reach_at
+from stridecheck.reference_impl.program import Program
+from stridecheck.strategies.choices import Choices
+from stridecheck.strategies.vocabulary import Vocabulary
 
 _CHOICES = 256  # in one draw, of two bytes each; a draw for each would take most of the time
 _BLOCK = st.binary(min_size=2 * _CHOICES, max_size=2 * _CHOICES)

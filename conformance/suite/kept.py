@@ -4,15 +4,15 @@ import json
 
 import hypothesis
 
-from conformance.oracles.choice import EAGER
-from reference_impl.errors import BadInput
-from reference_impl.program import Program
-from reference_impl.program.stored import from_json, ran_before
-from reference_impl.program.trace import run_steps
-from reference_impl.registry import OPS
-from reports.record import Finding
-from strategies.arguments import GENERATORS
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.oracles.choice import EAGER
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.stored import from_json, ran_before
+from stridecheck.reference_impl.program.trace import run_steps
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reports.record import Finding
+from stridecheck.strategies.arguments import GENERATORS
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 class Kept:

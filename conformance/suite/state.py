@@ -8,14 +8,14 @@ import hypothesis
 import msgspec
 import pytest
 
-from conformance.running.checker import Checker
-from conformance.settings.options import Options
-from conformance.settings.project_file import DEFAULT_OUT
-from conformance.settings.schema import Settings
-from conformance.triage.baseline import Addition, Baseline
-from conformance.workers.fork_server import fork_server
-from reports.codec import decode, encode
-from reports.record import TargetRun
+from stridecheck.conformance.running.checker import Checker
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.settings.project_file import DEFAULT_OUT
+from stridecheck.conformance.settings.schema import Settings
+from stridecheck.conformance.triage.baseline import Addition, Baseline
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.reports.codec import decode, encode
+from stridecheck.reports.record import TargetRun
 
 EXAMPLES_PER_OP = 20
 _UNSET = 100  # Hypothesis's own `max_examples`

@@ -12,23 +12,23 @@ from typing import Any
 import hypothesis
 import pytest
 
-from conformance.modes.programs import ProgramMode
-from conformance.running.blocks import Block
-from conformance.running.checker import Checker
-from conformance.running.search import Search
-from conformance.sources.programs import Listed
-from conformance.suite.drawing import drawn
-from conformance.suite.kept import Kept
-from conformance.suite.state import RUN, STATE, Sent, State
-from conformance.triage.baseline import Entry
-from reference_impl.program import Program
-from reference_impl.program.load import load_case
-from reference_impl.registry import OPS, stands_for
-from reports.finding_files import name_findings, replay_command
-from reports.record import Finding, OpTally, Report, TargetRun
-from reports.terminal import finding_text
-from reports.wording import one_line, printable
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.modes.programs import ProgramMode
+from stridecheck.conformance.running.blocks import Block
+from stridecheck.conformance.running.checker import Checker
+from stridecheck.conformance.running.search import Search
+from stridecheck.conformance.sources.programs import Listed
+from stridecheck.conformance.suite.drawing import drawn
+from stridecheck.conformance.suite.kept import Kept
+from stridecheck.conformance.suite.state import RUN, STATE, Sent, State
+from stridecheck.conformance.triage.baseline import Entry
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.load import load_case
+from stridecheck.reference_impl.registry import OPS, stands_for
+from stridecheck.reports.finding_files import name_findings, replay_command
+from stridecheck.reports.record import Finding, OpTally, Report, TargetRun
+from stridecheck.reports.terminal import finding_text
+from stridecheck.reports.wording import one_line, printable
+from stridecheck.strategies.vocabulary import Vocabulary
 
 CORPUS = Path(__file__).parent.parent / "corpus"
 SEQUENCE_TESTS = 16
@@ -37,7 +37,9 @@ SEQUENCES_PER_EXAMPLE = 4  # a test of sequences draws this many times what an o
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if STATE not in metafunc.config.stash:
-        pytest.exit("stridecheck: name the suite, as in `pytest --pyargs conformance.suite`", 2)
+        pytest.exit(
+            "stridecheck: name the suite, as in `pytest --pyargs stridecheck.conformance.suite`", 2
+        )
     state = metafunc.config.stash[STATE]
     index, total = state.options.shard or (1, 1)
     pairs: list[tuple[str, str]]

@@ -3,9 +3,9 @@ from dataclasses import replace
 import torch
 from torch._dynamo.backends.common import aot_autograd
 
-from conformance.interface.dynamo import compiled_with
-from conformance.interface.target import Function
-from conformance.targets import functionalize
+from stridecheck.conformance.interface.dynamo import compiled_with
+from stridecheck.conformance.interface.target import Function
+from stridecheck.conformance.targets import functionalize
 
 
 def passing(graph: torch.fx.GraphModule, inputs: list[torch.Tensor]) -> Function:

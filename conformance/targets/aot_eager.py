@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from conformance.interface.dynamo import compiled_with
-from conformance.targets import functionalize
+from stridecheck.conformance.interface.dynamo import compiled_with
+from stridecheck.conformance.targets import functionalize
 
 target = replace(
     compiled_with("aot_eager", False, "torch.compile up to AOTAutograd, with eager kernels"),

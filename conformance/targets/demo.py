@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from conformance.interface.target import Function, Target
-from reference_impl.text import unknown
+from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.reference_impl.text import unknown
 
 
 def view_needs_contiguous(x: Tensor, *size: Any, **keywords: Any) -> Tensor:

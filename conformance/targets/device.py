@@ -1,7 +1,7 @@
 import torch
 
-from conformance.interface.target import Target, Unavailable
-from conformance.interface.unsupported import or_message
+from stridecheck.conformance.interface.target import Target, Unavailable
+from stridecheck.conformance.interface.unsupported import or_message
 
 is_unsupported = or_message(
     RuntimeError,

@@ -1,6 +1,6 @@
 import torch
 
-from conformance.interface.target import Target
+from stridecheck.conformance.interface.target import Target
 
 target = Target(
     library=torch,

@@ -1,9 +1,9 @@
 import torch
 import torch._dynamo  # export imports it on first use, which is slow
 
-from conformance.interface.target import Function, Target
-from conformance.interface.tracing import copies_of, declines
-from conformance.targets import functionalize
+from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.conformance.interface.tracing import copies_of, declines
+from stridecheck.conformance.targets import functionalize
 
 
 def exported(program: Function) -> Function:

@@ -2,8 +2,8 @@ import torch
 import torch._dynamo  # fake tensors import it on first use, which is slow
 from torch._subclasses import fake_tensor
 
-from conformance.interface.target import Target
-from conformance.interface.unsupported import says_unsupported
+from stridecheck.conformance.interface.target import Target
+from stridecheck.conformance.interface.unsupported import says_unsupported
 
 _NEEDS_VALUES = (
     fake_tensor.DataDependentOutputException,

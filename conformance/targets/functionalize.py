@@ -1,7 +1,7 @@
 import torch
 
-from conformance.interface.target import Function, Target
-from conformance.interface.tracing import declines
+from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.conformance.interface.tracing import declines
 
 
 def functionalized(program: Function) -> Function:

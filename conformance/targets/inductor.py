@@ -6,9 +6,9 @@ from dataclasses import replace
 import torch
 import torch._inductor.compile_fx  # once for all workers, which then share a precompiled header
 
-from conformance.interface.dynamo import compiled_with
-from conformance.interface.target import Function, Unavailable
-from conformance.targets import aot_eager
+from stridecheck.conformance.interface.dynamo import compiled_with
+from stridecheck.conformance.interface.target import Function, Unavailable
+from stridecheck.conformance.targets import aot_eager
 
 _COMPILER = os.environ.get("CXX", {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++"))
 if not shutil.which(_COMPILER):

@@ -4,9 +4,9 @@ from typing import Any
 import torch
 from torch.jit._trace import TracerWarning
 
-from conformance.interface.target import Function, Target
-from conformance.interface.tracing import copies_of, declines
-from conformance.interface.unsupported import or_message
+from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.conformance.interface.tracing import copies_of, declines
+from stridecheck.conformance.interface.unsupported import or_message
 
 
 def traced(program: Function) -> Function:

@@ -1,8 +1,8 @@
 import torch
 import torch._dynamo  # meta kernels import it on first use, which is slow
 
-from conformance.interface.target import Target
-from conformance.interface.unsupported import or_message
+from stridecheck.conformance.interface.target import Target
+from stridecheck.conformance.interface.unsupported import or_message
 
 needs_values = or_message(
     RuntimeError,

@@ -6,10 +6,10 @@ import torch._dynamo  # the references import it on first use, which is slow
 from torch import _refs
 from torch._decomp import decompositions
 
-from conformance.interface.target import Function, Target
-from conformance.interface.unsupported import or_message
-from reference_impl.registry import OPS
-from strategies.arguments import UNMODELLED
+from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.conformance.interface.unsupported import or_message
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.strategies.arguments import UNMODELLED
 
 
 def _in_python(op: str) -> Function | None:

@@ -6,19 +6,19 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from conformance.causes.finding import Finding
-from conformance.causes.identity import looks_stray
-from conformance.compare.divergence import Example
-from conformance.oracles.choice import EAGER
-from conformance.oracles.leeway import Near
-from conformance.triage.rewriting import rewrite
-from reference_impl.errors import BadInput
-from reference_impl.program.parser import parse
-from reference_impl.text import check_format, read_json, unknown
-from reports.codec import decode, encode
-from reports.record import KINDS, Report
-from reports.wording import clip
-from strategies.calls.trial import Trial
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.causes.identity import looks_stray
+from stridecheck.conformance.compare.divergence import Example
+from stridecheck.conformance.oracles.choice import EAGER
+from stridecheck.conformance.oracles.leeway import Near
+from stridecheck.conformance.triage.rewriting import rewrite
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser import parse
+from stridecheck.reference_impl.text import check_format, read_json, unknown
+from stridecheck.reports.codec import decode, encode
+from stridecheck.reports.record import KINDS, Report
+from stridecheck.reports.wording import clip
+from stridecheck.strategies.calls.trial import Trial
 
 FORMAT = 2  # a file with no call and no unmodelled op in it is still written in format 1
 BUILTIN = "builtin"

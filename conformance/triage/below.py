@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from conformance.causes.finding import Finding
-from conformance.causes.symptoms import identical
-from conformance.compare.divergence import Divergence, Failure
-from conformance.modes.whole_program import WholeProgram
-from conformance.workers.main_loop import Spec
-from conformance.workers.pool import Pool
-from strategies.calls.choice import samples_on
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.causes.symptoms import identical
+from stridecheck.conformance.compare.divergence import Divergence, Failure
+from stridecheck.conformance.modes.whole_program import WholeProgram
+from stridecheck.conformance.workers.main_loop import Spec
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.strategies.calls.choice import samples_on
 
 _ATTEMPTS = 3
 

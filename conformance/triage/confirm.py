@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Example
-from conformance.sources.programs import Stretch
-from conformance.triage.below import Below
-from conformance.triage.upstream import linked
-from conformance.workers.main_loop import Spec
-from conformance.workers.pool import Pool
-from conformance.workers.screening import Sighting
-from strategies.calls.choice import TORCH, target_in
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Example
+from stridecheck.conformance.sources.programs import Stretch
+from stridecheck.conformance.triage.below import Below
+from stridecheck.conformance.triage.upstream import linked
+from stridecheck.conformance.workers.main_loop import Spec
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.workers.screening import Sighting
+from stridecheck.strategies.calls.choice import TORCH, target_in
 
 EAGER = Spec("eager")  # without the user's imports, which may have patched torch
 _BLOCKS_RECALLED = 5  # of earlier programs, to make a failure repeat

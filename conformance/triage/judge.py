@@ -4,19 +4,25 @@ from collections.abc import Iterable
 from dataclasses import replace
 from math import inf
 
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Failure
-from conformance.modes.interface import Hang
-from conformance.reduce.reducer import Goal
-from conformance.triage.baseline import ADDABLE, Addition, Entry, actual_of, steady_actual
-from conformance.triage.below import Below
-from conformance.triage.known import Known
-from conformance.triage.ledger import Ledger, Line
-from conformance.triage.upstream import linked
-from conformance.workers.pool import Pool
-from conformance.workers.screening import Sighting
-from reports.record import Cause
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Failure
+from stridecheck.conformance.modes.interface import Hang
+from stridecheck.conformance.reduce.reducer import Goal
+from stridecheck.conformance.triage.baseline import (
+    ADDABLE,
+    Addition,
+    Entry,
+    actual_of,
+    steady_actual,
+)
+from stridecheck.conformance.triage.below import Below
+from stridecheck.conformance.triage.known import Known
+from stridecheck.conformance.triage.ledger import Ledger, Line
+from stridecheck.conformance.triage.upstream import linked
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.workers.screening import Sighting
+from stridecheck.reports.record import Cause
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 class Judge:

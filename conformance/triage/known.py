@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from conformance.causes.finding import Finding
-from conformance.causes.identity import Identity
-from conformance.compare.tally import Tally
-from conformance.triage.baseline import Entry
-from conformance.workers.pool import Pool
-from reports.record import BaselineEntryStatus
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.causes.identity import Identity
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.triage.baseline import Entry
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.reports.record import BaselineEntryStatus
 
 
 class Replayed(NamedTuple):

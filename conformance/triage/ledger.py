@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
-from conformance.causes.finding import Finding
-from conformance.causes.identity import Identity
-from conformance.workers.screening import Sighting
-from reports.merge import fold
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.causes.identity import Identity
+from stridecheck.conformance.workers.screening import Sighting
+from stridecheck.reports.merge import fold
 
 
 @dataclass

@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
-from reference_impl.text import NOT_JSON, parse_json, read_text
-from reports.files import write_atomically
+from stridecheck.reference_impl.text import NOT_JSON, parse_json, read_text
+from stridecheck.reports.files import write_atomically
 
 _LAYOUT = re.compile(r"\s|,$")
 

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from functools import cache
 
-from conformance.causes.finding import Finding
-from conformance.triage.baseline import BUILTIN, Entry, load_baseline
-from reference_impl.program import Program
-from strategies.calls.choice import TORCH, samples_on, target_in
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.triage.baseline import BUILTIN, Entry, load_baseline
+from stridecheck.reference_impl.program import Program
+from stridecheck.strategies.calls.choice import TORCH, samples_on, target_in
 
 _NUMBER = re.compile(r"-\d{1,4}$")  # of a cause's further entries
 

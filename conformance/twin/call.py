@@ -9,14 +9,20 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_unflatten
 
-from conformance.twin.naming import digest, name_of, portrait, positional_names, settings_of
-from conformance.twin.options import Names, is_among, read_options
-from conformance.twin.undoing import off_disk
-from reference_impl.errors import BadInput
-from reference_impl.layout.core import Layout
-from reference_impl.text import brief, unknown
-from strategies.calls.arrangement import Arrangement
-from strategies.calls.trial import INCOMING, CallKey
+from stridecheck.conformance.twin.naming import (
+    digest,
+    name_of,
+    portrait,
+    positional_names,
+    settings_of,
+)
+from stridecheck.conformance.twin.options import Names, is_among, read_options
+from stridecheck.conformance.twin.undoing import off_disk
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout.core import Layout
+from stridecheck.reference_impl.text import brief, unknown
+from stridecheck.strategies.calls.arrangement import Arrangement
+from stridecheck.strategies.calls.trial import INCOMING, CallKey
 
 _PACKS_BITS = re.compile("bits|_x2|int[1-7]$")
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import torch
 
-from conformance.loading.adapter_faults import blaming
-from conformance.twin.call import Call
-from reference_impl.errors import BadInput
-from reference_impl.text import brief
-from strategies.calls.trial import CallKey
+from stridecheck.conformance.loading.adapter_faults import blaming
+from stridecheck.conformance.twin.call import Call
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import brief
+from stridecheck.strategies.calls.trial import CallKey
 
 MOST_CALLS = 100_000
 _WANTED = "(fn, args), (fn, args, kwargs) or (fn, args, kwargs, options)"

@@ -5,29 +5,29 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from conformance.compare.divergence import Divergence
-from conformance.compare.tally import Tally
-from conformance.privacy import hide
-from conformance.twin.culprits import Doubting, is_pytorchs
-from conformance.twin.describing import PICTURED, texts, trampled, wrong_values
-from conformance.twin.evidence import Evidence
-from conformance.twin.expectation import Expectation, form
-from conformance.twin.fakes import fake_results, is_custom_op, misdescribed
-from conformance.twin.options import is_among
-from conformance.twin.refusals import (
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.privacy import hide
+from stridecheck.conformance.twin.culprits import Doubting, is_pytorchs
+from stridecheck.conformance.twin.describing import PICTURED, texts, trampled, wrong_values
+from stridecheck.conformance.twin.evidence import Evidence
+from stridecheck.conformance.twin.expectation import Expectation, form
+from stridecheck.conformance.twin.fakes import fake_results, is_custom_op, misdescribed
+from stridecheck.conformance.twin.options import is_among
+from stridecheck.conformance.twin.refusals import (
     described,
     gist,
     is_from_a_lazy_bits_fallback,
     is_refusal,
     writes_to_overlap,
 )
-from conformance.twin.runs import Outcome, Place, Untriable
-from conformance.twin.tolerance import beyond, coarsest
-from conformance.twin.twins import Twins
-from conformance.twin.values import same
-from conformance.twin.watch import Watch
-from reference_impl.layout.classes import classify
-from strategies.calls.trial import INCOMING, Trial
+from stridecheck.conformance.twin.runs import Outcome, Place, Untriable
+from stridecheck.conformance.twin.tolerance import beyond, coarsest
+from stridecheck.conformance.twin.twins import Twins
+from stridecheck.conformance.twin.values import same
+from stridecheck.conformance.twin.watch import Watch
+from stridecheck.reference_impl.layout.classes import classify
+from stridecheck.strategies.calls.trial import INCOMING, Trial
 
 _ORDER = ("result", "write", "gradient")
 

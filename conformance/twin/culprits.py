@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from conformance.twin.fakes import is_custom_op
-from conformance.twin.steady import outputs_of
-from conformance.twin.tolerance import beyond, coarsest
-from conformance.twin.values import is_strided
-from conformance.twin.watch import Watch
+from stridecheck.conformance.twin.fakes import is_custom_op
+from stridecheck.conformance.twin.steady import outputs_of
+from stridecheck.conformance.twin.tolerance import beyond, coarsest
+from stridecheck.conformance.twin.values import is_strided
+from stridecheck.conformance.twin.watch import Watch
 
 _GROSS = 0.05  # a relative error that rounding does not explain, even in half precision
 _ABOUT_LAYOUT = ("empty", "as_strided", "set_", "resize", "_new_zeros")

@@ -4,11 +4,11 @@ from typing import Any
 
 from torch import Tensor
 
-from conformance.compare.divergence import Divergence
-from conformance.twin.evidence import Evidence, Texts
-from conformance.twin.runs import Place
-from conformance.twin.tolerance import Mismatch
-from conformance.twin.values import differing
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.twin.evidence import Evidence, Texts
+from stridecheck.conformance.twin.runs import Place
+from stridecheck.conformance.twin.tolerance import Mismatch
+from stridecheck.conformance.twin.values import differing
 
 PICTURED = 1024  # elements
 _SHOWN = 8  # elements, in a line of text

@@ -3,20 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 
-from conformance.compare.divergence import Divergence
-from conformance.compare.tally import Tally
-from conformance.loading.by_name import Loaded
-from conformance.observe.driver import Driver, Unusable
-from conformance.observe.heartbeat import Heartbeat
-from conformance.twin.call import Call
-from conformance.twin.comparison import check_trial
-from conformance.twin.runs import Untriable
-from conformance.twin.survey import notes_on, outline_of, why_unchecked
-from conformance.twin.twins import FailsAsGiven, Twins
-from reference_impl.errors import BadInput
-from strategies.calls.choice import CallChoice, Listing
-from strategies.calls.plan import Survey
-from strategies.calls.trial import CallKey, Trial
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.loading.by_name import Loaded
+from stridecheck.conformance.observe.driver import Driver, Unusable
+from stridecheck.conformance.observe.heartbeat import Heartbeat
+from stridecheck.conformance.twin.call import Call
+from stridecheck.conformance.twin.comparison import check_trial
+from stridecheck.conformance.twin.runs import Untriable
+from stridecheck.conformance.twin.survey import notes_on, outline_of, why_unchecked
+from stridecheck.conformance.twin.twins import FailsAsGiven, Twins
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.strategies.calls.choice import CallChoice, Listing
+from stridecheck.strategies.calls.plan import Survey
+from stridecheck.strategies.calls.trial import CallKey, Trial
 
 TIMEOUT = 60.0  # seconds for one run, which may compile a kernel
 

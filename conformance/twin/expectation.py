@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from conformance.oracles.precision import Precision
-from conformance.twin.options import CallOptions
-from conformance.twin.runs import Outcome, Place, Values
-from conformance.twin.tolerance import Mismatch, Noise, beyond, coarsest, is_inexact
-from conformance.twin.values import nudged, rounds, same
+from stridecheck.conformance.oracles.precision import Precision
+from stridecheck.conformance.twin.options import CallOptions
+from stridecheck.conformance.twin.runs import Outcome, Place, Values
+from stridecheck.conformance.twin.tolerance import Mismatch, Noise, beyond, coarsest, is_inexact
+from stridecheck.conformance.twin.values import nudged, rounds, same
 
 _RUNS_IF_UNSTEADY = 12  # so that a coin does not pass for steady
 _NUDGES_AT_ONCE = 4

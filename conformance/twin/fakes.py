@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from conformance.twin.call import Call
-from conformance.twin.naming import operator_of
-from conformance.twin.results import parts
-from conformance.twin.runs import Outcome, Place
+from stridecheck.conformance.twin.call import Call
+from stridecheck.conformance.twin.naming import operator_of
+from stridecheck.conformance.twin.results import parts
+from stridecheck.conformance.twin.runs import Outcome, Place
 
 
 def is_custom_op(fn: Any) -> bool:

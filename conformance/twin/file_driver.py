@@ -5,17 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from types import ModuleType
 
-from conformance.loading.adapter_faults import users_traceback
-from conformance.loading.by_name import Loaded, load_module
-from conformance.observe.heartbeat import Heartbeat
-from conformance.privacy import hide
-from conformance.twin.call import Call
-from conformance.twin.catalog import Catalog, seed_everything
-from conformance.twin.driver import CallDriver
-from conformance.twin.twins import FailsAsGiven
-from strategies.calls.choice import CallChoice, Listing
-from strategies.calls.plan import Survey
-from strategies.calls.trial import CallKey
+from stridecheck.conformance.loading.adapter_faults import users_traceback
+from stridecheck.conformance.loading.by_name import Loaded, load_module
+from stridecheck.conformance.observe.heartbeat import Heartbeat
+from stridecheck.conformance.privacy import hide
+from stridecheck.conformance.twin.call import Call
+from stridecheck.conformance.twin.catalog import Catalog, seed_everything
+from stridecheck.conformance.twin.driver import CallDriver
+from stridecheck.conformance.twin.twins import FailsAsGiven
+from stridecheck.strategies.calls.choice import CallChoice, Listing
+from stridecheck.strategies.calls.plan import Survey
+from stridecheck.strategies.calls.trial import CallKey
 
 _DESCRIPTION = "The calls that it yields, each against the same call on packed copies"
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from conformance.twin.values import is_strided, widened
+from stridecheck.conformance.twin.values import is_strided, widened
 
 
 def packed(x: torch.Tensor) -> torch.Tensor:

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from reference_impl.errors import BadInput
-from reference_impl.text import brief, unknown
-from strategies.calls.arrangement import TRAITS
-from strategies.calls.plan import MOST_EXAMPLES
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import brief, unknown
+from stridecheck.strategies.calls.arrangement import TRAITS
+from stridecheck.strategies.calls.plan import MOST_EXAMPLES
 
 Tolerance = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
 Names = tuple[str | int, ...]

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from types import FrameType, TracebackType
 
-from conformance.oracles.refusal_words import LAYOUT, VIEW
-from conformance.privacy import hide
-from conformance.twin.steady import Steady
+from stridecheck.conformance.oracles.refusal_words import LAYOUT, VIEW
+from stridecheck.conformance.privacy import hide
+from stridecheck.conformance.twin.steady import Steady
 
 _QUESTIONS = re.compile(
     r"\.(is_\w+|stride|storage_offset|data_ptr|dim_order|size|dim|numel|element_size)"
@@ -33,7 +33,7 @@ def is_refusal(error: BaseException, own_op: str) -> bool:
     while (inner := error.__cause__ or error.__context__) and _only_wraps(error, inner):
         error = inner
     stack = list(_stack(error.__traceback__))
-    theirs = [entry for entry in stack if _package(entry.tb_frame) not in ("torch", "conformance")]
+    theirs = [entry for entry in stack if _package(entry.tb_frame) not in ("torch", "stridecheck")]
     said = bool(LAYOUT.search(_NOT_THE_MESSAGE.sub("", str(error))))
     last = stack[-1] if stack else None
     # TorchScript and the compiler hide which op raised, but a view's message tells.
@@ -91,7 +91,7 @@ def _failing_aten_op(stack: list[TracebackType]) -> str | None:
         if entry.tb_frame.f_code is Steady.run.__code__:
             op = entry.tb_frame.f_locals["op"]
             return str(op.overloadpacket.__name__) if op.namespace == "aten" else None
-        if _package(entry.tb_frame) not in ("torch", "conformance"):
+        if _package(entry.tb_frame) not in ("torch", "stridecheck"):
             break
     return None
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from conformance.oracles.refusal_words import is_out_of_memory
-from conformance.twin.call import Call, why_unvaried
-from conformance.twin.compiled import recompiling
-from conformance.twin.memory import (
+from stridecheck.conformance.oracles.refusal_words import is_out_of_memory
+from stridecheck.conformance.twin.call import Call, why_unvaried
+from stridecheck.conformance.twin.compiled import recompiling
+from stridecheck.conformance.twin.memory import (
     around,
     filler,
     lay_out,
@@ -21,11 +21,11 @@ from conformance.twin.memory import (
     saving_through,
     tracked_like,
 )
-from conformance.twin.results import parts, snapshot
-from conformance.twin.values import incoming, is_strided, same, widened
-from conformance.twin.watch import Watch, allocating_little
-from strategies.calls.arrangement import Arrangement
-from strategies.calls.trial import INCOMING, SAVED
+from stridecheck.conformance.twin.results import parts, snapshot
+from stridecheck.conformance.twin.values import incoming, is_strided, same, widened
+from stridecheck.conformance.twin.watch import Watch, allocating_little
+from stridecheck.strategies.calls.arrangement import Arrangement
+from stridecheck.strategies.calls.trial import INCOMING, SAVED
 
 Layouts = Mapping[str, Arrangement]
 Values = Callable[[str, Tensor], Tensor]  # from a tensor's name and its example's values

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from conformance.twin.references import CONTAINERS, attributes, links, reachable
-from conformance.twin.undoing import (
+from stridecheck.conformance.twin.references import CONTAINERS, attributes, links, reachable
+from stridecheck.conformance.twin.undoing import (
     Undo,
     is_array,
     keeping,

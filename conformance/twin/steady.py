@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from conformance.twin.values import is_strided
+from stridecheck.conformance.twin.values import is_strided
 
 
 def outputs_of(op: Any, result: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from conformance.twin.compiled import may_run_uncompiled
-from conformance.twin.options import is_among
-from conformance.twin.references import reachable
-from conformance.twin.results import Opaque
-from conformance.twin.twins import Twins
-from conformance.twin.values import repeats, rounds
-from strategies.calls.arrangement import TRAITS, Arrangement
-from strategies.calls.plan import DEFAULT_EXAMPLES, MOST_FAR_SLICES, Outline, Slot
-from strategies.calls.trial import SAVED, CallKey
+from stridecheck.conformance.twin.compiled import may_run_uncompiled
+from stridecheck.conformance.twin.options import is_among
+from stridecheck.conformance.twin.references import reachable
+from stridecheck.conformance.twin.results import Opaque
+from stridecheck.conformance.twin.twins import Twins
+from stridecheck.conformance.twin.values import repeats, rounds
+from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
+from stridecheck.strategies.calls.plan import DEFAULT_EXAMPLES, MOST_FAR_SLICES, Outline, Slot
+from stridecheck.strategies.calls.trial import SAVED, CallKey
 
 
 def outline_of(twins: Twins, key: CallKey, seed: int, examples: int | None = None) -> Outline:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from conformance.oracles.precision import Precision
-from conformance.twin.values import differing, typical
+from stridecheck.conformance.oracles.precision import Precision
+from stridecheck.conformance.twin.values import differing, typical
 
 _UNSTABLE = 0.05
 _JUMP = 0.5

@@ -7,19 +7,19 @@ import msgspec
 import torch
 from torch import Tensor
 
-from conformance.twin.call import Call
-from conformance.twin.compiled import may_run_uncompiled
-from conformance.twin.expectation import Expectation
-from conformance.twin.memory import packed
-from conformance.twin.options import is_among
-from conformance.twin.refusals import gist
-from conformance.twin.runs import Layouts, Outcome, Run, Untriable, Values
-from conformance.twin.state import State
-from conformance.twin.values import distinct, is_dull
-from conformance.twin.watch import Aloof, Watch
-from reference_impl.errors import BadInput
-from strategies.calls.arrangement import Numbers
-from strategies.calls.trial import INCOMING, Trial
+from stridecheck.conformance.twin.call import Call
+from stridecheck.conformance.twin.compiled import may_run_uncompiled
+from stridecheck.conformance.twin.expectation import Expectation
+from stridecheck.conformance.twin.memory import packed
+from stridecheck.conformance.twin.options import is_among
+from stridecheck.conformance.twin.refusals import gist
+from stridecheck.conformance.twin.runs import Layouts, Outcome, Run, Untriable, Values
+from stridecheck.conformance.twin.state import State
+from stridecheck.conformance.twin.values import distinct, is_dull
+from stridecheck.conformance.twin.watch import Aloof, Watch
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.strategies.calls.arrangement import Numbers
+from stridecheck.strategies.calls.trial import INCOMING, Trial
 
 Variant = tuple[bool, tuple[tuple[str, Numbers], ...]]  # distinct values, and what is expanded
 _GIVEN: Variant = (False, ())

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from conformance.twin.references import (
+from stridecheck.conformance.twin.references import (
     CONTAINERS,
     attributes,
     contents,
@@ -24,7 +24,7 @@ from conformance.twin.references import (
     read_slot,
     slots,
 )
-from conformance.twin.values import is_strided
+from stridecheck.conformance.twin.values import is_strided
 
 Undo = Callable[[], bool]  # returns whether there was anything to undo
 _MOST_ARRAY_BYTES = 2**28

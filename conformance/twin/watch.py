@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from conformance.twin.steady import Steady
-from conformance.twin.values import is_strided
+from stridecheck.conformance.twin.steady import Steady
+from stridecheck.conformance.twin.values import is_strided
 
 _HUGE = 2**30  # elements, or bytes
 _COPY_THE_STORAGE = (

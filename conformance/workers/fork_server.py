@@ -11,14 +11,17 @@ from functools import cache, partial
 from multiprocessing import util
 from typing import Any, NamedTuple
 
-from conformance.loading.by_name import bundled_modules
-from conformance.oracles import channel
-from conformance.workers import stopping
-from conformance.workers.folders import removing
-from conformance.workers.main_loop import environment, serve_oracle
-from strategies.calls.choice import target_in
+from stridecheck.conformance.loading.by_name import bundled_modules
+from stridecheck.conformance.oracles import channel
+from stridecheck.conformance.workers import stopping
+from stridecheck.conformance.workers.folders import removing
+from stridecheck.conformance.workers.main_loop import environment, serve_oracle
+from stridecheck.strategies.calls.choice import target_in
 
-_PRELOADED = ("torch", *(f"conformance.workers.{name}" for name in ("main_loop", "screening")))
+_PRELOADED = (
+    "torch",
+    *(f"stridecheck.conformance.workers.{name}" for name in ("main_loop", "screening")),
+)
 _LONGEST_FOLDER = 64  # bytes, since a socket's whole path may have about 100
 
 
@@ -48,7 +51,11 @@ def _modules_for(targets: Sequence[str], calls: bool) -> list[str]:
         return bundled_modules(targets)
     beneath = [target for name in targets if (target := target_in(name))]
     only_samples = len(beneath) == len(targets)
-    return ["conformance.samples.driver", *bundled_modules(beneath)] if only_samples else []
+    return (
+        ["stridecheck.conformance.samples.driver", *bundled_modules(beneath)]
+        if only_samples
+        else []
+    )
 
 
 def _start(modules: list[str]) -> Server:

@@ -7,21 +7,21 @@ from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence, Example, Failure
-from conformance.compare.tally import Tally
-from conformance.modes.choice import mode_of
-from conformance.modes.compiled_calls import foreseen
-from conformance.modes.interface import Case, Hang
-from conformance.observe.driver import Driver
-from conformance.sources.programs import Source
-from reference_impl.program.trace import Traced
-from strategies.calls.choice import CallChoice, Listing
-from strategies.calls.plan import Survey
-from strategies.calls.trial import CallKey
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Divergence, Example, Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.modes.choice import mode_of
+from stridecheck.conformance.modes.compiled_calls import foreseen
+from stridecheck.conformance.modes.interface import Case, Hang
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.sources.programs import Source
+from stridecheck.reference_impl.program.trace import Traced
+from stridecheck.strategies.calls.choice import CallChoice, Listing
+from stridecheck.strategies.calls.plan import Survey
+from stridecheck.strategies.calls.trial import CallKey
 
 if TYPE_CHECKING:
-    from conformance.twin.driver import CallDriver
+    from stridecheck.conformance.twin.driver import CallDriver
 
 _SLICE = 0.5  # seconds of screening between reports to the search
 _FAILURES_PER_SLICE = 8

@@ -19,18 +19,18 @@ from multiprocessing.connection import Connection
 from socket import socket
 from typing import Any, NamedTuple
 
-from conformance.loading.by_name import Loaded, load
-from conformance.observe.driver import Driver, Unusable
-from conformance.observe.heartbeat import Heartbeat
-from conformance.oracles import channel
-from conformance.oracles.refusal_words import is_out_of_memory
-from conformance.privacy import hide
-from conformance.workers import stopping
-from reference_impl import versions
-from reference_impl.errors import BadInput
-from reports.files import NO_ROOM
-from reports.record import KINDS
-from strategies.calls.choice import target_in
+from stridecheck.conformance.loading.by_name import Loaded, load
+from stridecheck.conformance.observe.driver import Driver, Unusable
+from stridecheck.conformance.observe.heartbeat import Heartbeat
+from stridecheck.conformance.oracles import channel
+from stridecheck.conformance.oracles.refusal_words import is_out_of_memory
+from stridecheck.conformance.privacy import hide
+from stridecheck.conformance.workers import stopping
+from stridecheck.reference_impl import versions
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports.files import NO_ROOM
+from stridecheck.reports.record import KINDS
+from stridecheck.strategies.calls.choice import target_in
 
 _MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
 _ALLOCATIONS_PER_COLLECTION = 250_000
@@ -126,16 +126,16 @@ def _driver(spec: Spec, heartbeat: Heartbeat) -> Driver:
     if not spec.calls:
         driver = Driver(_adjusted(load(spec.name, spec.imports), spec), heartbeat)
     elif spec.recordings:
-        from conformance.recording.driver import RecordedDriver
+        from stridecheck.conformance.recording.driver import RecordedDriver
 
         eager = _adjusted(load("eager"), spec)
         driver = RecordedDriver(eager, spec.name, spec.recordings, spec.imports, heartbeat)
     elif target := target_in(spec.name):
-        from conformance.samples.driver import SampleDriver
+        from stridecheck.conformance.samples.driver import SampleDriver
 
         driver = SampleDriver(_adjusted(load(target, spec.imports), spec), heartbeat)
     else:
-        from conformance.twin.file_driver import FileDriver
+        from stridecheck.conformance.twin.file_driver import FileDriver
 
         driver = FileDriver(_adjusted(load("eager"), spec), spec.name, spec.imports, heartbeat)
     follow_torch(driver.environment())

@@ -6,20 +6,20 @@ from dataclasses import replace
 from math import inf
 from types import TracebackType
 
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence, Example, Failure
-from conformance.compare.tally import Tally
-from conformance.modes.interface import Case
-from conformance.reduce.choice import reducer_for
-from conformance.reduce.reducer import Goal, Reducer
-from conformance.workers import jobs, reducing
-from conformance.workers.main_loop import InternalError, Spec, follow_torch
-from conformance.workers.process import Closed, Died, Worker
-from conformance.workers.profile import profile_of
-from conformance.writeup.choice import write_up_with_script, write_up_without_script
-from reference_impl.errors import BadInput
-from reports import record
-from reports.record import Cause
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Divergence, Example, Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.modes.interface import Case
+from stridecheck.conformance.reduce.choice import reducer_for
+from stridecheck.conformance.reduce.reducer import Goal, Reducer
+from stridecheck.conformance.workers import jobs, reducing
+from stridecheck.conformance.workers.main_loop import InternalError, Spec, follow_torch
+from stridecheck.conformance.workers.process import Closed, Died, Worker
+from stridecheck.conformance.workers.profile import profile_of
+from stridecheck.conformance.writeup.choice import write_up_with_script, write_up_without_script
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports import record
+from stridecheck.reports.record import Cause
 
 _CHECKS_FOR = {"hang": 40, "crash": 300}  # each may cost a timeout or a process
 

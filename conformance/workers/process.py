@@ -11,14 +11,14 @@ from math import inf
 from time import monotonic
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from conformance.compare.divergence import Divergence
-from conformance.observe.driver import Driver, Unusable
-from conformance.observe.heartbeat import Heartbeat, Position
-from conformance.sources.programs import Stretch
-from conformance.workers import stopping
-from conformance.workers.fork_server import fork_server
-from conformance.workers.main_loop import Spec, serve
-from reference_impl.errors import BadInput
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.observe.driver import Driver, Unusable
+from stridecheck.conformance.observe.heartbeat import Heartbeat, Position
+from stridecheck.conformance.sources.programs import Stretch
+from stridecheck.conformance.workers import stopping
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.conformance.workers.main_loop import Spec, serve
+from stridecheck.reference_impl.errors import BadInput
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from conformance.modes.choice import mode_of
-from conformance.modes.interface import AnyMode
-from conformance.observe.capabilities import layers_below
-from conformance.observe.driver import Driver
-from reference_impl.registry import OPS
-from reports.record import TargetRun
-from strategies.arguments import UNMODELLED
-from strategies.vocabulary import Vocabulary
+from stridecheck.conformance.modes.choice import mode_of
+from stridecheck.conformance.modes.interface import AnyMode
+from stridecheck.conformance.observe.capabilities import layers_below
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reports.record import TargetRun
+from stridecheck.strategies.arguments import UNMODELLED
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 class Profile(NamedTuple):

@@ -5,18 +5,18 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from conformance.causes.finding import Finding
-from conformance.causes.symptoms import alike, identical
-from conformance.compare.divergence import Divergence, Failure
-from conformance.compare.tally import Tally
-from conformance.loading.by_name import load
-from conformance.modes.choice import mode_of
-from conformance.observe.driver import Driver
-from conformance.reduce.choice import reducer_for
-from conformance.reduce.reducer import Goal, Reducer
-from conformance.workers.jobs import describe, diverges
-from reference_impl.program.trace import Traced
-from reports.record import Cause
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.causes.symptoms import alike, identical
+from stridecheck.conformance.compare.divergence import Divergence, Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.loading.by_name import load
+from stridecheck.conformance.modes.choice import mode_of
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.reduce.choice import reducer_for
+from stridecheck.conformance.reduce.reducer import Goal, Reducer
+from stridecheck.conformance.workers.jobs import describe, diverges
+from stridecheck.reference_impl.program.trace import Traced
+from stridecheck.reports.record import Cause
 
 
 def reduce(driver: Driver, failure: Failure, goal: Goal) -> Finding | Cause:

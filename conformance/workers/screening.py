@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from conformance.compare.divergence import Failure
-from conformance.compare.tally import Tally
-from conformance.sources.programs import Stretch
-from conformance.workers import jobs
-from conformance.workers.jobs import Screening, Sieve
-from conformance.workers.pool import Pool
-from conformance.workers.process import Died
+from stridecheck.conformance.compare.divergence import Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.sources.programs import Stretch
+from stridecheck.conformance.workers import jobs
+from stridecheck.conformance.workers.jobs import Screening, Sieve
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.workers.process import Died
 
 _STRETCHES_KEPT = 200
 

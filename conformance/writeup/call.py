@@ -4,18 +4,18 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import fields
 
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence
-from conformance.twin.evidence import Evidence
-from conformance.writeup.faults import fault_of_call
-from conformance.writeup.layout_words import in_torch, in_words
-from conformance.writeup.mends import likely_mend
-from reports import record
-from reports.wording import clip
-from strategies.calls.arrangement import Arrangement
-from strategies.calls.choice import TORCH, target_in
-from strategies.calls.stored import CallCase
-from strategies.calls.trial import INCOMING, SAVED, Trial
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.conformance.twin.evidence import Evidence
+from stridecheck.conformance.writeup.faults import fault_of_call
+from stridecheck.conformance.writeup.layout_words import in_torch, in_words
+from stridecheck.conformance.writeup.mends import likely_mend
+from stridecheck.reports import record
+from stridecheck.reports.wording import clip
+from stridecheck.strategies.calls.arrangement import Arrangement
+from stridecheck.strategies.calls.choice import TORCH, target_in
+from stridecheck.strategies.calls.stored import CallCase
+from stridecheck.strategies.calls.trial import INCOMING, SAVED, Trial
 
 _SUBJECTS = {
     "result": "{}",

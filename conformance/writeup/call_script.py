@@ -13,24 +13,24 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from conformance.causes.finding import Finding
-from conformance.twin import memory
-from conformance.twin.driver import CallDriver
-from conformance.twin.evidence import Evidence
-from conformance.twin.expectation import form
-from conformance.twin.fakes import fake_of
-from conformance.twin.results import parts, snapshot
-from conformance.twin.runs import GUARD, cells_for, lazy_bit, room_for
-from conformance.twin.state import State
-from conformance.twin.steady import Steady
-from conformance.twin.twins import dull_tensors
-from conformance.twin.undoing import is_mapped
-from conformance.twin.values import distinct, incoming
-from conformance.writeup.call import subject_of
-from conformance.writeup.program_script import comment, indented
-from conformance.writeup.standalone import Standalone
-from strategies.calls.arrangement import Arrangement
-from strategies.calls.trial import INCOMING, Trial
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.twin import memory
+from stridecheck.conformance.twin.driver import CallDriver
+from stridecheck.conformance.twin.evidence import Evidence
+from stridecheck.conformance.twin.expectation import form
+from stridecheck.conformance.twin.fakes import fake_of
+from stridecheck.conformance.twin.results import parts, snapshot
+from stridecheck.conformance.twin.runs import GUARD, cells_for, lazy_bit, room_for
+from stridecheck.conformance.twin.state import State
+from stridecheck.conformance.twin.steady import Steady
+from stridecheck.conformance.twin.twins import dull_tensors
+from stridecheck.conformance.twin.undoing import is_mapped
+from stridecheck.conformance.twin.values import distinct, incoming
+from stridecheck.conformance.writeup.call import subject_of
+from stridecheck.conformance.writeup.program_script import comment, indented
+from stridecheck.conformance.writeup.standalone import Standalone
+from stridecheck.strategies.calls.arrangement import Arrangement
+from stridecheck.strategies.calls.trial import INCOMING, Trial
 
 _OWN_NAMES = (
     *("spec", "home", "calls", "fn", "args", "kwargs", "leaves", "structure", "placed"),

@@ -3,38 +3,38 @@
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from conformance.causes.finding import Finding
-from conformance.modes.calls import Calls
-from conformance.modes.choice import mode_of
-from conformance.modes.interface import AnyMode
-from conformance.observe.driver import Driver
-from conformance.privacy import hide
-from conformance.writeup.call import write_up_call
-from conformance.writeup.program import write_up
-from conformance.writeup.program_script import repro_script
-from reports import record
-from strategies.calls.choice import target_in
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.modes.calls import Calls
+from stridecheck.conformance.modes.choice import mode_of
+from stridecheck.conformance.modes.interface import AnyMode
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.privacy import hide
+from stridecheck.conformance.writeup.call import write_up_call
+from stridecheck.conformance.writeup.program import write_up
+from stridecheck.conformance.writeup.program_script import repro_script
+from stridecheck.reports import record
+from stridecheck.strategies.calls.choice import target_in
 
 if TYPE_CHECKING:
-    from conformance.samples.driver import SampleDriver
-    from conformance.twin.file_driver import FileDriver
+    from stridecheck.conformance.samples.driver import SampleDriver
+    from stridecheck.conformance.twin.file_driver import FileDriver
 
 
 def write_up_with_script(driver: Driver, finding: Finding) -> record.Finding:
     if not driver.of_calls:
         return write_up(driver.loaded.name, mode_of(driver), finding, partial(repro_script, driver))
     # These are imported late, since the runner's process imports no torch.
-    from conformance.recording.driver import RecordedDriver
+    from stridecheck.conformance.recording.driver import RecordedDriver
 
     if isinstance(driver, RecordedDriver):
-        from conformance.writeup.recorded import write_up_recorded
+        from stridecheck.conformance.writeup.recorded import write_up_recorded
 
         return write_up_recorded(driver, finding)
     if target_in(driver.loaded.name):
-        from conformance.writeup.sample_script import write_up_sample
+        from stridecheck.conformance.writeup.sample_script import write_up_sample
 
         return write_up_sample(cast("SampleDriver", driver), finding)
-    from conformance.writeup.file_script import FileScript
+    from stridecheck.conformance.writeup.file_script import FileScript
 
     script = FileScript(cast("FileDriver", driver), finding).text()
     return write_up_call(driver.loaded.name, finding, script)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from types import FunctionType
 from typing import Any
 
-from conformance.writeup.standalone import Standalone
+from stridecheck.conformance.writeup.standalone import Standalone
 
 
 class Excerpt(Standalone):

@@ -1,7 +1,7 @@
 """What is wrong, in a few words, for a finding's title."""
 
-from conformance.compare.divergence import Divergence
-from reports.wording import clip
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.reports.wording import clip
 
 _OF_A_TENSOR = {
     "contiguous": "wrong contiguity of {}",

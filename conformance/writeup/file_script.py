@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
-from conformance.twin.catalog import seed_everything
-from conformance.twin.file_driver import FileDriver
-from conformance.twin.naming import name_of
-from conformance.writeup.call_script import CallScript
+from stridecheck.conformance.twin.catalog import seed_everything
+from stridecheck.conformance.twin.file_driver import FileDriver
+from stridecheck.conformance.twin.naming import name_of
+from stridecheck.conformance.writeup.call_script import CallScript
 
 
 class FileScript(CallScript[FileDriver]):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from reports.wording import counted
-from strategies.calls.arrangement import Arrangement
+from stridecheck.reports.wording import counted
+from stridecheck.strategies.calls.arrangement import Arrangement
 
 
 def in_words(laid: Arrangement) -> str:

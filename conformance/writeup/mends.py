@@ -1,7 +1,7 @@
 """What most often mends a wrong call, going by what is wrong and by the layout that shows it."""
 
-from conformance.compare.divergence import Divergence
-from strategies.calls.trial import INCOMING, Trial
+from stridecheck.conformance.compare.divergence import Divergence
+from stridecheck.strategies.calls.trial import INCOMING, Trial
 
 _BY_TRAIT = {
     "far": "An index into {x} overflows 32 bits. Compute it in 64 bits: in Triton, start from "

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from math import prod
 
-from conformance.causes.traits import MODEST, leaves
-from reference_impl.program.trace import Traced
-from strategies.patterns import MAX_RANK
+from stridecheck.conformance.causes.traits import MODEST, leaves
+from stridecheck.reference_impl.program.trace import Traced
+from stridecheck.strategies.patterns import MAX_RANK
 
 _FLOAT32_HOLDS = 2**24  # every whole number up to this
 

@@ -4,23 +4,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from conformance.causes.breadth import ops_covered
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence, first_difference
-from conformance.modes.interface import AnyMode
-from conformance.modes.op_by_op import OpByOp
-from conformance.observe.aspects import ASPECTS
-from conformance.observe.reading import PICTURED
-from conformance.writeup.faults import fault_of_program
-from conformance.writeup.needs import needs
-from reference_impl.dtypes import DTYPES
-from reference_impl.observation import Observation
-from reference_impl.program import Program
-from reference_impl.program.printer import Printer, to_python
-from reference_impl.program.stored import to_json
-from reference_impl.program.trace import Moment, Traced
-from reports import record
-from reports.wording import clip
+from stridecheck.conformance.causes.breadth import ops_covered
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Divergence, first_difference
+from stridecheck.conformance.modes.interface import AnyMode
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.observe.aspects import ASPECTS
+from stridecheck.conformance.observe.reading import PICTURED
+from stridecheck.conformance.writeup.faults import fault_of_program
+from stridecheck.conformance.writeup.needs import needs
+from stridecheck.reference_impl.dtypes import DTYPES
+from stridecheck.reference_impl.observation import Observation
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.printer import Printer, to_python
+from stridecheck.reference_impl.program.stored import to_json
+from stridecheck.reference_impl.program.trace import Moment, Traced
+from stridecheck.reports import record
+from stridecheck.reports.wording import clip
 
 _WORDING = {name: aspect.wording for name, aspect in ASPECTS.items()}
 _WORDING |= {"results": "results of {}", "write": "whether a write to {} shows in {}"}

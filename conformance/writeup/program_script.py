@@ -9,20 +9,20 @@ from textwrap import indent
 from types import ModuleType
 from typing import Any
 
-from conformance.causes.finding import Finding
-from conformance.compare.divergence import Divergence, first_difference
-from conformance.interface import observers
-from conformance.observe.driver import THREADS, TORCH_ERRORS, Driver
-from conformance.observe.heartbeat import SETUP
-from conformance.observe.printer import TargetPrinter
-from conformance.oracles.leeway import Near
-from conformance.writeup.excerpt import Excerpt
-from conformance.writeup.standalone import Standalone
-from reference_impl.dtypes import DTYPES
-from reference_impl.observation import LARGE
-from reference_impl.program import Program
-from reference_impl.program.printer import INDENT
-from reference_impl.program.trace import Moment, Traced
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.compare.divergence import Divergence, first_difference
+from stridecheck.conformance.interface import observers
+from stridecheck.conformance.observe.driver import THREADS, TORCH_ERRORS, Driver
+from stridecheck.conformance.observe.heartbeat import SETUP
+from stridecheck.conformance.observe.printer import TargetPrinter
+from stridecheck.conformance.oracles.leeway import Near
+from stridecheck.conformance.writeup.excerpt import Excerpt
+from stridecheck.conformance.writeup.standalone import Standalone
+from stridecheck.reference_impl.dtypes import DTYPES
+from stridecheck.reference_impl.observation import LARGE
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.printer import INDENT
+from stridecheck.reference_impl.program.trace import Moment, Traced
 
 _OWN_NAMES = (
     "sys",

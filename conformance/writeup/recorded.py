@@ -9,16 +9,21 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 
-from conformance import privacy
-from conformance.causes.finding import Finding
-from conformance.recording.driver import RecordedDriver
-from conformance.recording.spool import payload_path
-from conformance.recording.unpacking import import_tests, unset_among, with_modes, with_patches
-from conformance.twin.catalog import seed_everything
-from conformance.writeup.call import write_up_call
-from conformance.writeup.call_script import CallScript
-from conformance.writeup.program_script import indented
-from reports import record
+from stridecheck.conformance import privacy
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.recording.driver import RecordedDriver
+from stridecheck.conformance.recording.spool import payload_path
+from stridecheck.conformance.recording.unpacking import (
+    import_tests,
+    unset_among,
+    with_modes,
+    with_patches,
+)
+from stridecheck.conformance.twin.catalog import seed_everything
+from stridecheck.conformance.writeup.call import write_up_call
+from stridecheck.conformance.writeup.call_script import CallScript
+from stridecheck.conformance.writeup.program_script import indented
+from stridecheck.reports import record
 
 _MOST_BYTES = 4 * 2**20  # of a call in a script
 _SETTINGS = ("TRITON_", "TORCH_", "PYTORCH_")  # which may matter, though no test has set them

@@ -10,19 +10,19 @@ from typing import Any
 
 import torch
 
-from conformance.causes.finding import Finding
-from conformance.loading import syntax
-from conformance.samples.call import SampleCall
-from conformance.samples.driver import SampleDriver
-from conformance.samples.mishandled import Probe
-from conformance.twin.memory import saving_through
-from conformance.writeup.call import write_up_call
-from conformance.writeup.call_script import CallScript
-from conformance.writeup.excerpt import Excerpt
-from conformance.writeup.program_script import folders_of, in_context
-from conformance.writeup.standalone import Standalone
-from reports import record
-from strategies.calls.trial import SAVED
+from stridecheck.conformance.causes.finding import Finding
+from stridecheck.conformance.loading import syntax
+from stridecheck.conformance.samples.call import SampleCall
+from stridecheck.conformance.samples.driver import SampleDriver
+from stridecheck.conformance.samples.mishandled import Probe
+from stridecheck.conformance.twin.memory import saving_through
+from stridecheck.conformance.writeup.call import write_up_call
+from stridecheck.conformance.writeup.call_script import CallScript
+from stridecheck.conformance.writeup.excerpt import Excerpt
+from stridecheck.conformance.writeup.program_script import folders_of, in_context
+from stridecheck.conformance.writeup.standalone import Standalone
+from stridecheck.reports import record
+from stridecheck.strategies.calls.trial import SAVED
 
 
 def write_up_sample(driver: SampleDriver, finding: Finding) -> record.Finding:

@@ -14,8 +14,8 @@ from keyword import iskeyword
 from types import FunctionType, ModuleType
 from typing import Any
 
-from conformance.loading import syntax
-from conformance.privacy import found_in
+from stridecheck.conformance.loading import syntax
+from stridecheck.conformance.privacy import found_in
 
 
 class Standalone:
@@ -128,7 +128,7 @@ class Standalone:
 
     def _is_copied(self, module: str | None) -> bool:
         adapters = ("__main__", self._adapter.__name__) if self._adapter else ("__main__",)
-        return module in adapters or (module or "").startswith("conformance.")
+        return module in adapters or (module or "").startswith("stridecheck.conformance.")
 
     def _copy(self, name: str, value: FunctionType | type) -> bool:
         node = syntax.definition(value)

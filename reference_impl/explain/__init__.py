@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.explain.follow import follow_source, follow_tensor
-from reference_impl.explain.notes import Note
-from reference_impl.explain.terminal import render
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.explain.follow import follow_source, follow_tensor
+from stridecheck.reference_impl.explain.notes import Note
+from stridecheck.reference_impl.explain.terminal import render
 
 __all__ = ["Explanation", "explain"]
 

@@ -5,16 +5,16 @@ They are not rules of the reference, since their values are not exact, so a case
 
 from typing import Any
 
-from reference_impl.dtypes import DType, Kind, bool_, float32
-from reference_impl.errors import BadInput
-from reference_impl.layout import Layout, wrap_dim
-from reference_impl.layout.pointwise import broadcast_shape
-from reference_impl.limits import layouts_only
-from reference_impl.program.dry_run import Rules
-from reference_impl.promotion import result_type
-from reference_impl.registry import OPS
-from reference_impl.storage import Storage
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import DType, Kind, bool_, float32
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout import Layout, wrap_dim
+from stridecheck.reference_impl.layout.pointwise import broadcast_shape
+from stridecheck.reference_impl.limits import layouts_only
+from stridecheck.reference_impl.program.dry_run import Rules
+from stridecheck.reference_impl.promotion import result_type
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reference_impl.storage import Storage
+from stridecheck.reference_impl.strided import Tensor
 
 
 def matmul(a: Tensor, b: Tensor, /) -> Tensor:

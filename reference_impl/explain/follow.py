@@ -9,25 +9,25 @@ from itertools import islice
 from operator import index
 from typing import Any
 
-from reference_impl.dtypes import DTYPES, DType, float32
-from reference_impl.errors import REFUSALS, BadInput, NoValues, Unspecified
-from reference_impl.explain import merging
-from reference_impl.explain.by_shape import RULES
-from reference_impl.explain.notes import MOST_SHOWN, Note, Shown, amount
-from reference_impl.explain.pasts import Origin, Pasts
-from reference_impl.explain.rereading import Rereading
-from reference_impl.explain.spelling import Spelt, written
-from reference_impl.layout import Layout
-from reference_impl.layout.reshape import CannotMerge, view
-from reference_impl.limits import layouts_only
-from reference_impl.program.data import Ref, Step
-from reference_impl.program.dry_run import UNCOMPUTED, Sketch, with_few_values
-from reference_impl.program.interpret import Scope, bind
-from reference_impl.program.parser import parse_steps
-from reference_impl.program.printer import Printer
-from reference_impl.registry import OPS, Family, Form
-from reference_impl.storage import Storage
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import DTYPES, DType, float32
+from stridecheck.reference_impl.errors import REFUSALS, BadInput, NoValues, Unspecified
+from stridecheck.reference_impl.explain import merging
+from stridecheck.reference_impl.explain.by_shape import RULES
+from stridecheck.reference_impl.explain.notes import MOST_SHOWN, Note, Shown, amount
+from stridecheck.reference_impl.explain.pasts import Origin, Pasts
+from stridecheck.reference_impl.explain.rereading import Rereading
+from stridecheck.reference_impl.explain.spelling import Spelt, written
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.layout.reshape import CannotMerge, view
+from stridecheck.reference_impl.limits import layouts_only
+from stridecheck.reference_impl.program.data import Ref, Step
+from stridecheck.reference_impl.program.dry_run import UNCOMPUTED, Sketch, with_few_values
+from stridecheck.reference_impl.program.interpret import Scope, bind
+from stridecheck.reference_impl.program.parser import parse_steps
+from stridecheck.reference_impl.program.printer import Printer
+from stridecheck.reference_impl.registry import OPS, Family, Form
+from stridecheck.reference_impl.storage import Storage
+from stridecheck.reference_impl.strided import Tensor
 
 _MOST_VALUES = 100_000  # of a mask, say, whose contents decide a shape
 _MOST_NAMES = 6  # pieces of one split, or sharers of one storage

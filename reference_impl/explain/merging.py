@@ -3,12 +3,12 @@
 from itertools import accumulate, pairwise
 from operator import mul
 
-from reference_impl.dtypes import DType
-from reference_impl.explain.notes import Fix, amount
-from reference_impl.explain.seams import seams
-from reference_impl.explain.spelling import Spelt
-from reference_impl.layout import Layout, Shape
-from reference_impl.layout.reshape import CannotMerge, view
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.explain.notes import Fix, amount
+from stridecheck.reference_impl.explain.seams import seams
+from stridecheck.reference_impl.explain.spelling import Spelt
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.layout.reshape import CannotMerge, view
 
 
 def arithmetic(refusal: CannotMerge, name: str) -> list[str]:

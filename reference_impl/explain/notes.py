@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reference_impl.dtypes import DType
-from reference_impl.layout import Layout
-from reference_impl.layout.classes import classify
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.layout.classes import classify
 
 MOST_SHOWN = 32  # elements or cells
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reference_impl.explain.seams import Trail
-from reference_impl.explain.spelling import last_link
-from reference_impl.layout import Layout, Shape
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.explain.seams import Trail
+from stridecheck.reference_impl.explain.spelling import last_link
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.strided import Tensor
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from reference_impl.constants import CONSTANTS
-from reference_impl.dtypes import DType
-from reference_impl.explain.notes import Fix, amount
-from reference_impl.layout import Layout
-from reference_impl.layout.reshape import runs, view
-from reference_impl.program.data import Const, Step
+from stridecheck.reference_impl.constants import CONSTANTS
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.explain.notes import Fix, amount
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.layout.reshape import runs, view
+from stridecheck.reference_impl.program.data import Const, Step
 
 
 class Rereading:

@@ -8,7 +8,7 @@ from itertools import accumulate, combinations, pairwise, permutations
 from operator import mul
 from typing import Generic, NamedTuple, TypeVar
 
-from reference_impl.layout.core import Layout, Shape, remembered
+from stridecheck.reference_impl.layout.core import Layout, Shape, remembered
 
 S = TypeVar("S")  # a step
 Seam = tuple[int, int]  # an outer and an inner dimension, both longer than 1

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from reference_impl.explain.notes import MOST_SHOWN, Fix, Note, Shown, answers_first
-from reference_impl.layout import Layout
+from stridecheck.reference_impl.explain.notes import MOST_SHOWN, Fix, Note, Shown, answers_first
+from stridecheck.reference_impl.layout import Layout
 
 _KEY = (
     "In `memory`, a number is the row-major position of the element in that cell of the storage;"

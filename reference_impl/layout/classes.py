@@ -1,6 +1,6 @@
 """Names for the kinds of layout, used to count coverage and to describe a finding's cause."""
 
-from reference_impl.layout.core import Layout, remembered
+from stridecheck.reference_impl.layout.core import Layout, remembered
 
 LAYOUT_CLASSES = (
     *("contiguous", "permuted", "gapped", "broadcast", "overlapping"),

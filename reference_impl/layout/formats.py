@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from reference_impl.layout.core import Layout, Shape
-from reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.layout.core import Layout, Shape
+from stridecheck.reference_impl.memory_formats import MemoryFormat
 
 # The dimensions, innermost first. Each of these formats is for tensors of one rank.
 _CHANNELS_LAST = {

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout.core import Layout, replaced, wrap_dim
-from reference_impl.layout.views import unsqueeze
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout.core import Layout, replaced, wrap_dim
+from stridecheck.reference_impl.layout.views import unsqueeze
 
 
 def select(layout: Layout, dim: int, index: int) -> Layout:

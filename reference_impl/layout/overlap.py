@@ -6,7 +6,7 @@ through, whether they overlap or not.
 
 from enum import Enum, auto
 
-from reference_impl.layout.core import Layout, remembered
+from stridecheck.reference_impl.layout.core import Layout, remembered
 
 
 class Overlap(Enum):

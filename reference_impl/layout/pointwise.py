@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from reference_impl.layout.core import Layout, Shape, check_sizes, remembered
-from reference_impl.layout.formats import fresh, is_contiguous_in, packed, stride_order
-from reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.layout.core import Layout, Shape, check_sizes, remembered
+from stridecheck.reference_impl.layout.formats import fresh, is_contiguous_in, packed, stride_order
+from stridecheck.reference_impl.memory_formats import MemoryFormat
 
 
 def broadcast_shape(shapes: Sequence[Shape], refusal: type[Exception] = RuntimeError) -> Shape:

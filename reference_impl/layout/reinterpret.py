@@ -1,6 +1,6 @@
 """Layouts for the same bytes, read as elements of another width."""
 
-from reference_impl.layout.core import Layout
+from stridecheck.reference_impl.layout.core import Layout
 
 
 def rescale(layout: Layout, old_width: int, new_width: int) -> Layout:

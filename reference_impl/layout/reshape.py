@@ -2,7 +2,7 @@
 
 from math import prod
 
-from reference_impl.layout.core import Layout, Shape, remembered, replaced, wrap_dim
+from stridecheck.reference_impl.layout.core import Layout, Shape, remembered, replaced, wrap_dim
 
 
 class CannotMerge(RuntimeError):

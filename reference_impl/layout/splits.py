@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 
-from reference_impl.errors import BadInput
-from reference_impl.layout.core import Layout, Shape, wrap_dim
-from reference_impl.layout.indexing import select, slice_dim
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout.core import Layout, Shape, wrap_dim
+from stridecheck.reference_impl.layout.indexing import select, slice_dim
 
 MAX_PIECES = 100_000
 

@@ -2,8 +2,15 @@
 
 from collections.abc import Sequence
 
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout.core import Layout, Shape, check_sizes, replaced, wrap_dim, wrap_dims
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout.core import (
+    Layout,
+    Shape,
+    check_sizes,
+    replaced,
+    wrap_dim,
+    wrap_dims,
+)
 
 
 def _keep(layout: Layout, dims: Sequence[int]) -> Layout:

@@ -1,7 +1,7 @@
 """The rules, by family."""
 
 # ruff: noqa: F401  (importing a module declares its rules)
-from reference_impl.ops import (
+from stridecheck.reference_impl.ops import (
     basics,
     complex_views,
     conversions,
@@ -16,8 +16,8 @@ from reference_impl.ops import (
     shorthands,
     windows,
 )
-from reference_impl.ops.keywords import give_methods_shared_keywords
-from reference_impl.ops.ranking import rank_ops
+from stridecheck.reference_impl.ops.keywords import give_methods_shared_keywords
+from stridecheck.reference_impl.ops.ranking import rank_ops
 
 rank_ops()
 give_methods_shared_keywords()

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from reference_impl.dtypes import DType
-from reference_impl.layout import formats, reinterpret, reshape, views
-from reference_impl.memory import allocate
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.ops.parsing import Ints, spread
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.layout import formats, reinterpret, reshape, views
+from stridecheck.reference_impl.memory import allocate
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.ops.parsing import Ints, spread
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 
 @op(Family.VIEW, Form.METHOD)

@@ -1,12 +1,12 @@
 """Views of complex numbers: their parts, and conjugation that waits until they are read."""
 
-from reference_impl.dtypes import complex64, complex128, float16, float32, float64
-from reference_impl.errors import BadInput
-from reference_impl.layout import indexing, reinterpret
-from reference_impl.ops.orders import transpose_matrices
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.dtypes import complex64, complex128, float16, float32, float64
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout import indexing, reinterpret
+from stridecheck.reference_impl.ops.orders import transpose_matrices
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 _PART = {complex64: float32, complex128: float64}
 _WHOLE = {part: whole for whole, part in _PART.items()}

@@ -1,15 +1,15 @@
 """Rules that return their operand if it is already as asked, and otherwise a copy that is."""
 
-from reference_impl.casting import cast
-from reference_impl.dtypes import DType, bool_
-from reference_impl.layout import formats
-from reference_impl.memory import allocate
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.ops.basics import clone
-from reference_impl.ops.parsing import dtype_or
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.casting import cast
+from stridecheck.reference_impl.dtypes import DType, bool_
+from stridecheck.reference_impl.layout import formats
+from stridecheck.reference_impl.memory import allocate
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.ops.basics import clone
+from stridecheck.reference_impl.ops.parsing import dtype_or
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 
 @op(Family.CHECK, Form.METHOD)

@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
-from reference_impl.dtypes import DType
-from reference_impl.layout import Layout, formats, indexing
-from reference_impl.layout.core import check_sizes
-from reference_impl.memory import allocate
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.ops import complex_views, orders, windows  # noqa: F401  (views that are copied)
-from reference_impl.ops.basics import clone, view
-from reference_impl.ops.conversions import detach
-from reference_impl.ops.create import filled
-from reference_impl.ops.parsing import Ints, dtype_or, integer, spread
-from reference_impl.ops.pieces import narrow
-from reference_impl.ops.shapes import reshape
-from reference_impl.registry import OPS, Family, Form, op
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.layout import Layout, formats, indexing
+from stridecheck.reference_impl.layout.core import check_sizes
+from stridecheck.reference_impl.memory import allocate
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.ops import complex_views, orders, windows  # noqa: F401  (views that are copied)
+from stridecheck.reference_impl.ops.basics import clone, view
+from stridecheck.reference_impl.ops.conversions import detach
+from stridecheck.reference_impl.ops.create import filled
+from stridecheck.reference_impl.ops.parsing import Ints, dtype_or, integer, spread
+from stridecheck.reference_impl.ops.pieces import narrow
+from stridecheck.reference_impl.ops.shapes import reshape
+from stridecheck.reference_impl.registry import OPS, Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
 
 
 @op(Family.COPY, Form.METHOD)

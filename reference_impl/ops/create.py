@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from math import ceil, isfinite
 from typing import Any
 
-from reference_impl.casting import cast
-from reference_impl.dtypes import DType, Kind, float32, float64, int64
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, Shape, formats, views
-from reference_impl.layout.core import check_sizes
-from reference_impl.literals import Number, flatten_nested, natural_dtype, stored
-from reference_impl.memory import allocate
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.ops.parsing import Ints, dtype_or, ints, spread
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.casting import cast
+from stridecheck.reference_impl.dtypes import DType, Kind, float32, float64, int64
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import Layout, Shape, formats, views
+from stridecheck.reference_impl.layout.core import check_sizes
+from stridecheck.reference_impl.literals import Number, flatten_nested, natural_dtype, stored
+from stridecheck.reference_impl.memory import allocate
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.ops.parsing import Ints, dtype_or, ints, spread
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 
 @op(Family.CREATE, Form.FUNCTION)

@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
-from reference_impl.errors import NoValues, Unspecified, Why
-from reference_impl.layout import Layout, Shape, contiguous_strides, formats, views
-from reference_impl.layout.core import check_sizes
-from reference_impl.memory import reserve
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.ops import orders  # noqa: F401  (views that are made in place)
-from reference_impl.ops.basics import clone
-from reference_impl.ops.parsing import Ints, integer, ints, spread, tensor_argument
-from reference_impl.ops.shapes import squeeze
-from reference_impl.ops.windows import as_strided
-from reference_impl.registry import OPS, Family, Form, op
-from reference_impl.storage import Storage
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.errors import NoValues, Unspecified, Why
+from stridecheck.reference_impl.layout import Layout, Shape, contiguous_strides, formats, views
+from stridecheck.reference_impl.layout.core import check_sizes
+from stridecheck.reference_impl.memory import reserve
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.ops import orders  # noqa: F401  (views that are made in place)
+from stridecheck.reference_impl.ops.basics import clone
+from stridecheck.reference_impl.ops.parsing import Ints, integer, ints, spread, tensor_argument
+from stridecheck.reference_impl.ops.shapes import squeeze
+from stridecheck.reference_impl.ops.windows import as_strided
+from stridecheck.reference_impl.registry import OPS, Family, Form, op
+from stridecheck.reference_impl.storage import Storage
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 
 def _in_place(name: str) -> None:

@@ -5,8 +5,8 @@ from functools import wraps
 from inspect import signature
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.registry import OPS, Family, Form, Op, method
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.registry import OPS, Family, Form, Op, method
 
 _NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}
 _ONLY_VALUE = {"device": "cpu", "requires_grad": False, "pin_memory": False}

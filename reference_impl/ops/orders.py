@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from reference_impl.layout import views
-from reference_impl.ops.basics import transpose
-from reference_impl.ops.parsing import Ints, one_or_more, spread
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.layout import views
+from stridecheck.reference_impl.ops.basics import transpose
+from stridecheck.reference_impl.ops.parsing import Ints, one_or_more, spread
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
 
 
 @op(Family.VIEW)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
-from reference_impl.casting import number_dtype
-from reference_impl.dtypes import DType
-from reference_impl.layout import Shape
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.casting import number_dtype
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.layout import Shape
+from stridecheck.reference_impl.strided import Tensor
 
 Ints = int | Sequence[int]
 

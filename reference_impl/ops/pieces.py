@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reference_impl.dtypes import int64
-from reference_impl.layout import Layout, Shape, indexing, splits
-from reference_impl.memory import known_elements
-from reference_impl.ops.parsing import Ints, either, integer, ints
-from reference_impl.registry import Family, op
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import int64
+from stridecheck.reference_impl.layout import Layout, Shape, indexing, splits
+from stridecheck.reference_impl.memory import known_elements
+from stridecheck.reference_impl.ops.parsing import Ints, either, integer, ints
+from stridecheck.reference_impl.registry import Family, op
+from stridecheck.reference_impl.strided import Tensor
 
 Pieces = tuple[Tensor, ...]
 

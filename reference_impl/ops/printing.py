@@ -4,10 +4,10 @@ from collections.abc import Callable
 from math import isfinite
 from typing import Any
 
-from reference_impl.dtypes import Kind
-from reference_impl.errors import NoValues
-from reference_impl.registry import method
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import Kind
+from stridecheck.reference_impl.errors import NoValues
+from stridecheck.reference_impl.registry import method
+from stridecheck.reference_impl.strided import Tensor
 
 _OPENING = "tensor("
 _LINE = 80

@@ -3,7 +3,7 @@
 Reduction follows it and seeds draw from it, so moving an op changes the ids of findings.
 """
 
-from reference_impl.registry import OPS
+from stridecheck.reference_impl.registry import OPS
 
 _ORDER = """
     arange tensor zeros ones full empty empty_strided view transpose clone add neg sub mul abs

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from reference_impl.layout import Layout, views
-from reference_impl.layout import reshape as rule
-from reference_impl.memory import allocate
-from reference_impl.ops.parsing import Ints, ints, spread, tensor_argument
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.layout import Layout, views
+from stridecheck.reference_impl.layout import reshape as rule
+from stridecheck.reference_impl.memory import allocate
+from stridecheck.reference_impl.ops.parsing import Ints, ints, spread, tensor_argument
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 
 @op(Family.VIEW)

@@ -3,12 +3,12 @@
 from functools import partialmethod
 from typing import Any
 
-from reference_impl.constants import CAST_METHODS
-from reference_impl.dtypes import Kind
-from reference_impl.ops.conversions import detach, to
-from reference_impl.ops.keywords import check_option
-from reference_impl.registry import method
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.constants import CAST_METHODS
+from stridecheck.reference_impl.dtypes import Kind
+from stridecheck.reference_impl.ops.conversions import detach, to
+from stridecheck.reference_impl.ops.keywords import check_option
+from stridecheck.reference_impl.registry import method
+from stridecheck.reference_impl.strided import Tensor
 
 
 @method("to")

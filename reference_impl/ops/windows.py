@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import views, wrap_dim
-from reference_impl.layout.core import replaced
-from reference_impl.ops.parsing import Ints, integer, ints, spread, tensor_argument
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import views, wrap_dim
+from stridecheck.reference_impl.layout.core import replaced
+from stridecheck.reference_impl.ops.parsing import Ints, integer, ints, spread, tensor_argument
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 
 @op(Family.VIEW, Form.METHOD)

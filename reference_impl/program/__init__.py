@@ -1,5 +1,5 @@
 """Programs: the data, its stored forms, and running one on the reference."""
 
-from reference_impl.program.data import Const, Program, Ref, Step
+from stridecheck.reference_impl.program.data import Const, Program, Ref, Step
 
 __all__ = ["Const", "Program", "Ref", "Step"]

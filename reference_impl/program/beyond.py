@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from reference_impl.program.data import Step
-from reference_impl.program.interpret import Scope
-from reference_impl.registry import OPS, Form
+from stridecheck.reference_impl.program.data import Step
+from stridecheck.reference_impl.program.interpret import Scope
+from stridecheck.reference_impl.registry import OPS, Form
 
 Evaluate = Callable[[Step, Scope], Any]  # gives a step's result, in the reference's tensors
 # Told whether a program has gradients, it gives what evaluates that program's steps, in order.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count, dropwhile
 from typing import Any, NamedTuple
 
-from reference_impl.registry import BACKWARD, IN_PLACE, OPS, REQUIRES_GRAD, Form, stem
+from stridecheck.reference_impl.registry import BACKWARD, IN_PLACE, OPS, REQUIRES_GRAD, Form, stem
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-import reference_impl
-from reference_impl import limits
-from reference_impl.constants import CONSTANTS
-from reference_impl.errors import REFUSALS, BadInput, NoValues, Unspecified, Why
-from reference_impl.program.beyond import Beyond, Evaluate
-from reference_impl.program.data import Program, Step
-from reference_impl.program.interpret import Interpreter, Scope, bind
-from reference_impl.program.validate import strange_keyword
-from reference_impl.registry import OPS, Family
-from reference_impl.strided import Tensor
+from stridecheck import reference_impl
+from stridecheck.reference_impl import limits
+from stridecheck.reference_impl.constants import CONSTANTS
+from stridecheck.reference_impl.errors import REFUSALS, BadInput, NoValues, Unspecified, Why
+from stridecheck.reference_impl.program.beyond import Beyond, Evaluate
+from stridecheck.reference_impl.program.data import Program, Step
+from stridecheck.reference_impl.program.interpret import Interpreter, Scope, bind
+from stridecheck.reference_impl.program.validate import strange_keyword
+from stridecheck.reference_impl.registry import OPS, Family
+from stridecheck.reference_impl.strided import Tensor
 
 T = TypeVar("T")
 Rules = Mapping[str, Callable[..., Any]]

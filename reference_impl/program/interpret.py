@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from typing import Any
 
-from reference_impl.program.data import Const, Ref, Step
-from reference_impl.registry import OPERATORS, Form
+from stridecheck.reference_impl.program.data import Const, Ref, Step
+from stridecheck.reference_impl.registry import OPERATORS, Form
 
 Scope = dict[str, Any]
 

@@ -5,13 +5,13 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from reference_impl.errors import BadInput
-from reference_impl.program.beyond import Beyond
-from reference_impl.program.data import Program
-from reference_impl.program.dry_run import check_runnable
-from reference_impl.program.parser import parse_each_shuffle
-from reference_impl.program.stored import from_json, ran_before
-from reference_impl.text import parse_json, read_text
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.beyond import Beyond
+from stridecheck.reference_impl.program.data import Program
+from stridecheck.reference_impl.program.dry_run import check_runnable
+from stridecheck.reference_impl.program.parser import parse_each_shuffle
+from stridecheck.reference_impl.program.stored import from_json, ran_before
+from stridecheck.reference_impl.text import parse_json, read_text
 
 MAX_CASE_BYTES = 8 * 2**20
 

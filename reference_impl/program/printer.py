@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from reference_impl.program.data import Const, Program, Ref, Step
-from reference_impl.registry import OPERATORS, Form
+from stridecheck.reference_impl.program.data import Const, Program, Ref, Step
+from stridecheck.reference_impl.registry import OPERATORS, Form
 
 INDENT = "    "
 # Printed programs rely on these names, so no variable may take one.

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.limits import MAX_NESTING
-from reference_impl.program.beyond import Beyond
-from reference_impl.program.data import Const, Program, Ref, Step
-from reference_impl.program.validate import check_program, check_step_count
-from reference_impl.registry import Form
-from reference_impl.text import brief, check_format, unknown
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.limits import MAX_NESTING
+from stridecheck.reference_impl.program.beyond import Beyond
+from stridecheck.reference_impl.program.data import Const, Program, Ref, Step
+from stridecheck.reference_impl.program.validate import check_program, check_step_count
+from stridecheck.reference_impl.registry import Form
+from stridecheck.reference_impl.text import brief, check_format, unknown
 
 FORMAT = 1
 NEWEST_FORMAT = 2  # which adds ops that have no rule, gradients, and a case that names a call

@@ -8,16 +8,16 @@ from itertools import count
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-import reference_impl
-from reference_impl.constants import CONSTANTS
-from reference_impl.errors import REFUSALS, Unspecified
-from reference_impl.observation import LARGE, Observation, observe, observe_memory
-from reference_impl.program.beyond import Evaluate
-from reference_impl.program.data import Program, Step
-from reference_impl.program.interpret import Interpreter, Scope, bind
-from reference_impl.registry import OPS
-from reference_impl.storage import Storage
-from reference_impl.strided import Tensor
+from stridecheck import reference_impl
+from stridecheck.reference_impl.constants import CONSTANTS
+from stridecheck.reference_impl.errors import REFUSALS, Unspecified
+from stridecheck.reference_impl.observation import LARGE, Observation, observe, observe_memory
+from stridecheck.reference_impl.program.beyond import Evaluate
+from stridecheck.reference_impl.program.data import Program, Step
+from stridecheck.reference_impl.program.interpret import Interpreter, Scope, bind
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reference_impl.storage import Storage
+from stridecheck.reference_impl.strided import Tensor
 
 _NAMES = {name: getattr(reference_impl, name) for name in reference_impl.__all__}
 REFERENCE = Interpreter(SimpleNamespace(**_NAMES), CONSTANTS)

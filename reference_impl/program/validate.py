@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
-from reference_impl.constants import CONSTANTS
-from reference_impl.errors import BadInput
-from reference_impl.limits import MAX_INTEGER_BITS, MAX_STEPS
-from reference_impl.program.beyond import Beyond, forms_in
-from reference_impl.program.data import Const, Program, Ref, Step
-from reference_impl.program.printer import RESERVED
-from reference_impl.registry import OPERATORS, OPS, Family, Form
-from reference_impl.text import brief, unknown
+from stridecheck.reference_impl.constants import CONSTANTS
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.limits import MAX_INTEGER_BITS, MAX_STEPS
+from stridecheck.reference_impl.program.beyond import Beyond, forms_in
+from stridecheck.reference_impl.program.data import Const, Program, Ref, Step
+from stridecheck.reference_impl.program.printer import RESERVED
+from stridecheck.reference_impl.registry import OPERATORS, OPS, Family, Form
+from stridecheck.reference_impl.text import brief, unknown
 
 
 def is_identifier(name: Any) -> bool:

@@ -1,8 +1,8 @@
 """Argument generators, by family."""
 
 # ruff: noqa: F401  (importing a module declares its generators)
-from reference_impl.registry import OPS
-from strategies.arguments import (
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.strategies.arguments import (
     complex_views,
     conversions,
     copies,
@@ -15,7 +15,7 @@ from strategies.arguments import (
     unmodelled,
     windows,
 )
-from strategies.arguments.table import GENERATORS, WEIGHTS
+from stridecheck.strategies.arguments.table import GENERATORS, WEIGHTS
 
 GRADIENT = "autograd.grad"  # it ends a program, and is not drawn as other steps are
 UNMODELLED = (*(op for op in GENERATORS if op not in OPS), GRADIENT)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reference_impl.layout import Shape
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.registry import Form
-from reference_impl.strided import Tensor
-from strategies.arguments.table import Call, call
-from strategies.draft import Draft
-from strategies.patterns import ANY_RANK
+from stridecheck.reference_impl.layout import Shape
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.registry import Form
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.table import Call, call
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import ANY_RANK
 
 WITH_DIMS = ANY_RANK[1:]
 CHANNELS_LAST = {4: MemoryFormat.channels_last, 5: MemoryFormat.channels_last_3d}

@@ -2,13 +2,21 @@
 
 from collections.abc import Sequence
 
-from reference_impl.dtypes import DTYPES, DType, complex64, complex128, float16, float32, float64
-from reference_impl.layout import Layout
-from reference_impl.layout.reinterpret import as_pairs, from_pairs
-from reference_impl.strided import Tensor
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
-from strategies.patterns import ANY_RANK, MAX_RANK, draw_layout, draw_shape
+from stridecheck.reference_impl.dtypes import (
+    DTYPES,
+    DType,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+)
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.layout.reinterpret import as_pairs, from_pairs
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import ANY_RANK, MAX_RANK, draw_layout, draw_shape
 
 _PARTS = {complex64: float32, complex128: float64}
 _REAL = [dtype for dtype in DTYPES.values() if not dtype.is_complex]

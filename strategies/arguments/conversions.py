@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from reference_impl.dtypes import DTYPES, bool_
-from reference_impl.memory_formats import MemoryFormat
-from strategies.arguments.common import formattable, memory_format
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
+from stridecheck.reference_impl.dtypes import DTYPES, bool_
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.strategies.arguments.common import formattable, memory_format
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
 
 _NUMERIC = [dtype for dtype in DTYPES.values() if dtype is not bool_]
 

@@ -1,12 +1,12 @@
 """Arguments for `repeat`, and for the `*_copy` family, which takes those of its views."""
 
-from reference_impl.ops.copies import COPIED_VIEWS
-from reference_impl.registry import Form
-from strategies.arguments.common import changed, with_sizes
-from strategies.arguments.pieces import split_evenly
-from strategies.arguments.table import GENERATORS, Call, Generator, arguments, call
-from strategies.arguments.windows import added_dims, stretch
-from strategies.draft import Draft
+from stridecheck.reference_impl.ops.copies import COPIED_VIEWS
+from stridecheck.reference_impl.registry import Form
+from stridecheck.strategies.arguments.common import changed, with_sizes
+from stridecheck.strategies.arguments.pieces import split_evenly
+from stridecheck.strategies.arguments.table import GENERATORS, Call, Generator, arguments, call
+from stridecheck.strategies.arguments.windows import added_dims, stretch
+from stridecheck.strategies.draft import Draft
 
 
 @arguments("repeat", weight=2)

@@ -3,14 +3,14 @@
 from math import prod
 from typing import Any
 
-from reference_impl.dtypes import DTYPES, DType, Kind, float32, int64, uint8
-from reference_impl.layout import Shape
-from reference_impl.literals import Number, natural_dtype
-from strategies.arguments.common import changed, memory_format
-from strategies.arguments.table import Call, arguments, call
-from strategies.arguments.windows import spoil_layout
-from strategies.draft import Draft
-from strategies.patterns import draw_layout, draw_shape
+from stridecheck.reference_impl.dtypes import DTYPES, DType, Kind, float32, int64, uint8
+from stridecheck.reference_impl.layout import Shape
+from stridecheck.reference_impl.literals import Number, natural_dtype
+from stridecheck.strategies.arguments.common import changed, memory_format
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.arguments.windows import spoil_layout
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import draw_layout, draw_shape
 
 _COUNTING = [dtype for dtype in DTYPES.values() if dtype.kind in (Kind.INT, Kind.FLOAT)]
 

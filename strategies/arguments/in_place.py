@@ -1,13 +1,13 @@
 """Arguments for the in-place layout changes that have no view of the same name."""
 
-from reference_impl.layout import Layout
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.strided import Tensor
-from strategies.arguments.common import formattable, memory_format, with_sizes
-from strategies.arguments.table import Call, arguments, call
-from strategies.arguments.windows import layout_within, spoil_layout
-from strategies.draft import Draft
-from strategies.patterns import draw_layout, draw_shape
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.common import formattable, memory_format, with_sizes
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.arguments.windows import layout_within, spoil_layout
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import draw_layout, draw_shape
 
 
 @arguments("detach_")

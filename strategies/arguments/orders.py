@@ -1,8 +1,14 @@
 """Arguments for the ops that reorder dimensions."""
 
-from strategies.arguments.common import bad_dim, changed, some_dims, spoil_dims, with_sizes
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
+from stridecheck.strategies.arguments.common import (
+    bad_dim,
+    changed,
+    some_dims,
+    spoil_dims,
+    with_sizes,
+)
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
 
 
 @arguments("transpose", weight=3)

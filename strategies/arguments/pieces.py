@@ -3,14 +3,14 @@
 from itertools import pairwise
 from typing import Any
 
-from reference_impl.dtypes import int32, int64
-from reference_impl.layout import Layout, Shape
-from reference_impl.registry import Form
-from reference_impl.strided import Tensor
-from strategies.arguments.common import WITH_DIMS, bad_dim
-from strategies.arguments.table import Call, Generator, arguments, call
-from strategies.draft import Abandon, Draft
-from strategies.patterns import ANY_RANK
+from stridecheck.reference_impl.dtypes import int32, int64
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.registry import Form
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.common import WITH_DIMS, bad_dim
+from stridecheck.strategies.arguments.table import Call, Generator, arguments, call
+from stridecheck.strategies.draft import Abandon, Draft
+from stridecheck.strategies.patterns import ANY_RANK
 
 _MOST_PIECES = 6
 

@@ -2,10 +2,10 @@
 
 from math import isqrt
 
-from reference_impl.layout import Layout, Shape
-from reference_impl.layout.reshape import runs
-from reference_impl.strided import Tensor
-from strategies.arguments.common import (
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.layout.reshape import runs
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.common import (
     WITH_DIMS,
     bad_dim,
     changed,
@@ -13,9 +13,9 @@ from strategies.arguments.common import (
     spoil_dims,
     with_sizes,
 )
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
-from strategies.patterns import draw_shape
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import draw_shape
 
 
 def _divisors(numel: int) -> list[int]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from reference_impl.registry import Form
-from strategies.draft import Draft
+from stridecheck.reference_impl.registry import Form
+from stridecheck.strategies.draft import Draft
 
 
 class Call(NamedTuple):

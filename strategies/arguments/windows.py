@@ -1,8 +1,8 @@
 """Arguments for the ops that make up strides of their own."""
 
-from reference_impl.layout import Layout, Shape
-from reference_impl.strided import Tensor
-from strategies.arguments.common import (
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.common import (
     WITH_DIMS,
     bad_dim,
     changed,
@@ -10,9 +10,9 @@ from strategies.arguments.common import (
     spoil_dims,
     with_sizes,
 )
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
-from strategies.patterns import draw_layout, draw_shape
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import draw_layout, draw_shape
 
 
 def stretch(d: Draft, numel: int, count: int) -> list[int]:

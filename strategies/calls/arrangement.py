@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reference_impl.layout.core import Layout
-from reference_impl.text import brief
+from stridecheck.reference_impl.layout.core import Layout
+from stridecheck.reference_impl.text import brief
 
 Numbers = tuple[int, ...]
 

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reference_impl.errors import BadInput
-from reference_impl.registry import FAMILY
-from reference_impl.text import unknown
-from strategies.calls.trial import CallKey
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.registry import FAMILY
+from stridecheck.reference_impl.text import unknown
+from stridecheck.strategies.calls.trial import CallKey
 
 TORCH = "torch"  # in place of a file: PyTorch's own op samples
 DEFAULT_SAMPLES = 3

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from math import prod
 from typing import NamedTuple
 
-from strategies.calls.arrangement import ALIGNED, Arrangement
-from strategies.calls.trial import CallKey, Trial
-from strategies.choices import Choices, seeded
+from stridecheck.strategies.calls.arrangement import ALIGNED, Arrangement
+from stridecheck.strategies.calls.trial import CallKey, Trial
+from stridecheck.strategies.choices import Choices, seeded
 
 DEFAULT_EXAMPLES = 20
 MOST_EXAMPLES = 100_000

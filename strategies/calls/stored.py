@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from reference_impl.errors import BadInput
-from reference_impl.program.load import MAX_CASE_BYTES
-from reference_impl.program.stored import NEWEST_FORMAT
-from reference_impl.text import check_format, read_json
-from strategies.calls.trial import Trial
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.load import MAX_CASE_BYTES
+from stridecheck.reference_impl.program.stored import NEWEST_FORMAT
+from stridecheck.reference_impl.text import check_format, read_json
+from stridecheck.strategies.calls.trial import Trial
 
 _LINES, _TRIALS = "; ", " ;; "
 

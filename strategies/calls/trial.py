@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote, unquote
 
-from reference_impl.errors import BadInput
-from reference_impl.text import brief
-from strategies.calls.arrangement import TRAITS, Arrangement
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import brief
+from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
 
 INCOMING = "incoming_grad"  # the name of the gradient that flows into a result
 SAVED = "saved"  # and of the tensors that autograd keeps for the backward pass

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn, TextIO
 
-from conformance.workers import stopping
-from reference_impl.errors import BadInput
+from stridecheck.conformance.workers import stopping
+from stridecheck.reference_impl.errors import BadInput
 
 # For each command: what it does, and an example.
 COMMANDS = {

@@ -6,24 +6,30 @@ from pathlib import Path
 
 import msgspec
 
-from conformance.settings.options import Options
-from conformance.settings.project_file import report_folder
-from conformance.settings.schema import SETTINGS, Settings, read_settings
-from conformance.triage.confirm import attributed
-from conformance.workers.fork_server import fork_server
-from conformance.workers.pool import Pool
-from reference_impl.errors import BadInput
-from reports.output import withdraw_pass
-from reports.terminal import Span, finding_text
-from reports.verdict import Verdict, status_of
-from reports.wording import one_line
-from strategies.calls.choice import DEFAULT_SAMPLES, TORCH, CallChoice, samples_on, target_in
-from strategies.calls.plan import DEFAULT_EXAMPLES, MOST_EXAMPLES
-from strategies.calls.stored import CallCase
 from stridecheck.cli.check_recorded import check_recorded
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import seeded_search
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.settings.project_file import report_folder
+from stridecheck.conformance.settings.schema import SETTINGS, Settings, read_settings
+from stridecheck.conformance.triage.confirm import attributed
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports.output import withdraw_pass
+from stridecheck.reports.terminal import Span, finding_text
+from stridecheck.reports.verdict import Verdict, status_of
+from stridecheck.reports.wording import one_line
+from stridecheck.strategies.calls.choice import (
+    DEFAULT_SAMPLES,
+    TORCH,
+    CallChoice,
+    samples_on,
+    target_in,
+)
+from stridecheck.strategies.calls.plan import DEFAULT_EXAMPLES, MOST_EXAMPLES
+from stridecheck.strategies.calls.stored import CallCase
 
 _SETTINGS = [name for name in SETTINGS if name != "examples"]
 # In pyproject.toml these are about programs, so only the command line counts.

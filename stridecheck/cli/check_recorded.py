@@ -6,17 +6,17 @@ import signal
 import threading
 from dataclasses import replace
 
-from conformance import privacy
-from conformance.recording.spool import Recorded
-from conformance.settings.options import Options
-from conformance.settings.project_file import DEFAULT_OUT
-from conformance.settings.schema import Settings
-from reference_impl.errors import BadInput
-from reference_impl.text import brief
-from reports import output
-from strategies.calls.choice import target_in
 from stridecheck.cli import _parser
 from stridecheck.cli.searching import seeded_search
+from stridecheck.conformance import privacy
+from stridecheck.conformance.recording.spool import Recorded
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.settings.project_file import DEFAULT_OUT
+from stridecheck.conformance.settings.schema import Settings
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import brief
+from stridecheck.reports import output
+from stridecheck.strategies.calls.choice import target_in
 
 
 def fault_in(packages: list[str], words: list[str]) -> str | None:

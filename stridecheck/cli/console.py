@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from conformance.running.search import Search
-from reports.terminal import Span
-from reports.wording import one_line
+from stridecheck.conformance.running.search import Search
+from stridecheck.reports.terminal import Span
+from stridecheck.reports.wording import one_line
 
 _STYLES = {"diverges": "red", "conforms": "green", "warning": "yellow", "id": "cyan"}
 _STYLES |= {"nothing checked": "yellow", "inconclusive": "yellow", "partial": "yellow"}

@@ -3,19 +3,19 @@
 import argparse
 import sys
 
-from conformance.modes.op_by_op import OpByOp
-from conformance.running.blocks import Block
-from conformance.running.search import Search
-from conformance.settings.project_file import report_folder
-from conformance.settings.schema import read_settings
-from conformance.sources.programs import Enumerated
-from conformance.workers.fork_server import fork_server
-from reference_impl.errors import BadInput
-from reports.output import withdraw_pass
-from reports.verdict import exit_status
-from strategies.enumeration import SCOPES
 from stridecheck.cli.options import add_settings
 from stridecheck.cli.searching import conclude, search_and_report
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.running.blocks import Block
+from stridecheck.conformance.running.search import Search
+from stridecheck.conformance.settings.project_file import report_folder
+from stridecheck.conformance.settings.schema import read_settings
+from stridecheck.conformance.sources.programs import Enumerated
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports.output import withdraw_pass
+from stridecheck.reports.verdict import exit_status
+from stridecheck.strategies.enumeration import SCOPES
 
 _SETTINGS = ("target", "ops", "skip-ops", "jobs", "timeout", "import", "baseline", "out")
 

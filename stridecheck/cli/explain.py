@@ -6,9 +6,9 @@ import re
 import shlex
 import sys
 
-from reference_impl.errors import BadInput
-from reference_impl.explain import explain
-from reference_impl.text import MAX_FILE_BYTES, decode, read_text
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.explain import explain
+from stridecheck.reference_impl.text import MAX_FILE_BYTES, decode, read_text
 
 EXAMPLE = "stridecheck explain 'torch.arange(6).view(2, 3).t().view(6)'"
 
@@ -48,7 +48,9 @@ def execute(args: argparse.Namespace) -> int:
         advice = f"To follow the code on real torch, use `stridecheck explain --run {script}`"
         raise BadInput(f"{unread}. {advice}") from None
     if args.html:
-        from reports.explanation import write_explanation  # its templates are slow to import
+        from stridecheck.reports.explanation import (
+            write_explanation,  # its templates are slow to import
+        )
 
         write_explanation(explanation, args.html)
     print(explanation)

@@ -7,19 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-from conformance.following.explaining import explaining
-from conformance.following.follower import refusal_behind
-from conformance.following.places import is_ours
-from conformance.loading.adapter_faults import traceback_of
-from reports.wording import one_line
-from stridecheck.packages import out_of_the_way
+from stridecheck.conformance.following.explaining import explaining
+from stridecheck.conformance.following.follower import refusal_behind
+from stridecheck.conformance.loading.adapter_faults import is_ours, traceback_of
+from stridecheck.reports.wording import one_line
 
 
 def explain_run(script: str, arguments: list[str], html: str | None) -> int:
     """Returns the exit status."""
     folder, process = Path.cwd(), os.getpid()
     output = os.fdopen(os.dup(1), "w", errors="backslashreplace")  # it may close or replace its own
-    with explaining() as followed, out_of_the_way():
+    with explaining() as followed:
         error = _run(script, arguments)
     if os.getpid() != process:  # the script forked, and this is its child
         raise error or SystemExit

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection
 from textwrap import fill
 
-from reference_impl.registry import FAMILY, OPS, Family, family_of
-from strategies.arguments import UNMODELLED
+from stridecheck.reference_impl.registry import FAMILY, OPS, Family, family_of
+from stridecheck.strategies.arguments import UNMODELLED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from conformance.oracles.aten_coverage import (
+    from stridecheck.conformance.oracles.aten_coverage import (
         aliasing_ops,  # imports torch, which --help need not wait for
     )
 

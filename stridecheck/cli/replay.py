@@ -3,20 +3,20 @@
 import argparse
 from collections.abc import Sequence
 
-from conformance.oracles.choice import EAGER, expect
-from conformance.settings.schema import read_settings
-from conformance.triage.confirm import attributed
-from conformance.workers.fork_server import fork_server
-from conformance.workers.pool import Pool
-from reference_impl.errors import Why
-from reference_impl.program import Program
-from reference_impl.program.load import Case, load_case
-from reference_impl.program.printer import Printer
-from reports.terminal import Span, finding_text
-from reports.verdict import Verdict, doubts, status_of
-from reports.wording import counted, listed, one_line
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings
+from stridecheck.conformance.oracles.choice import EAGER, expect
+from stridecheck.conformance.settings.schema import read_settings
+from stridecheck.conformance.triage.confirm import attributed
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.reference_impl.errors import Why
+from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.load import Case, load_case
+from stridecheck.reference_impl.program.printer import Printer
+from stridecheck.reports.terminal import Span, finding_text
+from stridecheck.reports.verdict import Verdict, doubts, status_of
+from stridecheck.reports.wording import counted, listed, one_line
 
 _SETTINGS = ("target", "import", "timeout", "fail-on")
 

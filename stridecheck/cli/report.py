@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from conformance.settings.project_file import report_folder
-from reports import output, stored
-from reports.headline import last_line
-from reports.merge import merge
-from reports.terminal import summary
-from reports.verdict import exit_status
+from stridecheck.conformance.settings.project_file import report_folder
+from stridecheck.reports import output, stored
+from stridecheck.reports.headline import last_line
+from stridecheck.reports.merge import merge
+from stridecheck.reports.terminal import summary
+from stridecheck.reports.verdict import exit_status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,12 +2,12 @@
 
 import argparse
 
-from conformance.settings.project_file import report_folder
-from conformance.settings.schema import SETTINGS, read_settings
-from conformance.workers.fork_server import fork_server
-from reports.output import withdraw_pass
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import seeded_search
+from stridecheck.conformance.settings.project_file import report_folder
+from stridecheck.conformance.settings.schema import SETTINGS, read_settings
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.reports.output import withdraw_pass
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

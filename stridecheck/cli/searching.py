@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Sequence
 
-from conformance.privacy import hide
-from conformance.running.search import Search
-from conformance.running.session import Session
-from conformance.settings.options import Options
-from conformance.settings.project_file import DEFAULT_OUT
-from conformance.settings.schema import Settings
-from conformance.triage.baseline import left_out
-from conformance.workers import stopping
-from reference_impl.errors import BadInput
-from reports import headline, output
-from reports.record import Report
-from reports.terminal import Span, summary_lines
-from reports.verdict import Verdict, exit_status
-from reports.wording import counted, printable
 from stridecheck.cli.console import say, showing_progress
+from stridecheck.conformance.privacy import hide
+from stridecheck.conformance.running.search import Search
+from stridecheck.conformance.running.session import Session
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.settings.project_file import DEFAULT_OUT
+from stridecheck.conformance.settings.schema import Settings
+from stridecheck.conformance.triage.baseline import left_out
+from stridecheck.conformance.workers import stopping
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports import headline, output
+from stridecheck.reports.record import Report
+from stridecheck.reports.terminal import Span, summary_lines
+from stridecheck.reports.verdict import Verdict, exit_status
+from stridecheck.reports.wording import counted, printable
 
 
 def seeded_search(names: Sequence[str], settings: Settings, options: Options, command: str) -> int:

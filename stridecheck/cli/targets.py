@@ -2,17 +2,17 @@
 
 import argparse
 
-from conformance.loading.by_name import expand, listed_names
-from conformance.observe.aspects import ASPECTS
-from conformance.settings.options import Options
-from conformance.settings.schema import read_settings
-from conformance.workers.fork_server import fork_server
-from conformance.workers.pool import Pool
-from reference_impl.errors import BadInput
-from reference_impl.registry import OPS
-from reports.wording import one_line
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings
+from stridecheck.conformance.loading.by_name import expand, listed_names
+from stridecheck.conformance.observe.aspects import ASPECTS
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.settings.schema import read_settings
+from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reports.wording import one_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,4 @@
-"""`pytest --check-layouts`: record calls while the tests run, and check them afterwards.
-
-The tests' process is theirs. Our packages leave no name in it, and the checks run in another.
-"""
+"""`pytest --check-layouts`: record calls while the tests run, and check them afterwards."""
 
 import pytest
 

@@ -10,8 +10,11 @@ from typing import Any
 
 import pytest
 
+from stridecheck.cli.check_recorded import fault_in
+from stridecheck.conformance.recording.spool import Spool
+from stridecheck.conformance.workers import stopping
+from stridecheck.conformance.workers.folders import removing
 from stridecheck.layouts_plugin.options import misleading, passed_on
-from stridecheck.packages import claim, out_of_the_way
 from stridecheck.pytest_options import FLAG
 
 
@@ -25,17 +28,11 @@ class Checks:
         self._output = ""
         self._cleanup, folder = ExitStack(), ""
         config.add_cleanup(self._cleanup.close)
-        with out_of_the_way():
-            removing = claim("conformance.workers.folders").removing
-            with suppress(OSError):  # the tests run even so
-                folder = self._cleanup.enter_context(
-                    removing(tempfile.mkdtemp(prefix="stridecheck-"))
-                )
-            self._words = ["check", *packages, f"--recordings={folder}", *passed_on(config)]
-            self._spool = claim("conformance.recording.spool").Spool(folder)
-            self._stopping = claim("conformance.workers.stopping")
-            fault = claim("stridecheck.cli.check_recorded").fault_in(packages, self._words)
-        if fault:
+        with suppress(OSError):  # the tests run even so
+            folder = self._cleanup.enter_context(removing(tempfile.mkdtemp(prefix="stridecheck-")))
+        self._words = ["check", *packages, f"--recordings={folder}", *passed_on(config)]
+        self._spool = Spool(folder)
+        if fault := fault_in(packages, self._words):
             pytest.exit(f"stridecheck: {fault}", returncode=2)
 
     @pytest.hookimpl(optionalhook=True)
@@ -91,7 +88,7 @@ class Checks:
             encoding="utf-8",
         ) as checks:
             # It lasts until pytest ends, so that a second request cannot cost the summary.
-            self._cleanup.enter_context(self._stopping.handled_by(lambda *_: checks.terminate()))
+            self._cleanup.enter_context(stopping.handled_by(lambda *_: checks.terminate()))
             assert checks.stdout is not None
             self._output = checks.stdout.read()
             checks.wait()

@@ -12,8 +12,6 @@ from typing import Any
 
 import pytest
 
-from stridecheck.packages import claim, out_of_the_way
-
 
 class Watching:
     """In each process that runs tests."""
@@ -77,11 +75,9 @@ class Watching:
     def _start_recording(self) -> None:
         """If that fails, the tests still run."""
         try:
-            with out_of_the_way():
-                recording = claim("conformance.recording.recorder")
-            self._recorder = recording.Recorder(
-                self._packages, self._test_modules, self._environment
-            )
+            from stridecheck.conformance.recording.recorder import Recorder  # it imports torch
+
+            self._recorder = Recorder(self._packages, self._test_modules, self._environment)
         except Exception as error:
             self._faults.append(f"no call could be recorded: {type(error).__name__}: {error}")
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.faults.planting import all_faults, held_out
-from conformance.compare.tally import Tally
-from conformance.loading.by_name import load
-from conformance.modes.op_by_op import OpByOp
-from conformance.observe.driver import Driver
-from conformance.sources.programs import Seeded
-from conformance.workers.main_loop import Spec, follow_torch
-from conformance.workers.pool import Pool
-from reference_impl.registry import OPS, Family
-from reports.record import KINDS
-from strategies.selection import choose_vocabulary
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.loading.by_name import load
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.sources.programs import Seeded
+from stridecheck.conformance.workers.main_loop import Spec, follow_torch
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.reference_impl.registry import OPS, Family
+from stridecheck.reports.record import KINDS
+from stridecheck.strategies.selection import choose_vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -6,7 +6,7 @@ from benchmarks.in_process import driver
 from benchmarks.mutants.calls import affected, calls_made
 from benchmarks.mutants.rules import mutants, rules
 from benchmarks.mutation import equivalents, judge
-from reference_impl.program.parser import parse
+from stridecheck.reference_impl.program.parser import parse
 
 pytestmark = pytest.mark.slow  # only `make test-all` installs mutmut
 

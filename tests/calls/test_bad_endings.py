@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from reports import output
+from stridecheck.reports import output
 
 COMMAND = Path(sys.executable).with_name("stridecheck")
 RIGHT = "def calls(): yield torch.sin, (randn(3, 4),)"

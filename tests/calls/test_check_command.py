@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from conformance.triage.baseline import load_baseline
-from reports import stored
-from strategies.calls.stored import CallCase
+from stridecheck.conformance.triage.baseline import load_baseline
+from stridecheck.reports import stored
+from stridecheck.strategies.calls.stored import CallCase
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 QUICK = ("--examples", "1", "--jobs", "1")

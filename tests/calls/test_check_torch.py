@@ -6,14 +6,14 @@ import sys
 import pytest
 import torch
 
-from conformance.samples import catalog, opinfo
-from conformance.samples.opinfo import Sample
-from conformance.samples.picking import best_first
-from conformance.samples.spelling import spell
-from conformance.twin.values import same
-from conformance.writeup.sample_script import written_out
-from reference_impl.errors import BadInput
-from strategies.calls.choice import CallChoice
+from stridecheck.conformance.samples import catalog, opinfo
+from stridecheck.conformance.samples.opinfo import Sample
+from stridecheck.conformance.samples.picking import best_first
+from stridecheck.conformance.samples.spelling import spell
+from stridecheck.conformance.twin.values import same
+from stridecheck.conformance.writeup.sample_script import written_out
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.strategies.calls.choice import CallChoice
 
 on_2_13 = pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="2.13.0's bugs")
 slow = pytest.mark.slow
@@ -97,7 +97,8 @@ def test_a_changed_database_is_one_message(monkeypatch):
 
 
 def test_no_other_module_needs_the_database():
-    code = "import sys, stridecheck.cli.check, conformance.twin.file_driver; print(*sys.modules)"
+    code = "import sys, stridecheck.cli.check, stridecheck.conformance.twin.file_driver"
+    code += "; print(*sys.modules)"
     assert "common_methods_invocations" not in subprocess.getoutput(f"{sys.executable} -c '{code}'")
 
 

@@ -5,15 +5,15 @@ import random
 import pytest
 import torch
 
-from conformance.twin.memory import around
-from conformance.twin.runs import cells_for, place
-from conformance.writeup.layout_words import in_torch, in_words
-from reference_impl.errors import BadInput
-from reference_impl.layout.core import Layout
-from strategies.calls.arrangement import TRAITS, Arrangement
-from strategies.calls.plan import Outline, Slot
-from strategies.calls.stored import CallCase
-from strategies.calls.trial import CallKey, Trial
+from stridecheck.conformance.twin.memory import around
+from stridecheck.conformance.twin.runs import cells_for, place
+from stridecheck.conformance.writeup.layout_words import in_torch, in_words
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout.core import Layout
+from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
+from stridecheck.strategies.calls.plan import Outline, Slot
+from stridecheck.strategies.calls.stored import CallCase
+from stridecheck.strategies.calls.trial import CallKey, Trial
 
 KEY = CallKey("f", "0a", "1b")
 

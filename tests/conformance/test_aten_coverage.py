@@ -3,10 +3,10 @@ from collections import Counter
 import pytest
 import torch
 
-from conformance.oracles import aten_coverage
-from reference_impl.aten import MODELLED_BY, NOT_MODELLED
-from reference_impl.registry import OPS
-from reference_impl.versions import NEWEST, release_of
+from stridecheck.conformance.oracles import aten_coverage
+from stridecheck.reference_impl.aten import MODELLED_BY, NOT_MODELLED
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reference_impl.versions import NEWEST, release_of
 
 RELEASE = release_of(torch.__version__)
 NAMED = {"align_to", "refine_names", "rename", "rename_"}

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from conformance.loading.by_name import BUILT_IN
-from conformance.running import clock
-from conformance.triage.baseline import Addition, Baseline, Entry, load_baseline
-from conformance.triage.judge import Judge
-from reference_impl.text import read_json
-from reports.record import Report, TargetRun
+from stridecheck.conformance.loading.by_name import BUILT_IN
+from stridecheck.conformance.running import clock
+from stridecheck.conformance.triage.baseline import Addition, Baseline, Entry, load_baseline
+from stridecheck.conformance.triage.judge import Judge
+from stridecheck.reference_impl.text import read_json
+from stridecheck.reports.record import Report, TargetRun
 
 SEARCH = ("run", "--target", "planted.py", "--ops", "transpose", "--examples", 48, "--jobs", 1)
 WITH_OFFSET = "if x.storage_offset() and x.numel() and x.dtype == torch.int64: return y + 1\n"

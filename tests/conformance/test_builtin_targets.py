@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from conformance.interface.tracing import copies_of
-from conformance.loading.by_name import load
-from reference_impl.program.parser import parse
 from stridecheck import assert_conforms
+from stridecheck.conformance.interface.tracing import copies_of
+from stridecheck.conformance.loading.by_name import load
+from stridecheck.reference_impl.program.parser import parse
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

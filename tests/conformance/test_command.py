@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from conformance.loading.by_name import expand
 from stridecheck.cli import COMMANDS, main
+from stridecheck.conformance.loading.by_name import expand
 
 DEMOS = expand(["demos"])
 

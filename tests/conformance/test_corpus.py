@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import torch
 
-import reference_impl
-from conformance import suite
+from stridecheck import reference_impl
+from stridecheck.conformance import suite
 
 CORPUS = Path(suite.__file__).parent.parent / "corpus"
 

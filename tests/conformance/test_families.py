@@ -2,8 +2,8 @@
 
 import pytest
 
-from reference_impl.registry import OPS, Family
-from strategies.selection import choose_vocabulary
+from stridecheck.reference_impl.registry import OPS, Family
+from stridecheck.strategies.selection import choose_vocabulary
 
 IMMUTABLE = """
 import torch

@@ -8,20 +8,20 @@ import pytest
 import torch
 
 from benchmarks.faults.planting import all_faults
-from conformance.compare.divergence import Failure
-from conformance.compare.tally import Tally
-from conformance.interface.target import Target
-from conformance.loading.by_name import load
-from conformance.modes.op_by_op import OpByOp
-from conformance.observe.driver import Driver
-from conformance.observe.heartbeat import Heartbeat
-from conformance.reduce.reducer import Goal
-from conformance.workers import jobs, reducing
-from conformance.writeup.choice import write_up_with_script
-from reference_impl.program.parser import parse
-from reference_impl.program.trace import record
-from strategies.choices import seeded
-from strategies.selection import choose_vocabulary
+from stridecheck.conformance.compare.divergence import Failure
+from stridecheck.conformance.compare.tally import Tally
+from stridecheck.conformance.interface.target import Target
+from stridecheck.conformance.loading.by_name import load
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.observe.heartbeat import Heartbeat
+from stridecheck.conformance.reduce.reducer import Goal
+from stridecheck.conformance.workers import jobs, reducing
+from stridecheck.conformance.writeup.choice import write_up_with_script
+from stridecheck.reference_impl.program.parser import parse
+from stridecheck.reference_impl.program.trace import record
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.selection import choose_vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FAULTS = {fault.name.partition(":")[2]: fault for fault in all_faults(["reaching"])}

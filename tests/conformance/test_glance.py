@@ -3,11 +3,11 @@
 import pytest
 import torch
 
-import reference_impl
-from conformance.compare.glance import glance_for
-from conformance.loading.by_name import load
-from conformance.observe.driver import Driver
-from reference_impl.observation import observe
+from stridecheck import reference_impl
+from stridecheck.conformance.compare.glance import glance_for
+from stridecheck.conformance.loading.by_name import load
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.reference_impl.observation import observe
 
 VIEWS = {
     "scalar": lambda x: x[7],

@@ -2,11 +2,11 @@
 
 import ast
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
-from conformance.loading.name_clashes import ROOT
-
+ROOT = Path(__file__).parents[2]
 ADAPTERS = ROOT / "conformance/libraries"
 SEARCH = ("--seed", 0, "--jobs", 1)
 VIEWS = "view,reshape,transpose,permute,unsqueeze,getitem,fill_"
@@ -21,8 +21,7 @@ def needs(library):
 def test_an_adapter_uses_only_the_public_interface(name):
     nodes = ast.walk(ast.parse((ADAPTERS / f"{name}.py").read_text()))
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    ours = ("conformance", "reference_impl", "reports", "strategies")
-    assert {module for module in modules if module.startswith(ours)} == {"conformance"}
+    assert {module for module in modules if module.startswith("stridecheck")} == {"stridecheck"}
 
 
 @pytest.mark.parametrize("name", ["numpy", "paddle", "tinygrad"])

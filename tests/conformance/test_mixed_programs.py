@@ -8,20 +8,20 @@ from pathlib import Path
 import pytest
 import torch
 
-from conformance.causes.identity import form_of
-from conformance.loading.by_name import load
-from conformance.modes.op_by_op import OpByOp
-from conformance.modes.whole_program import WholeProgram
-from conformance.observe.driver import Driver
-from conformance.oracles.choice import EAGER
-from reference_impl.errors import Why
-from reference_impl.program.parser import parse
-from reference_impl.program.printer import to_python
-from reference_impl.program.stored import from_json, to_json
-from strategies.arguments import GRADIENT, UNMODELLED
-from strategies.choices import seeded
-from strategies.selection import choose_vocabulary
 from stridecheck import Target, assert_conforms
+from stridecheck.conformance.causes.identity import form_of
+from stridecheck.conformance.loading.by_name import load
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.modes.whole_program import WholeProgram
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.oracles.choice import EAGER
+from stridecheck.reference_impl.errors import Why
+from stridecheck.reference_impl.program.parser import parse
+from stridecheck.reference_impl.program.printer import to_python
+from stridecheck.reference_impl.program.stored import from_json, to_json
+from stridecheck.strategies.arguments import GRADIENT, UNMODELLED
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.selection import choose_vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -8,20 +8,20 @@ from pathlib import Path
 import pytest
 from hypothesis import given, seed, settings
 
-from conformance.modes.op_by_op import OpByOp
-from conformance.observe.aspects import ASPECTS
-from conformance.oracles.eager import Mirror
-from conformance.running.blocks import Block
-from conformance.running.session import Session
-from conformance.settings.options import Options
-from conformance.sources.programs import Listed
-from reference_impl.observation import Observation
-from reference_impl.program import Program, Ref, Step
-from reference_impl.program.parser import parse
-from reference_impl.program.trace import record
-from reference_impl.registry import OPS, Form
-from reports import output
 from stridecheck import assert_conforms, programs
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.observe.aspects import ASPECTS
+from stridecheck.conformance.oracles.eager import Mirror
+from stridecheck.conformance.running.blocks import Block
+from stridecheck.conformance.running.session import Session
+from stridecheck.conformance.settings.options import Options
+from stridecheck.conformance.sources.programs import Listed
+from stridecheck.reference_impl.observation import Observation
+from stridecheck.reference_impl.program import Program, Ref, Step
+from stridecheck.reference_impl.program.parser import parse
+from stridecheck.reference_impl.program.trace import record
+from stridecheck.reference_impl.registry import OPS, Form
+from stridecheck.reports import output
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -8,16 +8,16 @@ from textwrap import dedent
 import pytest
 import torch
 
-from conformance.oracles import channel, eager
-from conformance.oracles.choice import EAGER, expect
-from conformance.workers.main_loop import Spec
-from conformance.workers.pool import Pool
-from reference_impl.errors import BadInput, Why
-from reference_impl.program.load import load_case
-from reference_impl.program.parser import parse
-from reference_impl.program.printer import Printer, to_python
-from reference_impl.program.stored import from_json, to_json
 from stridecheck import assert_conforms
+from stridecheck.conformance.oracles import channel, eager
+from stridecheck.conformance.oracles.choice import EAGER, expect
+from stridecheck.conformance.workers.main_loop import Spec
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.reference_impl.errors import BadInput, Why
+from stridecheck.reference_impl.program.load import load_case
+from stridecheck.reference_impl.program.parser import parse
+from stridecheck.reference_impl.program.printer import Printer, to_python
+from stridecheck.reference_impl.program.stored import from_json, to_json
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 ON_2_13 = pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="2.13.0's bugs")

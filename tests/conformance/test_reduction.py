@@ -1,21 +1,21 @@
 import pytest
 import torch
 
-from conformance import Target
-from conformance.compare.divergence import Failure
-from conformance.interface import target as home
-from conformance.loading.by_name import Loaded
-from conformance.modes.op_by_op import OpByOp
-from conformance.modes.whole_program import WholeProgram
-from conformance.observe.driver import Driver
-from conformance.reduce.inputs import inputs_of, with_changed_inputs
-from conformance.reduce.reducer import Goal
-from conformance.reduce.structure import later_start
-from conformance.sources.programs import Seeded
-from conformance.workers import jobs, reducing
-from conformance.writeup.choice import write_up_with_script
-from reference_impl.program.parser import parse
-from strategies.selection import choose_vocabulary
+from stridecheck import Target
+from stridecheck.conformance.compare.divergence import Failure
+from stridecheck.conformance.interface import target as home
+from stridecheck.conformance.loading.by_name import Loaded
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.modes.whole_program import WholeProgram
+from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.reduce.inputs import inputs_of, with_changed_inputs
+from stridecheck.conformance.reduce.reducer import Goal
+from stridecheck.conformance.reduce.structure import later_start
+from stridecheck.conformance.sources.programs import Seeded
+from stridecheck.conformance.workers import jobs, reducing
+from stridecheck.conformance.writeup.choice import write_up_with_script
+from stridecheck.reference_impl.program.parser import parse
+from stridecheck.strategies.selection import choose_vocabulary
 
 
 def driver_with(**settings):

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from conformance.compare.divergence import Divergence, Failure
-from conformance.loading.name_clashes import ROOT
-from conformance.modes.whole_program import WholeProgram
-from conformance.workers import jobs
-from conformance.workers.main_loop import Spec
-from conformance.workers.pool import Pool
-from reference_impl.program.parser import parse
+from stridecheck.conformance.compare.divergence import Divergence, Failure
+from stridecheck.conformance.modes.whole_program import WholeProgram
+from stridecheck.conformance.workers import jobs
+from stridecheck.conformance.workers.main_loop import Spec
+from stridecheck.conformance.workers.pool import Pool
+from stridecheck.reference_impl.program.parser import parse
 
+ROOT = Path(__file__).parents[2]
 TINY = (ROOT / "tests/fixtures/tiny.py").read_text()
 ADAPTER = """
 import tiny
-from conformance import Target
+from stridecheck import Target
 
 target = Target(
     library=tiny,
@@ -211,7 +211,7 @@ def test_unspecified_values_are_not_compared(folder):
 )
 def test_an_adapters_functions_are_copied(folder, definitions, function):
     plant(folder, TRANSPOSED, "return self.view(shape)")
-    imports = "import operator, tiny\nfrom functools import *\nfrom conformance import Target\n"
+    imports = "import operator, tiny\nfrom functools import *\nfrom stridecheck.conformance import Target\n"
     target = f"\ntarget = Target(library=tiny, ops={{'transpose': {function}}})"
     name = folder("adapter.py", imports + definitions + target)
     assert_fails_until_fixed(finding_on(name, case(folder, "x.transpose(0, 1)")))
@@ -222,10 +222,10 @@ def test_an_adapters_functions_are_copied(folder, definitions, function):
     [
         "from stridecheck import Target\ntarget = Target({})",
         "import stridecheck as sc\ndef target():\n    return sc.Target({})",
-        "def target():\n    from conformance import Target\n    return Target({})",
+        "def target():\n    from stridecheck.conformance import Target\n    return Target({})",
     ],
 )
-def test_a_file_that_imports_either_package_is_an_adapter(folder, making):
+def test_a_file_that_imports_stridecheck_is_an_adapter(folder, making):
     plant(folder, TRANSPOSED, "return self.view(shape)")
     source = "import tiny\ndef swap(x, a, b):\n    return x.transpose(a, b)\n"
     folder("adapter.py", source + making.format("library=tiny, ops={'transpose': swap}"))
@@ -237,7 +237,7 @@ def test_a_file_that_imports_either_package_is_an_adapter(folder, making):
 def test_an_import_that_only_registers_something_is_kept(folder):
     plant(folder, TRANSPOSED, "return self.view(shape)")
     folder("plugin.py", "import tiny\ntiny.swap = lambda x, a, b: x.transpose(a, b)")
-    source = "import plugin, tiny\nfrom conformance import Target\n"
+    source = "import plugin, tiny\nfrom stridecheck.conformance import Target\n"
     name = folder("adapter.py", source + "target = Target(library=tiny, ops={'transpose': 'swap'})")
     assert_fails_until_fixed(finding_on(name, case(folder, "x.transpose(0, 1)")))
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from conformance.settings.schema import SETTINGS, Settings, read_settings
-from conformance.triage.baseline import load_baseline
-from reference_impl.errors import BadInput
+from stridecheck.conformance.settings.schema import SETTINGS, Settings, read_settings
+from stridecheck.conformance.triage.baseline import load_baseline
+from stridecheck.reference_impl.errors import BadInput
 
 SAVED = """\
 [tool.stridecheck]

@@ -1,18 +1,17 @@
 """Someone else's library as a target, from their folder."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from conformance import Target, assert_conforms
-from conformance.loading.name_clashes import ROOT
-from reference_impl.program.load import load_case
-from strategies.arguments import UNMODELLED
+from stridecheck import Target, assert_conforms
+from stridecheck.reference_impl.program.load import load_case
+from stridecheck.strategies.arguments import UNMODELLED
 
+ROOT = Path(__file__).parents[2]
 TINY = (ROOT / "tests/fixtures/tiny.py").read_text()
 SEARCH = ("--examples", 60, "--seed", 0, "--jobs", 1)
 VIEWS = ("--ops", "view,transpose,getitem,fill_")
@@ -55,7 +54,7 @@ def test_a_forwarding_module_passes_until_a_fault_is_planted(run, folder, style)
 
 
 def test_the_reference_is_a_library_like_any_other(run):
-    ran = run("reference_impl")
+    ran = run("stridecheck.reference_impl")
     assert (ran.status, ran.findings) == (0, [])
     assert set(ran.report["targets"][0]["missing_ops"]) == set(UNMODELLED)
 
@@ -174,7 +173,7 @@ def test_a_mistake_in_an_adapter_shows_its_own_traceback(run, folder, source):
     assert ran.status == 2
     assert "mistake" in ran.err.splitlines()[-1]
     assert 'mine.py", line' in ran.err
-    assert str(ROOT / "conformance") not in ran.err
+    assert "stridecheck/conformance" not in ran.err
 
 
 @pytest.mark.parametrize(
@@ -211,14 +210,9 @@ def test_a_run_that_checked_nothing_does_not_pass(run, folder, op):
     assert run(folder("tiny.py", source), "--ops", op).status == 2
 
 
-def stridecheck(*words, path=(ROOT,)):
-    """The command in a process of its own, as its console script starts it."""
-    start = (
-        f"import sys; sys.path.append({str(ROOT)!r}); import stridecheck.__main__ as s; s.main()"
-    )
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
-    command = [sys.executable, "-P", "-c", start, *map(str, words)]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+def stridecheck(*words):
+    command = [Path(sys.executable).with_name("stridecheck"), *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 @pytest.mark.slow
@@ -230,25 +224,19 @@ def test_a_target_that_prints_does_not_corrupt_the_run(folder):
     assert json.loads(Path("stridecheck-report/report.json").read_text())["targets"][0]["steps"]
 
 
-@pytest.mark.parametrize(
-    "path",
-    [pytest.param((ROOT,), marks=pytest.mark.slow), (".", ROOT)],
-    ids=["installed", "PYTHONPATH=."],
-)
-def test_a_users_modules_may_have_the_names_of_ours(folder, path):
-    folder("reports/__init__.py", "WHOSE = 'theirs'")
+def test_a_users_modules_may_have_the_names_of_our_folders(folder):
+    folder("reports/monthly.py", "WHOSE = 'theirs'")
     folder("strategies.py", "WHOSE = 'theirs'")
-    folder("conformance/__init__.py", "from .helpers import WHOSE")
-    folder("conformance/helpers.py", "WHOSE = 'theirs'")
     folder("tiny.py", TINY)
     adapter = """
-        import reports, strategies, tiny
-        from conformance import WHOSE, Target, helpers
+        import reports.monthly, strategies, tiny
+        from stridecheck import Target
 
-        assert reports.WHOSE == strategies.WHOSE == helpers.WHOSE == WHOSE == "theirs"
+        assert reports.monthly.WHOSE == strategies.WHOSE == "theirs"
         target = Target(library=tiny)
     """
-    ran = stridecheck("run", "--target", folder("mine.py", adapter), *SEARCH, path=path)
+    folder("conformance.py", adapter)
+    ran = stridecheck("run", "--target", "conformance", "--target", "conformance.py", *SEARCH)
     assert (ran.returncode, ran.stderr) == (0, "")
 
 
@@ -257,7 +245,7 @@ def test_steps_that_only_build_operands_make_no_pass(command, folder):
         "declining.py",
         """
         import torch
-        from conformance import Target
+        from stridecheck import Target
 
         def equal(x, other):
             raise NotImplementedError

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from reports import matrix, stored
 from stridecheck import backend_target, subclass_target
+from stridecheck.reports import matrix, stored
 
 OPS = """
 import torch

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from conformance.loading.name_clashes import ROOT
-from conformance.triage.baseline import BUILTIN, load_baseline
+from stridecheck.conformance.triage.baseline import BUILTIN, load_baseline
 
+ROOT = Path(__file__).parents[2]
 LAYERED = """
 import dataclasses, torch
-from conformance.targets import functionalize
+from stridecheck.conformance.targets import functionalize
 
 def wrapped(program):
     function = torch.func.functionalize(program)

@@ -10,10 +10,19 @@ from pathlib import Path
 import pytest
 
 from benchmarks import drawing
-from conformance.modes.op_by_op import OpByOp
-from conformance.suite.drawing import drawn
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.suite.drawing import drawn
 
-ONE_TEST = ("--pyargs", "conformance.suite", "--ops", "transpose", "-k", "test_op", "--out", "out")
+ONE_TEST = (
+    "--pyargs",
+    "stridecheck.conformance.suite",
+    "--ops",
+    "transpose",
+    "-k",
+    "test_op",
+    "--out",
+    "out",
+)
 PROFILES = """
 from hypothesis import settings
 settings.register_profile("few", max_examples=3, derandomize=True)

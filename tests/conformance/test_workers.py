@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from conformance.triage import confirm
-from conformance.workers.main_loop import Spec
+from stridecheck.conformance.triage import confirm
+from stridecheck.conformance.workers.main_loop import Spec
 
 SEARCH = ("--ops", "transpose,view", "--examples", 16, "--seed", 0, "--jobs", 1)
 
@@ -41,7 +41,7 @@ def test_an_error_that_sticks_to_the_process_is_one_crash(command, folder):
         "sticky.py",
         """
         import torch
-        from conformance import Target
+        from stridecheck import Target
 
         failed = []
 
@@ -83,7 +83,7 @@ def test_a_compiler_that_did_nothing_is_not_a_pass(command, folder):
         "idle.py",
         """
         import torch
-        from conformance import Target
+        from stridecheck import Target
         target = Target(library=torch, compile=lambda program: program, proof=lambda: 0)
         """,
     )
@@ -96,7 +96,7 @@ def test_a_compiled_function_is_called_a_second_time(command, folder):
         "stale.py",
         """
         import torch
-        from conformance import Target
+        from stridecheck import Target
 
         def cached(program):
             results = []

@@ -14,8 +14,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn, randn
 
-from reference_impl.explain.seams import Trail
 from stridecheck import explaining
+from stridecheck.reference_impl.explain.seams import Trail
 
 
 def marked(function, mark):

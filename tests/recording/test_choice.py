@@ -5,11 +5,11 @@ import sys
 import pytest
 import torch
 
-from conformance.recording.features import features_of, merit_of
-from conformance.recording.frames import arguments
-from conformance.recording.scope import Scope
-from conformance.recording.shelf import CALLS_PER_FUNCTION, Recording, Shelf
-from conformance.twin.naming import digest
+from stridecheck.conformance.recording.features import features_of, merit_of
+from stridecheck.conformance.recording.frames import arguments
+from stridecheck.conformance.recording.scope import Scope
+from stridecheck.conformance.recording.shelf import CALLS_PER_FUNCTION, Recording, Shelf
+from stridecheck.conformance.twin.naming import digest
 
 
 def recording(test, x, **others):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance import privacy
+from stridecheck.conformance import privacy
 
 PACKAGE = """
 import argparse, os, types, torch

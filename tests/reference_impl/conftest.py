@@ -3,7 +3,7 @@ from math import prod
 import pytest
 import torch
 
-import reference_impl
+from stridecheck import reference_impl
 
 
 @pytest.fixture(params=[reference_impl, torch], ids=["reference", "torch"])

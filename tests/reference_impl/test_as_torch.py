@@ -1,11 +1,11 @@
-"""Code as people write it prints the same with `import reference_impl as torch`."""
+"""Code as people write it prints the same with `import stridecheck.reference_impl as torch`."""
 
 import pytest
 import torch
 
-import reference_impl
-from reference_impl.errors import BadInput
-from reference_impl.limits import layouts_only
+from stridecheck import reference_impl
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.limits import layouts_only
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

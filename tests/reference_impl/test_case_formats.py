@@ -9,19 +9,19 @@ from random import Random
 
 import pytest
 
-from reference_impl.errors import BadInput
-from reference_impl.explain import explain
-from reference_impl.program import Const, Program, Ref, Step
-from reference_impl.program.dry_run import check_runnable
-from reference_impl.program.load import load_case
-from reference_impl.program.parser import parse
-from reference_impl.program.printer import to_python
-from reference_impl.program.stored import from_json, to_json
-from reference_impl.registry import OPS, Form
-from strategies.arguments import GENERATORS
-from strategies.choices import seeded
-from strategies.draft import Vocabulary
-from strategies.generate import generate
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.explain import explain
+from stridecheck.reference_impl.program import Const, Program, Ref, Step
+from stridecheck.reference_impl.program.dry_run import check_runnable
+from stridecheck.reference_impl.program.load import load_case
+from stridecheck.reference_impl.program.parser import parse
+from stridecheck.reference_impl.program.printer import to_python
+from stridecheck.reference_impl.program.stored import from_json, to_json
+from stridecheck.reference_impl.registry import OPS, Form
+from stridecheck.strategies.arguments import GENERATORS
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.draft import Vocabulary
+from stridecheck.strategies.generate import generate
 
 LONG = (pytest.mark.slow, pytest.mark.release)
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "case-format-1.json"

@@ -9,9 +9,9 @@ import sys
 import pytest
 import torch
 
-from reference_impl.errors import BadInput
-from reference_impl.explain import explain
 from stridecheck.cli import explain as command
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.explain import explain
 
 
 def A(*shape):

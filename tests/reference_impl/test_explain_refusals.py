@@ -6,7 +6,7 @@ import re
 import pytest
 import torch
 
-from reference_impl.explain import explain
+from stridecheck.reference_impl.explain import explain
 
 
 def refusal_after(steps, start="torch.zeros(4, 4)", last="x.view(-1)"):

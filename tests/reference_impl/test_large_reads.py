@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-import reference_impl
+from stridecheck import reference_impl
 
 
 @pytest.mark.parametrize("dims", [(0,), (-1,), (0, 2), (0, 1, 2)])

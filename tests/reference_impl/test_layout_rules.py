@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-import reference_impl
-from reference_impl.errors import BadInput, Unspecified, Why
-from reference_impl.layout import Layout
-from reference_impl.limits import layouts_only
+from stridecheck import reference_impl
+from stridecheck.reference_impl.errors import BadInput, Unspecified, Why
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.limits import layouts_only
 
 # Source, then the shape, strides and offset of its last expression.
 LAYOUTS = [

@@ -4,11 +4,11 @@ from textwrap import dedent
 
 import pytest
 
-from reference_impl.errors import BadInput
-from reference_impl.program.parser import parse
-from reference_impl.program.printer import Printer
-from reference_impl.program.stored import from_json, to_json
-from reference_impl.program.trace import record
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser import parse
+from stridecheck.reference_impl.program.printer import Printer
+from stridecheck.reference_impl.program.stored import from_json, to_json
+from stridecheck.reference_impl.program.trace import record
 
 
 def read(source):

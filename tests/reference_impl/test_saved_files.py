@@ -6,12 +6,12 @@ from textwrap import indent
 
 import pytest
 
-from reference_impl.errors import BadInput
-from reference_impl.explain import explain
-from reference_impl.program.load import load_case
-from reference_impl.program.parser import parse
-from reference_impl.program.stored import to_json
-from reference_impl.text import read_json, read_text
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.explain import explain
+from stridecheck.reference_impl.program.load import load_case
+from stridecheck.reference_impl.program.parser import parse
+from stridecheck.reference_impl.program.stored import to_json
+from stridecheck.reference_impl.text import read_json, read_text
 
 PYTHON = """\
 import torch

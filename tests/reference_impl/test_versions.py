@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 import torch
 
-import reference_impl
-from reference_impl import versions
-from reference_impl.errors import BadInput, Unspecified, Why
-from reference_impl.versions import Change
-from strategies.choices import seeded
-from strategies.generate import generate
-from strategies.vocabulary import Vocabulary
+from stridecheck import reference_impl
+from stridecheck.reference_impl import versions
+from stridecheck.reference_impl.errors import BadInput, Unspecified, Why
+from stridecheck.reference_impl.versions import Change
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.generate import generate
+from stridecheck.strategies.vocabulary import Vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reference_impl.layout import Layout
-from reference_impl.layout.reshape import CannotMerge, view
-from strategies.every_argument import shapes_holding
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.layout.reshape import CannotMerge, view
+from stridecheck.strategies.every_argument import shapes_holding
 
 
 def visited(sizes, strides, offset):

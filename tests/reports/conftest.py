@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from reports import output, stored
-from reports.record import Cause, Finding, OpTally, TargetRun
+from stridecheck.reports import output, stored
+from stridecheck.reports.record import Cause, Finding, OpTally, TargetRun
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "report-format-1.json"
 HOSTILE = (

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from reports.record import OpTally, TargetRun
+from stridecheck.reports.record import OpTally, TargetRun
 
 pytestmark = pytest.mark.slow
 NARROW = {"viewport": {"width": 390, "height": 700}}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from reference_impl.explain import explain
-from reports.explanation import write_explanation
+from stridecheck.reference_impl.explain import explain
+from stridecheck.reports.explanation import write_explanation
 
 pytestmark = pytest.mark.slow
 

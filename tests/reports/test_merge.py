@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from reference_impl.errors import BadInput
-from reports.merge import add_run, fold, merge
-from reports.record import BaselineEntryStatus, OpTally, Report, TargetRun
-from reports.verdict import Verdict, overall
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports.merge import add_run, fold, merge
+from stridecheck.reports.record import BaselineEntryStatus, OpTally, Report, TargetRun
+from stridecheck.reports.verdict import Verdict, overall
 
 
 def shard(index, total=4, *, seed=1, torch="2.13.0", steps=10, partial=False, **fields):

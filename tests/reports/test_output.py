@@ -5,10 +5,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from reference_impl.errors import BadInput
-from reports import output, stored, terminal
-from reports.files import write_atomically
-from reports.merge import merge
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports import output, stored, terminal
+from stridecheck.reports.files import write_atomically
+from stridecheck.reports.merge import merge
 
 FIXED = {"report.json", "report.md", "report.html", "junit.xml"}
 

@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from reports.picture import Wrong, memory_svg
-from reports.placement import Placement, WrongFact, wrong_cells
-from reports.record import TensorState
+from stridecheck.reports.picture import Wrong, memory_svg
+from stridecheck.reports.placement import Placement, WrongFact, wrong_cells
+from stridecheck.reports.record import TensorState
 
 MEMORY = tuple("abcdef")
 

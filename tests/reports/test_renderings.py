@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from reports import headline, markdown, matrix, terminal
-from reports.finding_files import name_findings
-from reports.merge import fold
-from reports.record import OpTally, TargetRun
-from reports.wording import one_line, printable
+from stridecheck.reports import headline, markdown, matrix, terminal
+from stridecheck.reports.finding_files import name_findings
+from stridecheck.reports.merge import fold
+from stridecheck.reports.record import OpTally, TargetRun
+from stridecheck.reports.wording import one_line, printable
 
 RENDERINGS = ("report.html", "report.md", "junit.xml", "terminal")
 

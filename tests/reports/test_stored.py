@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from reference_impl.errors import BadInput
-from reports import output, stored
-from reports.merge import merge
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports import output, stored
+from stridecheck.reports.merge import merge
 
 
 def through_json(report):

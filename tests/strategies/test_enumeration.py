@@ -1,9 +1,9 @@
 from math import prod
 
-from reference_impl.program.trace import record
-from reference_impl.registry import OPS, Family
-from strategies.enumeration import SCOPES, Scope, Sweep
-from strategies.every_argument import EVERY_ARGUMENT, shapes_holding
+from stridecheck.reference_impl.program.trace import record
+from stridecheck.reference_impl.registry import OPS, Family
+from stridecheck.strategies.enumeration import SCOPES, Scope, Sweep
+from stridecheck.strategies.every_argument import EVERY_ARGUMENT, shapes_holding
 
 DEFAULT, FULL = SCOPES["default"], SCOPES["full"]
 

@@ -1,11 +1,11 @@
 from collections import Counter
 
-from reference_impl.layout.reshape import CannotMerge
-from reference_impl.registry import OPS
-from strategies.arguments import GENERATORS, UNMODELLED
-from strategies.choices import seeded
-from strategies.generate import generate
-from strategies.vocabulary import Vocabulary
+from stridecheck.reference_impl.layout.reshape import CannotMerge
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.strategies.arguments import GENERATORS, UNMODELLED
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.generate import generate
+from stridecheck.strategies.vocabulary import Vocabulary
 
 
 def test_every_op_has_a_generator_and_every_generator_an_op():

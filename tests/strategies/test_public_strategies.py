@@ -2,10 +2,9 @@ import pytest
 import torch
 from hypothesis import find, given, settings
 
-import strategies
-from conformance import Target, assert_conforms
-from reference_impl.errors import BadInput
-from reference_impl.layout.classes import classify
+from stridecheck import Target, assert_conforms, strategies
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout.classes import classify
 
 quick = settings(max_examples=40, deadline=None, database=None)
 FORWARDS_WHERE = Target(library=torch, ops={"where": torch.where})

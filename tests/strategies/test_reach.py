@@ -6,18 +6,18 @@ from math import prod
 import pytest
 from hypothesis import given, seed, settings
 
-from conformance.modes.op_by_op import OpByOp
-from conformance.modes.whole_program import WholeProgram
-from conformance.settings.options import DEFAULT_EXAMPLES
-from conformance.sources.programs import reach_at
-from reference_impl.layout.classes import classify
-from reference_impl.program.printer import to_python
-from reference_impl.program.trace import run_steps
-from strategies import reach
-from strategies.choices import seeded
-from strategies.patterns import resized
-from strategies.selection import choose_vocabulary
 from stridecheck import layouts
+from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.modes.whole_program import WholeProgram
+from stridecheck.conformance.settings.options import DEFAULT_EXAMPLES
+from stridecheck.conformance.sources.programs import reach_at
+from stridecheck.reference_impl.layout.classes import classify
+from stridecheck.reference_impl.program.printer import to_python
+from stridecheck.reference_impl.program.trace import run_steps
+from stridecheck.strategies import reach
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.patterns import resized
+from stridecheck.strategies.selection import choose_vocabulary
 
 
 def cases(far, count, mode=None, **limits):

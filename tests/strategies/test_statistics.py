@@ -5,11 +5,11 @@ from functools import cache
 
 import pytest
 
-from reference_impl.layout.classes import LAYOUT_CLASSES, classify
-from reference_impl.registry import OPS, Family
-from strategies.choices import seeded
-from strategies.generate import MAX_STEPS, generate
-from strategies.selection import choose_vocabulary
+from stridecheck.reference_impl.layout.classes import LAYOUT_CLASSES, classify
+from stridecheck.reference_impl.registry import OPS, Family
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.generate import MAX_STEPS, generate
+from stridecheck.strategies.selection import choose_vocabulary
 
 
 def cases(count, whole=False, **limits):

@@ -2,13 +2,13 @@
 
 import pytest
 
-from reference_impl.dtypes import bool_, float32, int64
-from reference_impl.program import Const, Step
-from reference_impl.registry import Form
-from strategies.choices import seeded
-from strategies.draft import Draft, Undefined
-from strategies.generate import draw_step
-from strategies.selection import choose_vocabulary
+from stridecheck.reference_impl.dtypes import bool_, float32, int64
+from stridecheck.reference_impl.program import Const, Step
+from stridecheck.reference_impl.registry import Form
+from stridecheck.strategies.choices import seeded
+from stridecheck.strategies.draft import Draft, Undefined
+from stridecheck.strategies.generate import draw_step
+from stridecheck.strategies.selection import choose_vocabulary
 
 VOCABULARY = choose_vocabulary()
 

@@ -99,7 +99,9 @@ def test_a_command(folder, words, status, said):
 
 
 def test_the_suite(folder):
-    status, out = python("pytest", "--pyargs", "conformance.suite", "--examples", 2, "--seed", 1)
+    status, out = python(
+        "pytest", "--pyargs", "stridecheck.conformance.suite", "--examples", 2, "--seed", 1
+    )
     assert (status, "eager conforms" in out) == (0, True), out
 
 

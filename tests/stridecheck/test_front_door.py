@@ -37,14 +37,14 @@ def test_each_name_has_an_example_that_runs(name):
 
 
 def test_it_is_typed():
-    assert all((files(package) / "py.typed").is_file() for package in ("stridecheck", *OURS))
+    assert (files("stridecheck") / "py.typed").is_file()
 
 
 @pytest.mark.parametrize("module", ["stridecheck", "stridecheck.pytest_plugin"])
 def test_importing_it_loads_nothing_else(module):
     loaded = python("-c", f"import sys, {module}; print(*sys.modules)").stdout.split()
     assert module in loaded
-    assert not (OURS | LIBRARIES - {"pytest"}) & set(loaded)
+    assert not ({f"stridecheck.{name}" for name in OURS} | LIBRARIES - {"pytest"}) & set(loaded)
 
 
 def test_merging_needs_only_jinja_and_reads_the_saved_folder(folder):
@@ -60,23 +60,16 @@ def test_explaining_needs_nothing():
     assert (ran.returncode, "cannot be a view" in ran.stdout) == (0, True)
 
 
-@pytest.mark.parametrize("theirs_first", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_a_project_keeps_its_modules_that_have_our_names(folder, theirs_first):
+def test_a_project_keeps_its_bare_folders_that_have_the_names_of_ours(folder):
     for name in OURS:
-        folder(f"{name}.py", "mine = True")
-    theirs = f"import {', '.join(OURS)}"
+        folder(f"{name}/momentum.py", "mine = True")
     script = f"""
-        {theirs * theirs_first}
-        from hypothesis import find
         from stridecheck import explain, programs
-        from stridecheck import assert_conforms
-        {theirs}
-        assert_conforms(find(programs(ops=["t"]), lambda program: program.body))
-        print("storage 1" in str(explain("torch.zeros(2)")))
-        print(all(m.mine for m in [{", ".join(OURS)}]))
+        import {", ".join(f"{name}.momentum" for name in OURS)}
+        print(all(m.momentum.mine for m in [{", ".join(OURS)}]))
     """
     ran = python(folder("script.py", script))
-    assert ran.stdout == "True\nTrue\n", ran.stderr
+    assert ran.stdout == "True\n", ran.stderr
 
 
 def test_a_pipe_gets_whole_plain_lines_and_text_is_not_markup(command, monkeypatch):

@@ -13,7 +13,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
-SUITE = ("env/bin/python", "-m", "pytest", "-n", "2", "--pyargs", "conformance.suite")
+SUITE = ("env/bin/python", "-m", "pytest", "-n", "2", "--pyargs", "stridecheck.conformance.suite")
 
 
 def run(*words):
@@ -28,7 +28,7 @@ def install(place, *requirements):
         assert not installed.returncode, installed.stderr
     [site] = Path("env").glob("lib/*/site-packages")
     (site / "borrowed.pth").write_text(str(Path(pytest.__file__).parent.parent))
-    where = run("env/bin/python", "-c", "import conformance; print(conformance.__file__)")
+    where = run("env/bin/python", "-c", "import stridecheck; print(stridecheck.__file__)")
     assert Path(where.stdout.strip()).is_relative_to(Path.cwd())
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from reference_impl.program.beyond import TensorOp
-from reference_impl.registry import ATEN, BACKWARD, OPS, Form, forms_of, stem
+from stridecheck.reference_impl.program.beyond import TensorOp
+from stridecheck.reference_impl.registry import ATEN, BACKWARD, OPS, Form, forms_of, stem
 
 # For each module, the prefix that its functions have in ATen.
 _MODULES = {

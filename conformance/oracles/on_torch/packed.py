@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from conformance.interface import observers
-from conformance.oracles.on_torch.world import contents, tensors_in
-from conformance.oracles.precision import Precision
-from reference_impl.program import Step
-from reference_impl.registry import stem
+from stridecheck.conformance.interface import observers
+from stridecheck.conformance.oracles.on_torch.world import contents, tensors_in
+from stridecheck.conformance.oracles.precision import Precision
+from stridecheck.reference_impl.program import Step
+from stridecheck.reference_impl.registry import stem
 
 Call = Callable[[dict[str, Any]], Any]
 _CHOOSES = re.compile("sort|topk|kthvalue|median|mode|max|min")  # among equals, if there are any

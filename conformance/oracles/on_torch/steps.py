@@ -15,9 +15,9 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from conformance.interface import observers
-from conformance.oracles.messages import Answer, Placed, Question
-from conformance.oracles.on_torch.packed import (
+from stridecheck.conformance.interface import observers
+from stridecheck.conformance.oracles.messages import Answer, Placed, Question
+from stridecheck.conformance.oracles.on_torch.packed import (
     Packed,
     add_drift,
     nudge_in_place,
@@ -25,16 +25,16 @@ from conformance.oracles.on_torch.packed import (
     on_copies,
     packed,
 )
-from conformance.oracles.on_torch.world import World, contents, over, tensors_in
-from reference_impl import limits
-from reference_impl.constants import CONSTANTS
-from reference_impl.dtypes import DTYPES
-from reference_impl.errors import REFUSALS, BadInput
-from reference_impl.layout import Layout
-from reference_impl.layout.overlap import may_repeat
-from reference_impl.program import Step
-from reference_impl.program.interpret import Interpreter
-from reference_impl.registry import BACKWARD, Family, Form, family_of, reads_storage
+from stridecheck.conformance.oracles.on_torch.world import World, contents, over, tensors_in
+from stridecheck.reference_impl import limits
+from stridecheck.reference_impl.constants import CONSTANTS
+from stridecheck.reference_impl.dtypes import DTYPES
+from stridecheck.reference_impl.errors import REFUSALS, BadInput
+from stridecheck.reference_impl.layout import Layout
+from stridecheck.reference_impl.layout.overlap import may_repeat
+from stridecheck.reference_impl.program import Step
+from stridecheck.reference_impl.program.interpret import Interpreter
+from stridecheck.reference_impl.registry import BACKWARD, Family, Form, family_of, reads_storage
 
 _TORCH = Interpreter(torch, {name: getattr(torch, name) for name in CONSTANTS})
 _NUMBERS = count(-1, -1)  # the asker's are not negative

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from conformance.oracles.messages import Placed, Question
-from reference_impl.layout import Layout
+from stridecheck.conformance.oracles.messages import Placed, Question
+from stridecheck.reference_impl.layout import Layout
 
 
 class World:

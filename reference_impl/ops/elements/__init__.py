@@ -1,7 +1,7 @@
 """Rules that write or compute elements."""
 
 # ruff: noqa: F401  (importing a module declares its rules)
-from reference_impl.ops.elements import (
+from stridecheck.reference_impl.ops.elements import (
     gathering,
     joining,
     pointwise,

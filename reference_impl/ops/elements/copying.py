@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from reference_impl.casting import cast
-from reference_impl.dtypes import DType, float16, float32
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, formats, overlap
-from reference_impl.layout.overlap import Overlap
-from reference_impl.layout.pointwise import broadcast_shape, stretched
-from reference_impl.memory import allocate, overwrite, reserve
-from reference_impl.ops.elements import kernels
-from reference_impl.ops.elements.races import check_any_order
-from reference_impl.ops.parsing import tensor_argument
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.casting import cast
+from stridecheck.reference_impl.dtypes import DType, float16, float32
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import Layout, formats, overlap
+from stridecheck.reference_impl.layout.overlap import Overlap
+from stridecheck.reference_impl.layout.pointwise import broadcast_shape, stretched
+from stridecheck.reference_impl.memory import allocate, overwrite, reserve
+from stridecheck.reference_impl.ops.elements import kernels
+from stridecheck.reference_impl.ops.elements.races import check_any_order
+from stridecheck.reference_impl.ops.parsing import tensor_argument
+from stridecheck.reference_impl.strided import Tensor
 
 
 def refuse_broadcast(x: Tensor) -> None:

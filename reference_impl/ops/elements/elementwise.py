@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reference_impl.casting import cast, cast_number
-from reference_impl.dtypes import DType
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, Shape
-from reference_impl.layout.pointwise import broadcast_shape, result_layout, stretched
-from reference_impl.memory import allocate
-from reference_impl.ops.elements.copying import (
+from stridecheck.reference_impl.casting import cast, cast_number
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.layout.pointwise import broadcast_shape, result_layout, stretched
+from stridecheck.reference_impl.memory import allocate
+from stridecheck.reference_impl.ops.elements.copying import (
     converted,
     refuse_broadcast,
     refuse_overlap,
@@ -20,11 +20,11 @@ from reference_impl.ops.elements.copying import (
     write_back,
     write_each,
 )
-from reference_impl.ops.elements.kernels import Compute, Kernel
-from reference_impl.ops.parsing import tensor_argument
-from reference_impl.promotion import Operand, check_can_hold
-from reference_impl.storage import Storage, all_known
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.ops.elements.kernels import Compute, Kernel
+from stridecheck.reference_impl.ops.parsing import tensor_argument
+from stridecheck.reference_impl.promotion import Operand, check_can_hold
+from stridecheck.reference_impl.storage import Storage, all_known
+from stridecheck.reference_impl.strided import Tensor
 
 _POINT = Layout((), ())
 

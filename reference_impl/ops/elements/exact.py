@@ -6,9 +6,9 @@ from math import isfinite
 from operator import add, mul, sub
 from typing import Any
 
-from reference_impl.casting import LARGEST, cast, holds, wrapped
-from reference_impl.dtypes import DType, Kind, complex64, complex128, float32, float64
-from reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.casting import LARGEST, cast, holds, wrapped
+from stridecheck.reference_impl.dtypes import DType, Kind, complex64, complex128, float32, float64
+from stridecheck.reference_impl.errors import Unspecified, Why
 
 Column = Sequence[Any]
 

@@ -3,18 +3,18 @@
 from itertools import compress
 from typing import Any
 
-from reference_impl.dtypes import Kind, bool_, int32, int64
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, wrap_dim
-from reference_impl.layout.core import replaced
-from reference_impl.layout.pointwise import broadcast_shape, stretched
-from reference_impl.memory import known_elements
-from reference_impl.ops.elements.copying import refuse_overlap, resolved
-from reference_impl.ops.elements.result import Result
-from reference_impl.ops.parsing import tensor_argument
-from reference_impl.registry import Family, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.dtypes import Kind, bool_, int32, int64
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import Layout, wrap_dim
+from stridecheck.reference_impl.layout.core import replaced
+from stridecheck.reference_impl.layout.pointwise import broadcast_shape, stretched
+from stridecheck.reference_impl.memory import known_elements
+from stridecheck.reference_impl.ops.elements.copying import refuse_overlap, resolved
+from stridecheck.reference_impl.ops.elements.result import Result
+from stridecheck.reference_impl.ops.parsing import tensor_argument
+from stridecheck.reference_impl.registry import Family, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 
 @op(Family.COPY)

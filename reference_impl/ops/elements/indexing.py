@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from reference_impl.casting import Number, fit_lone_number, fit_number
-from reference_impl.dtypes import DType, bool_
-from reference_impl.errors import NoValues
-from reference_impl.layout import reshape, views
-from reference_impl.layout.pointwise import result_layout, stretched
-from reference_impl.memory import allocate, known_elements
-from reference_impl.ops.elements.copying import (
+from stridecheck.reference_impl.casting import Number, fit_lone_number, fit_number
+from stridecheck.reference_impl.dtypes import DType, bool_
+from stridecheck.reference_impl.errors import NoValues
+from stridecheck.reference_impl.layout import reshape, views
+from stridecheck.reference_impl.layout.pointwise import result_layout, stretched
+from stridecheck.reference_impl.memory import allocate, known_elements
+from stridecheck.reference_impl.ops.elements.copying import (
     copy_into,
     fill_from,
     refuse_overlap,
     resolved,
     write_back,
 )
-from reference_impl.ops.elements.elementwise import zero_dim
-from reference_impl.ops.elements.races import Race
-from reference_impl.ops.elements.subscripts import (
+from stridecheck.reference_impl.ops.elements.elementwise import zero_dim
+from stridecheck.reference_impl.ops.elements.races import Race
+from stridecheck.reference_impl.ops.elements.subscripts import (
     Indices,
     Selection,
     check_items_after_masks,
@@ -25,10 +25,10 @@ from reference_impl.ops.elements.subscripts import (
     is_mask,
     split,
 )
-from reference_impl.promotion import Operand
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.promotion import Operand
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 _OUT_OF_RANGE = "an index tensor holds a position outside its dimension"
 

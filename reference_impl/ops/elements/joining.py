@@ -5,20 +5,28 @@ from functools import reduce
 from math import prod
 from typing import Any
 
-from reference_impl.casting import cast
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, Shape, formats, reshape, views, wrap_dim, wrap_dims
-from reference_impl.layout.core import replaced
-from reference_impl.layout.indexing import narrow
-from reference_impl.memory import allocate
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.ops.elements.copying import copy_of, resize, resolved, write_back
-from reference_impl.ops.elements.result import Result, check_keeps_operands
-from reference_impl.ops.parsing import Ints, one_or_more, spread, tensor_argument
-from reference_impl.promotion import check_can_hold, promote
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.casting import cast
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import (
+    Layout,
+    Shape,
+    formats,
+    reshape,
+    views,
+    wrap_dim,
+    wrap_dims,
+)
+from stridecheck.reference_impl.layout.core import replaced
+from stridecheck.reference_impl.layout.indexing import narrow
+from stridecheck.reference_impl.memory import allocate
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.ops.elements.copying import copy_of, resize, resolved, write_back
+from stridecheck.reference_impl.ops.elements.result import Result, check_keeps_operands
+from stridecheck.reference_impl.ops.parsing import Ints, one_or_more, spread, tensor_argument
+from stridecheck.reference_impl.promotion import check_can_hold, promote
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 
 @op(Family.COPY, Form.FUNCTION)

@@ -11,11 +11,11 @@ from functools import lru_cache
 from operator import eq, ne
 from typing import Any
 
-from reference_impl.casting import Number, fit_number, number_dtype
-from reference_impl.dtypes import DType, Kind
-from reference_impl.errors import Unspecified, Why
-from reference_impl.ops.elements.exact import Column, narrowed, part_dtype, plus, times
-from reference_impl.versions import Change
+from stridecheck.reference_impl.casting import Number, fit_number, number_dtype
+from stridecheck.reference_impl.dtypes import DType, Kind
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.ops.elements.exact import Column, narrowed, part_dtype, plus, times
+from stridecheck.reference_impl.versions import Change
 
 Compute = Callable[..., list[Any]]
 Kernel = Callable[[DType], Compute]

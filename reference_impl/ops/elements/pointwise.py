@@ -4,13 +4,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from reference_impl.casting import Number, fit_lone_number
-from reference_impl.dtypes import DType, Kind, bool_, float32, uint8
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, formats
-from reference_impl.memory import allocate
-from reference_impl.ops.elements import kernels
-from reference_impl.ops.elements.copying import (
+from stridecheck.reference_impl.casting import Number, fit_lone_number
+from stridecheck.reference_impl.dtypes import DType, Kind, bool_, float32, uint8
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import Layout, formats
+from stridecheck.reference_impl.memory import allocate
+from stridecheck.reference_impl.ops.elements import kernels
+from stridecheck.reference_impl.ops.elements.copying import (
     converted,
     copy_into,
     refuse_other_dtype,
@@ -18,14 +18,14 @@ from reference_impl.ops.elements.copying import (
     resolved,
     write_back,
 )
-from reference_impl.ops.elements.elementwise import apply, elementwise, zero_dim
-from reference_impl.ops.elements.exact import part_dtype
-from reference_impl.ops.elements.subscripts import coordinates
-from reference_impl.ops.parsing import tensor_argument
-from reference_impl.promotion import Operand, check_can_hold, computing_type
-from reference_impl.registry import Family, Form, method, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.ops.elements.elementwise import apply, elementwise, zero_dim
+from stridecheck.reference_impl.ops.elements.exact import part_dtype
+from stridecheck.reference_impl.ops.elements.subscripts import coordinates
+from stridecheck.reference_impl.ops.parsing import tensor_argument
+from stridecheck.reference_impl.promotion import Operand, check_can_hold, computing_type
+from stridecheck.reference_impl.registry import Family, Form, method, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 EVERY_FORM = (Form.METHOD, Form.OPERATOR, Form.FUNCTION)
 

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
 
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout.overlap import may_repeat
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout.overlap import may_repeat
+from stridecheck.reference_impl.strided import Tensor
 
 
 class Race:

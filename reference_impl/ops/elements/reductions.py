@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from reference_impl.casting import cast
-from reference_impl.dtypes import DType, Kind, int64
-from reference_impl.layout import Layout, Shape, views, wrap_dim, wrap_dims
-from reference_impl.memory import known_elements
-from reference_impl.ops.elements.copying import resolved
-from reference_impl.ops.elements.exact import total
-from reference_impl.ops.elements.kernels import refuse_kinds
-from reference_impl.ops.elements.result import Result, check_keeps_operands
-from reference_impl.ops.parsing import Ints, dtype_or, one_or_more, tensor_argument
-from reference_impl.registry import Family, op
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.casting import cast
+from stridecheck.reference_impl.dtypes import DType, Kind, int64
+from stridecheck.reference_impl.layout import Layout, Shape, views, wrap_dim, wrap_dims
+from stridecheck.reference_impl.memory import known_elements
+from stridecheck.reference_impl.ops.elements.copying import resolved
+from stridecheck.reference_impl.ops.elements.exact import total
+from stridecheck.reference_impl.ops.elements.kernels import refuse_kinds
+from stridecheck.reference_impl.ops.elements.result import Result, check_keeps_operands
+from stridecheck.reference_impl.ops.parsing import Ints, dtype_or, one_or_more, tensor_argument
+from stridecheck.reference_impl.registry import Family, op
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 _UNORDERED = (Kind.BOOL, Kind.COMPLEX)
 

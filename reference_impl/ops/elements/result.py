@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reference_impl.dtypes import DType
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, Shape
-from reference_impl.memory import Values, allocate, overwrite
-from reference_impl.ops.elements import copying
-from reference_impl.ops.elements.races import Race
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.memory import Values, allocate, overwrite
+from stridecheck.reference_impl.ops.elements import copying
+from stridecheck.reference_impl.ops.elements.races import Race
+from stridecheck.reference_impl.strided import Tensor
 
 
 class Result:

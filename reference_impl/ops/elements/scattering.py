@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from reference_impl.layout import Layout, overlap
-from reference_impl.layout.indexing import slice_dim
-from reference_impl.ops.elements.copying import copy_into, copy_of, resolved
-from reference_impl.ops.parsing import integer, tensor_argument
-from reference_impl.registry import Family, op
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.layout import Layout, overlap
+from stridecheck.reference_impl.layout.indexing import slice_dim
+from stridecheck.reference_impl.ops.elements.copying import copy_into, copy_of, resolved
+from stridecheck.reference_impl.ops.parsing import integer, tensor_argument
+from stridecheck.reference_impl.registry import Family, op
+from stridecheck.reference_impl.strided import Tensor
 
 
 @op(Family.COPY)

@@ -2,16 +2,16 @@
 
 from typing import Any, NamedTuple
 
-from reference_impl.dtypes import Kind, bool_, int32, int64, uint8
-from reference_impl.errors import Unspecified, Why
-from reference_impl.layout import Layout, Shape, indexing, reshape, views
-from reference_impl.layout.pointwise import broadcast_shape, stretched
-from reference_impl.memory import allocate, known_elements
-from reference_impl.ops.elements.copying import converted
-from reference_impl.ops.parsing import integer
-from reference_impl.registry import OPS
-from reference_impl.strided import Tensor
-from reference_impl.versions import Change
+from stridecheck.reference_impl.dtypes import Kind, bool_, int32, int64, uint8
+from stridecheck.reference_impl.errors import Unspecified, Why
+from stridecheck.reference_impl.layout import Layout, Shape, indexing, reshape, views
+from stridecheck.reference_impl.layout.pointwise import broadcast_shape, stretched
+from stridecheck.reference_impl.memory import allocate, known_elements
+from stridecheck.reference_impl.ops.elements.copying import converted
+from stridecheck.reference_impl.ops.parsing import integer
+from stridecheck.reference_impl.registry import OPS
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.versions import Change
 
 Indices = dict[int, Tensor]  # by the first dimension that each applies to
 

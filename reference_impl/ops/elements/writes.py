@@ -2,17 +2,28 @@
 
 from typing import Any
 
-from reference_impl.casting import Number, cast_number, fit_lone_number, fit_number, number_dtype
-from reference_impl.dtypes import Kind
-from reference_impl.memory import known_elements, overwrite
-from reference_impl.ops.elements import indexing, kernels
-from reference_impl.ops.elements.copying import copy_into, fill_from, resolved, write_back
-from reference_impl.ops.elements.elementwise import in_place, zero_dim
-from reference_impl.ops.elements.pointwise import sub_type
-from reference_impl.ops.parsing import tensor_argument
-from reference_impl.promotion import Operand, computing_type
-from reference_impl.registry import Family, Form, op
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.casting import (
+    Number,
+    cast_number,
+    fit_lone_number,
+    fit_number,
+    number_dtype,
+)
+from stridecheck.reference_impl.dtypes import Kind
+from stridecheck.reference_impl.memory import known_elements, overwrite
+from stridecheck.reference_impl.ops.elements import indexing, kernels
+from stridecheck.reference_impl.ops.elements.copying import (
+    copy_into,
+    fill_from,
+    resolved,
+    write_back,
+)
+from stridecheck.reference_impl.ops.elements.elementwise import in_place, zero_dim
+from stridecheck.reference_impl.ops.elements.pointwise import sub_type
+from stridecheck.reference_impl.ops.parsing import tensor_argument
+from stridecheck.reference_impl.promotion import Operand, computing_type
+from stridecheck.reference_impl.registry import Family, Form, op
+from stridecheck.reference_impl.strided import Tensor
 
 
 @op(Family.WRITE, Form.METHOD, Form.FUNCTION)

@@ -10,17 +10,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from reference_impl.errors import BadInput, NoValues
-from reference_impl.limits import MAX_STEPS
-from reference_impl.program.beyond import Beyond
-from reference_impl.program.data import Program
-from reference_impl.program.dry_run import DryRun, Rules, Sketch, with_few_values
-from reference_impl.program.parser import boundary
-from reference_impl.program.parser.autograd import mentions_a_leaf
-from reference_impl.program.parser.calls import Reader
-from reference_impl.program.parser.random_values import SHUFFLES
-from reference_impl.program.parser.source import Misread, syntax_tree
-from reference_impl.program.parser.tape import Draw, Entry, Tape
+from stridecheck.reference_impl.errors import BadInput, NoValues
+from stridecheck.reference_impl.limits import MAX_STEPS
+from stridecheck.reference_impl.program.beyond import Beyond
+from stridecheck.reference_impl.program.data import Program
+from stridecheck.reference_impl.program.dry_run import DryRun, Rules, Sketch, with_few_values
+from stridecheck.reference_impl.program.parser import boundary
+from stridecheck.reference_impl.program.parser.autograd import mentions_a_leaf
+from stridecheck.reference_impl.program.parser.calls import Reader
+from stridecheck.reference_impl.program.parser.random_values import SHUFFLES
+from stridecheck.reference_impl.program.parser.source import Misread, syntax_tree
+from stridecheck.reference_impl.program.parser.tape import Draw, Entry, Tape
 
 __all__ = ["parse", "parse_each_shuffle", "parse_steps"]
 

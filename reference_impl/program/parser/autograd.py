@@ -3,10 +3,10 @@
 import ast
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.program.parser.tape import Tape
-from reference_impl.program.parser.values import Var
-from reference_impl.registry import REQUIRES_GRAD, Form
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser.tape import Tape
+from stridecheck.reference_impl.program.parser.values import Var
+from stridecheck.reference_impl.registry import REQUIRES_GRAD, Form
 
 NAMES = frozenset(["autograd", "backward", "grad", REQUIRES_GRAD, "requires_grad", "retain_grad"])
 

@@ -4,13 +4,13 @@ import ast
 from collections.abc import Iterable
 from dataclasses import replace
 
-from reference_impl.program.data import Program, Step
-from reference_impl.program.parser.slices import following, move_into_call, needed
-from reference_impl.program.parser.source import Misread
-from reference_impl.program.parser.tape import Block, Entry, Marks, Tape
-from reference_impl.program.validate import is_variable
-from reference_impl.registry import Family, family_of
-from reference_impl.storage import Storage
+from stridecheck.reference_impl.program.data import Program, Step
+from stridecheck.reference_impl.program.parser.slices import following, move_into_call, needed
+from stridecheck.reference_impl.program.parser.source import Misread
+from stridecheck.reference_impl.program.parser.tape import Block, Entry, Marks, Tape
+from stridecheck.reference_impl.program.validate import is_variable
+from stridecheck.reference_impl.registry import Family, family_of
+from stridecheck.reference_impl.storage import Storage
 
 __all__ = ["Marks", "assemble", "find_marks", "goes_on_after_the_call", "named_entries"]
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from reference_impl.program.parser.functions import bind_arguments, defaults
-from reference_impl.program.parser.statements import Statements, suggest
-from reference_impl.program.parser.tape import Block
-from reference_impl.program.parser.values import Compiled, Function, Unknown, Var
-from reference_impl.program.validate import check_step_count
+from stridecheck.reference_impl.program.parser.functions import bind_arguments, defaults
+from stridecheck.reference_impl.program.parser.statements import Statements, suggest
+from stridecheck.reference_impl.program.parser.tape import Block
+from stridecheck.reference_impl.program.parser.values import Compiled, Function, Unknown, Var
+from stridecheck.reference_impl.program.validate import check_step_count
 
 
 class Reader(Statements):

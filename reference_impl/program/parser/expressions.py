@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.program.parser.library import SHOWING, Library, has_form
-from reference_impl.program.parser.modules import Module, ModuleClass
-from reference_impl.program.parser.tape import Tape
-from reference_impl.program.parser.values import (
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser.library import SHOWING, Library, has_form
+from stridecheck.reference_impl.program.parser.modules import Module, ModuleClass
+from stridecheck.reference_impl.program.parser.tape import Tape
+from stridecheck.reference_impl.program.parser.values import (
     ARITHMETIC,
     FUNCTIONS,
     NEVER_MADE,
@@ -27,8 +27,8 @@ from reference_impl.program.parser.values import (
     compute,
     plain,
 )
-from reference_impl.registry import OPERATORS, Form
-from reference_impl.text import brief
+from stridecheck.reference_impl.registry import OPERATORS, Form
+from stridecheck.reference_impl.text import brief
 
 
 def _spelt_with(template: str) -> tuple[type[ast.AST], bool] | None:

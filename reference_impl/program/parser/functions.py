@@ -3,8 +3,8 @@
 import ast
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.program.parser.values import Function
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser.values import Function
 
 
 def defaults(signature: ast.arguments) -> dict[str, ast.expr]:

@@ -5,12 +5,12 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from reference_impl.constants import CAST_METHODS
-from reference_impl.errors import BadInput
-from reference_impl.program.parser.members import Members
-from reference_impl.program.parser.modules import Module
-from reference_impl.program.parser.random_values import RANDOM
-from reference_impl.program.parser.values import (
+from stridecheck.reference_impl.constants import CAST_METHODS
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser.members import Members
+from stridecheck.reference_impl.program.parser.modules import Module
+from stridecheck.reference_impl.program.parser.random_values import RANDOM
+from stridecheck.reference_impl.program.parser.values import (
     FUNCTIONS,
     NEVER_MADE,
     Compiled,
@@ -21,7 +21,7 @@ from reference_impl.program.parser.values import (
     Var,
     compute,
 )
-from reference_impl.registry import OPS, Form
+from stridecheck.reference_impl.registry import OPS, Form
 
 # Calls that only look at their arguments.
 SHOWING = (

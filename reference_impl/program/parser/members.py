@@ -3,13 +3,13 @@
 from math import prod
 from typing import Any
 
-from reference_impl.constants import CAST_METHODS, CONSTANTS, SYNONYMS
-from reference_impl.dtypes import DType
-from reference_impl.errors import BadInput, NoValues
-from reference_impl.program.parser import autograd
-from reference_impl.program.parser.modules import Module
-from reference_impl.program.parser.steps import Steps
-from reference_impl.program.parser.values import (
+from stridecheck.reference_impl.constants import CAST_METHODS, CONSTANTS, SYNONYMS
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.errors import BadInput, NoValues
+from stridecheck.reference_impl.program.parser import autograd
+from stridecheck.reference_impl.program.parser.modules import Module
+from stridecheck.reference_impl.program.parser.steps import Steps
+from stridecheck.reference_impl.program.parser.values import (
     FUNCTIONS,
     NEVER_MADE,
     NUMBERS,
@@ -19,8 +19,8 @@ from reference_impl.program.parser.values import (
     Var,
     compute,
 )
-from reference_impl.registry import REQUIRES_GRAD, Form
-from reference_impl.storage import Storage
+from stridecheck.reference_impl.registry import REQUIRES_GRAD, Form
+from stridecheck.reference_impl.storage import Storage
 
 _NOT_TRACKED = ("requires_grad", "grad_fn", "is_leaf", "is_cuda", "numpy", "dim_order", "_base")
 _MOVES = ("cpu", "cuda", "xpu")

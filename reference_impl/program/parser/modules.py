@@ -4,8 +4,8 @@ import ast
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.program.parser.values import Dotted, Function, Method
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser.values import Dotted, Function, Method
 
 BASE = Dotted("torch.nn.Module")
 _OF_THE_BASE = ("eval", "train", "to", "cpu", "cuda", "register_buffer")

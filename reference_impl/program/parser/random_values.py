@@ -6,12 +6,12 @@ from math import isqrt
 from random import Random
 from typing import Any
 
-from reference_impl.dtypes import Kind, float64, int64
-from reference_impl.errors import BadInput
-from reference_impl.program.parser.tape import Tape
-from reference_impl.program.parser.values import Var
-from reference_impl.registry import Form
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import Kind, float64, int64
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser.tape import Tape
+from stridecheck.reference_impl.program.parser.values import Var
+from stridecheck.reference_impl.registry import Form
+from stridecheck.reference_impl.strided import Tensor
 
 RANDOM = ("randn", "rand", "randint", "randn_like", "rand_like", "randint_like", "randperm")
 SHUFFLES = 3

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from reference_impl.program.parser.tape import Entry, Tape
-from reference_impl.program.parser.values import Var
-from reference_impl.registry import BACKWARD
+from stridecheck.reference_impl.program.parser.tape import Entry, Tape
+from stridecheck.reference_impl.program.parser.values import Var
+from stridecheck.reference_impl.registry import BACKWARD
 
 
 def needed(

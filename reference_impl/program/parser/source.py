@@ -8,8 +8,8 @@ import re
 import warnings
 from itertools import islice
 
-from reference_impl.limits import MAX_STEPS
-from reference_impl.program.parser.modules import initialises_the_base
+from stridecheck.reference_impl.limits import MAX_STEPS
+from stridecheck.reference_impl.program.parser.modules import initialises_the_base
 
 MAX_CHARACTERS = 1_500_000
 MAX_LINES = 5 * MAX_STEPS  # a guarded step takes four

@@ -4,13 +4,18 @@ import ast
 import builtins
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.program.parser.expressions import Expressions, is_tensor
-from reference_impl.program.parser.members import named
-from reference_impl.program.parser.modules import BASE, Module, ModuleClass, initialises_the_base
-from reference_impl.program.parser.tape import Tape
-from reference_impl.program.parser.values import Dotted, Function, Switch, Unknown, Var
-from reference_impl.registry import Form
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser.expressions import Expressions, is_tensor
+from stridecheck.reference_impl.program.parser.members import named
+from stridecheck.reference_impl.program.parser.modules import (
+    BASE,
+    Module,
+    ModuleClass,
+    initialises_the_base,
+)
+from stridecheck.reference_impl.program.parser.tape import Tape
+from stridecheck.reference_impl.program.parser.values import Dotted, Function, Switch, Unknown, Var
+from stridecheck.reference_impl.registry import Form
 
 _MODULES = {"torch": "torch", "reference_impl": "torch", "math": "math"}
 
@@ -122,7 +127,7 @@ class Statements(Expressions):
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias in node.names:
             source = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            top, dot, rest = f"{source}{alias.name}".partition(".")
+            top, dot, rest = f"{source}{alias.name}".removeprefix("stridecheck.").partition(".")
             if top not in self._modules:
                 raise BadInput(f"importing {top} is beyond a case, which may use torch and math")
             if alias.name == "*":

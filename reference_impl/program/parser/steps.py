@@ -3,21 +3,21 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from reference_impl.program.beyond import forms_in
-from reference_impl.program.parser import autograd
-from reference_impl.program.parser.random_values import RandomValues
-from reference_impl.program.parser.surroundings import Surroundings
-from reference_impl.program.parser.tape import Tape
-from reference_impl.program.parser.values import (
+from stridecheck.reference_impl.program.beyond import forms_in
+from stridecheck.reference_impl.program.parser import autograd
+from stridecheck.reference_impl.program.parser.random_values import RandomValues
+from stridecheck.reference_impl.program.parser.surroundings import Surroundings
+from stridecheck.reference_impl.program.parser.tape import Tape
+from stridecheck.reference_impl.program.parser.values import (
     Dotted,
     Unknown,
     Var,
     compute,
     plain,
 )
-from reference_impl.registry import BACKWARD, OPS, Form
-from reference_impl.strided import Tensor
-from reference_impl.text import unknown
+from stridecheck.reference_impl.registry import BACKWARD, OPS, Form
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.reference_impl.text import unknown
 
 _MODELLED = "`stridecheck ops` lists those modelled"
 _DEFAULTS = {"requires_grad": False, "pin_memory": False, "layout": Dotted("torch.strided")}

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from reference_impl.errors import BadInput
-from reference_impl.program.parser.tape import Tape
-from reference_impl.program.parser.values import Function, Switch, Unknown
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.parser.tape import Tape
+from stridecheck.reference_impl.program.parser.values import Function, Switch, Unknown
 
 _DEVICES = r"torch\.(backends\.)?(cuda|mps|xpu|accelerator)"
 _AVAILABLE = re.compile(rf"{_DEVICES}\.is_available")

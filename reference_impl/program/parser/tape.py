@@ -5,19 +5,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from reference_impl.dtypes import DType
-from reference_impl.errors import REFUSALS, BadInput, Unspecified
-from reference_impl.limits import MAX_NESTING, MAX_STEPS
-from reference_impl.memory_formats import MemoryFormat
-from reference_impl.program.beyond import forms_in
-from reference_impl.program.data import Const, Ref, Step
-from reference_impl.program.dry_run import DryRun, Sketch
-from reference_impl.program.interpret import Scope
-from reference_impl.program.parser.values import NEVER_MADE, Unknown, Var, plain
-from reference_impl.program.validate import check_step, check_step_count
-from reference_impl.registry import OPS, Form
-from reference_impl.storage import Storage
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.errors import REFUSALS, BadInput, Unspecified
+from stridecheck.reference_impl.limits import MAX_NESTING, MAX_STEPS
+from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.program.beyond import forms_in
+from stridecheck.reference_impl.program.data import Const, Ref, Step
+from stridecheck.reference_impl.program.dry_run import DryRun, Sketch
+from stridecheck.reference_impl.program.interpret import Scope
+from stridecheck.reference_impl.program.parser.values import NEVER_MADE, Unknown, Var, plain
+from stridecheck.reference_impl.program.validate import check_step, check_step_count
+from stridecheck.reference_impl.registry import OPS, Form
+from stridecheck.reference_impl.storage import Storage
+from stridecheck.reference_impl.strided import Tensor
 
 _MOST_WORK = 50 * MAX_STEPS  # expressions and items looked at; sharing can make them exponential
 _LITERALS = (int, float, bool, complex, str, slice, type(None), type(...))

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from reference_impl.errors import BadInput, NoValues
-from reference_impl.limits import MAX_INTEGER_BITS, MAX_STEPS
-from reference_impl.program.dry_run import UNCOMPUTED
-from reference_impl.program.validate import check_integer
-from reference_impl.strided import Tensor
+from stridecheck.reference_impl.errors import BadInput, NoValues
+from stridecheck.reference_impl.limits import MAX_INTEGER_BITS, MAX_STEPS
+from stridecheck.reference_impl.program.dry_run import UNCOMPUTED
+from stridecheck.reference_impl.program.validate import check_integer
+from stridecheck.reference_impl.strided import Tensor
 
 Names = ChainMap[str, Any]
 

@@ -1,7 +1,7 @@
 """Arguments for the ops that write or compute elements."""
 
 # ruff: noqa: F401  (importing a module declares its generators)
-from strategies.arguments.elements import (
+from stridecheck.strategies.arguments.elements import (
     gathering,
     indexing,
     joining,

@@ -1,14 +1,14 @@
 """Arguments for the ops that copy chosen elements."""
 
-from reference_impl.dtypes import Kind, bool_
-from reference_impl.layout import Shape
-from reference_impl.layout.core import replaced
-from reference_impl.layout.pointwise import broadcast_shape, stretched
-from reference_impl.strided import Tensor
-from strategies.arguments.elements import operands
-from strategies.arguments.elements.indexing import index_tensor
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
+from stridecheck.reference_impl.dtypes import Kind, bool_
+from stridecheck.reference_impl.layout import Shape
+from stridecheck.reference_impl.layout.core import replaced
+from stridecheck.reference_impl.layout.pointwise import broadcast_shape, stretched
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.elements.indexing import index_tensor
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
 
 
 def _picking(d: Draft, x: Tensor, dim: int, index_shape: Shape, shape: Shape) -> Call:

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from reference_impl.dtypes import Kind, bool_, int32, int64, uint8
-from reference_impl.layout import Layout, Shape
-from reference_impl.layout.overlap import is_broadcast
-from reference_impl.ops.elements.subscripts import Selection, split
-from reference_impl.strided import Tensor
-from strategies.arguments.elements import operands
-from strategies.arguments.elements.operands import of_kinds
-from strategies.arguments.elements.writes import receiver_and_source, refused_pair
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Abandon, Draft
-from strategies.inputs import LONGEST_LITERAL
-from strategies.patterns import draw_layout
+from stridecheck.reference_impl.dtypes import Kind, bool_, int32, int64, uint8
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.layout.overlap import is_broadcast
+from stridecheck.reference_impl.ops.elements.subscripts import Selection, split
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.elements.operands import of_kinds
+from stridecheck.strategies.arguments.elements.writes import receiver_and_source, refused_pair
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Abandon, Draft
+from stridecheck.strategies.inputs import LONGEST_LITERAL
+from stridecheck.strategies.patterns import draw_layout
 
 _ALL = slice(None)
 _INDEX_SHAPES = ((2,), (1,), (3,), (2,), (2, 2), (1, 2), (2, 1), (3, 2), (0,), (2, 1, 2))

@@ -2,15 +2,15 @@
 
 from functools import reduce
 
-from reference_impl.layout import Shape
-from reference_impl.layout.core import replaced
-from reference_impl.promotion import promote
-from reference_impl.registry import Form
-from reference_impl.strided import Tensor
-from strategies.arguments.elements import operands
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
-from strategies.patterns import ANY_RANK
+from stridecheck.reference_impl.layout import Shape
+from stridecheck.reference_impl.layout.core import replaced
+from stridecheck.reference_impl.promotion import promote
+from stridecheck.reference_impl.registry import Form
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import ANY_RANK
 
 
 def _small(d: Draft, ranks: range) -> Tensor:

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reference_impl.dtypes import DTYPES, DType, Kind, bool_, float16
-from reference_impl.layout import Layout, Shape
-from reference_impl.layout.core import replaced
-from reference_impl.layout.overlap import is_broadcast, may_repeat
-from reference_impl.promotion import promote
-from reference_impl.storage import all_known
-from reference_impl.strided import Tensor
-from strategies.draft import Abandon, Draft
-from strategies.inputs import written_out
-from strategies.patterns import ANY_RANK, draw_layout, draw_shape
+from stridecheck.reference_impl.dtypes import DTYPES, DType, Kind, bool_, float16
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.layout.core import replaced
+from stridecheck.reference_impl.layout.overlap import is_broadcast, may_repeat
+from stridecheck.reference_impl.promotion import promote
+from stridecheck.reference_impl.storage import all_known
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.draft import Abandon, Draft
+from stridecheck.strategies.inputs import written_out
+from stridecheck.strategies.patterns import ANY_RANK, draw_layout, draw_shape
 
 # Kernels take short cuts for 0 and 1.
 _NUMBERS: dict[Kind, tuple[Any, ...]] = {

@@ -3,19 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reference_impl.dtypes import DType, Kind, bool_, float32, uint8
-from reference_impl.layout import Shape
-from reference_impl.layout.overlap import may_repeat
-from reference_impl.layout.pointwise import broadcast_shape
-from reference_impl.ops.elements.exact import part_dtype
-from reference_impl.promotion import result_type
-from reference_impl.registry import Form
-from reference_impl.strided import Tensor
-from strategies.arguments.elements import operands
-from strategies.arguments.elements.operands import NOT_BOOL, NOT_COMPLEX, REAL_NUMBERS, of_kinds
-from strategies.arguments.elements.writes import divisor, factor, with_alpha
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
+from stridecheck.reference_impl.dtypes import DType, Kind, bool_, float32, uint8
+from stridecheck.reference_impl.layout import Shape
+from stridecheck.reference_impl.layout.overlap import may_repeat
+from stridecheck.reference_impl.layout.pointwise import broadcast_shape
+from stridecheck.reference_impl.ops.elements.exact import part_dtype
+from stridecheck.reference_impl.promotion import result_type
+from stridecheck.reference_impl.registry import Form
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.elements.operands import (
+    NOT_BOOL,
+    NOT_COMPLEX,
+    REAL_NUMBERS,
+    of_kinds,
+)
+from stridecheck.strategies.arguments.elements.writes import divisor, factor, with_alpha
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
 
 
 def _other(d: Draft, x: Tensor, dtypes: Sequence[DType] | None = None) -> Any:

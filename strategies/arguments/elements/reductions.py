@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from reference_impl.dtypes import Kind, float32, float64, int64
-from reference_impl.layout import Shape
-from reference_impl.ops.elements.reductions import reduced_shape
-from reference_impl.strided import Tensor
-from strategies.arguments.elements import operands
-from strategies.arguments.elements.joining import some_dims
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
-from strategies.patterns import draw_layout, long_shape
+from stridecheck.reference_impl.dtypes import Kind, float32, float64, int64
+from stridecheck.reference_impl.layout import Shape
+from stridecheck.reference_impl.ops.elements.reductions import reduced_shape
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.elements.joining import some_dims
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import draw_layout, long_shape
 
 
 def _shape(x: Tensor, dims: tuple[int, ...], keepdim: bool) -> Shape:

@@ -1,13 +1,13 @@
 """Arguments for the ops that return a copy with one view overwritten."""
 
-from reference_impl.layout import Layout, Shape, indexing, overlap, views
-from reference_impl.layout.formats import like
-from reference_impl.strided import Tensor
-from strategies.arguments.elements import operands
-from strategies.arguments.elements.indexing import draw_slice
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
-from strategies.patterns import ANY_RANK, draw_layout, draw_shape
+from stridecheck.reference_impl.layout import Layout, Shape, indexing, overlap, views
+from stridecheck.reference_impl.layout.formats import like
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.elements.indexing import draw_slice
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import ANY_RANK, draw_layout, draw_shape
 
 
 def _base(d: Draft, least_rank: int) -> Tensor:

@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reference_impl.dtypes import DType, Kind, bool_
-from reference_impl.layout.overlap import is_broadcast
-from reference_impl.strided import Tensor
-from strategies.arguments.elements import operands
-from strategies.arguments.elements.operands import NOT_BOOL, NOT_COMPLEX, REAL_NUMBERS, of_kinds
-from strategies.arguments.table import Call, arguments, call
-from strategies.draft import Draft
-from strategies.patterns import draw_shape
+from stridecheck.reference_impl.dtypes import DType, Kind, bool_
+from stridecheck.reference_impl.layout.overlap import is_broadcast
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.elements.operands import (
+    NOT_BOOL,
+    NOT_COMPLEX,
+    REAL_NUMBERS,
+    of_kinds,
+)
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.patterns import draw_shape
 
 
 def receiver_and_source(

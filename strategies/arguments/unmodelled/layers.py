@@ -2,9 +2,14 @@
 
 from functools import partial
 
-from strategies.arguments.table import Call, arguments, call
-from strategies.arguments.unmodelled.subjects import beside, positions, scrambled, subject
-from strategies.draft import Draft
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.arguments.unmodelled.subjects import (
+    beside,
+    positions,
+    scrambled,
+    subject,
+)
+from stridecheck.strategies.draft import Draft
 
 
 @arguments("mm")

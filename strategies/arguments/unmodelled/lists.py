@@ -1,10 +1,10 @@
 """The `foreach` ops, which optimisers use."""
 
-from reference_impl.strided import Tensor
-from strategies.arguments.elements import operands
-from strategies.arguments.table import Call, arguments, call
-from strategies.arguments.unmodelled.subjects import beside, subject, written
-from strategies.draft import Draft
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.arguments.unmodelled.subjects import beside, subject, written
+from stridecheck.strategies.draft import Draft
 
 
 @arguments("_foreach_add", "_foreach_mul")

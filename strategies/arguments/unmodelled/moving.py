@@ -1,10 +1,15 @@
 """Ops that pad, mask, repeat or scatter elements."""
 
-from reference_impl.layout.core import replaced
-from strategies.arguments.elements import operands
-from strategies.arguments.table import Call, arguments, call
-from strategies.arguments.unmodelled.subjects import NUMBERS, positions, subject, written
-from strategies.draft import Draft
+from stridecheck.reference_impl.layout.core import replaced
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.arguments.unmodelled.subjects import (
+    NUMBERS,
+    positions,
+    subject,
+    written,
+)
+from stridecheck.strategies.draft import Draft
 
 
 @arguments("tril", "triu", "rot90")

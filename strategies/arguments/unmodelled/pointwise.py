@@ -1,10 +1,10 @@
 """Pointwise ops that round, and ops that hand their operand back when they have nothing to do."""
 
-from reference_impl.dtypes import bool_
-from strategies.arguments.elements import operands
-from strategies.arguments.table import Call, arguments, call
-from strategies.arguments.unmodelled.subjects import NUMBERS, beside, subject, written
-from strategies.draft import Draft
+from stridecheck.reference_impl.dtypes import bool_
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.arguments.unmodelled.subjects import NUMBERS, beside, subject, written
+from stridecheck.strategies.draft import Draft
 
 
 @arguments("sin", "tanh", "relu", "nn.functional.gelu")

@@ -2,10 +2,16 @@
 
 from functools import partial
 
-from reference_impl.strided import Tensor
-from strategies.arguments.table import Call, arguments, call
-from strategies.arguments.unmodelled.subjects import FLOATS, dtype_among, fused, scrambled, subject
-from strategies.draft import Draft
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.arguments.unmodelled.subjects import (
+    FLOATS,
+    dtype_among,
+    fused,
+    scrambled,
+    subject,
+)
+from stridecheck.strategies.draft import Draft
 
 _LONGEST = {1: 40, 2: 18, 3: 7}  # a compiler unrolls small windows, and loops over large ones
 

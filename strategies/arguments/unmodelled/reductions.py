@@ -1,9 +1,9 @@
 """Reductions, scans and sorting."""
 
-from strategies.arguments.common import some_dims
-from strategies.arguments.table import Call, arguments, call
-from strategies.arguments.unmodelled.subjects import NUMBERS, subject
-from strategies.draft import Draft
+from stridecheck.strategies.arguments.common import some_dims
+from stridecheck.strategies.arguments.table import Call, arguments, call
+from stridecheck.strategies.arguments.unmodelled.subjects import NUMBERS, subject
+from stridecheck.strategies.draft import Draft
 
 
 def _keepdim(d: Draft) -> dict[str, bool]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from reference_impl.dtypes import DType, Kind, int64
-from reference_impl.layout import Layout, Shape
-from reference_impl.strided import Tensor
-from strategies.arguments.elements import operands
-from strategies.draft import Draft
-from strategies.inputs import written_out
-from strategies.patterns import ANY_RANK, draw_layout
+from stridecheck.reference_impl.dtypes import DType, Kind, int64
+from stridecheck.reference_impl.layout import Layout, Shape
+from stridecheck.reference_impl.strided import Tensor
+from stridecheck.strategies.arguments.elements import operands
+from stridecheck.strategies.draft import Draft
+from stridecheck.strategies.inputs import written_out
+from stridecheck.strategies.patterns import ANY_RANK, draw_layout
 
 FLOATS = operands.of_kinds(Kind.FLOAT)
 NUMBERS = operands.REAL_NUMBERS
