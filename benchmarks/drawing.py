@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.sources.programs import AT_FIRST, Seeded
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.search.sources import AT_FIRST, Seeded
 from stridecheck.conformance.suite.drawing import drawn
 from stridecheck.reference_impl.layout.classes import classify
 from stridecheck.reference_impl.program import Program

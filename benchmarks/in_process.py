@@ -5,9 +5,9 @@ import warnings
 
 import torch
 
-from stridecheck.conformance.loading.by_name import load
-from stridecheck.conformance.observe.driver import Driver
-from stridecheck.conformance.workers.main_loop import follow_torch
+from stridecheck.conformance.harness.workers.main_loop import follow_torch
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.targets.loading import load
 
 
 def driver(name: str) -> Driver:

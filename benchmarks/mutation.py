@@ -18,10 +18,10 @@ from types import FunctionType
 from benchmarks.in_process import driver
 from benchmarks.mutants.calls import Call, affected, calls_made
 from benchmarks.mutants.rules import Mutant, mutants, rewrite, rules
-from stridecheck.conformance.compare.tally import Tally
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.observe.driver import Driver
-from stridecheck.conformance.sources.programs import Seeded
+from stridecheck.conformance.harness.tally import Tally
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.search.sources import Seeded
 from stridecheck.reference_impl.program import Program
 from stridecheck.reference_impl.program.trace import Traced, record
 from stridecheck.strategies.enumeration import SCOPES

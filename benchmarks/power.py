@@ -19,17 +19,17 @@ from typing import NamedTuple
 from benchmarks.controls import uniform
 from benchmarks.faults.planting import Fault, all_faults, held_out
 from benchmarks.in_process import driver
-from stridecheck.conformance.causes.finding import Finding
-from stridecheck.conformance.compare.divergence import Failure
-from stridecheck.conformance.compare.tally import Tally
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.reduce.reducer import Goal
-from stridecheck.conformance.running.schedule import SHARES, Work
-from stridecheck.conformance.settings.options import DEFAULT_EXAMPLES
-from stridecheck.conformance.sources.programs import Seeded
-from stridecheck.conformance.workers import reducing
-from stridecheck.conformance.workers.main_loop import Spec
-from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.harness.findings import Failure
+from stridecheck.conformance.harness.reduction import Goal
+from stridecheck.conformance.harness.settings.options import DEFAULT_EXAMPLES
+from stridecheck.conformance.harness.tally import Tally
+from stridecheck.conformance.harness.workers import reducing
+from stridecheck.conformance.harness.workers.main_loop import Spec
+from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.programs.causes.finding import Finding
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.search.schedule import SHARES, Work
+from stridecheck.conformance.programs.search.sources import Seeded
 from stridecheck.reference_impl.program.trace import Traced
 
 _USUAL = SHARES[Work.USUAL] / (SHARES[Work.USUAL] + SHARES[Work.FAR])

@@ -11,11 +11,11 @@ from collections.abc import Iterable
 
 from benchmarks.faults.planting import all_faults
 from benchmarks.in_process import driver
-from stridecheck.conformance.compare.tally import Tally
-from stridecheck.conformance.modes.choice import mode_of
-from stridecheck.conformance.observe.driver import Driver
-from stridecheck.conformance.settings.options import DEFAULT_EXAMPLES
-from stridecheck.conformance.sources.programs import Seeded, reach_at
+from stridecheck.conformance.harness.settings.options import DEFAULT_EXAMPLES
+from stridecheck.conformance.harness.tally import Tally
+from stridecheck.conformance.programs.modes.choice import mode_of
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.search.sources import Seeded, reach_at
 from stridecheck.reference_impl.program.trace import Traced
 
 _COMPILER = "benchmarks.faults.reaching:dynamic_graph_keeps_its_first_result"

@@ -12,13 +12,13 @@ from contextlib import closing
 from pathlib import Path
 
 from stridecheck import conformance
-from stridecheck.conformance.running.blocks import Block
-from stridecheck.conformance.running.checker import Checker
-from stridecheck.conformance.running.search import Search
-from stridecheck.conformance.running.session import Session
-from stridecheck.conformance.settings.options import Options, all_cores
-from stridecheck.conformance.sources.programs import Listed
-from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.conformance.harness.runner import Checker
+from stridecheck.conformance.harness.search import Search
+from stridecheck.conformance.harness.session import Session
+from stridecheck.conformance.harness.settings.options import Options, all_cores
+from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.programs.search.blocks import Block
+from stridecheck.conformance.programs.search.sources import Listed
 from stridecheck.reference_impl.program.load import load_case
 from stridecheck.reports import output
 

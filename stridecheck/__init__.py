@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stridecheck.conformance.following.explaining import explaining
-    from stridecheck.conformance.interface.shortcuts import backend_target, subclass_target
-    from stridecheck.conformance.interface.target import Target, Unavailable
-    from stridecheck.conformance.running.in_process import assert_conforms
-    from stridecheck.conformance.running.one_call import check_layouts
+    from stridecheck.conformance.calls.in_process import check_layouts
+    from stridecheck.conformance.explain.explaining import explaining
+    from stridecheck.conformance.programs.in_process import assert_conforms
+    from stridecheck.conformance.targets.shortcuts import backend_target, subclass_target
+    from stridecheck.conformance.targets.target import Target, Unavailable
     from stridecheck.reference_impl.explain import explain
     from stridecheck.strategies.public import layouts, programs, shapes
 
@@ -30,17 +30,17 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Target": "conformance.interface.target",
-    "Unavailable": "conformance.interface.target",
-    "assert_conforms": "conformance.running.in_process",
-    "backend_target": "conformance.interface.shortcuts",
-    "check_layouts": "conformance.running.one_call",
+    "Target": "conformance.targets.target",
+    "Unavailable": "conformance.targets.target",
+    "assert_conforms": "conformance.programs.in_process",
+    "backend_target": "conformance.targets.shortcuts",
+    "check_layouts": "conformance.calls.in_process",
     "explain": "reference_impl.explain",
-    "explaining": "conformance.following.explaining",
+    "explaining": "conformance.explain.explaining",
     "layouts": "strategies.public",
     "programs": "strategies.public",
     "shapes": "strategies.public",
-    "subclass_target": "conformance.interface.shortcuts",
+    "subclass_target": "conformance.targets.shortcuts",
 }
 
 

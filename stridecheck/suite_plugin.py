@@ -11,13 +11,13 @@ from typing import Any
 
 import pytest
 
+from stridecheck.conformance.harness.session import environment
+from stridecheck.conformance.harness.settings.project_file import report_folder
+from stridecheck.conformance.harness.settings.schema import SETTINGS, read_settings
+from stridecheck.conformance.harness.triage.baseline import Addition, left_out
+from stridecheck.conformance.harness.workers import stopping
 from stridecheck.conformance.privacy import hide
-from stridecheck.conformance.running.session import environment
-from stridecheck.conformance.settings.project_file import report_folder
-from stridecheck.conformance.settings.schema import SETTINGS, read_settings
 from stridecheck.conformance.suite.state import RUN, STATE, Sent, State
-from stridecheck.conformance.triage.baseline import Addition, left_out
-from stridecheck.conformance.workers import stopping
 from stridecheck.pytest_options import PREFIX, Spellings
 from stridecheck.pytest_plugin import SUITE
 from stridecheck.reference_impl.errors import BadInput

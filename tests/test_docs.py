@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from stridecheck.cli import _parser
-from stridecheck.conformance.causes.whole_program import RULES
+from stridecheck.conformance.programs.causes.whole_program import RULES
 
 ROOT = Path(__file__).parent.parent
 FIRST_SCREEN = 45  # lines

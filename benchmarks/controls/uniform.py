@@ -9,10 +9,11 @@ from typing import Any
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.layout import Layout
 from stridecheck.reference_impl.memory_formats import MemoryFormat
+from stridecheck.reference_impl.program.trace import Traced
 from stridecheck.reference_impl.registry import OPS, Form
 from stridecheck.strategies.choices import seeded
 from stridecheck.strategies.draft import Draft, Undefined
-from stridecheck.strategies.generate import MAX_STEPS, Traced, concluded
+from stridecheck.strategies.generate import MAX_STEPS, concluded
 from stridecheck.strategies.vocabulary import Vocabulary
 
 

@@ -12,15 +12,15 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.excusing.faults import FAULTS
-from stridecheck.conformance.running.blocks import Block
-from stridecheck.conformance.running.checker import Checker
-from stridecheck.conformance.running.search import Search
-from stridecheck.conformance.settings.options import Options
-from stridecheck.conformance.sources.programs import Listed, Seeded
-from stridecheck.conformance.triage.baseline import load_baseline
-from stridecheck.conformance.workers.fork_server import fork_server
-from stridecheck.conformance.workers.main_loop import Spec
-from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.harness.runner import Checker
+from stridecheck.conformance.harness.search import Search
+from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.conformance.harness.triage.baseline import load_baseline
+from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.harness.workers.main_loop import Spec
+from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.programs.search.blocks import Block
+from stridecheck.conformance.programs.search.sources import Listed, Seeded
 from stridecheck.strategies.selection import choose_vocabulary
 
 PROGRAMS = 400  # the most that are tried for one fault

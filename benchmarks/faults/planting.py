@@ -6,7 +6,7 @@ from importlib import import_module
 
 import torch
 
-from stridecheck.conformance.interface.target import Function, Target
+from stridecheck.conformance.targets.target import Function, Target
 from stridecheck.reference_impl.program import Program
 from stridecheck.reference_impl.program.parser import parse
 

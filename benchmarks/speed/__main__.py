@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from importlib import import_module
 
-from stridecheck.conformance.workers.main_loop import environment
+from stridecheck.conformance.harness.workers.main_loop import environment
 
 # Imported only when asked for, and after the environment is set: torch reads it as it loads.
 MEASURES = (

@@ -6,10 +6,10 @@ from math import ceil
 from time import perf_counter
 
 from benchmarks.speed.command import SEED
-from stridecheck.conformance.loading.by_name import load
-from stridecheck.conformance.observe.driver import Driver
-from stridecheck.conformance.sources.programs import Seeded
-from stridecheck.conformance.workers.jobs import Screening, screen
+from stridecheck.conformance.harness.workers.jobs import Screening, screen
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.search.sources import Seeded
+from stridecheck.conformance.targets.loading import load
 
 
 def measure(scale: float) -> Iterator[str]:

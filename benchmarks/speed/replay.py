@@ -8,10 +8,10 @@ from pathlib import Path
 from time import process_time
 
 from benchmarks.speed.command import stridecheck
-from stridecheck.conformance.loading.by_name import load
-from stridecheck.conformance.observe.driver import Driver
-from stridecheck.conformance.workers.jobs import examine
-from stridecheck.conformance.workers.main_loop import collect_garbage_seldom
+from stridecheck.conformance.harness.workers.jobs import examine
+from stridecheck.conformance.harness.workers.main_loop import collect_garbage_seldom
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.targets.loading import load
 from stridecheck.reference_impl.limits import MAX_ELEMENTS, MAX_STEPS
 from stridecheck.reference_impl.program.load import load_case
 

@@ -8,8 +8,8 @@ from struct import unpack
 import hypothesis
 from hypothesis import strategies as st
 
-from stridecheck.conformance.modes.programs import ProgramMode
-from stridecheck.conformance.sources.programs import AT_FIRST, reach_at
+from stridecheck.conformance.programs.modes.programs import ProgramMode
+from stridecheck.conformance.programs.search.sources import AT_FIRST, reach_at
 from stridecheck.reference_impl.program import Program
 from stridecheck.strategies.choices import Choices
 from stridecheck.strategies.vocabulary import Vocabulary

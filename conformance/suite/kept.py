@@ -4,7 +4,7 @@ import json
 
 import hypothesis
 
-from stridecheck.conformance.oracles.choice import EAGER
+from stridecheck.conformance.programs.oracles.choice import EAGER
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.program import Program
 from stridecheck.reference_impl.program.stored import from_json, ran_before

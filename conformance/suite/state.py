@@ -8,12 +8,12 @@ import hypothesis
 import msgspec
 import pytest
 
-from stridecheck.conformance.running.checker import Checker
-from stridecheck.conformance.settings.options import Options
-from stridecheck.conformance.settings.project_file import DEFAULT_OUT
-from stridecheck.conformance.settings.schema import Settings
-from stridecheck.conformance.triage.baseline import Addition, Baseline
-from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.conformance.harness.runner import Checker
+from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.conformance.harness.settings.project_file import DEFAULT_OUT
+from stridecheck.conformance.harness.settings.schema import Settings
+from stridecheck.conformance.harness.triage.baseline import Addition, Baseline
+from stridecheck.conformance.harness.workers.fork_server import fork_server
 from stridecheck.reports.codec import decode, encode
 from stridecheck.reports.record import TargetRun
 

@@ -12,15 +12,15 @@ from typing import Any
 import hypothesis
 import pytest
 
-from stridecheck.conformance.modes.programs import ProgramMode
-from stridecheck.conformance.running.blocks import Block
-from stridecheck.conformance.running.checker import Checker
-from stridecheck.conformance.running.search import Search
-from stridecheck.conformance.sources.programs import Listed
+from stridecheck.conformance.harness.runner import Checker
+from stridecheck.conformance.harness.search import Search
+from stridecheck.conformance.harness.triage.baseline import Entry
+from stridecheck.conformance.programs.modes.programs import ProgramMode
+from stridecheck.conformance.programs.search.blocks import Block
+from stridecheck.conformance.programs.search.sources import Listed
 from stridecheck.conformance.suite.drawing import drawn
 from stridecheck.conformance.suite.kept import Kept
 from stridecheck.conformance.suite.state import RUN, STATE, Sent, State
-from stridecheck.conformance.triage.baseline import Entry
 from stridecheck.reference_impl.program import Program
 from stridecheck.reference_impl.program.load import load_case
 from stridecheck.reference_impl.registry import OPS, stands_for

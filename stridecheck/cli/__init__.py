@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn, TextIO
 
-from stridecheck.conformance.workers import stopping
+from stridecheck.conformance.harness.workers import stopping
 from stridecheck.reference_impl.errors import BadInput
 
 # For each command: what it does, and an example.

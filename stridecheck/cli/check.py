@@ -10,12 +10,12 @@ from stridecheck.cli.check_recorded import check_recorded
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import seeded_search
-from stridecheck.conformance.settings.options import Options
-from stridecheck.conformance.settings.project_file import report_folder
-from stridecheck.conformance.settings.schema import SETTINGS, Settings, read_settings
-from stridecheck.conformance.triage.confirm import attributed
-from stridecheck.conformance.workers.fork_server import fork_server
-from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.conformance.harness.settings.project_file import report_folder
+from stridecheck.conformance.harness.settings.schema import SETTINGS, Settings, read_settings
+from stridecheck.conformance.harness.triage.confirm import attributed
+from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.output import withdraw_pass
 from stridecheck.reports.terminal import Span, finding_text

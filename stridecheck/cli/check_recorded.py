@@ -9,10 +9,10 @@ from dataclasses import replace
 from stridecheck.cli import _parser
 from stridecheck.cli.searching import seeded_search
 from stridecheck.conformance import privacy
-from stridecheck.conformance.recording.spool import Recorded
-from stridecheck.conformance.settings.options import Options
-from stridecheck.conformance.settings.project_file import DEFAULT_OUT
-from stridecheck.conformance.settings.schema import Settings
+from stridecheck.conformance.calls.recording.spool import Recorded
+from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.conformance.harness.settings.project_file import DEFAULT_OUT
+from stridecheck.conformance.harness.settings.schema import Settings
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.text import brief
 from stridecheck.reports import output

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from stridecheck.conformance.running.search import Search
+from stridecheck.conformance.harness.search import Search
 from stridecheck.reports.terminal import Span
 from stridecheck.reports.wording import one_line
 

@@ -5,13 +5,13 @@ import sys
 
 from stridecheck.cli.options import add_settings
 from stridecheck.cli.searching import conclude, search_and_report
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.running.blocks import Block
-from stridecheck.conformance.running.search import Search
-from stridecheck.conformance.settings.project_file import report_folder
-from stridecheck.conformance.settings.schema import read_settings
-from stridecheck.conformance.sources.programs import Enumerated
-from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.conformance.harness.search import Search
+from stridecheck.conformance.harness.settings.project_file import report_folder
+from stridecheck.conformance.harness.settings.schema import read_settings
+from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.search.blocks import Block
+from stridecheck.conformance.programs.search.sources import Enumerated
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.output import withdraw_pass
 from stridecheck.reports.verdict import exit_status

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-from stridecheck.conformance.following.explaining import explaining
-from stridecheck.conformance.following.follower import refusal_behind
-from stridecheck.conformance.loading.adapter_faults import is_ours, traceback_of
+from stridecheck.conformance.explain.explaining import explaining
+from stridecheck.conformance.explain.follower import refusal_behind
+from stridecheck.conformance.targets.faults import is_ours, traceback_of
 from stridecheck.reports.wording import one_line
 
 

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from stridecheck.conformance.oracles.aten_coverage import (
+    from stridecheck.conformance.programs.oracles.aten_coverage import (
         aliasing_ops,  # imports torch, which --help need not wait for
     )
 

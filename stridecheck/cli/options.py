@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterable, Mapping
 
-from stridecheck.conformance.settings.schema import SETTINGS
+from stridecheck.conformance.harness.settings.schema import SETTINGS
 
 
 def add_settings(

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings
-from stridecheck.conformance.oracles.choice import EAGER, expect
-from stridecheck.conformance.settings.schema import read_settings
-from stridecheck.conformance.triage.confirm import attributed
-from stridecheck.conformance.workers.fork_server import fork_server
-from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.harness.settings.schema import read_settings
+from stridecheck.conformance.harness.triage.confirm import attributed
+from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.programs.oracles.choice import EAGER, expect
 from stridecheck.reference_impl.errors import Why
 from stridecheck.reference_impl.program import Program
 from stridecheck.reference_impl.program.load import Case, load_case

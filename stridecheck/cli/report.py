@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from stridecheck.conformance.settings.project_file import report_folder
+from stridecheck.conformance.harness.settings.project_file import report_folder
 from stridecheck.reports import output, stored
 from stridecheck.reports.headline import last_line
 from stridecheck.reports.merge import merge

@@ -4,9 +4,9 @@ import argparse
 
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import seeded_search
-from stridecheck.conformance.settings.project_file import report_folder
-from stridecheck.conformance.settings.schema import SETTINGS, read_settings
-from stridecheck.conformance.workers.fork_server import fork_server
+from stridecheck.conformance.harness.settings.project_file import report_folder
+from stridecheck.conformance.harness.settings.schema import SETTINGS, read_settings
+from stridecheck.conformance.harness.workers.fork_server import fork_server
 from stridecheck.reports.output import withdraw_pass
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from stridecheck.cli.console import say, showing_progress
+from stridecheck.conformance.harness.search import Search
+from stridecheck.conformance.harness.session import Session
+from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.conformance.harness.settings.project_file import DEFAULT_OUT
+from stridecheck.conformance.harness.settings.schema import Settings
+from stridecheck.conformance.harness.triage.baseline import left_out
+from stridecheck.conformance.harness.workers import stopping
 from stridecheck.conformance.privacy import hide
-from stridecheck.conformance.running.search import Search
-from stridecheck.conformance.running.session import Session
-from stridecheck.conformance.settings.options import Options
-from stridecheck.conformance.settings.project_file import DEFAULT_OUT
-from stridecheck.conformance.settings.schema import Settings
-from stridecheck.conformance.triage.baseline import left_out
-from stridecheck.conformance.workers import stopping
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports import headline, output
 from stridecheck.reports.record import Report

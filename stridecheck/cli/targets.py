@@ -4,12 +4,12 @@ import argparse
 
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings
-from stridecheck.conformance.loading.by_name import expand, listed_names
-from stridecheck.conformance.observe.aspects import ASPECTS
-from stridecheck.conformance.settings.options import Options
-from stridecheck.conformance.settings.schema import read_settings
-from stridecheck.conformance.workers.fork_server import fork_server
-from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.conformance.harness.settings.schema import read_settings
+from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.programs.observe.aspects import ASPECTS
+from stridecheck.conformance.targets.loading import expand, listed_names
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.registry import OPS
 from stridecheck.reports.wording import one_line

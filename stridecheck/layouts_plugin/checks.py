@@ -11,9 +11,9 @@ from typing import Any
 import pytest
 
 from stridecheck.cli.check_recorded import fault_in
-from stridecheck.conformance.recording.spool import Spool
-from stridecheck.conformance.workers import stopping
-from stridecheck.conformance.workers.folders import removing
+from stridecheck.conformance.calls.recording.spool import Spool
+from stridecheck.conformance.harness.workers import stopping
+from stridecheck.conformance.harness.workers.folders import removing
 from stridecheck.layouts_plugin.options import misleading, passed_on
 from stridecheck.pytest_options import FLAG
 

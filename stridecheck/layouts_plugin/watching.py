@@ -75,7 +75,9 @@ class Watching:
     def _start_recording(self) -> None:
         """If that fails, the tests still run."""
         try:
-            from stridecheck.conformance.recording.recorder import Recorder  # it imports torch
+            from stridecheck.conformance.calls.recording.recorder import (
+                Recorder,  # it imports torch
+            )
 
             self._recorder = Recorder(self._packages, self._test_modules, self._environment)
         except Exception as error:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.faults.planting import all_faults, held_out
-from stridecheck.conformance.compare.tally import Tally
-from stridecheck.conformance.loading.by_name import load
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.observe.driver import Driver
-from stridecheck.conformance.sources.programs import Seeded
-from stridecheck.conformance.workers.main_loop import Spec, follow_torch
-from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.harness.tally import Tally
+from stridecheck.conformance.harness.workers.main_loop import Spec, follow_torch
+from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.search.sources import Seeded
+from stridecheck.conformance.targets.loading import load
 from stridecheck.reference_impl.registry import OPS, Family
 from stridecheck.reports.record import KINDS
 from stridecheck.strategies.selection import choose_vocabulary

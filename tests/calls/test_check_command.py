@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from stridecheck.conformance.triage.baseline import load_baseline
+from stridecheck.conformance.harness.triage.baseline import load_baseline
 from stridecheck.reports import stored
 from stridecheck.strategies.calls.stored import CallCase
 

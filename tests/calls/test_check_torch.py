@@ -6,12 +6,12 @@ import sys
 import pytest
 import torch
 
-from stridecheck.conformance.samples import catalog, opinfo
-from stridecheck.conformance.samples.opinfo import Sample
-from stridecheck.conformance.samples.picking import best_first
-from stridecheck.conformance.samples.spelling import spell
-from stridecheck.conformance.twin.values import same
-from stridecheck.conformance.writeup.sample_script import written_out
+from stridecheck.conformance.calls.running.values import same
+from stridecheck.conformance.calls.samples import catalog, opinfo
+from stridecheck.conformance.calls.samples.opinfo import Sample
+from stridecheck.conformance.calls.samples.picking import best_first
+from stridecheck.conformance.calls.samples.script import written_out
+from stridecheck.conformance.calls.samples.spelling import spell
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.strategies.calls.choice import CallChoice
 
@@ -97,7 +97,7 @@ def test_a_changed_database_is_one_message(monkeypatch):
 
 
 def test_no_other_module_needs_the_database():
-    code = "import sys, stridecheck.cli.check, stridecheck.conformance.twin.file_driver"
+    code = "import sys, stridecheck.cli.check, stridecheck.conformance.calls.files.subject"
     code += "; print(*sys.modules)"
     assert "common_methods_invocations" not in subprocess.getoutput(f"{sys.executable} -c '{code}'")
 

@@ -5,9 +5,9 @@ import random
 import pytest
 import torch
 
-from stridecheck.conformance.twin.memory import around
-from stridecheck.conformance.twin.runs import cells_for, place
-from stridecheck.conformance.writeup.layout_words import in_torch, in_words
+from stridecheck.conformance.calls.running.memory import around
+from stridecheck.conformance.calls.running.runs import cells_for, place
+from stridecheck.conformance.calls.writeup.layout_words import in_torch, in_words
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.layout.core import Layout
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 import torch
 
-from stridecheck.conformance.oracles import aten_coverage
+from stridecheck.conformance.programs.oracles import aten_coverage
 from stridecheck.reference_impl.aten import MODELLED_BY, NOT_MODELLED
 from stridecheck.reference_impl.registry import OPS
 from stridecheck.reference_impl.versions import NEWEST, release_of

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from stridecheck.conformance.loading.by_name import BUILT_IN
-from stridecheck.conformance.running import clock
-from stridecheck.conformance.triage.baseline import Addition, Baseline, Entry, load_baseline
-from stridecheck.conformance.triage.judge import Judge
+from stridecheck.conformance.harness import clock
+from stridecheck.conformance.harness.triage.baseline import Addition, Baseline, Entry, load_baseline
+from stridecheck.conformance.harness.triage.judge import Judge
+from stridecheck.conformance.targets.loading import BUILT_IN
 from stridecheck.reference_impl.text import read_json
 from stridecheck.reports.record import Report, TargetRun
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from stridecheck import assert_conforms
-from stridecheck.conformance.interface.tracing import copies_of
-from stridecheck.conformance.loading.by_name import load
+from stridecheck.conformance.targets.loading import load
+from stridecheck.conformance.targets.tracing import copies_of
 from stridecheck.reference_impl.program.parser import parse
 
 pytestmark = pytest.mark.filterwarnings("ignore")

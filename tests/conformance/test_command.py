@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from stridecheck.cli import COMMANDS, main
-from stridecheck.conformance.loading.by_name import expand
+from stridecheck.conformance.targets.loading import expand
 
 DEMOS = expand(["demos"])
 

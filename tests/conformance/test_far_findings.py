@@ -8,16 +8,16 @@ import pytest
 import torch
 
 from benchmarks.faults.planting import all_faults
-from stridecheck.conformance.compare.divergence import Failure
-from stridecheck.conformance.compare.tally import Tally
-from stridecheck.conformance.interface.target import Target
-from stridecheck.conformance.loading.by_name import load
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.observe.driver import Driver
-from stridecheck.conformance.observe.heartbeat import Heartbeat
-from stridecheck.conformance.reduce.reducer import Goal
-from stridecheck.conformance.workers import jobs, reducing
-from stridecheck.conformance.writeup.choice import write_up_with_script
+from stridecheck.conformance.harness.findings import Failure
+from stridecheck.conformance.harness.heartbeat import Heartbeat
+from stridecheck.conformance.harness.reduction import Goal
+from stridecheck.conformance.harness.tally import Tally
+from stridecheck.conformance.harness.workers import jobs, reducing
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.writeup.choice import write_up_with_script
+from stridecheck.conformance.targets.loading import load
+from stridecheck.conformance.targets.target import Target
 from stridecheck.reference_impl.program.parser import parse
 from stridecheck.reference_impl.program.trace import record
 from stridecheck.strategies.choices import seeded

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from stridecheck import reference_impl
-from stridecheck.conformance.compare.glance import glance_for
-from stridecheck.conformance.loading.by_name import load
-from stridecheck.conformance.observe.driver import Driver
+from stridecheck.conformance.programs.compare.glance import glance_for
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.targets.loading import load
 from stridecheck.reference_impl.observation import observe
 
 VIEWS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-ADAPTERS = ROOT / "conformance/libraries"
+ADAPTERS = ROOT / "conformance/targets/libraries"
 SEARCH = ("--seed", 0, "--jobs", 1)
 VIEWS = "view,reshape,transpose,permute,unsqueeze,getitem,fill_"
 

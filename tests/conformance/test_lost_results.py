@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from stridecheck.conformance.running import search
+from stridecheck.conformance.harness import search
 
 DEMO = ("--target", "demo:transpose-is-view")
 SEARCH = ("--ops", "transpose", "--examples", "16", "--seed", "0", "--jobs", "1")

@@ -9,12 +9,12 @@ import pytest
 import torch
 
 from stridecheck import Target, assert_conforms
-from stridecheck.conformance.causes.identity import form_of
-from stridecheck.conformance.loading.by_name import load
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.modes.whole_program import WholeProgram
-from stridecheck.conformance.observe.driver import Driver
-from stridecheck.conformance.oracles.choice import EAGER
+from stridecheck.conformance.programs.causes.identity import form_of
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.modes.whole_program import WholeProgram
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.oracles.choice import EAGER
+from stridecheck.conformance.targets.loading import load
 from stridecheck.reference_impl.errors import Why
 from stridecheck.reference_impl.program.parser import parse
 from stridecheck.reference_impl.program.printer import to_python

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, seed, settings
 
 from stridecheck import assert_conforms, programs
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.observe.aspects import ASPECTS
-from stridecheck.conformance.oracles.eager import Mirror
-from stridecheck.conformance.running.blocks import Block
-from stridecheck.conformance.running.session import Session
-from stridecheck.conformance.settings.options import Options
-from stridecheck.conformance.sources.programs import Listed
+from stridecheck.conformance.harness.session import Session
+from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.observe.aspects import ASPECTS
+from stridecheck.conformance.programs.oracles.eager import Mirror
+from stridecheck.conformance.programs.search.blocks import Block
+from stridecheck.conformance.programs.search.sources import Listed
 from stridecheck.reference_impl.observation import Observation
 from stridecheck.reference_impl.program import Program, Ref, Step
 from stridecheck.reference_impl.program.parser import parse

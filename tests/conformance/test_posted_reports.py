@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from stridecheck import assert_conforms
-from stridecheck.conformance.oracles import channel, eager
-from stridecheck.conformance.oracles.choice import EAGER, expect
-from stridecheck.conformance.workers.main_loop import Spec
-from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.harness.workers.main_loop import Spec
+from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.programs.oracles import channel, eager
+from stridecheck.conformance.programs.oracles.choice import EAGER, expect
 from stridecheck.reference_impl.errors import BadInput, Why
 from stridecheck.reference_impl.program.load import load_case
 from stridecheck.reference_impl.program.parser import parse

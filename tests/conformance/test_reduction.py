@@ -2,18 +2,18 @@ import pytest
 import torch
 
 from stridecheck import Target
-from stridecheck.conformance.compare.divergence import Failure
-from stridecheck.conformance.interface import target as home
-from stridecheck.conformance.loading.by_name import Loaded
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.modes.whole_program import WholeProgram
-from stridecheck.conformance.observe.driver import Driver
-from stridecheck.conformance.reduce.inputs import inputs_of, with_changed_inputs
-from stridecheck.conformance.reduce.reducer import Goal
-from stridecheck.conformance.reduce.structure import later_start
-from stridecheck.conformance.sources.programs import Seeded
-from stridecheck.conformance.workers import jobs, reducing
-from stridecheck.conformance.writeup.choice import write_up_with_script
+from stridecheck.conformance.harness.findings import Failure
+from stridecheck.conformance.harness.reduction import Goal
+from stridecheck.conformance.harness.workers import jobs, reducing
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.modes.whole_program import WholeProgram
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.reduce.inputs import inputs_of, with_changed_inputs
+from stridecheck.conformance.programs.reduce.structure import later_start
+from stridecheck.conformance.programs.search.sources import Seeded
+from stridecheck.conformance.programs.writeup.choice import write_up_with_script
+from stridecheck.conformance.targets import target as home
+from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.reference_impl.program.parser import parse
 from stridecheck.strategies.selection import choose_vocabulary
 

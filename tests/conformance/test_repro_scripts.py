@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from stridecheck.conformance.compare.divergence import Divergence, Failure
-from stridecheck.conformance.modes.whole_program import WholeProgram
-from stridecheck.conformance.workers import jobs
-from stridecheck.conformance.workers.main_loop import Spec
-from stridecheck.conformance.workers.pool import Pool
+from stridecheck.conformance.harness.findings import Divergence, Failure
+from stridecheck.conformance.harness.workers import jobs
+from stridecheck.conformance.harness.workers.main_loop import Spec
+from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.programs.modes.whole_program import WholeProgram
 from stridecheck.reference_impl.program.parser import parse
 
 ROOT = Path(__file__).parents[2]

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from stridecheck.conformance.running import schedule
-from stridecheck.conformance.running.schedule import Work
-from stridecheck.conformance.running.steering import schedule_for
+from stridecheck.conformance.programs.search import schedule
+from stridecheck.conformance.programs.search.schedule import Work
+from stridecheck.conformance.programs.search.steering import schedule_for
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from stridecheck.conformance.settings.schema import SETTINGS, Settings, read_settings
-from stridecheck.conformance.triage.baseline import load_baseline
+from stridecheck.conformance.harness.settings.schema import SETTINGS, Settings, read_settings
+from stridecheck.conformance.harness.triage.baseline import load_baseline
 from stridecheck.reference_impl.errors import BadInput
 
 SAVED = """\

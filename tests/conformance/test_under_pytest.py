@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from stridecheck.conformance.triage.baseline import load_baseline
+from stridecheck.conformance.harness.triage.baseline import load_baseline
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent.parent

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from stridecheck.conformance.triage.baseline import BUILTIN, load_baseline
+from stridecheck.conformance.harness.triage.baseline import BUILTIN, load_baseline
 
 ROOT = Path(__file__).parents[2]
 LAYERED = """
 import dataclasses, torch
-from stridecheck.conformance.targets import functionalize
+from stridecheck.conformance.targets.builtin import functionalize
 
 def wrapped(program):
     function = torch.func.functionalize(program)

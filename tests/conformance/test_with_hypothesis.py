@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks import drawing
-from stridecheck.conformance.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
 from stridecheck.conformance.suite.drawing import drawn
 
 ONE_TEST = (

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from stridecheck.conformance.triage import confirm
-from stridecheck.conformance.workers.main_loop import Spec
+from stridecheck.conformance.harness.triage import confirm
+from stridecheck.conformance.harness.workers.main_loop import Spec
 
 SEARCH = ("--ops", "transpose,view", "--examples", 16, "--seed", 0, "--jobs", 1)
 

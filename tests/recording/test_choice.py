@@ -5,11 +5,15 @@ import sys
 import pytest
 import torch
 
-from stridecheck.conformance.recording.features import features_of, merit_of
-from stridecheck.conformance.recording.frames import arguments
-from stridecheck.conformance.recording.scope import Scope
-from stridecheck.conformance.recording.shelf import CALLS_PER_FUNCTION, Recording, Shelf
-from stridecheck.conformance.twin.naming import digest
+from stridecheck.conformance.calls.recording.features import features_of, merit_of
+from stridecheck.conformance.calls.recording.frames import arguments
+from stridecheck.conformance.calls.recording.scope import Scope
+from stridecheck.conformance.calls.recording.selection import (
+    CALLS_PER_FUNCTION,
+    Recording,
+    Selection,
+)
+from stridecheck.conformance.calls.running.naming import digest
 
 
 def recording(test, x, **others):
@@ -18,10 +22,10 @@ def recording(test, x, **others):
 
 
 def kept(calls):
-    shelf = Shelf()
+    selection = Selection()
     for call in calls:
-        shelf.add(call)
-    return [call.test for call in shelf.chosen("pkg")]
+        selection.add(call)
+    return [call.test for call in selection.chosen("pkg")]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -86,7 +86,7 @@ def pytest_sessionfinish():
 """  # noqa: E501
 # It stands for an old kernel, or another system.
 NO_LANDLOCK = """
-import stridecheck.conformance.recording.landlock as landlock
+import stridecheck.conformance.calls.recording.landlock as landlock
 landlock.write_only_beneath = lambda folders: False
 """
 WRITERS = "constant named appends deletes renames clears locks swallows"
@@ -94,9 +94,7 @@ CHECKED = "dumps_odd_layouts logs uses_a_temporary_file"
 
 
 def has_landlock():
-    code = (
-        "from stridecheck.conformance.recording.landlock import *; exit(not write_only_beneath([]))"
-    )
+    code = "from stridecheck.conformance.calls.recording.landlock import *; exit(not write_only_beneath([]))"
     return not subprocess.run([sys.executable, "-c", code], check=False).returncode
 
 

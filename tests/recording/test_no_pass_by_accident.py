@@ -69,23 +69,23 @@ def test_a_projects_callbacks_run_as_often_as_without_us(run, folder):
 @pytest.mark.parametrize(
     ("module", "name", "said"),
     [
-        ("stridecheck.conformance.twin.driver", "outline_of", "second: stridecheck failed on it"),
+        ("stridecheck.conformance.calls.subject", "outline_of", "second: stridecheck failed on it"),
         (
-            "stridecheck.conformance.recording.doors",
-            "Doors.entered",
+            "stridecheck.conformance.calls.recording.entry_points",
+            "EntryPoints.entered",
             "ZeroDivisionError while recording",
         ),
         (
-            "stridecheck.conformance.recording.keeper",
+            "stridecheck.conformance.calls.recording.keeper",
             "Keeper._copied",
             "second: stridecheck failed on it",
         ),
         (
-            "stridecheck.conformance.recording.recorder",
+            "stridecheck.conformance.calls.recording.recorder",
             "Recorder.__init__",
             "no call could be recorded",
         ),
-        ("stridecheck.conformance.recording.spool", "Spool._add", "a call could not be kept"),
+        ("stridecheck.conformance.calls.recording.spool", "Spool._add", "a call could not be kept"),
     ],
 )
 def test_an_error_of_ours_exits_2_and_the_tests_still_run(run, right, module, name, said):
@@ -178,7 +178,7 @@ def test_a_stopped_pytest_leaves_only_a_partial_report(right, tmp_path, send, st
         "pkg.py",
         f"""
         import sys, tempfile, time
-        in_check = "stridecheck.conformance.recording.driver" in sys.modules
+        in_check = "stridecheck.conformance.calls.recording.subject" in sys.modules
         def first(x): return x.view(-1)
         def second(x):
             if {waits}: tempfile.mkstemp(prefix="waiting"); time.sleep(600)

@@ -1,5 +1,5 @@
-from stridecheck.conformance.recording.patches import Patches
-from stridecheck.conformance.recording.scope import Scope
+from stridecheck.conformance.calls.recording.patches import Patches
+from stridecheck.conformance.calls.recording.scope import Scope
 
 
 def test_strings_whose_names_are_spelt_alike_stay_apart():

@@ -20,8 +20,8 @@ from stridecheck.reference_impl.program.stored import from_json, to_json
 from stridecheck.reference_impl.registry import OPS, Form
 from stridecheck.strategies.arguments import GENERATORS
 from stridecheck.strategies.choices import seeded
-from stridecheck.strategies.draft import Vocabulary
 from stridecheck.strategies.generate import generate
+from stridecheck.strategies.vocabulary import Vocabulary
 
 LONG = (pytest.mark.slow, pytest.mark.release)
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "case-format-1.json"

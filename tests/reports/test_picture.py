@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from stridecheck.reports.picture import Wrong, memory_svg
-from stridecheck.reports.placement import Placement, WrongFact, wrong_cells
+from stridecheck.reports.picture import memory_svg
+from stridecheck.reports.placement import Placement, Wrong, WrongFact, wrong_cells
 from stridecheck.reports.record import TensorState
 
 MEMORY = tuple("abcdef")

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, seed, settings
 
 from stridecheck import layouts
-from stridecheck.conformance.modes.op_by_op import OpByOp
-from stridecheck.conformance.modes.whole_program import WholeProgram
-from stridecheck.conformance.settings.options import DEFAULT_EXAMPLES
-from stridecheck.conformance.sources.programs import reach_at
+from stridecheck.conformance.harness.settings.options import DEFAULT_EXAMPLES
+from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.modes.whole_program import WholeProgram
+from stridecheck.conformance.programs.search.sources import reach_at
 from stridecheck.reference_impl.layout.classes import classify
 from stridecheck.reference_impl.program.printer import to_python
 from stridecheck.reference_impl.program.trace import run_steps

@@ -1,0 +1,85 @@
+"""The calls that a user's `calls()` yields, and a worker's way to reach any one of them."""
+
+import random
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.targets.faults import blaming
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.text import brief
+from stridecheck.strategies.calls.trial import CallKey
+
+MOST_CALLS = 100_000
+_WANTED = "(fn, args), (fn, args, kwargs) or (fn, args, kwargs, options)"
+
+
+def seed_everything() -> None:
+    """Every process must make the same examples. Repro scripts copy this function."""
+    torch.manual_seed(0)
+    random.seed(0)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(0)
+
+
+class Catalog:
+    """A call is checked while `calls()` waits at its `yield`, so that a loop's variables and a
+    module's mode are as they were there. To go back, `calls()` is started again."""
+
+    def __init__(self, name: str, home: ModuleType) -> None:
+        if not callable(calls := vars(home).get("calls")):
+            raise BadInput(f"{name} has no function `calls`; write one that yields {_WANTED}")
+        self._name, self._home, self._calls = name, home, calls
+        self._ahead: Iterator[Call] = iter(())
+        self._position = sys.maxsize  # of the last call that was taken
+
+    @cached_property
+    def positions(self) -> dict[CallKey, int]:
+        """Calls that differ only in their values are numbered."""
+        found: dict[CallKey, int] = {}
+        met: Counter[CallKey] = Counter()
+        for at, key in enumerate(call.key(self._home.__name__) for call in self._each()):
+            met[key] += 1
+            suffix = f"-{met[key]}" * (met[key] > 1)
+            found[replace(key, arguments=key.arguments + suffix)] = at
+        if not found:
+            raise BadInput(f"{self._name}: calls() yields nothing")
+        return found
+
+    def fetch(self, key: CallKey) -> Call:
+        wanted, call = self.positions[key], None
+        if wanted <= self._position:
+            self._ahead, self._position = iter(()), -1  # the old one ends before the new begins
+            self._ahead = self._each()
+        while self._position < wanted:
+            call, self._position = next(self._ahead, None), self._position + 1
+        if call is None or call.name != key.op:
+            raise BadInput(f"{self._name}: calls() must yield the same calls each time it is run")
+        return call
+
+    def _each(self) -> Iterator[Call]:
+        seed_everything()
+        with blaming(self._name, f"{self._name}: calls() failed"):
+            yielded = self._calls()
+            if not isinstance(yielded, Iterable):
+                raise BadInput(f"{self._name}: calls() returns {brief(yielded)}; it must yield")
+            for number, item in enumerate(yielded, 1):
+                if number > MOST_CALLS:
+                    raise BadInput(f"{self._name}: calls() may yield {MOST_CALLS:,} calls at most")
+                yield self._read(number, item)
+
+    def _read(self, number: int, item: Any) -> Call:
+        try:
+            if not isinstance(item, tuple | list) or not 2 <= len(item) <= 4:
+                size = f" of {len(item)}" if isinstance(item, tuple | list) else ""
+                raise BadInput(f"it must be {_WANTED}, not a {type(item).__name__}{size}")
+            return Call(*item)
+        except BadInput as error:
+            raise BadInput(f"{self._name}: call {number}: {error}") from None

@@ -1,0 +1,1 @@
+"""Make one call, on copies of its tensors in given layouts."""

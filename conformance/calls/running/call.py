@@ -1,0 +1,153 @@
+"""A function with its example arguments, and the tensors among them by name."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import keystr, tree_flatten_with_path, tree_unflatten
+
+from stridecheck.conformance.calls.running.naming import (
+    digest,
+    name_of,
+    portrait,
+    positional_names,
+    settings_of,
+)
+from stridecheck.conformance.calls.running.options import Names, is_among, read_options
+from stridecheck.conformance.calls.state.undoing import off_disk
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.layout.core import Layout
+from stridecheck.reference_impl.text import brief, unknown
+from stridecheck.strategies.calls.arrangement import Arrangement
+from stridecheck.strategies.calls.trial import INCOMING, CallKey
+
+_PACKS_BITS = re.compile("bits|_x2|int[1-7]$")
+
+
+class Call:
+    """A subclass may change how it is run, and what is tried."""
+
+    expression = ""  # the call as Python, if that is known
+    focus: tuple[str, ...] = ()  # if any, other tensors are laid out only along with these
+    lays_out_saved = False  # the tensors that autograd saves
+    prefers_no_mode = False  # so it gets one only if it is random, or leaves memory unwritten
+    compiles = False  # so that it is worth nothing uncompiled
+    needs_its_backward = True  # if not, one that fails as given is left out
+    may_describe_layout = False  # as `is_contiguous` does, if nobody chose to have it checked
+    is_a_copy = False  # so that all its objects may be put back after each run
+
+    def __init__(
+        self, fn: Callable[..., Any], args: Any, kwargs: Any = None, options: Any = None
+    ) -> None:
+        _check_parts(fn, args, kwargs, options)
+        self.fn, self.name = fn, name_of(fn)
+        self.options = read_options(options or {})
+        self._positional = positional_names(fn, len(args))
+        found, self._structure = tree_flatten_with_path((list(args), dict(kwargs or {})))
+        self.leaves = [leaf for _, leaf in found]
+        self.names = [self._name(path) for path, _ in found]
+        if len(set(self.names)) < len(self.names):
+            self._positional = [f"args[{at}]" for at in range(len(args))]
+            self.names = [self._name(path) for path, _ in found]
+        tensors = {name: x for name, x in zip(self.names, self.leaves) if isinstance(x, Tensor)}
+        if not tensors:
+            raise BadInput(
+                f"there is no tensor among the arguments of {self.name}, "
+                "or in their lists, tuples and dicts"
+            )
+        first = {id(x): name for name, x in reversed(tensors.items())}
+        # A tensor that is given twice stays one tensor, under its first name.
+        self.repeats = {n: first[id(x)] for n, x in tensors.items() if first[id(x)] != n}
+        tensors = {name: x for name, x in tensors.items() if name not in self.repeats}
+        self.unvaried = {name: why for name, x in tensors.items() if (why := why_unvaried(x))}
+        self.tensors = {name: x for name, x in tensors.items() if name not in self.unvaried}
+        self.skipped = self._resolve(self.options.skip_args)
+        scratch = self.options.scratch
+        self.scratch = None if scratch is None else self._resolve(scratch)
+
+    def key(self, home: str = "") -> CallKey:
+        arguments = [(name, portrait(leaf, home)) for name, leaf in zip(self.names, self.leaves)]
+        function = digest(portrait(self.fn, home))
+        return CallKey(self.name, function, digest(arguments, settings_of(self.fn, home)))
+
+    @property
+    def module(self) -> torch.nn.Module | None:
+        owner = getattr(self.fn, "__self__", self.fn)
+        return owner if isinstance(owner, torch.nn.Module) else None
+
+    def as_given(self, name: str) -> Arrangement:
+        x = self.tensors[name]
+        return Arrangement.like(Layout(tuple(x.shape), x.stride(), int(x.storage_offset())))
+
+    def starting_layouts(self, packed: bool) -> dict[str, Arrangement]:
+        """For the arguments that a trial does not lay out. One that is skipped keeps its own."""
+        kept = [name for name in self.tensors if not packed or is_among(name, self.skipped)]
+        return {name: laid for name in kept if (laid := self.as_given(name)).traits}
+
+    def arguments(self, tensors: Mapping[str, Tensor]) -> tuple[list[Any], dict[str, Any]]:
+        """With these in place of the example's, in containers of their own."""
+        names = [self.repeats.get(name, name) for name in self.names]
+        leaves = [tensors.get(name, off_disk(leaf)) for name, leaf in zip(names, self.leaves)]
+        args, kwargs = tree_unflatten(leaves, self._structure)
+        return args, kwargs
+
+    def run(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        return self.fn(*args, **kwargs)
+
+    def context(self) -> AbstractContextManager[Any]:
+        """Around the forward and the backward pass."""
+        return nullcontext()
+
+    def is_unsupported(self, error: BaseException) -> bool:
+        return False
+
+    def _name(self, path: Any) -> str:
+        _, argument, *inner = path
+        outer = argument.key if hasattr(argument, "key") else self._positional[argument.idx]
+        return f"{outer}{keystr(tuple(inner))}"
+
+    def _resolve(self, chosen: Names) -> tuple[str, ...]:
+        names = []
+        for each in chosen:
+            if isinstance(each, int) and not 0 <= each < len(self._positional):
+                raise BadInput(f"{self.name} is given no argument at position {each}")
+            name = self._positional[each] if isinstance(each, int) else each
+            known = [*self.names, INCOMING]
+            if not is_among(name, [INCOMING]) and not any(is_among(n, [name]) for n in known):
+                raise unknown("argument", name, known)
+            names.append(self.repeats.get(name, name))
+        return tuple(names)
+
+
+def why_unvaried(x: Tensor) -> str | None:
+    """Why a tensor has no other layout to be given, if it has none."""
+    if x.is_nested:
+        return "nested"
+    if x.layout != torch.strided:
+        return "sparse" if "sparse" in str(x.layout) else f"in {x.layout} form"
+    if x.is_quantized:
+        return "quantised"
+    if type(x) not in (Tensor, torch.nn.Parameter):
+        return f"a {type(x).__name__}"
+    if x.is_meta or not x.numel():
+        return "on the meta device" if x.is_meta else "empty"
+    return f"of {x.dtype}" if _PACKS_BITS.search(str(x.dtype)) else None
+
+
+def _check_parts(fn: Any, args: Any, kwargs: Any, options: Any) -> None:
+    if not callable(fn):
+        raise BadInput(f"fn must be a function, not {_kind(fn)}")
+    if isinstance(fn, type) and issubclass(fn, torch.autograd.Function):
+        raise BadInput(f"fn is a class; give {fn.__name__}.apply")
+    if not isinstance(args, tuple | list):
+        raise BadInput(f"args must be a tuple, as in (x,), not {_kind(args)}")
+    for name, given in (("kwargs", kwargs), ("options", options)):
+        if given is not None and not isinstance(given, Mapping):
+            raise BadInput(f"{name} must be a dict, not {_kind(given)}")
+
+
+def _kind(value: Any) -> str:
+    return "a tensor" if isinstance(value, Tensor) else brief(value)

@@ -1,0 +1,102 @@
+"""Put a tensor's values into memory of their own. Repro scripts copy these functions."""
+
+import math
+import mmap
+import sys
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+import torch
+
+from stridecheck.conformance.calls.running.values import is_strided, widened
+
+
+def packed(x: torch.Tensor) -> torch.Tensor:
+    """Only for reading, so it may be the caller's own memory."""
+    return x.detach().resolve_conj().resolve_neg().contiguous()
+
+
+def filler(values: torch.Tensor, cells: int) -> torch.Tensor:
+    """Unlike any element, so that a stray read shows. Integers may be indices, so they are not."""
+    sample = values.flatten()[:256].tolist()
+    if values.is_floating_point() or values.is_complex():
+        largest = max((abs(value) for value in sample if math.isfinite(abs(value))), default=0)
+        unlike = min(2 * largest + 7, torch.finfo(values.dtype).max)
+        pattern = [unlike, -unlike, unlike * 0.75]
+    else:
+        pattern = [max(sample), min(sample), sample[len(sample) // 2]]
+    tile = torch.tensor(pattern * 64, dtype=values.dtype, device=values.device)
+    return tile.repeat(cells // len(tile) + 1)[:cells]
+
+
+def lay_out(
+    values: torch.Tensor, strides: Sequence[int], offset: int, cells: int, lazy: str = ""
+) -> torch.Tensor:
+    """The same values with these strides, among `cells` cells of filler."""
+    x = filler(values, cells).as_strided(values.shape, strides, offset)
+    x = x.conj() if lazy == "conjugate" else x._neg_view() if lazy == "negative" else x
+    once = tuple(slice(None) if stride else slice(1) for stride in strides)
+    x[once].copy_(values[once])
+    return x.detach()
+
+
+def lay_out_far(values: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
+    """Untouched pages cost nothing, and an index that wraps round lands on those before it."""
+    before, size = 2**31, values.element_size()
+    cells = 2**16 + sum((length - 1) * stride for length, stride in zip(values.shape, strides))
+    cells += values.numel()
+    no_reserve = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve
+    pages = mmap.mmap(-1, (before + cells) * size, flags=flags)
+    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
+    memory = torch.frombuffer(pages, dtype=values.dtype, offset=before * size)
+    return memory.as_strided(values.shape, strides).copy_(values).detach()
+
+
+class Computed(torch.autograd.Function):
+    """Makes a tensor a non-leaf where it lies, so that it may be written in place."""
+
+    @staticmethod
+    def forward(_: Any, anchor: torch.Tensor, boxed: list[torch.Tensor]) -> torch.Tensor:
+        return boxed[0]
+
+    @staticmethod
+    def backward(_: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return gradients[0], None
+
+
+def tracked_like(example: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """`x` with the example's class, attributes and place in autograd; and its graph's leaf."""
+    leaf = x = torch.nn.Parameter(x, False) if isinstance(example, torch.nn.Parameter) else x
+    if not example.is_leaf:
+        leaf = x.new_empty(()).expand(x.shape).requires_grad_()
+        x = Computed.apply(leaf, [x])  # type: ignore[no-untyped-call]
+    vars(x).update(vars(example))
+    return x, leaf.requires_grad_(example.requires_grad)
+
+
+def saving_through(
+    change: Callable[[int, torch.Tensor], torch.Tensor], arguments: list[torch.Tensor]
+) -> Any:
+    """Autograd gets back `change(number, x)` for each tensor of its own making that it saves."""
+    given, numbers = {x.untyped_storage().data_ptr() for x in arguments}, count()
+
+    def pack(x: torch.Tensor) -> tuple[int | None, torch.Tensor]:
+        made = is_strided(x) and x.numel() > 1 and x.untyped_storage().data_ptr() not in given
+        number = next(numbers)
+        return number if made else None, x.detach()
+
+    def unpack(saved: tuple[int | None, torch.Tensor]) -> torch.Tensor:
+        return saved[1] if saved[0] is None else change(saved[0], saved[1])
+
+    return torch.autograd.graph.saved_tensors_hooks(pack, unpack)
+
+
+def around(x: torch.Tensor, values: torch.Tensor, cells: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The storage that `lay_out` made for `values`, and which of its other cells have changed."""
+    memory = values.new_empty(0).set_(x.untyped_storage(), 0, (cells,), (1,))
+    changed = widened(memory) != widened(filler(values, cells))
+    changed.as_strided(x.shape, x.stride(), x.storage_offset()).fill_(False)
+    return memory, changed

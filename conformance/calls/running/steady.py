@@ -1,0 +1,106 @@
+"""Make a call repeatable whatever the layout. Repro scripts copy this class."""
+
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from stridecheck.conformance.calls.running.values import is_strided
+
+
+def outputs_of(op: Any, result: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
+    """The tensors that an op returned, and those that it wrote to."""
+    specs = op._schema.arguments
+    given = {spec.name: value for spec, value in zip(specs, args)} | kwargs
+    written = [given.get(s.name) for s in specs if s.alias_info and s.alias_info.is_write]
+    return [x for x in tree_leaves((result, written)) if isinstance(x, torch.Tensor)]
+
+
+class Steady(TorchDispatchMode):
+    """Random ops draw in the order of the indices, and not of memory. New tensors are filled, and
+    have `room` times the cells that they need, since a wrong kernel may write past their end."""
+
+    supports_higher_order_operators = True
+    UNFILLED = (
+        *("empty", "empty_like", "empty_strided", "empty_permuted"),
+        *("new_empty", "new_empty_strided"),
+    )
+    ZEROED = ("zeros", "zeros_like", "new_zeros")
+
+    def __init__(self, room: float = 1, fill: int = 1) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.room, self.fill = room, fill
+        self.drew = self.allocated = False
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or Dynamo would be imported, which takes seconds
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True  # or a compiled function would run uncompiled
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        # A mode turns off the handling of lazy bits, which kernels that call other ops rely on.
+        key, exclude = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
+        with exclude(key.Conjugate, False), exclude(key.Negative, False):
+            return self.run(op, args, kwargs or {}, plain=not types)
+
+    def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
+        if not plain or not isinstance(op, torch._ops.OpOverload):
+            return op(*args, **kwargs)
+        if op.namespace != "aten" or torch.Tag.nondeterministic_seeded in op.tags:
+            tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+            if tensors and op.namespace not in ("aten", "prim", "profiler"):
+                return self.enter(op, args, kwargs, tensors)
+            if op.namespace == "aten" and not all(map(self.is_packed, tensors)):
+                return self.draw(op, args, kwargs, tensors[0].device)
+        result, name = op(*args, **kwargs), op.overloadpacket.__name__
+        if name in self.UNFILLED + self.ZEROED and is_strided(result) and result.numel():
+            self.allocated = True
+            if self.room > 1 and result.untyped_storage().nbytes() == result.nbytes:
+                result.untyped_storage().resize_(int(result.nbytes * self.room) + 1024)
+            if name in self.UNFILLED:
+                self.spoil(result)
+        return result
+
+    def spoil(self, x: torch.Tensor) -> None:
+        """An integer may be used as an index, so it gets 0 or 1."""
+        x = x.view(torch.uint8) if x.element_size() == 1 else x
+        x.fill_((-37, 101)[self.fill] if x.is_floating_point() or x.is_complex() else self.fill)
+
+    def enter(self, op: Any, args: Any, kwargs: Any, tensors: list[torch.Tensor]) -> Any:
+        """Run a custom op's kernel with this mode still on."""
+        keys = torch._C._dispatch_keys(tensors[0])
+        for x in tensors:
+            keys = keys | torch._C._dispatch_keys(x)
+        with self:
+            below = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.Python)
+            return op.redispatch(keys & below, *args, **kwargs)
+
+    def draw(self, op: Any, args: Any, kwargs: Any, device: torch.device) -> Any:
+        """The op's own result, with the values that it draws for packed operands."""
+        given = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Generator)]
+        backend: Any = torch.get_device_module(device)
+        if given or device.type == "cpu":
+            generator = given[0] if given else torch.default_generator
+            get_state, set_state = generator.get_state, generator.set_state
+        else:
+            get_state, set_state = backend.get_rng_state, backend.set_rng_state
+        packed_args, packed_kwargs = tree_map_only(torch.Tensor, self.packed, (args, kwargs))
+        before, drawn, after = get_state(), op(*packed_args, **packed_kwargs), get_state()
+        result = op(*args, **kwargs)
+        if not torch.equal(before, after):
+            self.drew = True
+            set_state(after)
+            right = outputs_of(op, drawn, packed_args, packed_kwargs)
+            for mine, theirs in zip(outputs_of(op, result, args, kwargs), right):
+                mine.copy_(theirs)
+        return result
+
+    def is_packed(self, x: torch.Tensor) -> bool:
+        return not is_strided(x) or (x.is_contiguous() and not x.is_conj())
+
+    def packed(self, x: torch.Tensor) -> torch.Tensor:
+        return x.clone(memory_format=torch.contiguous_format) if is_strided(x) else x

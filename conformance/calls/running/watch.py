@@ -1,0 +1,88 @@
+"""Watch the ops of a call: how coarsely they round, and whether they can afford far strides."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from stridecheck.conformance.calls.running.steady import Steady
+from stridecheck.conformance.calls.running.values import is_strided
+
+_HUGE = 2**30  # elements, or bytes
+_COPY_THE_STORAGE = (
+    *("slice_scatter", "select_scatter", "diagonal_scatter", "as_strided_scatter"),
+    *("copy", "_new_zeros_with_same_feature_meta"),
+)
+
+
+class Watch(Steady):  # type: ignore[no-untyped-call]
+    def __init__(self, room: float, fill: int, far: bool) -> None:
+        super().__init__(room, fill)
+        self.dtypes: set[torch.dtype] = set()  # of the ops' results
+        self.too_far = False  # an op would have touched all the memory between far slices
+        self.culprits: list[str] = []  # PyTorch's ops that were found to be wrong
+        self.drifters: list[str] = []  # and those whose long sums were only rounded otherwise
+        self.far = far
+
+    def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
+        if self.far and isinstance(op, torch._ops.OpOverload) and _fills_gaps(op, args):
+            self.too_far = True
+            raise MemoryError(f"{op} would touch gigabytes")
+        result = super().run(op, args, kwargs, plain)
+        if isinstance(result, torch.Tensor):
+            self.dtypes.add(result.dtype)
+        return result
+
+
+class Unwatched(Watch):  # type: ignore[no-untyped-call]
+    """Stays off, since under any mode some of PyTorch's ops take other paths. It is on only for
+    far strides that no limit on memory guards."""
+
+    def __enter__(self) -> Any:
+        return super().__enter__() if self._is_needed else self  # type: ignore[no-untyped-call]
+
+    def __exit__(self, *how: Any) -> None:
+        if self._is_needed:
+            super().__exit__(*how)  # type: ignore[no-untyped-call]
+
+    @property
+    def _is_needed(self) -> bool:
+        return self.far and sys.platform != "linux"
+
+
+@contextmanager
+def allocating_little() -> Iterator[None]:
+    """A copy of a far tensor's whole storage must fail, and not exhaust the machine."""
+    if sys.platform != "linux":
+        yield
+        return
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    limits = (limit for limit in (used + _HUGE, *before) if limit != resource.RLIM_INFINITY)
+    resource.setrlimit(resource.RLIMIT_DATA, (min(limits), before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+def _fills_gaps(op: Any, args: Any) -> bool:
+    name = op.overloadpacket.__name__
+    if op.is_view or name == "set_":
+        return False
+    if name == "copy_" and args[0].data_ptr() == args[1].data_ptr():  # Triton's interpreter's
+        return False
+    if name in _COPY_THE_STORAGE:
+        tensors = [x for x in args[:2] if isinstance(x, torch.Tensor) and is_strided(x)]
+        whole = tensors if name.startswith("_new") else tensors[:1]
+        return any(x.untyped_storage().nbytes() >= _HUGE for x in whole)
+    if name in Steady.UNFILLED + Steady.ZEROED:
+        sizes = [size for size in args[:2] if isinstance(size, list)]
+        return bool(sizes) and prod(sizes[0]) >= _HUGE
+    return any(isinstance(x, torch.Tensor) and x.numel() >= _HUGE for x in args)

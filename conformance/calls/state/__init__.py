@@ -1,0 +1,1 @@
+"""What a call changes besides its result, and how to put that back."""

@@ -1,0 +1,1 @@
+"""A wrong call as text and as a script."""

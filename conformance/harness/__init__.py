@@ -1,0 +1,1 @@
+"""Workers, searching, triage and settings. It knows neither programs nor calls."""

@@ -1,0 +1,1 @@
+"""The checker of generated and stored programs."""

@@ -1,0 +1,1 @@
+"""Which programs a search tries, and how a timed one shares its time."""

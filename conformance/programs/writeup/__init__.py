@@ -1,0 +1,1 @@
+"""A diverging program as text and as a script."""

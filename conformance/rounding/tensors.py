@@ -1,0 +1,117 @@
+"""How far a result may honestly move. Layout changes the order of a sum, and who wins a tie."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from stridecheck.conformance.calls.running.values import differing, typical
+from stridecheck.conformance.rounding.precision import Precision
+
+_UNSTABLE = 0.05
+_JUMP = 0.5
+
+
+def coarsest(dtypes: Iterable[torch.dtype]) -> Precision:
+    """Of those that arithmetic is done in."""
+    floats = [d for d in dtypes if (d.is_floating_point or d.is_complex) and d.itemsize > 1]
+    return Precision(max((torch.finfo(dtype).eps for dtype in floats), default=0.0))
+
+
+class Mismatch(NamedTuple):
+    """The elements of a result that differ, by their row-major positions."""
+
+    positions: Tensor
+    errors: Tensor  # infinite where one side is not finite
+    allowed: Tensor
+
+    def where(self, kept: Tensor) -> "Mismatch":
+        return Mismatch(self.positions[kept], self.errors[kept], self.allowed[kept])
+
+    @property
+    def size(self) -> int:
+        return len(self.positions)
+
+
+def is_inexact(x: Tensor) -> bool:
+    return x.is_floating_point() or x.is_complex()
+
+
+def distance(one: Tensor, other: Tensor) -> Tensor:
+    """0 where they are the same, and otherwise infinite if either is not finite."""
+    one, other = _workable(one), _workable(other)
+    apart = (one - other if is_inexact(one) else (one - other).float()).abs()
+    apart.nan_to_num_(torch.inf, torch.inf)
+    return apart.masked_fill_(~differing(one, other), 0)
+
+
+def beyond(expected: Tensor, actual: Tensor, rtol: float, atol: float | None) -> Mismatch:
+    """With no `atol`, it is `rtol` of the median of those that differ, or of a typical element.
+
+    The largest value would be a poor scale: one masked logit would hide every error.
+    """
+    (positions,) = differing(expected, actual).flatten().nonzero(as_tuple=True)
+    wanted, got = (_workable(x.flatten())[positions] for x in (expected, actual))
+    errors = distance(wanted, got)
+    if not is_inexact(expected) or not len(positions):
+        return Mismatch(positions, errors, torch.zeros_like(errors))
+    sizes = wanted.abs().nan_to_num_(0, 0)
+    if atol is None:  # the least step between two numbers is no error either
+        least = torch.finfo(expected.dtype).smallest_normal * torch.finfo(expected.dtype).eps
+        allowed = (
+            sizes.clamp_(min=max(float(sizes.median()), typical(_workable(expected))))
+            .mul_(rtol)
+            .add_(least)
+        )
+    else:
+        allowed = sizes.mul_(rtol).add_(atol)
+    return Mismatch(positions, errors, allowed).where(errors > allowed)
+
+
+class Noise:
+    """How each element of one result moves when the arguments are nudged."""
+
+    def __init__(self, expected: Tensor) -> None:
+        self._expected = expected
+        self._moved = torch.zeros_like(distance(expected, expected)).flatten()
+        self._overflowed = torch.zeros_like(self._moved, dtype=torch.bool)
+
+    def add(self, nudged: Tensor) -> None:
+        apart = distance(self._expected, nudged).flatten()
+        self._overflowed |= apart.isinf()
+        torch.maximum(self._moved, apart.nan_to_num_(posinf=0), out=self._moved)
+
+    def drowns_it(self) -> bool:
+        """Whether the result is mostly noise, as the inverse of a singular matrix is."""
+        sizes = _workable(self._expected).abs().flatten()
+        return bool((self._moved > sizes / 2).sum() > len(sizes) / 2)
+
+    def jumps(self) -> Tensor:
+        """Which elements moved by much of their size, and of a typical element's."""
+        expected = _workable(self._expected)
+        return self._moved > _JUMP * expected.abs().flatten().clamp(min=typical(expected))
+
+    def unexplained(self, mismatch: Mismatch, times: float) -> Mismatch:
+        """An integer that moves at all is a tie, or lies on a threshold."""
+        positions, errors, allowed = mismatch
+        moved = self._moved[positions]
+        if not is_inexact(self._expected):
+            return mismatch.where(moved == 0)
+        allowed = allowed + times * moved
+        if self.drowns_it():
+            allowed = allowed.clamp(min=float(self._moved.max()))
+        # An element that rounding moves this far may as well come out infinite.
+        sizes = _workable(self._expected.flatten())[positions].abs()
+        unstable = self._overflowed[positions] | (moved > _UNSTABLE * sizes)
+        explained = (errors <= allowed) | (errors.isinf() & unstable)
+        return Mismatch(positions, errors, allowed).where(~explained)
+
+
+def _workable(x: Tensor) -> Tensor:
+    """In a dtype that can be indexed and subtracted without loss."""
+    if x.is_complex():
+        return x.to(torch.promote_types(x.dtype, torch.complex64))
+    if x.is_floating_point():
+        return x if x.element_size() >= 4 else x.float()
+    return x.long()

@@ -1,1 +1,0 @@
-"""The one runner: a search of one target, and a session of several."""

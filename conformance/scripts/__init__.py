@@ -1,0 +1,1 @@
+"""What every repro script needs: source that stands without stridecheck."""

@@ -1,1 +1,0 @@
-"""Where the things to check come from."""

@@ -1,1 +1,0 @@
-"""Turn findings into the report's record, each with a script that shows it."""
