@@ -21,7 +21,7 @@ TESTS, EACH = 25, 80  # as many as the suite's tests of sequences draw
 
 def coverage(programs: Sequence[Program]) -> Counter[tuple[str, str]]:
     """Steps, by op and by the class of the first operand's layout."""
-    moments = (m for program in programs for m in OpByOp().trace(program).trace.calls[0])
+    moments = (m for program in programs for m in OpByOp().prepare(program).trace.calls[0])
     return Counter(
         (m.step.op, name)
         for m in moments

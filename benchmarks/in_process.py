@@ -7,6 +7,7 @@ import torch
 
 from stridecheck.conformance.harness.workers.main_loop import follow_torch
 from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
 
 
@@ -14,6 +15,6 @@ def driver(name: str) -> Driver:
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)  # torch logs each step that it refuses while tracing
     torch.set_num_threads(1)
-    ready = Driver(load(name))
-    follow_torch(ready.environment())
+    ready = TargetSubject(load(name))
+    follow_torch(ready.empty_run().environment)
     return ready

@@ -41,7 +41,7 @@ def suite(eager: Driver, count: int, every: int) -> list[Program]:
 
 
 def diverges(eager: Driver, program: Program) -> bool:
-    return bool(OpByOp().check(eager, [Traced(program, record(program))], Tally())[0])
+    return bool(eager.check([Traced(program, record(program))], Tally())[0])
 
 
 def judge(

@@ -10,7 +10,7 @@ import sys
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from math import inf
 from statistics import median
 from time import process_time
@@ -19,17 +19,17 @@ from typing import NamedTuple
 from benchmarks.controls import uniform
 from benchmarks.faults.planting import Fault, all_faults, held_out
 from benchmarks.in_process import driver
-from stridecheck.conformance.harness.findings import Failure
+from stridecheck.conformance.harness.findings import Failure, Finding
 from stridecheck.conformance.harness.reduction import Goal
-from stridecheck.conformance.harness.settings.options import DEFAULT_EXAMPLES
+from stridecheck.conformance.harness.settings.schema import Settings
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.harness.workers import reducing
-from stridecheck.conformance.harness.workers.main_loop import Spec
+from stridecheck.conformance.harness.workers import jobs
 from stridecheck.conformance.harness.workers.pool import Pool
-from stridecheck.conformance.programs.causes.finding import Finding
 from stridecheck.conformance.programs.modes.op_by_op import OpByOp
 from stridecheck.conformance.programs.search.schedule import SHARES, Work
+from stridecheck.conformance.programs.search.seeded import DEFAULT_EXAMPLES
 from stridecheck.conformance.programs.search.sources import Seeded
+from stridecheck.conformance.programs.spec import TargetSpec
 from stridecheck.reference_impl.program.trace import Traced
 
 _USUAL = SHARES[Work.USUAL] / (SHARES[Work.USUAL] + SHARES[Work.FAR])
@@ -45,7 +45,9 @@ class Probe:
         self._driver = driver(fault.name)
         self._pool = None
         if fault.kind in _PATIENCE:
-            self._pool = stack.enter_context(Pool(Spec(fault.name, timeout=_PATIENCE[fault.kind])))
+            self._pool = stack.enter_context(
+                closing(Pool(TargetSpec(fault.name, Settings(timeout=_PATIENCE[fault.kind]))))
+            )
 
     def failure(self, case: Traced) -> Failure | None:
         if self._pool:
@@ -58,9 +60,9 @@ class Probe:
         """Infinite if the reducer breaks, which is shown, but does not cost the other figures."""
         try:
             if self._pool:
-                finding = self._pool.reduce(failure, Goal(self._driver.vocabulary))
+                finding = self._pool.reduce(failure, Goal())
             else:
-                finding = reducing.reduce(self._driver, failure, Goal(self._driver.vocabulary))
+                finding = jobs.reduce(self._driver, failure, Goal())
         except Exception:
             traceback.print_exc()
             return inf
@@ -83,7 +85,7 @@ def hunt(cases: Iterable[Traced | None], probes: Sequence[Probe], seconds: float
     found, counts = result = Hunt({}, Counter())
     clock, resumed = 0.0, process_time()
     for case in cases:
-        usable = case is not None and not OpByOp().check(eager, [case], tally)[0]
+        usable = case is not None and not eager.check([case], tally)[0]
         clock += process_time() - resumed
         if clock > seconds or len(found) == len(probes):
             break

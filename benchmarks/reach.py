@@ -11,10 +11,9 @@ from collections.abc import Iterable
 
 from benchmarks.faults.planting import all_faults
 from benchmarks.in_process import driver
-from stridecheck.conformance.harness.settings.options import DEFAULT_EXAMPLES
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.programs.modes.choice import mode_of
 from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.search.seeded import DEFAULT_EXAMPLES
 from stridecheck.conformance.programs.search.sources import Seeded, reach_at
 from stridecheck.reference_impl.program.trace import Traced
 
@@ -25,7 +24,7 @@ _ENOUGH = 5  # failing programs; the margin is of interest only where it is thin
 def failing(target: Driver, cases: Iterable[Traced]) -> int:
     count = 0
     for case in cases:
-        [found] = mode_of(target).check(target, [case], Tally())
+        [found] = target.check([case], Tally())
         count += bool(found and found.kind in ("value", "stride"))
         if count == _ENOUGH:
             break
@@ -34,7 +33,7 @@ def failing(target: Driver, cases: Iterable[Traced]) -> int:
 
 def programs(target: Driver, seed: int, indexes: Iterable[int]) -> Iterable[Traced]:
     source = Seeded(seed, target.vocabulary)
-    return (case for at in indexes for case in source.cases(range(at, at + 1), mode_of(target)))
+    return (case for at in indexes for case in source.cases(range(at, at + 1), target.checker))
 
 
 def main() -> None:

@@ -12,13 +12,12 @@ from contextlib import closing
 from pathlib import Path
 
 from stridecheck import conformance
-from stridecheck.conformance.harness.runner import Checker
-from stridecheck.conformance.harness.search import Search
+from stridecheck.conformance.harness.examples import Block, Listed
+from stridecheck.conformance.harness.search import Runner, Search
 from stridecheck.conformance.harness.session import Session
-from stridecheck.conformance.harness.settings.options import Options, all_cores
-from stridecheck.conformance.harness.workers.fork_server import fork_server
-from stridecheck.conformance.programs.search.blocks import Block
-from stridecheck.conformance.programs.search.sources import Listed
+from stridecheck.conformance.harness.settings.schema import CORES, Settings
+from stridecheck.conformance.harness.triage.baseline import Baseline
+from stridecheck.conformance.programs.spec import TargetSpec, set_eager_apart
 from stridecheck.reference_impl.program.load import load_case
 from stridecheck.reports import output
 
@@ -32,25 +31,25 @@ def pinned_by_target():
     return cases
 
 
-def reduced_cause(checker, path):
-    search = Search(checker)
+def reduced_cause(runner, path):
+    search = Search(runner)
     search.through([Block(Listed(load_case(path).programs), range(1))])
-    return next((finding.cause for finding in search.ledger.findings()), None)
+    return next((finding.cause for finding in search.ledger.conclusions()), None)
 
 
-def measure(target, paths, options, out):
-    first_seen = {}
+def measure(spec, paths, out):
+    target, first_seen = spec.name, {}
 
     def watch(search):
-        for finding in search.ledger.findings():
-            first_seen.setdefault(finding.cause, search.progress().seconds)
+        for finding in search.ledger.conclusions():
+            first_seen.setdefault(finding.cause, search.so_far().seconds)
 
-    report = Session([target], options).run(watch=watch)
+    report = Session([spec], Baseline()).run(watch=watch)
     output.write(report, out / target)
     print(f"{target}: {report.targets[0].programs:,} programs", flush=True)
-    with closing(Checker(target, options)) as checker:
+    with closing(Runner(spec, Baseline())) as runner:
         for path in paths:
-            cause = reduced_cause(checker, path)
+            cause = reduced_cause(runner, path)
             times = [at for seen, at in first_seen.items() if cause and seen.covers(cause)]
             seconds = min(times, default=None)
             outcome = "not found" if cause else "does not diverge"
@@ -65,13 +64,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", default=list(pinned))
     parser.add_argument("--time", type=float, default=600)
-    parser.add_argument("--jobs", type=int, default=all_cores())
+    parser.add_argument("--jobs", type=int, default=CORES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("build/rediscovery"))
     args = parser.parse_args()
-    options = Options(time=args.time, jobs=args.jobs, seed=args.seed)
-    fork_server(args.targets)
-    found = [met for t in args.targets for met in measure(t, pinned[t], options, args.out)]
+    settings = Settings(time=args.time, jobs=args.jobs, seed=args.seed)
+    specs = [TargetSpec(name, settings) for name in args.targets]
+    set_eager_apart(specs)
+    found = [met for spec in specs for met in measure(spec, pinned[spec.name], args.out)]
     print(f"{sum(found)} of {len(found)} rediscovered within {args.time:g} s for each target")
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import MISSING, fields, is_dataclass
+from enum import Enum, EnumType
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, NoReturn, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -21,6 +22,8 @@ def encode(value: Any) -> Any:
     """Plain JSON data: dataclasses become objects and tuples become lists."""
     if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, Enum):
+        return value.name
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
     if isinstance(value, dict):
@@ -49,6 +52,8 @@ def _decode(hint: Any, data: Any, key: str) -> Any:
         _refuse(key, _SCALARS[hint], data)
     if is_dataclass(hint):
         return _decode_fields(hint, data, key)
+    if isinstance(hint, EnumType):
+        return hint[_decode(Literal[tuple(hint.__members__)], data, key)]
     container, items = get_origin(hint), get_args(hint)
     if container in (UnionType, Union):
         (present,) = set(items) - {NoneType}  # the only unions stored are optional values

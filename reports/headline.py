@@ -68,10 +68,10 @@ def _failing(runs: list[TargetRun], names: str) -> str:
 
 def _amount(report: Report) -> str:
     parts = []
-    if runs := [run for run in report.targets if not run.of_calls]:
+    if runs := [run for run in report.targets if run.calls is None]:
         steps, programs = sum(run.steps for run in runs), sum(run.programs for run in runs)
         parts.append(f"{counted(steps, 'step')} of {counted(programs, 'program')}")
-    if runs := [run for run in report.targets if run.of_calls]:
+    if runs := [run for run in report.targets if run.calls is not None]:
         layouts = sum(tally.checked for run in runs for tally in run.ops.values())
         calls = sum(run.calls or 0 for run in runs)
         parts.append(f"{counted(layouts, 'layout')} of {counted(calls, 'call')}")

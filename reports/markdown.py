@@ -65,8 +65,7 @@ def _overview(report: Report) -> Iterator[str]:
     yield _text(headline.details(report), 10_000)
     yield from (f"> {_text(warning, 10_000)}" for warning in headline.warnings(report))
     yield _text(wording.environment(report.environment), 2000)
-    for of_calls in sorted({run.of_calls for run in report.targets}):
-        counts = ("Calls", "Layouts tried") if of_calls else ("Programs", "Steps compared")
+    for counts in sorted({wording.terms(run).totals for run in report.targets}, reverse=True):
         yield _table(
             ("Target", "Verdict", *counts, "Findings", "Seeds"),
             (
@@ -79,7 +78,7 @@ def _overview(report: Report) -> Iterator[str]:
                     wording.listed(map(str, run.seeds)),
                 )
                 for run in report.targets
-                if run.of_calls == of_calls
+                if wording.terms(run).totals == counts
             ),
         )
 
@@ -92,7 +91,7 @@ def _findings(report: Report, entries: list[Entry], folder: Path) -> Iterator[st
         yield f"### {finding.cause.kind}: {_text(wording.title(finding))}"
         yield (
             f"On {_text(wording.label(report, run))}, "
-            f"in {counted(finding.count, wording.example(run))}: "
+            f"in {counted(finding.count, wording.terms(run).example)}: "
             f"{_text(finding.id)} ([case]({case_path(name)}), [script]({repro_path(name)}))"
         )
         yield f"The expected result comes from {_text(wording.oracle(finding))}."
@@ -138,8 +137,10 @@ def _coverage(report: Report) -> Iterator[str]:
         if gaps := wording.not_checked(run):
             yield "Not checked:\n\n" + "\n".join(f"- {_text(gap, 2000)}" for gap in gaps)
         if reasons := wording.reasons(run):
-            yield _table((f"Why it was {wording.declined(run)}", "Times"), reasons[:_ROWS_IN_TABLE])
-        columns = wording.columns(run)
+            yield _table(
+                (f"Why it was {wording.terms(run).declined}", "Times"), reasons[:_ROWS_IN_TABLE]
+            )
+        columns = wording.terms(run).columns
         table = _table(
             ("Op", *map(str.capitalize, columns), "Layouts"),
             (

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from stridecheck.reference_impl.registry import OPS, Family
 from stridecheck.reports.record import Finding, OpTally, Report, TargetRun
-from stridecheck.reports.wording import counted
+from stridecheck.reports.wording import CALLS, PROGRAMS, counted, terms
 
-ENOUGH_STEPS = 20  # with a result compared, for a tick
-ENOUGH_LAYOUTS = 5  # the same for a function
 # Each state of a cell, and what it means.
 STATES = {
-    "conforms": f"{ENOUGH_STEPS} or more results compared, and in no finding",
+    "conforms": f"{PROGRAMS.enough} or more results compared, and in no finding",
     "thin": "few results compared, or only of contiguous tensors",
     "diverges": "at fault in a finding that fails the run",
     "involved": "a finding about another op has it too, or covers it",
@@ -46,7 +44,7 @@ class Cell(NamedTuple):
 
 def ops_by_family(report: Report) -> dict[str, list[str]]:
     """Every op there is, so that one left out of the run shows as not checked."""
-    modelled = {} if report.targets and all(run.of_calls for run in report.targets) else OPS
+    modelled = {} if report.targets and all(terms(run) is CALLS for run in report.targets) else OPS
     names = set(modelled)
     for run in report.targets:
         names.update(run.ops, run.missing_ops, (finding.cause.op for finding in run.findings))
@@ -61,7 +59,7 @@ def column(run: TargetRun, families: dict[str, list[str]]) -> dict[str, Cell]:
     for finding in run.findings:
         for op in finding.every_op:
             findings[op].append(finding)
-    unfinished = {call.partition("@")[0] for call in run.unchecked}
+    unfinished = {gap.op for gap in run.unchecked}
     cells = {}
     for op in (op for ops in families.values() for op in ops):
         tally = run.ops.get(op, OpTally())
@@ -72,7 +70,7 @@ def column(run: TargetRun, families: dict[str, list[str]]) -> dict[str, Cell]:
 
 def _trouble(run: TargetRun, op: str, findings: list[Finding], tally: OpTally) -> str:
     """Each function that a finding has was seen to fail. A step may only have been there."""
-    own = [finding for finding in findings if run.of_calls or finding.cause.op == op]
+    own = [finding for finding in findings if terms(run) is CALLS or finding.cause.op == op]
     if any(finding.fails for finding in own):
         return "diverges"
     if any(finding.fails for finding in findings):
@@ -85,7 +83,7 @@ def _trouble(run: TargetRun, op: str, findings: list[Finding], tally: OpTally) -
 
 def _evidence(run: TargetRun, op: str, tally: OpTally, unfinished: set[str]) -> str:
     if tally.checked and op not in unfinished:
-        enough = tally.checked >= (ENOUGH_LAYOUTS if run.of_calls else ENOUGH_STEPS)
+        enough = tally.checked >= terms(run).enough
         return "conforms" if enough and tally.layouts.keys() != {"contiguous"} else "thin"
     declined = not tally.compared and (tally.unsupported or op in run.missing_ops)
     return "unsupported" if declined and op not in unfinished else "not checked"

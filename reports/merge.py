@@ -111,9 +111,7 @@ def add_run(into: TargetRun, other: TargetRun) -> None:
     into.unsupported = _added(into.unsupported, other.unsupported)
     if other.calls is not None:
         into.calls = (into.calls or 0) + other.calls
-    into.unchecked = tuple(sorted({*into.unchecked, *other.unchecked}))
-    into.left_out = tuple(sorted({*into.left_out, *other.left_out}))
-    into.notes = tuple(sorted({*into.notes, *other.notes}))
+    into.gaps = tuple(sorted({*into.gaps, *other.gaps}))
     into.replay_options = max(into.replay_options, other.replay_options)
     into.seconds += other.seconds
     for op, tally in other.ops.items():

@@ -7,6 +7,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from itertools import pairwise
 from typing import Any, Literal, get_args
 
+from stridecheck.reports.gaps import Gap
+
 # Worst first.
 KINDS = (
     *("crash", "hang", "value", "shape", "aliasing"),
@@ -215,9 +217,7 @@ class TargetRun:
     # If the target is a file of calls: how many. A program or a step is then one trial of a call,
     # and one that raised, or is unsupported, was refused.
     calls: int | None = None
-    unchecked: tuple[str, ...] = ()  # each call that a pass could not speak for, and why
-    left_out: tuple[str, ...] = ()  # of the calls that a project's tests made, with the reasons
-    notes: tuple[str, ...] = ()  # what else was left out
+    gaps: tuple[Gap, ...] = ()  # what else was not checked
     replay_options: tuple[str, ...] = ()  # such as --import, which a replay needs too
 
     @property
@@ -226,8 +226,9 @@ class TargetRun:
         return sum(tally.compared for tally in self.ops.values())
 
     @property
-    def of_calls(self) -> bool:
-        return self.calls is not None
+    def unchecked(self) -> list[Gap]:
+        """Each of these prevents a pass."""
+        return [gap for gap in self.gaps if gap.scope == "required"]
 
     @property
     def versions(self) -> dict[str, str]:

@@ -121,11 +121,13 @@ def _target(report: Report, run: TargetRun) -> Lines:
         Span(f" ({', '.join(facts)})"),
     ]
     gaps = [] if run.demo else wording.not_checked(run)
-    most = max(_GAPS_LISTED, len(run.unchecked) + len(run.left_out) + 1 if run.left_out else 0)
-    shown_gaps = gaps[:most] if run.of_calls else ["; ".join(gaps)] * bool(gaps)
-    yield from ([Span(f"  not checked: {gap}")] for gap in shown_gaps)
-    if run.of_calls and len(gaps) > most:
+    if gaps and wording.terms(run) is wording.PROGRAMS:
+        gaps = ["; ".join(gaps)]
+    left_out = wording.left_out(run)
+    most = max(_GAPS_LISTED, len(run.unchecked) + len(left_out) + 1 if left_out else 0)
+    yield from ([Span(f"  not checked: {gap}")] for gap in gaps[:most])
+    if len(gaps) > most:
         yield [Span(f"  not checked: {len(gaps) - most:,} more, in the report")]
     for reason, count in wording.reasons(run)[:_REASONS_LISTED]:
-        times = f"{wording.declined(run)}, {counted(count, 'time')}"
+        times = f"{wording.terms(run).declined}, {counted(count, 'time')}"
         yield [Span(f"  {times}: {one_line(reason, 120)}")]

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from stridecheck.reference_impl.registry import stands_for
 from stridecheck.reports.record import OpTally, Report, TargetRun
+from stridecheck.reports.wording import unchecked
 
 FEWEST_PROGRAMS = 20  # that a timed run must compare in order to pass
 _CALLS_NAMED = 10
@@ -21,6 +22,18 @@ class Verdict(StrEnum):
     CONFORMS = "conforms"
 
 
+class Excuse(StrEnum):
+    """The option that keeps findings from failing a run."""
+
+    NONE = ""
+    UPDATING = "--update-baseline"
+    NEVER = "--fail-on never"  # then a lack of time does not fail it either
+
+    @classmethod
+    def of(cls, updating: bool, fail_on: str | None) -> "Excuse":
+        return cls.NEVER if fail_on == "never" else cls.UPDATING if updating else cls.NONE
+
+
 def doubts(run: TargetRun) -> list[str]:
     """Each reason why the run, though it may have no finding, is no evidence of conformance."""
     return [] if _fails(run) else [*_unchecked(run), *_short_of_time(run)]
@@ -34,14 +47,14 @@ def _unchecked(run: TargetRun) -> Iterator[str]:
     # Another shard, or more time, may still reach what no program has tried.
     early = run.timed and run.programs < FEWEST_PROGRAMS
     idle = not run.programs and (run.timed or (run.empty_shard and bool(run.missing_shards)))
-    yield from (f"not checked: {call}" for call in run.unchecked[:_CALLS_NAMED])
+    yield from (f"not checked: {call}" for call in unchecked(run)[:_CALLS_NAMED])
     if len(run.unchecked) > _CALLS_NAMED:
         yield f"{len(run.unchecked) - _CALLS_NAMED:,} more calls were not checked"
     if not run.steps and not idle and not run.unchecked:
         yield "no step was compared"
     in_reach = early or bool(run.missing_shards)
-    if unchecked := [name for name in run.asked_ops if _was_missed(run, name, in_reach)]:
-        yield f"no result was compared for {', '.join(unchecked)}, which --ops names"
+    if missed := [name for name in run.asked_ops if _was_missed(run, name, in_reach)]:
+        yield f"no result was compared for {', '.join(missed)}, which --ops names"
     if 2 * (unread := run.unread.get("values", 0)) > run.tensors:
         yield f"the values of {unread:,} of {run.tensors:,} tensors could not be read"
 
@@ -55,7 +68,7 @@ def _was_missed(run: TargetRun, name: str, in_reach: bool) -> bool:
 
 
 def _short_of_time(run: TargetRun) -> Iterator[str]:
-    if run.timed and not run.of_calls and run.compared_programs < FEWEST_PROGRAMS:
+    if run.timed and run.calls is None and run.compared_programs < FEWEST_PROGRAMS:
         yield f"fewer than {FEWEST_PROGRAMS} programs were compared; {_MORE_TIME}"
     if run.untriaged:
         yield f"{run.untriaged:,} of the failing programs were not triaged; {_MORE_TIME}"
@@ -75,13 +88,9 @@ def overall(report: Report) -> Verdict:
     return min(verdicts, key=list(Verdict).index, default=Verdict.NOTHING_CHECKED)
 
 
-def exit_status(
-    report: Report, *, updating: bool = False, never: bool = False, merged: bool = False
-) -> int:
-    """Findings fail a run unless it is `updating` a baseline, or is to fail on them `never`.
-
-    Then a lack of time does not fail it either. A shard may pass, but a `merged` report needs all.
-    """
+def exit_status(report: Report, excuse: Excuse = Excuse.NONE, *, merged: bool = False) -> int:
+    """A shard may pass, but a `merged` report needs all."""
+    never = excuse is Excuse.NEVER
     verdicts = {
         verdict_of(report, run) for run in report.targets if not never or any(_unchecked(run))
     }
@@ -89,7 +98,7 @@ def exit_status(
         verdicts.discard(Verdict.PARTIAL)
     if report.partial or not report.targets:
         verdicts.add(Verdict.PARTIAL)
-    return status_of(verdicts, findings_fail=not (updating or never))
+    return status_of(verdicts, findings_fail=not excuse)
 
 
 def status_of(verdicts: Collection[Verdict], findings_fail: bool = True) -> int:

@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from stridecheck.reference_impl.registry import OPS
-from stridecheck.reports.record import STATUSES, Finding, Report, TargetRun
+from stridecheck.reports.gaps import Gap, Reason
+from stridecheck.reports.record import STATUSES, Finding, OpTally, Report, TargetRun
 
 SIGNATURE = "<!-- Written by stridecheck. -->"  # near the top of each rendering
 DEMO = "deliberately wrong"
@@ -38,6 +40,35 @@ STATUS_MEANINGS = {
     "tolerated": "of a kind that this target is not held to",
     "flaky": "it did not repeat in a fresh process, and does not fail the run",
 }
+
+
+class Terms(NamedTuple):
+    """The words for what a run tried."""
+
+    example: str  # what it tried many of
+    part: str  # what a reduced example has a few of
+    counted: str  # what each op's tally counts
+    declined: str
+    totals: tuple[str, str]  # the heads of a table of runs
+    by_op: str  # the title of a table of tallies
+    columns: dict[str, str]  # its heads, each with the field that it shows
+    enough: int  # results compared, for a tick
+
+
+_TALLIED = ("compared", "raised", "unspecified", "unsupported", "not checked")
+PROGRAMS = Terms(
+    *("program", "step", "steps", "unsupported", ("Programs", "Steps compared")),
+    "Steps by op, and those compared by the operand's layout",
+    {head: head.replace(" ", "_") for head in _TALLIED},
+    enough=20,
+)
+CALLS = Terms(
+    *("layout", "argument", "layouts", "refused", ("Calls", "Layouts tried")),
+    "Layouts by function, and by their kind",
+    {"compared": "checked", "refused": "raised", "not checked": "not_checked"},
+    enough=5,
+)
+
 
 _TELLING = {"values": "values", "strides": "strides", "storage": "storage identity"}
 
@@ -90,11 +121,49 @@ def finding_counts(run: TargetRun) -> str:
     return ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
 
 
+def terms(run: TargetRun) -> Terms:
+    return PROGRAMS if run.calls is None else CALLS
+
+
+def unchecked(run: TargetRun) -> list[str]:
+    return sorted(map(_line, run.unchecked))
+
+
+def left_out(run: TargetRun) -> list[str]:
+    """The calls that tests made, by reason. The facts after a colon are in the notes."""
+    groups: dict[tuple[str, str], set[str]] = {}
+    others = []
+    for gap in (gap for gap in run.gaps if gap.scope == "recording"):
+        if gap.op and gap.reason is not Reason.WORDED:
+            share = "some calls" if run.ops.get(gap.op, OpTally()).checked else "every call"
+            why = gap.reason.value.partition(":")[0].format(*gap.facts)
+            groups.setdefault((share, why), set()).add(gap.op)
+        else:
+            others.append(str(gap))
+    lines = [
+        f"{s} of {listed(sorted(ops), 6)}, as {why}" for (s, why), ops in sorted(groups.items())
+    ]
+    return lines + others
+
+
+def notes(run: TargetRun) -> list[str]:
+    def is_noted(gap: Gap) -> bool:
+        in_full = gap.scope == "recording" and gap.op and gap.reason is not Reason.WORDED
+        return bool(in_full) or gap.scope in ("part", "sample")
+
+    return sorted({_line(gap) for gap in run.gaps if is_noted(gap)})
+
+
+def _line(gap: Gap) -> str:
+    who = "" if gap.reason is Reason.WORDED else gap.call or gap.op
+    return f"{who}: " * bool(who) + "a sample, as " * (gap.scope == "sample") + str(gap)
+
+
 def not_checked(run: TargetRun) -> list[str]:
     """Everything that the verdict on this target does not speak for."""
     entries = [entry.id for entry in run.baseline if entry.state == "not checked"]
     names: dict[str, Sequence[str]] = {"baseline entries not checked": entries}
-    if run.of_calls:
+    if terms(run) is CALLS:
         found = _gaps_in_calls(run)
     else:
         found, names = _gaps_in_steps(run), _ops_left_out(run) | names
@@ -107,7 +176,7 @@ def _gaps_in_calls(run: TargetRun) -> list[str]:
         "that failed, and that there was no time to reduce": run.unreduced,
     }
     found = [f"{counted(number, 'layout')} {why}" for why, number in counts.items() if number]
-    return [*map(one_line, (*run.unchecked, *run.left_out, *found, *run.notes))]
+    return [*map(one_line, (*unchecked(run), *left_out(run), *found, *notes(run)))]
 
 
 def _gaps_in_steps(run: TargetRun) -> list[str]:
@@ -122,7 +191,7 @@ def _gaps_in_steps(run: TargetRun) -> list[str]:
         f"the {one_line(aspect)} of {counted(number, 'tensor')}, which could not be read"
         for aspect, number in run.unread.items()
     ]
-    found += map(one_line, run.notes)
+    found += map(one_line, notes(run))
     if run.unreduced:
         held = f" ({run.untriaged:,} of a kind that fails the run)" * bool(run.untriaged)
         found.append(f"the causes of {counted(run.unreduced, 'more failing program')}{held}")
@@ -161,23 +230,6 @@ def reasons(run: TargetRun) -> list[tuple[str, int]]:
 def status(finding: Finding) -> str:
     after = f"; it does after the {counted(finding.repeats_after, 'earlier program')} in its case"
     return STATUS_MEANINGS[finding.status] + after * bool(finding.repeats_after)
-
-
-def example(run: TargetRun) -> str:
-    """What the run tried many of."""
-    return "layout" if run.of_calls else "program"
-
-
-def declined(run: TargetRun) -> str:
-    return "refused" if run.of_calls else "unsupported"
-
-
-def columns(run: TargetRun) -> dict[str, str]:
-    """The heads of a table of OpTally, each with the field that it shows."""
-    heads = ("compared", "raised", "unspecified", "unsupported", "not checked")
-    if run.of_calls:
-        return {"compared": "checked", "refused": "raised", "not checked": "not_checked"}
-    return {head: head.replace(" ", "_") for head in heads}
 
 
 def totals(run: TargetRun) -> str:

@@ -13,8 +13,8 @@ import pytest
 
 from stridecheck.conformance.harness.session import environment
 from stridecheck.conformance.harness.settings.project_file import report_folder
-from stridecheck.conformance.harness.settings.schema import SETTINGS, read_settings
-from stridecheck.conformance.harness.triage.baseline import Addition, left_out
+from stridecheck.conformance.harness.settings.schema import SETTINGS
+from stridecheck.conformance.harness.triage.baseline import Addition
 from stridecheck.conformance.harness.workers import stopping
 from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.suite.state import RUN, STATE, Sent, State
@@ -26,7 +26,7 @@ from stridecheck.reports.codec import decode
 from stridecheck.reports.headline import last_line, warnings
 from stridecheck.reports.merge import add_run
 from stridecheck.reports.record import Report, TargetRun
-from stridecheck.reports.verdict import exit_status
+from stridecheck.reports.verdict import Excuse, exit_status
 
 # xdist has its own ways to spread work, and each test has its own budget.
 _NAMES = [name for name in SETTINGS if name not in ("jobs", "time")]
@@ -80,14 +80,15 @@ def _state(config: pytest.Config, given: dict[str, Any]) -> State:
         output.withdraw_pass(out)
     updating = config.getoption(PREFIX + "update-baseline")
     rerun = any(config.getoption(name, False) for name in ("lf", "failedfirst", "stepwise"))
-    state = State.asked_for(read_settings(given), given, updating, rerun)
-    if state.out:
-        output.prepare(state.out)
+    state = State.asked_for(given, updating, rerun)
+    targets = state.targets  # a wrong name is said here
+    if state.settings.out:
+        output.prepare(state.settings.out)
     # A target that cannot load is one message, not a failure of every test. Workers named with
     # --tx are left to themselves: their machines may have what this one lacks.
     if config.getoption("numprocesses", None) or not config.getoption("tx", None):
-        for name in state.targets:
-            state.checker(name).pool.rest()
+        for name in targets:
+            state.runner(name).pool.rest()
     return state
 
 
@@ -120,7 +121,7 @@ class _Controller:
         versions = environment()
         return (
             f"stridecheck {versions.get('stridecheck')}: torch {versions.get('torch')}, "
-            f"target {', '.join(self._state.targets)}, seed {self._state.options.seed}"
+            f"target {', '.join(self._state.targets)}, seed {self._state.settings.seed}"
         )
 
     @pytest.hookimpl(optionalhook=True)
@@ -150,21 +151,19 @@ class _Controller:
         report = Report(environment(), runs, (hide(command),), partial=stopped)
         fails = any(finding.fails for run in runs for finding in run.findings)
         try:
-            if state.out or self._broken or fails:
+            if state.settings.out or self._broken or fails:
                 output.write(report, state.folder)
                 self._lines.append(f"Report: {Path(state.folder, 'report.html')}")
-            if state.update and not stopped:
-                state.options.baseline.updated(report, self._additions).save(state.update)
-                self._lines += [f"Baseline: {state.update}", *left_out(report)]
+            if state.baseline.updating and not stopped:
+                self._lines += state.baseline.update(report, self._additions)
         except BadInput as bad:
             self._lines.append(f"stridecheck: {bad}")
             session.exitstatus = 2
         self._lines += warnings(report)
-        status = exit_status(
-            report, updating=bool(state.update), never=state.options.fail_on == "never"
-        )
+        excuse = Excuse.of(state.baseline.updating, state.settings.fail_on)
+        status = exit_status(report, excuse)
         if status or not session.exitstatus:  # else it is another test that failed
-            self._lines.append(last_line(report, status, state.options.excuse))
+            self._lines.append(last_line(report, status, excuse))
         session.exitstatus = session.exitstatus or status
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

@@ -12,37 +12,35 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.excusing.faults import FAULTS
-from stridecheck.conformance.harness.runner import Checker
-from stridecheck.conformance.harness.search import Search
-from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.conformance.harness.examples import Block, Listed
+from stridecheck.conformance.harness.search import Runner, Search
+from stridecheck.conformance.harness.settings.schema import Settings
 from stridecheck.conformance.harness.triage.baseline import load_baseline
-from stridecheck.conformance.harness.workers.fork_server import fork_server
-from stridecheck.conformance.harness.workers.main_loop import Spec
 from stridecheck.conformance.harness.workers.pool import Pool
-from stridecheck.conformance.programs.search.blocks import Block
-from stridecheck.conformance.programs.search.sources import Listed, Seeded
-from stridecheck.strategies.selection import choose_vocabulary
+from stridecheck.conformance.programs.search.sources import Seeded
+from stridecheck.conformance.programs.spec import TargetSpec, set_eager_apart
 
 PROGRAMS = 400  # the most that are tried for one fault
 
 
 def is_planted(finding, clean):
     """Whether the target gives something else without the fault."""
-    _, usual = clean.examine(finding.program)
+    _, usual = clean.examine(finding.example)
     return not usual or repr(usual.divergence[:5]) != repr(finding.divergence[:5])
 
 
-def failures(checker, clean):
-    source = Seeded(checker.options.seed, checker.vocabulary)
-    for program, _ in source.cases(range(PROGRAMS), checker.profile.mode):
-        _, finding = checker.pool.examine(program)
+def failures(runner, clean):
+    checker = runner.pool.profile.checker
+    source = Seeded(runner.spec.settings.seed, checker.vocabulary)
+    for program, _ in source.cases(range(PROGRAMS), checker):
+        _, finding = runner.pool.examine(program)
         if finding and finding.fails and is_planted(finding, clean):
             yield program
 
 
-def outcome(checker, clean, program):
+def outcome(runner, clean, program):
     """Each is judged alone, so that it cannot merely join an earlier finding."""
-    search = Search(checker)
+    search = Search(runner)
     search.through([Block(Listed((program,)), range(1))])
     failing = [finding for finding in search.ledger.conclusions() if finding.fails]
     if not failing:
@@ -54,14 +52,10 @@ def measure(name, most, seed, folder):
     fault = FAULTS[name]
     patch = Path(folder, f"{name}.py")
     patch.write_text(f"from benchmarks.excusing.faults import plant\nplant({name!r})\n")
-    options = Options(
-        seed=seed,
-        vocabulary=choose_vocabulary([fault.op, *fault.beside]),
-        imports=(str(patch),),
-        baseline=load_baseline("builtin"),
-    )
-    with closing(Checker(fault.target, options)) as checker, Pool(Spec(fault.target)) as clean:
-        return [outcome(checker, clean, p) for p in islice(failures(checker, clean), most)]
+    settings = Settings(seed=seed, ops=(fault.op, *fault.beside), imports=(str(patch),))
+    runner = Runner(TargetSpec(fault.target, settings), load_baseline("builtin"))
+    with closing(runner), closing(Pool(TargetSpec(fault.target))) as clean:
+        return [outcome(runner, clean, p) for p in islice(failures(runner, clean), most)]
 
 
 def main():
@@ -70,7 +64,7 @@ def main():
     parser.add_argument("--failures", type=int, default=5, help="how many to judge for each fault")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    fork_server([FAULTS[name].target for name in args.faults])
+    set_eager_apart([TargetSpec(FAULTS[name].target) for name in args.faults])
     results = []
     with tempfile.TemporaryDirectory() as folder:
         for name in args.faults:

@@ -6,16 +6,18 @@ from math import ceil
 from time import perf_counter
 
 from benchmarks.speed.command import SEED
-from stridecheck.conformance.harness.workers.jobs import Screening, screen
+from stridecheck.conformance.harness.workers.jobs import screen
+from stridecheck.conformance.harness.workers.screening import Screening
 from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.search.sources import Seeded
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
 
 
 def measure(scale: float) -> Iterator[str]:
     loaded = load("inductor", ())
-    batched = Driver(loaded)
-    alone = Driver(loaded._replace(target=replace(loaded.target, batch=1)))
+    batched = TargetSubject(loaded)
+    alone = TargetSubject(loaded._replace(target=replace(loaded.target, batch=1)))
     programs = range(ceil(2 * loaded.target.batch * scale))
     _screen(batched, range(programs.stop, programs.stop + 8))  # the first compilation is slow
     # The cache starts empty. Whatever the batches leave in it can only help the other side.

@@ -11,6 +11,7 @@ from benchmarks.speed.command import stridecheck
 from stridecheck.conformance.harness.workers.jobs import examine
 from stridecheck.conformance.harness.workers.main_loop import collect_garbage_seldom
 from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
 from stridecheck.reference_impl.limits import MAX_ELEMENTS, MAX_STEPS
 from stridecheck.reference_impl.program.load import load_case
@@ -21,7 +22,7 @@ SHORT, SMALL = 1 + len(VIEWS), 200
 
 
 def measure(scale: float) -> Iterator[str]:
-    driver = Driver(load("eager", ()))
+    driver = TargetSubject(load("eager", ()))
     collect_garbage_seldom()  # as in the worker that replays a case
     fraction = min(scale, 1)
     elements, steps = 100 * ceil(1000 * fraction), ceil(MAX_STEPS / 10 * fraction)

@@ -6,22 +6,22 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from stridecheck.conformance.calls.checker import Calls, Planned
-from stridecheck.conformance.calls.judging.comparison import check_trial
-from stridecheck.conformance.calls.judging.survey import notes_on, outline_of, why_unchecked
-from stridecheck.conformance.calls.judging.twins import FailsAsGiven, Twins
+from stridecheck.conformance.calls.judging.twins import FailsAsGiven
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.compiled import forgetting_graphs
-from stridecheck.conformance.calls.writeup.finding import write_up_call
-from stridecheck.conformance.harness.findings import Divergence, Failure
+from stridecheck.conformance.calls.subject import CallSubject
+from stridecheck.conformance.calls.writeup.finding import Origin
+from stridecheck.conformance.harness.findings import Failure, Finding
+from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.reduction import Goal
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.programs.causes.finding import Finding
-from stridecheck.conformance.programs.reduce.trials import TrialReducer
+from stridecheck.conformance.harness.workers import jobs
+from stridecheck.conformance.targets.builtin import eager
+from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.terminal import finding_text
 from stridecheck.reports.wording import counted, one_line
-from stridecheck.strategies.calls.trial import Trial
+from stridecheck.strategies.calls.trial import CallKey, Trial
 
 
 @dataclass(frozen=True)
@@ -85,54 +85,58 @@ def check_layouts(
     __tracebackhide__ = True
     options = {"rtol": rtol, "atol": atol, "skip_args": skip_args, "skip_layouts": skip_layouts}
     options |= {"scratch": scratch, "gradients": gradients, "seed": seed, "examples": examples}
-    with forgetting_graphs(), closing(_twins_of(fn, args, kwargs, options)) as twins:
-        name, tally = twins.call.name, Tally()
-        outline = outline_of(twins, twins.call.key(), seed=0)
-        if why := why_unchecked(twins, outline):
-            raise ValueError(f"{name} cannot be checked: {why}")
+    with forgetting_graphs(), closing(_OneCall()) as subject:
+        key, tally = subject.take(fn, args, kwargs, options), Tally()
+        outline, gaps, obstacle, _ = subject.survey(key, 0, None)
+        if not outline:
+            raise ValueError(f"{key.op} cannot be checked: {obstacle}")
         with warnings.catch_warnings(action="ignore"):  # the twin gave those of the user's call
-            findings = _search(twins, outline.trials(), tally)
+            findings = subject.search(outline.trials(), tally)
     if findings:
-        texts = (finding_text(name, write_up_call("", finding)) for finding in findings)
-        raise AssertionError("\n\n".join(texts))
-    notes = [*notes_on(twins, outline), *sorted(tally.notes)]
+        raise AssertionError(
+            "\n\n".join(finding_text(key.op, subject.write_up(f)) for f in findings)
+        )
     return Checked(
         tuple(outline.slots),
-        tally.by_op()[name].checked,
-        {why.removeprefix(f"{name}: "): n for why, n in tally.reasons.most_common()},
-        tuple(dict.fromkeys(note.removeprefix(f"{name}: ") for note in notes)),
+        tally.by_op()[key.op].checked,
+        {why: times for (_, why), times in tally.reasons.most_common()},
+        tuple(dict.fromkeys([*map(str, gaps), *sorted(map(str, tally.gaps))])),
     )
 
 
-def _twins_of(*call: Any) -> Twins:
-    """It raises no AssertionError, since that must always mean a finding."""
-    __tracebackhide__ = True
-    try:
-        return Twins(Call(*call))
-    except BadInput as bad:
-        raise ValueError(str(bad)) from None
-    except FailsAsGiven as failure:
-        said, error = str(failure), failure.error
-    if isinstance(error, AssertionError | SystemExit):
-        raise ValueError(f"{said}: {error!r}") from error
-    error.add_note(f"stridecheck: {said}")
-    raise error
+class _OneCall(CallSubject):
+    def __init__(self) -> None:
+        super().__init__(Loaded("", eager.target, eager, (), ()), Origin(""), Heartbeat())
 
+    def take(self, *call: Any) -> CallKey:
+        """It raises no AssertionError, since that must always mean a finding."""
+        __tracebackhide__ = True
+        try:
+            self._call = Call(*call)
+            self.twins(key := self._call.key())
+            return key
+        except BadInput as bad:
+            raise ValueError(str(bad)) from None
+        except FailsAsGiven as failure:
+            said, error = str(failure), failure.error
+        if isinstance(error, AssertionError | SystemExit):
+            raise ValueError(f"{said}: {error!r}") from error
+        error.add_note(f"stridecheck: {said}")
+        raise error
 
-def _search(twins: Twins, trials: Sequence[Trial], tally: Tally) -> list[Finding]:
-    """An argument is left alone after its first finding: a worse layout might kill the process."""
-    mode, findings, blamed = Calls(), list[Finding](), set[str]()
+    def fetch(self, key: CallKey) -> Call:
+        return self._call
 
-    def check(cases: Sequence[Planned]) -> list[Divergence | None]:
-        return [check_trial(twins, case.program, Tally()) for case in cases]
-
-    for trial in trials:
-        spared = not blamed.isdisjoint(name for name, _ in trial.layouts)
-        if not spared and (divergence := check_trial(twins, trial, tally)):
-            reducer = TrialReducer(check, Goal(), mode, coarse=False)
-            reduced, cause = reducer.reduce(Failure(trial, divergence))
-            findings.append(Finding(cause, *reduced))
-            if not reduced.program.layouts:
-                break
-            blamed.update(name for name, _ in reduced.program.layouts)
-    return findings
+    def search(self, trials: Sequence[Trial], tally: Tally) -> list[Finding[Trial]]:
+        """An argument is spared after its first finding: a worse layout might kill the process."""
+        findings, blamed = list[Finding[Trial]](), set[str]()
+        for trial in trials:
+            spared = not blamed.isdisjoint(name for name, _ in trial.layouts)
+            if not spared and (divergence := self.run_one(trial, tally)):
+                finding = jobs.reduce(self, Failure(trial, divergence), Goal())
+                assert isinstance(finding, Finding)
+                findings.append(finding)
+                if not finding.example.layouts:
+                    break
+                blamed.update(name for name, _ in finding.example.layouts)
+        return findings

@@ -1,126 +1,126 @@
-"""The search of some calls: survey each one, and then screen its trials."""
+"""The search of some calls, wherever they come from: survey each, and then screen its trials."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+import ast
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count, takewhile
 from math import inf
+from typing import TYPE_CHECKING, NamedTuple
 
-from stridecheck.conformance.harness.runner import Checker
+from stridecheck.conformance.harness.examples import Block, block_of
+from stridecheck.conformance.harness.interface import Spec
 from stridecheck.conformance.harness.search import Search
-from stridecheck.conformance.harness.workers import jobs
-from stridecheck.conformance.harness.workers.process import Died
-from stridecheck.conformance.programs.search.blocks import Block
-from stridecheck.conformance.programs.search.sources import Listed
-from stridecheck.reports.record import OpTally, TargetRun
-from stridecheck.strategies.calls.choice import CallChoice, Listing
-from stridecheck.strategies.calls.plan import Outline, Survey
+from stridecheck.conformance.harness.workers.process import Died, OutOfTime
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.registry import FAMILY
+from stridecheck.reference_impl.text import unknown
+from stridecheck.reports.gaps import Gap, Reason
+from stridecheck.reports.record import OpTally
+from stridecheck.strategies.calls.plan import Outline
 from stridecheck.strategies.calls.trial import CallKey, Trial
 
-UNFINISHED = "the run ended first"
+if TYPE_CHECKING:  # it needs torch, which the runner's process never imports
+    from stridecheck.conformance.calls.subject import CallSubject
 
 
-class CallSearch(Search):
-    def __init__(self, checker: Checker, watch: Callable[[Search], None] = lambda _: None) -> None:
-        super().__init__(checker, watch)
-        self._choice = checker.options.calls or CallChoice()
-        self._functions = self._chosen_functions()
-        self._listings: dict[str, Listing] = {}
-        self._calls: list[CallKey] = []
-        self._surveys: dict[CallKey, Survey] = {}
-        self._finished: set[CallKey] = set()
+class Survey(NamedTuple):
+    """What running a call on packed copies has told."""
 
-    def seeded(self) -> None:
+    outline: Outline | None = None
+    gaps: tuple[Gap, ...] = ()  # what a pass will not speak for
+    obstacle: Gap | None = None  # why the call has no full check
+    complaint: str = ""  # if that is bad input
+
+
+@dataclass(frozen=True)
+class CallSpec(Spec[Trial]):
+    examples: int | None = None  # drawn combinations for each call
+
+    @abstractmethod
+    def calls(self, search: Search[Trial]) -> list[CallKey]:
+        """Those that the settings ask for, in the order to check them."""
+
+    def owns(self, lines: Sequence[str]) -> bool:
+        """All but Python, so that a mistyped call is refused."""
+        with suppress(SyntaxError, ValueError):
+            return Trial.is_written_in(lines) or not ast.parse("\n".join(lines))
+        return True
+
+    def parse(self, lines: Sequence[str], origin: str) -> Trial:
+        return Trial.parse(lines, origin)
+
+    def allows(self, function: str) -> bool:
+        ops = self.settings.ops
+        return (ops is None or function in ops) and function not in self.settings.skip_ops
+
+    def chosen(self, known: Collection[str]) -> list[str]:
+        for name in (*(self.settings.ops or ()), *self.settings.skip_ops):
+            if name.startswith(FAMILY):
+                raise BadInput("families are for `run`; `check` takes each function by its name")
+            if name not in known:
+                raise unknown("op", name, known)
+        if not (wanted := list(filter(self.allows, known))):
+            raise BadInput("--ops and --skip-ops leave nothing to check")
+        return wanted
+
+    def explore(self, search: Search[Trial]) -> None:
         """With a time limit, what is left of it goes to drawn layouts."""
-        every = self._every_call()
-        self._calls = _shard_of(every, self.checker.options.shard)
-        self._empty_shard = bool(every) and not self._calls
-        entries = self.checker.known.entries
-        self._begin([entry for entry in entries if self._choice.allows(entry.program().op)])
-        self._in_parallel(self._check, takewhile(lambda _: self._clock.may_search(), self._calls))
-        self.through(self._further() if self._clock.timed else ())
-        self.bad_input = self._bad_input()
+        every, (index, total) = self.calls(search), self.settings.shard or (1, 1)
+        ours = set(sorted(every)[index - 1 :: total])  # whatever their order
+        surveys = {call: Survey(obstacle=Reason.UNFINISHED()) for call in every if call in ours}
+        run = search.run
+        run.empty_shard = bool(every) and not ours
+        run.ops = run.ops | {call.op: OpTally() for call in surveys}
 
-    def result(self) -> TargetRun:
-        run, surveys = super().result(), self._surveys
-        untriable = {call for call, survey in surveys.items() if not survey.outline}
-        why = dict.fromkeys(set(self._calls) - self._finished - untriable, UNFINISHED)
-        why |= {call: _gist(survey.obstacle) for call, survey in surveys.items() if survey.obstacle}
-        notes = {note for survey in surveys.values() for note in survey.notes}
-        left_out = {op: each.left_out for op, each in self._listings.items() if each.left_out}
-        notes |= {f"{op}: {why}" for op, why in left_out.items()}
-        tried = [*left_out, *(call.op for call in self._calls)]
-        return replace(
-            run,
-            calls=len(self._calls),
-            ops={op: OpTally() for op in tried} | run.ops,
-            asked_ops=tuple(op for op in self._choice.functions or () if op in tried),
-            notes=tuple(sorted(notes.union(run.notes))),
-            unchecked=tuple(sorted(f"{call}: {reason}" for call, reason in why.items())),
-        )
+        def check(call: CallKey) -> None:
+            surveys[call] = self.check(search, call)
 
-    def _chosen_functions(self) -> list[str]:
-        with self.checker.pool.worker() as worker:
-            return worker.call(None, jobs.chosen_functions, self._choice)
+        try:
+            entries = search.runner.known.entries
+            search.begin([entry for entry in entries if self.allows(entry.example(self).op)])
+            search.in_parallel(check, takewhile(lambda _: search.clock.may_search(), [*surveys]))
+            outlines = [s.outline for s in surveys.values() if s.outline and s.outline.slots]
+            further = _further(outlines, search.profile.checker.block) if search.clock.timed else ()
+            search.through(takewhile(lambda _: search.clock.may_search(), further))
+        finally:
+            run.gaps += tuple(gap for survey in surveys.values() for gap in survey.gaps)
+            search.bad_input += [s.complaint for s in surveys.values() if s.complaint]
+            self.account(search, surveys)
 
-    def _every_call(self) -> list[CallKey]:
-        self._in_parallel(self._list, iter(self._functions))
-        return [call for function in self._functions for call in self._listings[function].calls]
-
-    def _bad_input(self) -> list[str]:
-        surveys = [self._surveys[call] for call in self._calls if call in self._surveys]
-        return [f"{self.checker.profile.name}: {s.obstacle}" for s in surveys if s.is_bad_input]
-
-    def _list(self, function: str) -> None:
-        timeout = self.checker.profile.timeout
-        with self.checker.pool.worker() as worker:
+    def check(self, search: Search[Trial], call: CallKey, until: float = inf) -> Survey:
+        asked = call, self.settings.seed, self.examples
+        with search.pool.worker() as worker:
             try:
-                listing = worker.call(timeout, jobs.list_calls, function, self._choice)
+                survey = worker.call(search.profile.timeout, _survey, *asked)
             except Died as died:
-                listing = Listing([], f"while its samples were being made, the process {died}")
-        self._listings[function] = listing
+                survey = self.after_death(call, died)
+        with suppress(OutOfTime):
+            if not survey.outline or search.explore(block_of(survey.outline.trials()), until):
+                return survey
+        return survey._replace(obstacle=survey.obstacle or Reason.UNFINISHED())
 
-    def _check(self, call: CallKey, until: float = inf) -> None:
-        checker = self.checker
-        asked = call, checker.options.seed, self._choice.examples
-        with checker.pool.worker() as worker:
-            try:
-                survey = worker.call(checker.profile.timeout, jobs.survey, *asked)
-            except Died as died:
-                survey, trials = self._after_death(call, died)
-            else:
-                trials = survey.outline.trials() if survey.outline else []
-        self._surveys[call] = survey
-        if self._explore(_block(trials), until) and trials:
-            self._finished.add(call)
-
-    def _after_death(self, call: CallKey, died: Died) -> tuple[Survey, list[Trial]]:
+    def after_death(self, call: CallKey, died: Died) -> Survey:
         """Its first trial will die too, and so become a finding."""
-        return Survey(None, (), f"on packed copies, the process {died}"), [Trial(call)]
+        return Survey(Outline(call), obstacle=Reason.DIES(died))
 
-    def _further(self) -> Iterator[Block]:
-        outlines: list[Outline] = [s.outline for s in self._surveys.values() if s.outline]
-        size = self.checker.profile.mode.block
-        for start in count(0, size) if outlines else ():
-            for outline in outlines:
-                if not self._clock.may_search():
-                    return
-                first = outline.examples + start
-                yield _block(outline.drawn(range(first, first + size)))
-
-
-def _block(trials: list[Trial]) -> Block:
-    return Block(Listed(tuple(trials)), range(len(trials)))
+    def account(self, search: Search[Trial], surveys: Mapping[CallKey, Survey]) -> None:
+        """Say in the run what became of the calls."""
+        run = search.run
+        run.calls = len(surveys)
+        run.asked_ops = tuple(op for op in self.settings.ops or () if op in run.ops)
+        for call, survey in surveys.items():
+            if survey.obstacle:
+                run.gaps += (survey.obstacle.of(call.op, "required", str(call)),)
 
 
-def _shard_of(calls: list[CallKey], shard: tuple[int, int] | None) -> list[CallKey]:
-    """In the order given, though a call's shard does not depend on that."""
-    index, total = shard or (1, 1)
-    ours = set(sorted(calls)[index - 1 :: total])
-    return [call for call in calls if call in ours]
+def _survey(subject: "CallSubject", call: CallKey, seed: int, examples: int | None) -> Survey:
+    return subject.survey(call, seed, examples)
 
 
-def _gist(obstacle: str) -> str:
-    """Without the traceback that lies between a cause and its error."""
-    first, *rest = obstacle.splitlines()
-    said = (line for line in rest[1:] if not line.startswith(" "))
-    return f"{first} {next(said, '')}".strip()
+def _further(outlines: Sequence[Outline], size: int) -> Iterator[Block[Trial]]:
+    for start in count(0, size) if outlines else ():
+        for outline in outlines:
+            first = outline.examples + start
+            yield block_of(outline.drawn(range(first, first + size)))

@@ -3,9 +3,13 @@
 from math import inf
 from time import monotonic
 
+from stridecheck.reports.record import KINDS
+
 _FOR_THE_BASELINE = 0.25  # of the time asked for, where it is replayed before the search
 _OVERTIME = 0.2  # to finish what is under way; writing up comes after that
 _LEAST_OVERTIME = 1.0  # seconds
+_MILD = KINDS[KINDS.index("stride") :]
+_SHARE = 0.2  # for reductions that cannot change the verdict
 _STALLED = 10  # times as long as any screening has taken
 
 
@@ -35,3 +39,22 @@ class Clock:
     def looks_stalled(self, busy_for: float) -> bool:
         """Whether a step that the deadline cut off may have been a hang."""
         return busy_for > _STALLED * self._screening
+
+
+class ReductionBudget:
+    """A reduction can cost a hundred examples, so once the verdict is in, some get only a share of
+    the time: those of milder kinds, or with a baseline, all, as most would end at its entries."""
+
+    def __init__(self, jobs: int, batch: int, with_baseline: bool) -> None:
+        self._jobs = jobs
+        self._kinds = KINDS if with_baseline else _MILD
+        self._started = monotonic()
+        self._spent = batch - 1.0  # where batches pay, a reduction costs about as many seconds
+
+    def allows(self, kind: str) -> bool:
+        available = (monotonic() - self._started) * self._jobs * _SHARE
+        return kind not in self._kinds or self._spent <= available
+
+    def spend(self, kind: str, seconds: float) -> None:
+        if kind in self._kinds:
+            self._spent += seconds

@@ -1,52 +1,75 @@
-"""One way in which a target differs from what was expected."""
+"""From one wrong answer to a finding. It becomes text only when the run is written up."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, fields
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from stridecheck.conformance.harness.heartbeat import SETUP
-from stridecheck.reference_impl.observation import Observation
-from stridecheck.reference_impl.program import Step
-from stridecheck.reference_impl.program.trace import Moment, Trace
-from stridecheck.reports.record import KINDS
+from stridecheck.reports.record import KINDS, Grouped
 
-Example: TypeAlias = Any  # what a mode checks: a Program, or a Trial of a call
+E = TypeVar("E")  # an example: what a checker checks
 
 
 class Divergence(NamedTuple):
+    """One way in which a subject differs from what was expected."""
+
     kind: str
-    aspect: str  # one of ASPECTS, or "error", "results", "write", "process"
+    aspect: str  # what was looked at; "error" and "process" are the same for every checker
     expected: Any
     actual: Any
     names: tuple[str, ...] = ()  # the variable; for sharing, the two variables
-    call: int = 0
-    at: int = 0  # the index of the moment
-    seen: Mapping[str, Observation] = {}  # the target's side, for the report's picture
-    run: int = 0  # of a compiled program that is run more than once
-    evidence: Any = None  # of a call, since nothing but running it again could tell
+    call: int = 0  # with `at`, where the heartbeat was
+    at: int = 0
+    run: int = 0  # of an example that is run more than once
+    evidence: Any = None  # what else was seen, for its checker's write-up
 
     @property
     def severity(self) -> int:
         return -KINDS.index(self.kind)
 
-    def moments_in(self, trace: Trace) -> list[Moment]:
-        """The moments of the call that diverged, up to the one that did."""
-        moments = trace.setup if self.call == SETUP else trace.calls[self.call]
-        return moments[: self.at + 1]
 
-    def step_in(self, trace: Trace) -> Step | None:
-        """The last step before it showed."""
-        steps = (moment.step for moment in reversed(trace.setup + self.moments_in(trace)))
-        return next(filter(None, steps), None)
-
-
-class Failure(NamedTuple):
-    program: Example
+class Failure(NamedTuple, Generic[E]):
+    example: E
     divergence: Divergence
 
 
-def first_difference(expected: Sequence[Any], actual: Sequence[Any]) -> int:
-    pairs = enumerate(zip(expected, actual))
-    return next((at for at, (e, a) in pairs if e is not None and e != a), 0)
+class Identity(NamedTuple):
+    """What makes two reduced failures one bug. Baselines go by this, as a cause is too wide."""
+
+    form: Hashable
+    kind: str
+    symptom: str
+    manner: str = ""
+    place: tuple[bool, ...] = ()
+
+
+class Described(NamedTuple):
+    weight: int  # less is simpler
+    source: str  # as a baseline holds it
+    oracle: str  # where what is expected comes from
+
+
+@dataclass(frozen=True)
+class Finding(Grouped, Generic[E]):
+    example: E
+    divergence: Divergence
+    described: Described
+    ran_before: tuple[E, ...] = ()  # in its process, if it does not repeat alone
+    repeats_after: int = 0  # how many of those make it repeat: all, or none
+    minimal: bool = False  # reduction ran to its end
+
+    @property
+    def failure(self) -> Failure[E]:
+        return Failure(self.example, self.divergence)
+
+    @property
+    def size(self) -> tuple[int, int, str]:
+        weight, source, _ = self.described
+        return weight, len(source), source
+
+    def shared_fields(self) -> dict[str, Any]:
+        """Those that its record has too."""
+        grouped = {each.name: getattr(self, each.name) for each in fields(Grouped)}
+        return grouped | {"oracle": self.described.oracle, "repeats_after": self.repeats_after}
 
 
 def worst(found: Iterable[Divergence | None]) -> Divergence | None:

@@ -1,4 +1,4 @@
-"""Where a target is in its work. Another process can read this after a crash or during a hang."""
+"""Where a subject is in its work. Another process can read this after a crash or during a hang."""
 
 from array import array
 from collections.abc import Iterator
@@ -6,11 +6,9 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any, NamedTuple
 
-SETUP = -1  # in place of the index of a call
-
 
 class Position(NamedTuple):
-    program: int
+    example: int
     call: int
     at: int
     in_stand_in: bool
@@ -26,7 +24,7 @@ class Heartbeat:
         self._of_stand_in = of_stand_in
 
     def for_stand_in(self) -> "Heartbeat":
-        """The same cells, marked so that a stand-in's death is not held against the target."""
+        """The same cells, marked so that a stand-in's death is not held against the subject."""
         return Heartbeat(self._cells, of_stand_in=True)
 
     def beat(self, call: int, at: int) -> None:
@@ -34,16 +32,16 @@ class Heartbeat:
         cells[0], cells[1], cells[2], cells[4] = monotonic(), call, at, self._of_stand_in
 
     def renew(self) -> None:
-        """The target has answered, and is asked something more about the same step."""
+        """The subject has answered, and is asked something more about the same step."""
         self._cells[0] = monotonic()
 
     def rest(self) -> None:
         """Our own code is running, and that is not timed."""
         self._cells[0] = 0.0
 
-    def begin(self, program: int) -> None:
+    def begin(self, example: int) -> None:
         cells = self._cells
-        cells[1], cells[2], cells[3], cells[4] = 0, 0, program, False
+        cells[1], cells[2], cells[3], cells[4] = 0, 0, example, False
 
     @contextmanager
     def patient(self, times: float) -> Iterator[None]:
@@ -62,5 +60,5 @@ class Heartbeat:
 
     @property
     def position(self) -> Position:
-        _, call, at, program, in_stand_in = map(int, self._cells[:5])
-        return Position(program, call, at, bool(in_stand_in))
+        _, call, at, example, in_stand_in = map(int, self._cells[:5])
+        return Position(example, call, at, bool(in_stand_in))

@@ -1,4 +1,4 @@
-"""Search one target: screen blocks of programs, triage what fails, and confirm what is found."""
+"""Search one subject: screen blocks of examples, triage what fails, and confirm what is found."""
 
 import threading
 from collections import Counter
@@ -6,258 +6,138 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, count, takewhile
+from itertools import chain, takewhile
 from math import inf
 from time import monotonic
-from typing import NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
-from stridecheck.conformance.harness.clock import Clock
-from stridecheck.conformance.harness.findings import Failure
-from stridecheck.conformance.harness.runner import Checker
+from stridecheck.conformance.harness.clock import Clock, ReductionBudget
+from stridecheck.conformance.harness.examples import Block
+from stridecheck.conformance.harness.findings import E, Failure, Finding
+from stridecheck.conformance.harness.interface import Spec
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.harness.triage.baseline import Addition, Entry
+from stridecheck.conformance.harness.triage.baseline import Baseline, Entry
+from stridecheck.conformance.harness.triage.blame import Blame
+from stridecheck.conformance.harness.triage.confirm import Confirmer
 from stridecheck.conformance.harness.triage.judge import Judge
+from stridecheck.conformance.harness.triage.known import Known
 from stridecheck.conformance.harness.triage.ledger import Line
-from stridecheck.conformance.harness.triage.upstream import linked
-from stridecheck.conformance.harness.workers.jobs import Screening
+from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.harness.workers.process import OutOfTime
-from stridecheck.conformance.harness.workers.screening import Harvest, Sighting, screen
-from stridecheck.conformance.programs.causes.finding import Finding
-from stridecheck.conformance.programs.search.blocks import Block, counted_blocks
-from stridecheck.conformance.programs.search.schedule import Schedule, Work
-from stridecheck.conformance.programs.search.sources import Stretch
-from stridecheck.conformance.programs.search.steering import (
-    SHORT_TURN,
-    ReductionBudget,
-    schedule_for,
-    steered_block,
-)
-from stridecheck.reports.record import OpTally, TargetRun
+from stridecheck.conformance.harness.workers.screening import Screening, Sighting
+from stridecheck.reports.record import TargetRun
 
 T = TypeVar("T")
 
 
-class Progress(NamedTuple):
-    target: str
-    seconds: float
-    programs: int
-    steps: int
-    findings: int  # that fail the run
+class Runner(Generic[E]):
+    """One subject's workers, and all that its searches share."""
+
+    def __init__(self, spec: Spec[E], baseline: Baseline) -> None:
+        self.spec, self.pool = spec, Pool(spec)
+        try:
+            self.known, self.blame = Known(self.pool, baseline), Blame(self.pool)
+        except BaseException:
+            self.close()
+            raise
+        self.confirmer = Confirmer(self.pool, self.blame)
+
+    def close(self) -> None:
+        self.pool.close()
 
 
-class Search:
+class Search(Generic[E]):
+    """A Spec gives it examples, in its `explore`."""
+
     def __init__(
-        self, checker: Checker, watch: Callable[["Search"], None] = lambda _: None
+        self, runner: Runner[E], watch: Callable[["Search[E]"], None] = lambda _: None
     ) -> None:
         """`watch` is called a few times a second."""
-        self.checker = checker
-        self._judge = Judge(
-            checker.pool, checker.known, checker.below, checker.vocabulary, checker.options.updating
-        )
-        self.ledger = self._judge.ledger
+        self.runner, self.pool, self.profile = runner, runner.pool, runner.pool.profile
+        self.settings = runner.spec.settings
+        self.judge = Judge(self.pool, runner.known, runner.blame)
+        self.ledger = self.judge.ledger
+        self.run = replace(self.profile.run)  # for what `explore` has to add to the counts
+        self.entries: Sequence[Entry] = ()  # the baseline's, that this search answers for
         self.bad_input: list[str] = []  # that the search went on in spite of
+        self.clock, self.started = Clock(), monotonic()
+        self.with_baseline = bool(runner.known.entries) and not runner.known.updating
         self._watch = watch
-        self._programs = 0
-        self._tally = Tally()
-        self._unjudged: Counter[str] = Counter()  # failing programs under no finding, by kind
+        self._examples, self._tally = 0, Tally()
+        self._unjudged: Counter[str] = Counter()  # failures under no finding, by kind
         self._suspects: Counter[str] = Counter()  # those of a promised kind, by their ops
-        self._entries: list[Entry] = []  # those that this search answers for
         self._lock = threading.Lock()
-        self._started = monotonic()
-        self._with_baseline = bool(checker.known.entries) and not checker.options.updating
-        self._budget = ReductionBudget(
-            checker.options.jobs, checker.profile.batch, self._with_baseline
-        )
-        self._clock = Clock()
-        self._seeded = self._empty_shard = False
+        self._budget = ReductionBudget(self.settings.jobs, self.profile.batch, self.with_baseline)
 
-    def seeded(self) -> None:
-        """The search that the options ask for."""
-        checker, options = self.checker, self.checker.options
-        if checker.vocabulary.slow:
-            self._tally.notes.add(
-                "nine in ten of the large programs, as the target is slow to read"
-            )
-        searchable = bool(checker.vocabulary.searched and checker.vocabulary.dtypes)
-        self._begin(checker.known.entries, by_turns=searchable)
-        if not searchable:
-            self._clock = Clock()  # more time would not help
-            self.through([])
-        elif self._clock.timed:
-            self._by_turns()
-            self.through([])
-        else:
-            blocks = counted_blocks(options, checker.vocabulary)
-            self._empty_shard = not blocks
-            self.through(blocks)
+    def begin(self, entries: Sequence[Entry], by_turns: bool = False) -> None:
+        """Start the clock, and replay these entries, unless a timed search will `by_turns`."""
+        self.run.seeds, self.entries = (self.settings.seed,), entries
+        if updating := self.runner.known.updating:  # it needs them all, so it does not count them
+            self.replay(entries)
+        if self.settings.time is not None:
+            self.pool.wake()
+            self.clock = Clock(self.settings.time)
+            self.pool.deadline = self.clock.deadline
+        if not updating and not (by_turns and self.clock.timed):
+            self.replay(entries)
 
-    def replay(self, entries: Iterable[Entry]) -> None:
+    def replay(self, entries: Sequence[Entry]) -> None:
         """List these entries in the result, whether or not the search meets them again."""
-        self._entries = list(entries)
-        in_time = takewhile(lambda _: monotonic() < self._clock.replays_until, self._entries)
-        self._in_parallel(self._judge.replay, in_time)
+        self.entries = entries
+        in_time = takewhile(lambda _: monotonic() < self.clock.replays_until, entries)
+        self.in_parallel(self.judge.replay, in_time)
 
-    def through(self, blocks: Iterable[Block]) -> None:
-        self._in_parallel(self._explore, iter(blocks))
+    def through(self, blocks: Iterable[Block[E]]) -> None:
+        """Explore these, and then confirm all that has been found."""
+        self.in_parallel(self.explore, iter(blocks))
         # One that does not repeat no longer hides those that were folded into it.
-        while monotonic() < self._clock.deadline and (line := self.ledger.take_up()):
-            self._in_parallel(self._confirm, chain([line], iter(self.ledger.take_up, None)))
+        while monotonic() < self.clock.deadline and (line := self.ledger.take_up()):
+            self.in_parallel(self._confirm, chain([line], iter(self.ledger.take_up, None)))
 
-    def additions(self) -> list[Addition]:
-        return self._judge.additions()
-
-    def progress(self) -> Progress:
-        failing = sum(finding.fails for finding in self.ledger.findings())
+    def so_far(self) -> TargetRun:
+        """With the counts, and no findings."""
         with self._lock:
-            steps = self._tally.steps
-        seconds = monotonic() - self._started
-        return Progress(self.checker.profile.name, seconds, self._programs, steps, failing)
+            run = self._tally.recorded_in(self.run)
+        return replace(run, programs=self._examples, seconds=monotonic() - self.started)
 
     def result(self) -> TargetRun:
-        """The record of what has been found."""
-        checker, options = self.checker, self.checker.options
         findings, unjudged = self.ledger.conclusions(), self._unjudged.copy()
         for finding in [f for f in findings if (f.cause.kind, f.status) == ("hang", "unconfirmed")]:
             findings.remove(finding)  # it may have been a lone timeout
             unjudged["hang"] += finding.count
-        run = self._tally.recorded_in(checker.profile.empty_run())
-        unreached = {op: OpTally() for op in checker.vocabulary.unmodelled if self._seeded}
-        ops = run.ops if run.of_calls else unreached | run.ops
+        written = self.pool.write_up([*map(self.runner.blame.linked, findings)])
+        run, shard = self.so_far(), self.settings.shard
         return replace(
             run,
-            ops={op: replace(tally, untriaged=self._suspects[op]) for op, tally in ops.items()},
-            programs=self._programs,
+            ops={op: replace(tally, untriaged=self._suspects[op]) for op, tally in run.ops.items()},
             unreduced=unjudged.total(),
-            untriaged=sum(unjudged[kind] for kind in checker.profile.held_to),
-            asked_ops=options.asked_ops,
-            timed=self._clock.timed,
-            empty_shard=self._empty_shard,
-            findings=checker.pool.write_up([linked(run.name, f) for f in findings]),
-            baseline=[checker.known.status(entry) for entry in self._entries],
-            seeds=(options.seed,) if self._seeded else (),
-            shards=(options.shard,) if options.shard else (),
-            seconds=monotonic() - self._started,
-            replay_options=options.for_a_replay,
+            untriaged=sum(unjudged[kind] for kind in self.profile.held_to),
+            timed=self.clock.timed,
+            findings=written,
+            baseline=[*map(self.runner.known.status, self.entries)],
+            shards=(shard,) if shard else (),
+            replay_options=self.runner.spec.replay_options(),
         )
 
-    def _begin(self, entries: Sequence[Entry], by_turns: bool = False) -> None:
-        """Start the clock, and replay these entries, unless a timed search will `by_turns`."""
-        checker, options = self.checker, self.checker.options
-        self._seeded = True
-        if options.updating:  # it needs every entry, so the clock starts after them
-            self.replay(entries)
-        if options.time is not None:
-            checker.pool.wake()
-            self._clock = Clock(options.time)
-            checker.pool.deadline = self._clock.deadline
-        if by_turns and self._clock.timed:
-            self._entries = list(entries)
-        elif not options.updating:
-            self.replay(entries)
-
-    def _by_turns(self) -> None:
-        excuses = self._with_baseline or self.checker.below.allowed
-        schedule = schedule_for(self.checker.profile, excuses)
-        entries = iter(() if self.checker.options.updating else self._entries)
-
-        def take(turn: int) -> None:
-            with schedule.turn() as kind:
-                if kind is not Work.BASELINE:
-                    self._take_turn(kind, turn, schedule)
-                elif entry := next(entries, None):
-                    self._judge.replay(entry)
-                else:
-                    schedule.drop(kind)
-
-        self._in_parallel(take, takewhile(lambda _: self._clock.may_search(), count()))
-
-    def _take_turn(self, kind: Work, turn: int, schedule: Schedule) -> None:
-        started, lines = monotonic(), self.ledger.lines()
-        with self._lock:
-            ops = self._tally.by_op()
-        block = steered_block(self.checker, kind, turn, lines, ops)
-        self._explore(block, until=inf if kind is Work.USUAL else monotonic() + SHORT_TURN)
-        new = self.ledger.lines()[len(lines) :]
-        if any(line.finding.fails for line in new) and not self._with_baseline:
-            schedule.charge(kind, started - monotonic())  # a finding earns its time back
-
-    def _explore(self, block: Block, until: float = inf) -> bool:
+    def explore(self, block: Block[E], until: float = inf) -> bool:
         """Returns whether it got to the block's end."""
-        source, indexes, sieve = block
         # A counted search learns afresh in each block, so that jobs and shards change nothing.
-        met: dict[int, Line] = {}
-        while indexes and self._clock.may_search() and monotonic() < until:
+        met: dict[int, Line[E]] = {}
+        while block.indexes and self.clock.may_search() and monotonic() < until:
             started = monotonic()
-            how = Screening(self._judge.hangs(), sieve, self._clock.searches_until)
-            taken, sightings = self._screen(Stretch(source, indexes), how)
+            taken, sightings = self._screen(block)
             screening = monotonic() - started
-            indexes = indexes[taken:] if taken else range(0)
+            block = block.at(block.indexes[taken:] if taken else range(0))
             for sighting in sorted(sightings, key=lambda s: -s.failure.divergence.severity):
-                joinable = self.ledger.lines() if self._clock.timed else met.values()
+                joinable = self.ledger.lines() if self.clock.timed else met.values()
                 if line := self._triage(sighting, joinable):
                     met[id(line)] = line
                 while due := self.ledger.take_up(self._is_urgent):
                     self._confirm(due)
-            self._clock.note(screening, monotonic() - started, self._is_decided())
-        return not indexes
+            self.clock.note(screening, monotonic() - started, self._is_decided())
+        return not block.indexes
 
-    def _screen(self, stretch: Stretch, how: Screening) -> tuple[int, list[Sighting]]:
-        """Each failure counts as unjudged from now until it has been triaged."""
-        pool, harvest, stalled = self.checker.pool, Harvest(), False
-        try:
-            return screen(pool, stretch, how, harvest), harvest.sightings
-        except OutOfTime as cut_off:
-            stalled = self._clock.looks_stalled(cut_off.busy_for)
-            raise
-        finally:
-            with self._lock:
-                self._programs += harvest.programs
-                self._tally.add(harvest.tally)
-                for sighting in harvest.sightings:
-                    self._count_unjudged(sighting.failure, 1)
-                self._unjudged["hang"] += stalled
-
-    def _triage(self, sighting: Sighting, met: Iterable[Line]) -> Line | None:
-        kind, started = sighting.failure.divergence.kind, monotonic()
-        if self._can_wait(kind):
-            line = self._judge.recognise(sighting, met)
-        else:
-            line = self._judge.judge(sighting, met, self._clock.reduces_until)
-            self._budget.spend(kind, monotonic() - started)
-        if line:
-            with self._lock:
-                self._count_unjudged(sighting.failure, -1)
-            if len(ops := self.checker.profile.mode.suspects(sighting.failure)) == 1:
-                self.ledger.involve(line, *ops)
-        return line
-
-    def _count_unjudged(self, failure: Failure, change: int) -> None:
-        profile, kind = self.checker.profile, failure.divergence.kind
-        self._unjudged[kind] += change
-        if kind in profile.held_to:
-            self._suspects.update(dict.fromkeys(profile.mode.suspects(failure), change))
-
-    def _can_wait(self, kind: str) -> bool:
-        """A failure is left unreduced on purpose only where that cannot change the outcome."""
-        in_time = self._budget.allows(kind) and monotonic() < self._clock.searches_until
-        if not self._clock.timed or in_time:
-            return False
-        if kind not in self.checker.profile.held_to:
-            return True
-        return self._is_decided()
-
-    def _is_decided(self) -> bool:
-        failing = any((line.outcome or line.finding).fails for line in self.ledger.lines())
-        return failing and not self.checker.options.updating
-
-    def _is_urgent(self, finding: Finding) -> bool:
-        """Whether to confirm it at once: a hang changes what is searched, and time may run out."""
-        return finding.cause.kind == "hang" or (self._clock.timed and finding.fails)
-
-    def _confirm(self, line: Line) -> None:
-        line.outcome = self.checker.confirmer.confirm(line.finding, line.sighting)
-
-    def _in_parallel(self, work: Callable[[T], object], items: Iterator[T]) -> None:
+    def in_parallel(self, work: Callable[[T], object], items: Iterator[T]) -> None:
         """One thread for each job. They only wait on workers, so the GIL is no bar."""
         taking = threading.Lock()
 
@@ -270,7 +150,7 @@ class Search:
                         return
                     work(item)
 
-        jobs = self.checker.options.jobs
+        jobs = self.settings.jobs
         with ThreadPoolExecutor(jobs) as threads:
             pending = {threads.submit(drain) for _ in range(jobs)}
             try:
@@ -280,5 +160,61 @@ class Search:
                         future.result()
                     self._watch(self)
             except BaseException:
-                self.checker.close()
+                self.pool.close()
                 raise
+
+    def _screen(self, block: Block[E]) -> tuple[int, list[Sighting[E]]]:
+        """Each failure counts as unjudged from now until it has been triaged."""
+        done, stalled = Screening(self.pool, self.judge.hangs(), self.clock.searches_until), False
+        try:
+            return done.screen(block), done.sightings
+        except OutOfTime as cut_off:
+            stalled = self.clock.looks_stalled(cut_off.busy_for)
+            raise
+        finally:
+            with self._lock:
+                self._examples += done.examples
+                self._tally.add(done.tally)
+                for sighting in done.sightings:
+                    self._count_unjudged(sighting.failure, 1)
+                self._unjudged["hang"] += stalled
+
+    def _triage(self, sighting: Sighting[E], met: Iterable[Line[E]]) -> Line[E] | None:
+        kind, started = sighting.failure.divergence.kind, monotonic()
+        if self._can_wait(kind):
+            line = self.judge.recognise(sighting, met)
+        else:
+            line = self.judge.judge(sighting, met, self.clock.reduces_until)
+            self._budget.spend(kind, monotonic() - started)
+        if line:
+            with self._lock:
+                self._count_unjudged(sighting.failure, -1)
+            if len(ops := self.profile.checker.suspects(sighting.failure)) == 1:
+                self.ledger.involve(line, *ops)
+        return line
+
+    def _count_unjudged(self, failure: Failure[E], change: int) -> None:
+        profile, kind = self.profile, failure.divergence.kind
+        self._unjudged[kind] += change
+        if kind in profile.held_to:
+            self._suspects.update(dict.fromkeys(profile.checker.suspects(failure), change))
+
+    def _can_wait(self, kind: str) -> bool:
+        """A failure is left unreduced on purpose only where that cannot change the outcome."""
+        in_time = self._budget.allows(kind) and monotonic() < self.clock.searches_until
+        if not self.clock.timed or in_time:
+            return False
+        if kind not in self.profile.held_to:
+            return True
+        return self._is_decided()
+
+    def _is_decided(self) -> bool:
+        failing = any((line.outcome or line.finding).fails for line in self.ledger.lines())
+        return failing and not self.runner.known.updating
+
+    def _is_urgent(self, finding: Finding[E]) -> bool:
+        """Whether to confirm it at once: a hang changes what is searched, and time may run out."""
+        return finding.cause.kind == "hang" or (self.clock.timed and finding.fails)
+
+    def _confirm(self, line: Line[E]) -> None:
+        line.outcome = self.runner.confirmer.confirm(line.finding, line.sighting)

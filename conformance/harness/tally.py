@@ -7,17 +7,17 @@ from dataclasses import replace
 from typing import Literal, Protocol
 
 from stridecheck.conformance.privacy import hide
-from stridecheck.reference_impl.layout.classes import classify
-from stridecheck.reference_impl.program.trace import Moment
+from stridecheck.reports.gaps import Gap
 from stridecheck.reports.record import OpTally, TargetRun
 from stridecheck.reports.wording import clip
 
 _NUMBERS = re.compile(r"\b0x[0-9a-f]+\b|\b\d+\b")
 Passed = Literal["unspecified", "unsupported", "not_checked", "unread"]
+Compared = tuple[str, bool, tuple[str, ...]]  # an op, whether it raised, and its layouts' classes
 
 
 class Counted(Protocol):
-    """A step of a program, or a trial of a call."""
+    """A step of an example."""
 
     @property
     def op(self) -> str: ...
@@ -25,26 +25,19 @@ class Counted(Protocol):
 
 class Tally:
     def __init__(self) -> None:
-        self._compared: dict[tuple[str, bool, tuple[str, ...]], int] = defaultdict(int)
+        self._compared: dict[Compared, int] = defaultdict(int)
         self._passed: Counter[tuple[str, Passed]] = Counter()
-        self.programs = 0  # with a step that was compared
+        self.examples = 0  # with a step that was compared
         self.tensors = 0  # looked at
         self.unread: Counter[str] = Counter()  # of those, by the aspect that could not be read
-        self.reasons: Counter[str] = Counter()  # for what was unsupported
-        self.notes: set[str] = set()  # what else was left out, in words
+        self.reasons: Counter[tuple[str, str]] = Counter()  # who declined something, and why
+        self.gaps: set[Gap] = set()  # what else was left out
 
-    def compared(self, moments: Iterable[Moment]) -> None:
-        """The steps of one program."""
-        self.programs += 1
-        compared = self._compared
-        for step, error, operands, _ in moments:
-            if step:
-                classes = classify(operands[0].layout) if operands else ()
-                compared[step.op, error is not None, classes] += 1
-
-    def compared_call(self, op: str, classes: Iterable[str], refused: bool = False) -> None:
-        self.programs += 1
-        self._compared[op, refused, tuple(classes)] += 1
+    def compared(self, steps: Iterable[Compared]) -> None:
+        """Those of one example."""
+        self.examples += 1
+        for step in steps:
+            self._compared[step] += 1
 
     def count(self, outcome: Passed, steps: Iterable[Counted | None]) -> None:
         """Steps that were passed over, or compared without their values."""
@@ -55,17 +48,17 @@ class Tally:
         while inner := getattr(error, "inner_exception", None):  # a compiler wraps its back end's
             error = inner
         line = _NUMBERS.sub("N", hide(str(error)).strip().partition("\n")[0])
-        self.reasons[clip(f"{who}{type(error).__name__}: {line}".removesuffix(": "), 200)] += 1
+        self.reasons[who, clip(f"{type(error).__name__}: {line}".removesuffix(": "), 200)] += 1
 
     def add(self, other: "Tally") -> None:
         for key, count in other._compared.items():
             self._compared[key] += count
         self._passed += other._passed
-        self.programs += other.programs
+        self.examples += other.examples
         self.tensors += other.tensors
         self.unread += other.unread
         self.reasons += other.reasons
-        self.notes |= other.notes
+        self.gaps |= other.gaps
 
     @property
     def steps(self) -> int:
@@ -75,12 +68,12 @@ class Tally:
     def recorded_in(self, run: TargetRun) -> TargetRun:
         return replace(
             run,
-            ops=self.by_op(),
-            compared_programs=self.programs,
+            ops=run.ops | self.by_op(),
+            compared_programs=self.examples,
             tensors=self.tensors,
             unread=dict(self.unread),
-            unsupported=dict(self.reasons.most_common()),
-            notes=tuple(sorted(self.notes)),
+            unsupported={": ".join(filter(None, key)): n for key, n in self.reasons.most_common()},
+            gaps=tuple(sorted({*run.gaps, *self.gaps})),
         )
 
     def by_op(self) -> dict[str, OpTally]:

@@ -4,8 +4,7 @@ from functools import lru_cache
 
 from stridecheck.conformance.harness.workers.jobs import examine
 from stridecheck.conformance.harness.workers.main_loop import follow_torch
-from stridecheck.conformance.programs.observe.driver import Driver
-from stridecheck.conformance.programs.writeup.choice import write_up_with_script
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets import target as target_module
 from stridecheck.conformance.targets.loading import Loaded, load
 from stridecheck.conformance.targets.target import Target
@@ -26,17 +25,15 @@ def assert_conforms(program: Program, target: Target | str = "eager") -> None:
     ...     assert_conforms(program, "eager")
     >>> test_views()
     """
-    driver = _driver(target)
-    follow_torch(driver.environment())
-    _, finding = examine(driver, program)
+    subject = _subject(target)
+    follow_torch(subject.loaded.empty_run().environment)
+    _, finding = examine(subject, program)
     if finding and finding.fails:
-        raise AssertionError(
-            finding_text(driver.loaded.name, write_up_with_script(driver, finding))
-        )
+        raise AssertionError(finding_text(subject.loaded.name, subject.write_up(finding)))
 
 
 @lru_cache(maxsize=8)
-def _driver(target: Target | str) -> Driver:
+def _subject(target: Target | str) -> TargetSubject:
     if isinstance(target, str):
-        return Driver(load(target))
-    return Driver(Loaded("your target", target, target_module, (), ()))
+        return TargetSubject(load(target))
+    return TargetSubject(Loaded("your target", target, target_module, (), ()))

@@ -1,9 +1,13 @@
 """How much rounding a dtype excuses."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from stridecheck.reference_impl.dtypes import DTYPES
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Amount = TypeVar("Amount", float, "Tensor")
 _EPS = {"float16": 2**-10, "bfloat16": 2**-7, "f": 2**-23, "d": 2**-52}
 
 
@@ -25,15 +29,10 @@ class Precision(NamedTuple):
         """The relative error that needs no further excuse."""
         return self.eps * (2 if self._is_half else 64)
 
-    def worst_sum(self, terms: int) -> float:
-        """The relative error of adding terms of one sign, in the worst order."""
-        return terms * min(self.eps, _EPS["f"]) / 2
-
     @property
     def nudge(self) -> float:
         return self.eps * (1 if self._is_half else 2)
 
-    @property
-    def noise(self) -> float:
-        """How many times the movement that nudging causes is excused."""
-        return 4 if self._is_half else 8
+    def allowed(self, size: float, moved: Amount) -> Amount:
+        """The error that is excused in an element of this size, which nudging has `moved`."""
+        return moved * (4 if self._is_half else 8) + self.rounding * size

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stridecheck.conformance.calls.running.values import differing, typical
 from stridecheck.conformance.rounding.precision import Precision
+from stridecheck.conformance.tensors import differing
 
 _UNSTABLE = 0.05
 _JUMP = 0.5
+_SAMPLED = 1024  # elements
 
 
 def coarsest(dtypes: Iterable[torch.dtype]) -> Precision:
@@ -28,6 +29,16 @@ class Mismatch(NamedTuple):
 
     def where(self, kept: Tensor) -> "Mismatch":
         return Mismatch(self.positions[kept], self.errors[kept], self.allowed[kept])
+
+    def tightened(
+        self, tolerance: tuple[float, float], expected: Tensor, at: int
+    ) -> tuple[float, float]:
+        """An `rtol` and an `atol` for the whole, under which this element is still wrong."""
+        rtol, atol = tolerance
+        size = _workable(expected.flatten())[self.positions[at]].abs().nan_to_num(0, 0)
+        return rtol, min(
+            atol, max(float((self.allowed[at] + self.errors[at]) / 2 - rtol * size), 0)
+        )
 
     @property
     def size(self) -> int:
@@ -87,18 +98,25 @@ class Noise:
         sizes = _workable(self._expected).abs().flatten()
         return bool((self._moved > sizes / 2).sum() > len(sizes) / 2)
 
+    def tolerance(self, precision: Precision) -> tuple[float, float]:
+        """An `rtol` and an `atol` that excuse all of it."""
+        if not rounds(self._expected) or not self._moved.numel():
+            return 0, 0
+        scale, moved = typical(_workable(self._expected)), float(self._moved.max())
+        return precision.rounding, precision.allowed(scale, moved)
+
     def jumps(self) -> Tensor:
         """Which elements moved by much of their size, and of a typical element's."""
         expected = _workable(self._expected)
         return self._moved > _JUMP * expected.abs().flatten().clamp(min=typical(expected))
 
-    def unexplained(self, mismatch: Mismatch, times: float) -> Mismatch:
+    def unexplained(self, mismatch: Mismatch, precision: Precision) -> Mismatch:
         """An integer that moves at all is a tie, or lies on a threshold."""
         positions, errors, allowed = mismatch
         moved = self._moved[positions]
         if not is_inexact(self._expected):
             return mismatch.where(moved == 0)
-        allowed = allowed + times * moved
+        allowed = allowed + precision.allowed(0, moved)
         if self.drowns_it():
             allowed = allowed.clamp(min=float(self._moved.max()))
         # An element that rounding moves this far may as well come out infinite.
@@ -115,3 +133,16 @@ def _workable(x: Tensor) -> Tensor:
     if x.is_floating_point():
         return x if x.element_size() >= 4 else x.float()
     return x.long()
+
+
+def rounds(x: Tensor) -> bool:
+    """Whether it holds floats that torch can compute with."""
+    return (
+        x.element_size() > 4 if x.is_complex() else x.is_floating_point() and x.element_size() > 1
+    )
+
+
+def typical(x: Tensor) -> float:
+    """The median size of the elements that have one, up to 1: a mask may be mostly -1e9."""
+    sizes = x.flatten()[:: x.numel() // _SAMPLED + 1].abs().nan_to_num(0, 0, 0)
+    return min(float(sizes[sizes > 0].median()), 1.0) if sizes.any() else 0.0

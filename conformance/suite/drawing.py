@@ -8,7 +8,7 @@ from struct import unpack
 import hypothesis
 from hypothesis import strategies as st
 
-from stridecheck.conformance.programs.modes.programs import ProgramMode
+from stridecheck.conformance.programs.modes.programs import ProgramChecker
 from stridecheck.conformance.programs.search.sources import AT_FIRST, reach_at
 from stridecheck.reference_impl.program import Program
 from stridecheck.strategies.choices import Choices
@@ -19,7 +19,12 @@ _BLOCK = st.binary(min_size=2 * _CHOICES, max_size=2 * _CHOICES)
 
 
 def drawn(
-    mode: ProgramMode, vocabulary: Vocabulary, mixed: bool, examples: int, seed: int, label: str
+    checker: ProgramChecker,
+    vocabulary: Vocabulary,
+    mixed: bool,
+    examples: int,
+    seed: int,
+    label: str,
 ) -> list[Program]:
     """They all differ. Each `label` has its own."""
     programs: dict[str, Program] = {}
@@ -28,7 +33,7 @@ def drawn(
     @st.composite
     def program(draw: st.DrawFn) -> Program:
         choose = _choices(draw, own_seed)
-        return mode.generate(choose, vocabulary, mixed, reach_at(choose.below(AT_FIRST))).program
+        return checker.generate(choose, vocabulary, mixed, reach_at(choose.below(AT_FIRST))).program
 
     @hypothesis.seed(own_seed)
     @hypothesis.settings(

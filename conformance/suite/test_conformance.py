@@ -12,12 +12,10 @@ from typing import Any
 import hypothesis
 import pytest
 
-from stridecheck.conformance.harness.runner import Checker
-from stridecheck.conformance.harness.search import Search
+from stridecheck.conformance.harness.examples import block_of
+from stridecheck.conformance.harness.search import Runner, Search
 from stridecheck.conformance.harness.triage.baseline import Entry
-from stridecheck.conformance.programs.modes.programs import ProgramMode
-from stridecheck.conformance.programs.search.blocks import Block
-from stridecheck.conformance.programs.search.sources import Listed
+from stridecheck.conformance.programs.modes.programs import checker_of
 from stridecheck.conformance.suite.drawing import drawn
 from stridecheck.conformance.suite.kept import Kept
 from stridecheck.conformance.suite.state import RUN, STATE, Sent, State
@@ -28,7 +26,6 @@ from stridecheck.reports.finding_files import name_findings, replay_command
 from stridecheck.reports.record import Finding, OpTally, Report, TargetRun
 from stridecheck.reports.terminal import finding_text
 from stridecheck.reports.wording import one_line, printable
-from stridecheck.strategies.vocabulary import Vocabulary
 
 CORPUS = Path(__file__).parent.parent / "corpus"
 SEQUENCE_TESTS = 16
@@ -41,20 +38,21 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             "stridecheck: name the suite, as in `pytest --pyargs stridecheck.conformance.suite`", 2
         )
     state = metafunc.config.stash[STATE]
-    index, total = state.options.shard or (1, 1)
+    index, total = state.settings.shard or (1, 1)
     pairs: list[tuple[str, str]]
     if "entry" in metafunc.fixturenames:
-        pairs = [(t, e.id) for t in state.targets for e in state.options.baseline.entries_for(t)]
+        entries = state.baseline.entries_for
+        pairs = [(t, e.id) for t in state.targets for e in entries(state.targets[t])]
         metafunc.parametrize("target, entry", pairs or [(name, None) for name in state.targets])
         return
-    vocabulary = state.options.vocabulary
-    mixing = [name for name in state.targets if name != "eager"]
+    vocabulary = next(iter(state.targets.values())).asked
+    mixing = [name for name, spec in state.targets.items() if not spec.is_eager]
     if "op" in metafunc.fixturenames:  # eager has no rule to agree with for the others
         ops = vocabulary.searched[index - 1 :: total]
         pairs = [(t, op) for t in state.targets for op in ops if op in OPS or t in mixing]
         metafunc.parametrize("target, op", pairs)
         return
-    metafunc.parametrize("target", mixing if metafunc.function is test_mixed else state.targets)
+    metafunc.parametrize("target", mixing if metafunc.function is test_mixed else [*state.targets])
     parameters: dict[str, list[Any]] = {
         "part": list(range(SEQUENCE_TESTS)),
         "case": sorted(path.relative_to(CORPUS).as_posix() for path in CORPUS.glob("*/*.py")),
@@ -65,38 +63,33 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def test_op(request: pytest.FixtureRequest, target: str, op: str) -> None:
-    checker = request.config.stash[STATE].checker(target)
-    vocabulary = checker.vocabulary.within(replace(checker.vocabulary, ops=(op,), unmodelled=(op,)))
-    run = _search(request, checker, vocabulary, op, checker.options.examples, [op], op not in OPS)
+    runner = request.config.stash[STATE].runner(target)
+    run = _search(request, runner, op, only=op, mixed=op not in OPS)
     if not run.ops.get(op, OpTally()).checked:
-        pytest.skip(f"not checked: no result of {op} was compared on {checker.profile.name}")
+        pytest.skip(f"not checked: no result of {op} was compared on {target}")
 
 
 def test_sequences(request: pytest.FixtureRequest, target: str, part: int) -> None:
-    checker = request.config.stash[STATE].checker(target)
-    examples = checker.options.examples * SEQUENCES_PER_EXAMPLE
-    about = checker.options.asked_ops
-    _skip_if_idle(_search(request, checker, checker.vocabulary, f"part {part}", examples, about))
+    runner = request.config.stash[STATE].runner(target)
+    _skip_if_idle(_search(request, runner, f"part {part}", times=SEQUENCES_PER_EXAMPLE))
 
 
 def test_mixed(request: pytest.FixtureRequest, target: str, part: int) -> None:
-    checker = request.config.stash[STATE].checker(target)
-    examples, about = checker.options.examples, checker.options.asked_ops
-    label = f"mixed {part}"
-    _skip_if_idle(_search(request, checker, checker.vocabulary, label, examples, about, True))
+    runner = request.config.stash[STATE].runner(target)
+    _skip_if_idle(_search(request, runner, f"mixed {part}", mixed=True))
 
 
 def test_pinned(request: pytest.FixtureRequest, target: str, case: str) -> None:
-    checker = request.config.stash[STATE].checker(target)
-    programs = filter(checker.vocabulary.allows, load_case(CORPUS / case).programs)
-    _skip_if_idle(_check(request, checker, list(programs)))
+    runner = request.config.stash[STATE].runner(target)
+    allows = checker_of(runner.pool.profile).vocabulary.allows
+    _skip_if_idle(_check(request, runner, [*filter(allows, load_case(CORPUS / case).programs)]))
 
 
 def test_baseline(request: pytest.FixtureRequest, target: str, entry: str | None) -> None:
     """An entry that stands is an expected failure, and one that is fixed passes."""
-    checker = request.config.stash[STATE].checker(target)
-    entries = [each for each in checker.known.entries if each.id == entry]
-    run = _check(request, checker, [], entries=entries)
+    runner = request.config.stash[STATE].runner(target)
+    entries = [each for each in runner.known.entries if each.id == entry]
+    run = _check(request, runner, [], entries=entries)
     if not entries:
         pytest.skip("no baseline entries")
     if any(status.state == "not checked" for status in run.baseline):
@@ -105,58 +98,60 @@ def test_baseline(request: pytest.FixtureRequest, target: str, entry: str | None
 
 def _search(
     request: pytest.FixtureRequest,
-    checker: Checker,
-    vocabulary: Vocabulary,
+    runner: Runner[Program],
     label: str,
-    examples: int,
-    about: Collection[str],
+    only: str = "",
+    times: int = 1,
     mixed: bool = False,
 ) -> TargetRun:
-    """The cases that failed this test before, and then new programs."""
-    state, mode = request.config.stash[STATE], checker.profile.mode
-    assert isinstance(mode, ProgramMode)
-    phases, kept = hypothesis.settings().phases, Kept(f"{checker.profile.name} {label}")
-    programs = []
-    if state.reuses and hypothesis.Phase.reuse in phases:
-        programs += kept.programs(checker.vocabulary)
+    """The cases that failed this test before, and then new programs, perhaps of `only` one op."""
+    state, profile = request.config.stash[STATE], runner.pool.profile
+    checker, examples = checker_of(profile), (state.settings.examples or 0) * times
+    vocabulary = every = checker.vocabulary
+    if only:
+        vocabulary = every.within(replace(every, ops=(only,), unmodelled=(only,)))
+    phases, kept = hypothesis.settings().phases, Kept(f"{runner.spec.name} {label}")
+    programs = kept.programs(every) if state.reuses and hypothesis.Phase.reuse in phases else []
     if hypothesis.Phase.generate in phases:
-        programs += drawn(mode, vocabulary, mixed, examples, checker.options.seed, label)
-    return _check(request, checker, programs, about, kept=kept)
+        programs += drawn(checker, vocabulary, mixed, examples, state.settings.seed, label)
+    return _check(request, runner, programs, [only] if only else profile.run.asked_ops, kept=kept)
 
 
 def _check(
     request: pytest.FixtureRequest,
-    checker: Checker,
+    runner: Runner[Program],
     programs: list[Program],
     about: Collection[str] = (),
     entries: Sequence[Entry] = (),
     kept: Kept | None = None,
 ) -> TargetRun:
     """Fail or xfail on what is found. `about` are the ops that the test answers for."""
-    state, options = request.config.stash[STATE], checker.options
-    search = Search(checker)
+    state, settings = request.config.stash[STATE], runner.spec.settings
+    search = Search(runner)
     try:
         search.replay(entries)
         if programs:
-            checker.known.replay_all()
-        search.through([Block(Listed(tuple(programs)), range(len(programs)))])
+            runner.known.replay_all()
+        search.through([block_of(programs)])
     finally:  # what was found before an error is still reported
         run = replace(
             search.result(),
-            seeds=(options.seed,),
-            asked_ops=tuple(n for n in options.asked_ops if any(stands_for(n, op) for op in about)),
-            empty_shard=bool(options.shard) and not programs,
+            seeds=(settings.seed,),
+            asked_ops=tuple(
+                n for n in search.run.asked_ops if any(stands_for(n, op) for op in about)
+            ),
+            empty_shard=bool(settings.shard) and not programs,
         )
         for entry in entries:  # a test of the baseline compares its case
-            if replayed := checker.known.replayed.get(entry):
+            if replayed := runner.known.replayed.get(entry):
                 run = replayed.tally.recorded_in(run)
-        request.node.stash[RUN] = Sent(run, search.additions()).as_text()
+        request.node.stash[RUN] = Sent(run, search.judge.additions()).as_text()
     failing = [finding for finding in run.findings if finding.fails]
     if kept:
         kept.replace(failing)
     if failing:
         message = "\n\n".join(_explained(state, run, finding) for finding in failing)
-        if state.update or options.fail_on == "never":
+        if state.baseline.updating or settings.fail_on == "never":
             pytest.xfail(", ".join(finding.id for finding in failing))
         pytest.fail(message, pytrace=False)
     if known := [f"{f.id} {f.note}".strip() for f in run.findings if f.is_excused]:
@@ -175,6 +170,6 @@ def _explained(state: State, run: TargetRun, finding: Finding) -> str:
     label = one_line(run.name) + " (deliberately wrong)" * run.demo
     return (
         f"{finding_text(label, finding)}\n"
-        f"  seed:     {state.options.seed}\n"
+        f"  seed:     {state.settings.seed}\n"
         f"  replay:   {printable(replay)}"
     )

@@ -2,7 +2,7 @@
 
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
@@ -17,9 +17,12 @@ from stridecheck.conformance.targets.target import Target
 from stridecheck.conformance.targets.unsupported import says_unsupported_by_subclass
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.text import unknown
+from stridecheck.reports.record import KINDS, TargetRun
 
 ENTRY_POINTS = "stridecheck.targets"
 BUILT_IN = [module.name for module in pkgutil.iter_modules(builtin.__path__)]
+EAGER_TARGET = "eager"
+_LAYERS = [name for name in BUILT_IN if name not in builtin.VARIANTS]
 
 
 class Loaded(NamedTuple):
@@ -28,6 +31,30 @@ class Loaded(NamedTuple):
     home: ModuleType  # the module that defines the target
     imports: tuple[str, ...]  # imported first, for their effects
     folders: tuple[str, ...]  # added to sys.path, in its order
+
+    @property
+    def is_eager(self) -> bool:
+        return self.name == EAGER_TARGET
+
+    @property
+    def held_to(self) -> frozenset[str]:
+        return frozenset(KINDS) - set(self.target.not_promised)
+
+    @property
+    def built_on(self) -> tuple[str, ...]:
+        below = self.target.built_on
+        return (below,) if isinstance(below, str) else tuple(below or ())
+
+    def require_known(self, what: str, names: Iterable[str], known: Collection[str]) -> None:
+        for name in names:
+            if name not in known:
+                raise BadInput(f"target {self.name!r}: {unknown(what, name, known)}")
+
+    def empty_run(self) -> TargetRun:
+        target = self.target
+        library = getattr(target.library, "__name__", "").partition(".")[0]
+        environment = versions_of([library, "torch"]) | dict(target.environment)
+        return TargetRun(self.name, target.description, target.demo, environment)
 
     @property
     def adapter(self) -> ModuleType | None:
@@ -40,13 +67,19 @@ class Loaded(NamedTuple):
         return self.home if holds_target or "stridecheck" in imported_by(self.home) else None
 
 
+def versions_of(packages: Iterable[str]) -> dict[str, str]:
+    """Of those that are imported, and that tell."""
+    held = {name: vars(sys.modules[name]) for name in packages if name in sys.modules}
+    return {name: str(held[name]["__version__"]) for name in held if "__version__" in held[name]}
+
+
 def listed_names() -> list[str]:
     """The targets that have a name of their own. `name:variant` passes `variant` to the file."""
     names = []
     for name in BUILT_IN:
         variants = builtin.VARIANTS.get(name)
         names += [f"{name}:{variant}" for variant in variants] if variants else [name]
-    names.sort(key=lambda name: (name != "eager", name.startswith("demo:")))
+    names.sort(key=lambda name: (name != EAGER_TARGET, name.startswith("demo:")))
     return names + sorted(entry_points(group=ENTRY_POINTS).names)
 
 
@@ -56,12 +89,11 @@ def expand(names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(n for name in names for n in (demos if name == "demos" else [name])))
 
 
-def bundled_modules(names: Sequence[str]) -> list[str]:
-    """The modules that define those of the targets that come with stridecheck."""
-    heads = {name.partition(":")[0] for name in names}
-    modules = [f"{builtin.__name__}.{head}" for head in BUILT_IN if head in heads]
-    for name in sorted(heads - set(BUILT_IN)):
-        modules += [entry.module for entry in entry_points(group=ENTRY_POINTS, name=name)]
+def bundled_modules(name: str) -> list[str]:
+    """The module that defines a target, if it comes with stridecheck."""
+    if (head := name.partition(":")[0]) in BUILT_IN:
+        return [f"{builtin.__name__}.{head}"]
+    modules = [entry.module for entry in entry_points(group=ENTRY_POINTS, name=head)]
     return [module for module in modules if module.startswith("stridecheck.")]
 
 
@@ -84,11 +116,15 @@ def load(name: str, imports: Sequence[str] = ()) -> Loaded:
                 module, attribute = place, ""
             home = _import(module, "target", folders)
             found = _attribute(home, attribute)
-        return Loaded(name, _as_target(found), home, imported, tuple(folders))
+        loaded = Loaded(name, _as_target(found), home, imported, tuple(folders))
+        loaded.require_known("kind", loaded.target.not_promised, KINDS)
+        loaded.require_known("built_on", loaded.built_on, _LAYERS)
+        return loaded
 
 
-def load_module(name: str, imports: Sequence[str], target: Target) -> Loaded:
-    """A file or a module of the user's whose code runs on `target`."""
+def load_module(name: str, imports: Sequence[str]) -> Loaded:
+    """A file or a module of the user's, whose code runs on eager PyTorch."""
+    target = load(EAGER_TARGET).target
     folders = [str(Path.cwd())]
     sys.path.insert(0, folders[0])
     with blaming(name, f"{name} cannot be imported"):

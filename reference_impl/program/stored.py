@@ -14,8 +14,7 @@ from stridecheck.reference_impl.program.validate import check_program, check_ste
 from stridecheck.reference_impl.registry import Form
 from stridecheck.reference_impl.text import brief, check_format, unknown
 
-FORMAT = 1
-NEWEST_FORMAT = 2  # which adds ops that have no rule, gradients, and a case that names a call
+FORMAT = 2  # it only adds to format 1: ops that have no rule, gradients, and a case of a call
 
 _FLAGS = ("guarded", "no_grad", "after")
 _STEP_KEYS = ("op", "form", "args", "kwargs", "result", *_FLAGS)
@@ -25,7 +24,7 @@ _JSON_NAMES = {list: "an array", dict: "an object", str: "a string", bool: "true
 def to_json(program: Program, ran_before: Sequence[Program] = ()) -> dict[str, Any]:
     earlier = {"ran_before": [*map(to_json, ran_before)]} if ran_before else {}
     return {
-        "format": FORMAT if all(p.is_modelled for p in (program, *ran_before)) else NEWEST_FORMAT,
+        "format": FORMAT,
         "setup": [_step_to_json(step) for step in program.setup],
         "params": list(program.params),
         "body": [_step_to_json(step) for step in program.body],
@@ -67,9 +66,11 @@ def _encode(value: Any) -> Any:
 
 def from_json(data: Any, origin: str = "case", *, beyond: Beyond | None = None) -> Program:
     """The program that `data` holds, checked in full. Other top-level keys are left alone."""
-    check_format(data, "case", NEWEST_FORMAT, origin)
-    if data["format"] > FORMAT and "trial" in data:
-        command = shlex.join(["stridecheck", "check", str(data.get("file")), "--only", origin])
+    check_format(data, "case", FORMAT, origin)
+    if data["format"] > 1 and "trial" in data:
+        file = str(data.get("file"))
+        source = ["torch", "--target", file[9:]] if file.startswith("torch on ") else [file]
+        command = shlex.join(["stridecheck", "check", *source, "--only", origin])
         command = str(data.get("replay", command))  # if a test made the call
         raise BadInput(f"{origin}: this case needs a file to be executed, so run {command!r}")
     try:

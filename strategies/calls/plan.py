@@ -28,11 +28,11 @@ class Outline(NamedTuple):
     """What running a call on packed copies has told of it."""
 
     call: CallKey
-    slots: Mapping[str, Slot]
-    starts_packed: bool  # if not, the function needs its arguments as they were given
-    dull: bool  # some values could hide a wrong read, and may be replaced
-    examples: int  # how many combinations to draw
-    seed: int
+    slots: Mapping[str, Slot] = {}
+    starts_packed: bool = True  # if not, the function needs its arguments as they were given
+    dull: bool = False  # some values could hide a wrong read, and may be replaced
+    examples: int = 0  # how many combinations to draw
+    seed: int = 0
     focus: frozenset[str] = frozenset()  # if any, a trial must lay out one of these
 
     def named(self) -> list[Trial]:
@@ -78,13 +78,6 @@ class Outline(NamedTuple):
             if laid.traits and slot.takes(laid) and not choose.one_in(4):
                 layouts[name] = laid
         return layouts
-
-
-class Survey(NamedTuple):
-    outline: Outline | None
-    notes: tuple[str, ...]  # what a pass will not speak for
-    obstacle: str  # why there is no outline
-    is_bad_input: bool = False
 
 
 def _named(packed: Arrangement) -> Iterator[tuple[str, Arrangement]]:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.program.load import MAX_CASE_BYTES
-from stridecheck.reference_impl.program.stored import NEWEST_FORMAT
+from stridecheck.reference_impl.program.stored import FORMAT
 from stridecheck.reference_impl.text import check_format, read_json
 from stridecheck.strategies.calls.trial import Trial
 
@@ -18,7 +18,7 @@ class CallCase(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         earlier = {"ran_before": [list(t.lines()) for t in self.ran_before]}
-        case = {"format": NEWEST_FORMAT, "file": self.home, "trial": list(self.trial.lines())}
+        case = {"format": FORMAT, "file": self.home, "trial": list(self.trial.lines())}
         return case | earlier if self.ran_before else case
 
     def to_text(self) -> str:
@@ -37,7 +37,7 @@ class CallCase(NamedTuple):
 
 def _in_file(path: str) -> list[list[str]]:
     data = read_json(path, MAX_CASE_BYTES)
-    check_format(data, "case", NEWEST_FORMAT, path)
+    check_format(data, "case", FORMAT, path)
     if "trial" not in data:
         raise BadInput(f"{path}: this case is a program; give it to `stridecheck replay`")
     earlier = data.get("ran_before", [])

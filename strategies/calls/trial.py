@@ -1,7 +1,7 @@
 """One call of a function, with some of its tensors laid out. It is data, as a Program is."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote, unquote
 
@@ -39,11 +39,6 @@ class Trial:
         return self.call.op
 
     @property
-    def body(self) -> tuple["Trial"]:
-        """It is counted as a program of one step."""
-        return (self,)
-
-    @property
     def is_far(self) -> bool:
         return any("far" in laid for _, laid in self.layouts)
 
@@ -55,6 +50,25 @@ class Trial:
 
     def laid_out(self, layouts: Mapping[str, Arrangement]) -> "Trial":
         return replace(self, layouts=tuple(layouts.items()))
+
+    def plainer(self) -> Iterator["Trial"]:
+        """With fewer arguments laid out, and then with plainer layouts."""
+        layouts = dict(self.layouts)
+        if layouts:
+            yield self.laid_out({})
+        if len(layouts) > 1:
+            yield from (self.laid_out({name: laid}) for name, laid in layouts.items())
+        for name in layouts:
+            yield self.laid_out({other: laid for other, laid in layouts.items() if other != name})
+        if self.distinct:
+            yield replace(self, distinct=False)
+        # A fast path may need all of them to be alike.
+        for trait in dict.fromkeys(trait for laid in layouts.values() for trait in laid.names):
+            plainer = {name: laid.without(trait) for name, laid in layouts.items()}
+            if len(layouts) > 1 and all(laid.is_valid() for laid in plainer.values()):
+                yield self.laid_out(plainer)
+        for name, laid in layouts.items():
+            yield from (self.laid_out(layouts | {name: each}) for each in laid.plainer())
 
     def lines(self) -> tuple[str, ...]:
         head = f"call {_escaped(str(self.call))}" + " with distinct values" * self.distinct

@@ -1,35 +1,31 @@
 """`stridecheck check`"""
 
 import argparse
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
-
-import msgspec
 
 from stridecheck.cli.check_recorded import check_recorded
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings, add_update_baseline
-from stridecheck.cli.searching import seeded_search
-from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.cli.searching import search_and_report
+from stridecheck.conformance.calls.files.spec import FileSpec
+from stridecheck.conformance.calls.recording.spec import DEFAULT_SECONDS, RecordedSpec
+from stridecheck.conformance.calls.samples.spec import DEFAULT_SAMPLES, TORCH, SampleSpec
+from stridecheck.conformance.calls.spec import CallSpec
 from stridecheck.conformance.harness.settings.project_file import report_folder
-from stridecheck.conformance.harness.settings.schema import SETTINGS, Settings, read_settings
-from stridecheck.conformance.harness.triage.confirm import attributed
-from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.harness.settings.schema import SETTINGS, given_values, settings_from
+from stridecheck.conformance.harness.triage.blame import written_up
 from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.targets.loading import EAGER_TARGET, expand
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.output import withdraw_pass
 from stridecheck.reports.terminal import Span, finding_text
 from stridecheck.reports.verdict import Verdict, status_of
 from stridecheck.reports.wording import one_line
-from stridecheck.strategies.calls.choice import (
-    DEFAULT_SAMPLES,
-    TORCH,
-    CallChoice,
-    samples_on,
-    target_in,
-)
 from stridecheck.strategies.calls.plan import DEFAULT_EXAMPLES, MOST_EXAMPLES
 from stridecheck.strategies.calls.stored import CallCase
+from stridecheck.strategies.selection import choose_vocabulary
 
 _SETTINGS = [name for name in SETTINGS if name != "examples"]
 # In pyproject.toml these are about programs, so only the command line counts.
@@ -70,49 +66,52 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     for internal in ("--recordings", "--started-as"):  # between pytest and its checks
         parser.add_argument(internal, help=argparse.SUPPRESS)
-    parser.set_defaults(read=_read)
+    parser.set_defaults(specs=_specs)
 
 
-def _read(args: argparse.Namespace) -> tuple[Settings, Options]:
+def _specs(args: argparse.Namespace) -> Sequence[CallSpec]:
     if args.only is None:
         withdraw_pass(report_folder(args.out))
-    settings = read_settings(vars(args), _SETTINGS, unsaved=_OWN_MEANINGS)
+    values = given_values(vars(args), _SETTINGS, unsaved=_OWN_MEANINGS)
     if not 0 <= (args.examples or 0) <= MOST_EXAMPLES:
         raise BadInput(f"--examples must be a whole number from 0 to {MOST_EXAMPLES:,}")
     if args.samples is not None and args.samples < 1:
         raise BadInput("--samples must be a whole number from 1")
-    general = msgspec.structs.replace(settings, ops=None, skip_ops=())
-    options = general.options(args.update_baseline)
-    dtypes = tuple(dtype.name for dtype in options.vocabulary.dtypes) if settings.dtypes else None
-    samples = args.samples or DEFAULT_SAMPLES
-    choice = CallChoice(settings.ops, settings.skip_ops, args.examples, dtypes, samples)
-    return settings, replace(options, calls=choice)
+    if args.recordings is not None:  # the same layouts are drawn in every run, unless it has a seed
+        settings = settings_from({"seed": 0} | values | {"time": None, "shard": None})
+        where = args.recordings, values.get("time", DEFAULT_SECONDS)
+        return [RecordedSpec(name, settings, args.examples, *where) for name in args.files]
+    settings = settings_from(values)
+    if TORCH not in args.files and (settings.target or settings.dtypes or args.samples):
+        raise BadInput("--target, --dtypes and --samples are for `stridecheck check torch`")
+    choose_vocabulary(dtypes=settings.dtypes)  # to refuse a wrong name
+    more = {"examples": args.examples, "samples": args.samples or DEFAULT_SAMPLES}
+    samples = [
+        SampleSpec.on(t, settings, **more) for t in expand(settings.target or [EAGER_TARGET])
+    ]
+    specs: list[CallSpec] = []
+    for file in args.files:
+        specs += (
+            samples if file == TORCH else [FileSpec(_usual_name(file), settings, args.examples)]
+        )
+    return list(dict.fromkeys(specs))
 
 
 def execute(args: argparse.Namespace) -> int:
-    settings, options = _read(args)
+    specs = _specs(args)
     if args.recordings:
-        return check_recorded(args, settings, options)
-    if TORCH not in args.files and (settings.target or settings.dtypes or args.samples):
-        raise BadInput("--target, --dtypes and --samples are for `stridecheck check torch`")
-    on_targets = [samples_on(target) for target in settings.targets]
-    every = (
-        n for file in args.files for n in (on_targets if file == TORCH else [_usual_name(file)])
-    )
-    names = list(dict.fromkeys(every))
+        return check_recorded(specs, args)
     if args.only is None:
-        return seeded_search(names, settings, options, args.command)
-    if len(names) > 1 or options.updating:
+        return search_and_report(specs, args)
+    if len(specs) > 1 or args.update_baseline:
         raise BadInput("--only takes one file or target, and updates no baseline")
-    verdict, text = _replay(CallCase.read(names[0], args.only), options)
-    say(Span(one_line(names[0], 4096), verdict), f": {text}")
-    return status_of([verdict], findings_fail=options.fail_on != "never")
+    verdict, text = _replay(specs[0], CallCase.read(specs[0].name, args.only))
+    say(Span(one_line(specs[0].name, 4096), verdict), f": {text}")
+    return status_of([verdict], findings_fail=specs[0].settings.fail_on != "never")
 
 
 def _usual_name(name: str) -> str:
     """However a file's path is typed, a baseline must know it again."""
-    if target_in(name):
-        return name
     if not name.endswith(".py"):
         if "/" in name:
             raise BadInput(f"{name}: not a Python file or a module's name")
@@ -121,14 +120,14 @@ def _usual_name(name: str) -> str:
     return (path.relative_to(here) if path.is_relative_to(here) else Path(name)).as_posix()
 
 
-def _replay(case: CallCase, options: Options) -> tuple[Verdict, str]:
-    fork_server([case.home], calls=True)
-    with Pool(options.spec(case.home)) as pool:
+def _replay(spec: CallSpec, case: CallCase) -> tuple[Verdict, str]:
+    with closing(Pool(spec)) as pool:
         tally, finding = pool.examine(case.trial, case.ran_before)
         if finding:
             verdict = Verdict.DIVERGES if finding.fails else Verdict.CONFORMS
-            return verdict, finding_text(case.home, *pool.write_up([attributed(pool, finding)]))
-    if not tally.programs:
-        return Verdict.NOTHING_CHECKED, f"not checked: {one_line('; '.join(sorted(tally.notes)))}"
-    refusals = "".join(f"; the layout is refused by {one_line(why)}" for why in tally.reasons)
-    return Verdict.CONFORMS, f"conforms{refusals}"
+            return verdict, finding_text(spec.name, written_up(pool, finding))
+    if not tally.examples:
+        why = "; ".join(sorted(f"{gap.op}: {gap}" for gap in tally.gaps))
+        return Verdict.NOTHING_CHECKED, f"not checked: {one_line(why)}"
+    refusals = (f"; the layout is refused by {one_line(': '.join(why))}" for why in tally.reasons)
+    return Verdict.CONFORMS, f"conforms{''.join(refusals)}"

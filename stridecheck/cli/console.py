@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
+from typing import Any
 
 from rich.console import Console
 from rich.live import Live
@@ -11,7 +12,7 @@ from rich.text import Text
 
 from stridecheck.conformance.harness.search import Search
 from stridecheck.reports.terminal import Span
-from stridecheck.reports.wording import one_line
+from stridecheck.reports.wording import counted, one_line, terms
 
 _STYLES = {"diverges": "red", "conforms": "green", "warning": "yellow", "id": "cyan"}
 _STYLES |= {"nothing checked": "yellow", "inconclusive": "yellow", "partial": "yellow"}
@@ -35,7 +36,7 @@ def say(*spans: str | Span) -> None:
 
 
 @contextmanager
-def showing_progress() -> Iterator[Callable[[Search], None]]:
+def showing_progress() -> Iterator[Callable[[Search[Any]], None]]:
     """On standard error: one changing line on a terminal, and a line now and then elsewhere."""
     console = _Console(stderr=True)
     if console.is_interactive:
@@ -50,7 +51,7 @@ def showing_progress() -> Iterator[Callable[[Search], None]]:
         return
     shown = monotonic()
 
-    def now_and_then(search: Search) -> None:
+    def now_and_then(search: Search[Any]) -> None:
         nonlocal shown
         if monotonic() - shown >= _SECONDS_BETWEEN_LINES:
             shown = monotonic()
@@ -59,9 +60,7 @@ def showing_progress() -> Iterator[Callable[[Search], None]]:
     yield now_and_then
 
 
-def _line(search: Search) -> Text:
-    target, seconds, programs, steps, findings = search.progress()
-    done = f"{programs:,} programs, {steps / seconds:,.0f} steps/s"
-    if search.checker.profile.of_calls:
-        done = f"{programs:,} layouts"
-    return Text(f"{one_line(target)}: {seconds:.0f} s, {done}, {findings} findings")
+def _line(search: Search[Any]) -> Text:
+    run, failing = search.so_far(), sum(finding.fails for finding in search.ledger.findings())
+    done = f"{counted(run.programs, terms(run).example)}, {run.steps / run.seconds:,.0f} steps/s"
+    return Text(f"{one_line(run.name)}: {run.seconds:.0f} s, {done}, {failing} findings")

@@ -2,14 +2,15 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import closing
 
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings
 from stridecheck.conformance.harness.settings.schema import read_settings
-from stridecheck.conformance.harness.triage.confirm import attributed
-from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.harness.triage.blame import written_up
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.programs.oracles.choice import EAGER, expect
+from stridecheck.conformance.programs.spec import set_eager_apart, targets_in
 from stridecheck.reference_impl.errors import Why
 from stridecheck.reference_impl.program import Program
 from stridecheck.reference_impl.program.load import Case, load_case
@@ -28,11 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     settings = read_settings(vars(args), _SETTINGS)
-    fork_server(settings.targets)  # reading a case may need eager
+    set_eager_apart(targets := targets_in(settings))  # reading a case may need eager
     cases = {path: load_case(path, EAGER) for path in args.cases}
     verdicts = set()
-    for name in settings.targets:
-        with Pool(settings.options().spec(name)) as pool:
+    for spec in targets:
+        with closing(Pool(spec)) as pool:
             for path, case in cases.items():
                 verdict, text = _replay_each(pool, case)
                 say(Span(one_line(path, 4096), verdict), f": {text}")
@@ -42,7 +43,7 @@ def execute(args: argparse.Namespace) -> int:
     return status_of(verdicts, findings_fail=settings.fail_on != "never")
 
 
-def _replay_each(pool: Pool, case: Case) -> tuple[Verdict, str]:
+def _replay_each(pool: Pool[Program], case: Case) -> tuple[Verdict, str]:
     """The first shuffle that diverges, or else the first with the worst verdict."""
     outcomes = []
     for program in case.programs:
@@ -52,12 +53,12 @@ def _replay_each(pool: Pool, case: Case) -> tuple[Verdict, str]:
     return min(outcomes, key=lambda outcome: list(Verdict).index(outcome[0]))
 
 
-def _replay(pool: Pool, program: Program, after: Sequence[Program]) -> tuple[Verdict, str]:
-    target = one_line(pool.name) + (" (deliberately wrong)" if pool.profile.demo else "")
+def _replay(pool: Pool[Program], program: Program, after: Sequence[Program]) -> tuple[Verdict, str]:
+    target = one_line(pool.spec.name) + " (deliberately wrong)" * pool.profile.run.demo
     tally, finding = pool.examine(program, after, fresh=True)
     ops = tally.by_op()
     if finding and finding.fails:
-        return Verdict.DIVERGES, finding_text(target, *pool.write_up([attributed(pool, finding)]))
+        return Verdict.DIVERGES, finding_text(target, written_up(pool, finding))
     if any(op.unspecified for op in ops.values()):
         step, why = expect(program, stepwise=False).trace.unspecified or (None, None)
         where = f"at `{step and one_line(Printer().statement(step))}`, {why}"
@@ -68,15 +69,15 @@ def _replay(pool: Pool, program: Program, after: Sequence[Program]) -> tuple[Ver
     unchecked = unchecked or [name for name, op in ops.items() if op.not_checked]
     if unchecked or not ops:
         what = (listed(unchecked) or "any step") + "".join(
-            f" ({one_line(why)})" for why in tally.reasons
+            f" ({one_line(why)})" for _, why in tally.reasons
         )
         return Verdict.NOTHING_CHECKED, f"not checked on {target}: it did not run or promise {what}"
-    if gaps := doubts(tally.recorded_in(pool.profile.empty_run())):
+    if gaps := doubts(tally.recorded_in(pool.profile.run)):
         return Verdict.INCONCLUSIVE, f"not checked on {target}: {'; '.join(gaps)}"
     if finding:
         return Verdict.CONFORMS, finding_text(target, *pool.write_up([finding]))
     unread = [f"the {aspect} of {counted(n, 'tensor')}" for aspect, n in tally.unread.items()]
-    unobserved = [*pool.profile.unobserved, *unread, *sorted(tally.notes)]
+    unobserved = [*pool.profile.run.unobserved, *unread, *sorted(map(str, tally.gaps))]
     unseen = f"; not checked: {', '.join(unobserved)}" if unobserved else ""
     steps = sum(op.compared for op in ops.values())
     raised = sum(op.raised for op in ops.values())

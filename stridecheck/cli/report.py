@@ -8,7 +8,7 @@ from stridecheck.reports import output, stored
 from stridecheck.reports.headline import last_line
 from stridecheck.reports.merge import merge
 from stridecheck.reports.terminal import summary
-from stridecheck.reports.verdict import exit_status
+from stridecheck.reports.verdict import Excuse, exit_status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def execute(args: argparse.Namespace) -> int:
     report = merge(stored.load(folder) for folder in args.reports)
     report.commands = report.commands or (args.command,)
     output.write(report, out)
-    never = args.fail_on == "never"
-    status = exit_status(report, never=never, merged=True)
-    print(summary(report, out), last_line(report, status, "--fail-on never" * never), sep="\n")
+    excuse = Excuse.of(False, args.fail_on)
+    status = exit_status(report, excuse, merged=True)
+    print(summary(report, out), last_line(report, status, excuse), sep="\n")
     return status

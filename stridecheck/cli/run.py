@@ -3,10 +3,10 @@
 import argparse
 
 from stridecheck.cli.options import add_settings, add_update_baseline
-from stridecheck.cli.searching import seeded_search
+from stridecheck.cli.searching import search_and_report
 from stridecheck.conformance.harness.settings.project_file import report_folder
 from stridecheck.conformance.harness.settings.schema import SETTINGS, read_settings
-from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.programs.spec import targets_in
 from stridecheck.reports.output import withdraw_pass
 
 
@@ -17,7 +17,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     withdraw_pass(report_folder(args.out))
-    settings = read_settings(vars(args))
-    fork_server(settings.targets)  # reading a baseline may need eager
-    options = settings.options(args.update_baseline)
-    return seeded_search(settings.targets, settings, options, args.command)
+    return search_and_report(targets_in(read_settings(vars(args))), args)

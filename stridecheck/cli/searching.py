@@ -1,74 +1,61 @@
 """What the searching commands share: show progress, then write and sum up the report."""
 
+import argparse
 from collections.abc import Callable, Sequence
 
 from stridecheck.cli.console import say, showing_progress
+from stridecheck.conformance.harness.findings import E
+from stridecheck.conformance.harness.interface import Spec
 from stridecheck.conformance.harness.search import Search
 from stridecheck.conformance.harness.session import Session
-from stridecheck.conformance.harness.settings.options import Options
 from stridecheck.conformance.harness.settings.project_file import DEFAULT_OUT
-from stridecheck.conformance.harness.settings.schema import Settings
-from stridecheck.conformance.harness.triage.baseline import left_out
+from stridecheck.conformance.harness.triage.baseline import load_baseline
 from stridecheck.conformance.harness.workers import stopping
 from stridecheck.conformance.privacy import hide
 from stridecheck.reference_impl.errors import BadInput
-from stridecheck.reports import headline, output
+from stridecheck.reports import output
+from stridecheck.reports.headline import last_line
 from stridecheck.reports.record import Report
 from stridecheck.reports.terminal import Span, summary_lines
-from stridecheck.reports.verdict import Verdict, exit_status
+from stridecheck.reports.verdict import Excuse, Verdict, exit_status
 from stridecheck.reports.wording import counted, printable
 
 
-def seeded_search(names: Sequence[str], settings: Settings, options: Options, command: str) -> int:
-    """Returns the exit status."""
-    heading = f"seed {options.seed}"
-    session = search_and_report(names, settings, options, lambda s: s.seeded(), heading, command)
-    report, place, never = session.report, settings.baseline, options.fail_on == "never"
-    if bad := session.bad_input:
-        say(f"No pass: {counted(len(bad), 'call')} could not be made.")
-        more = f"\nThe report lists {counted(len(bad) - 1, 'more call')} like this."
-        raise BadInput(printable(bad[0]) + more * (len(bad) > 1))
-    if options.updating and not report.partial:
-        options.baseline.updated(report, session.additions).save(str(place))
-        say("\n".join([f"Baseline: {place}", *left_out(report)]))
-    elif place:
-        for name in names:
-            if not options.baseline.entries_for(name):
-                say(f"The baseline {place} has no entries for the target {name!r}.")
-    status = exit_status(report, updating=options.updating, never=never)
-    return conclude(report, status, options.excuse)
-
-
-def conclude(report: Report, status: int, excuse: str = "") -> int:
-    role = (Verdict.CONFORMS, Verdict.DIVERGES, Verdict.INCONCLUSIVE)[status]
-    say(Span(headline.last_line(report, status, excuse), role))
-    return status
-
-
 def search_and_report(
-    names: Sequence[str],
-    settings: Settings,
-    options: Options,
-    search_with: Callable[[Search], None],
-    heading: str,
-    command: str,
-) -> Session:
-    out = settings.out or DEFAULT_OUT
-    output.prepare(out)
-    say(heading)
-    session = Session(names, options)
+    specs: Sequence[Spec[E]],
+    args: argparse.Namespace,
+    explore: Callable[[Search[E]], None] | None = None,
+    heading: str = "",
+) -> int:
+    """Returns the exit status."""
+    settings = specs[0].settings
+    baseline = load_baseline(settings.baseline, getattr(args, "update_baseline", False))
+    output.prepare(out := settings.out or DEFAULT_OUT)
+    say(heading or f"seed {settings.seed}")
+    session, failed = Session(specs, baseline), True
     report = session.report
-    report.commands = (hide(command),)
-    failed = True
+    report.commands = (hide(args.command),)
     with stopping.deferred():
         try:
             with showing_progress() as watch:
-                session.run(search_with, watch)
+                session.run(explore, watch)
             failed = False
         finally:
             if report.targets or not failed:  # a target that cannot load leaves earlier findings be
                 _publish(report, out)
-    return session
+    if bad := session.bad_input:
+        say(f"No pass: {counted(len(bad), 'call')} could not be made.")
+        more = f"\nThe report lists {counted(len(bad) - 1, 'more call')} like this."
+        raise BadInput(printable(bad[0]) + more * (len(bad) > 1))
+    if baseline.updating and not report.partial:
+        say("\n".join(baseline.update(report, session.additions)))
+    elif baseline.place:
+        for name in (spec.name for spec in specs if not baseline.targets.get(spec.name)):
+            say(f"The baseline {baseline.place} has no entries for the target {name!r}.")
+    status = exit_status(report, excuse := Excuse.of(baseline.updating, settings.fail_on))
+    role = (Verdict.CONFORMS, Verdict.DIVERGES, Verdict.INCONCLUSIVE)[status]
+    say(Span(last_line(report, status, excuse), role))
+    return status
 
 
 def _publish(report: Report, out: str) -> None:

@@ -1,15 +1,17 @@
 """`stridecheck targets`"""
 
 import argparse
+from contextlib import closing
 
 from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings
-from stridecheck.conformance.harness.settings.options import Options
-from stridecheck.conformance.harness.settings.schema import read_settings
+from stridecheck.conformance.harness.settings.schema import Settings, read_settings
 from stridecheck.conformance.harness.workers.fork_server import fork_server
 from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.programs.modes.programs import checker_of
 from stridecheck.conformance.programs.observe.aspects import ASPECTS
-from stridecheck.conformance.targets.loading import expand, listed_names
+from stridecheck.conformance.programs.spec import TargetSpec, targets_in
+from stridecheck.conformance.targets.loading import listed_names
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.registry import OPS
 from stridecheck.reports.wording import one_line
@@ -21,26 +23,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    names = expand(args.names) or listed_names()
-    options = Options(imports=read_settings(vars(args)).imports)
-    fork_server(names)
-    for name in names:
+    names = args.names or listed_names()
+    settings = Settings(target=tuple(names), imports=read_settings(vars(args)).imports)
+    fork_server(targets := targets_in(settings))
+    for spec in targets:
         try:
-            lines = _describe(name, options)
+            lines = _describe(spec)
         except BadInput as bad:
             if args.names:
                 raise
-            lines = [one_line(str(bad).removeprefix(f"target {name!r} "))]
-        say("\n    ".join([one_line(name), *lines]))
+            lines = [one_line(str(bad).removeprefix(f"target {spec.name!r} "))]
+        say("\n    ".join([one_line(spec.name), *lines]))
     return 0
 
 
-def _describe(name: str, options: Options) -> list[str]:
-    with Pool(options.spec(name)) as pool:
-        profile = pool.profile
-    seen = [aspect for aspect in ASPECTS if aspect not in profile.unobserved]
-    ops = f"{len(profile.vocabulary.ops)} of {len(OPS)} ops"
+def _describe(spec: TargetSpec) -> list[str]:
+    with closing(Pool(spec)) as pool:
+        run, checker = pool.profile.run, checker_of(pool.profile)
+    seen = [aspect for aspect in ASPECTS if aspect not in run.unobserved]
+    ops = f"{len(checker.vocabulary.ops)} of {len(OPS)} ops"
     return [
-        one_line(profile.description),
-        f"runs here; checks {ops} {profile.mode.observed}: {', '.join(seen)}, errors",
+        one_line(run.description),
+        f"runs here; checks {ops} {checker.observed}: {', '.join(seen)}, errors",
     ]

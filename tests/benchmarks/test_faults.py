@@ -1,16 +1,19 @@
 import ast
 import inspect
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from benchmarks.faults.planting import all_faults, held_out
+from stridecheck.conformance.harness.settings.schema import Settings
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.harness.workers.main_loop import Spec, follow_torch
+from stridecheck.conformance.harness.workers.main_loop import follow_torch
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.programs.modes.op_by_op import OpByOp
-from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.search.sources import Seeded
+from stridecheck.conformance.programs.spec import TargetSpec
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
 from stridecheck.reference_impl.registry import OPS, Family
 from stridecheck.reports.record import KINDS
@@ -27,9 +30,9 @@ def each(faults):
 
 
 def divergences(loaded, cases):
-    driver = Driver(loaded)
-    follow_torch(driver.environment())
-    return [found for found in OpByOp().check(driver, list(cases), Tally()) if found]
+    driver = TargetSubject(loaded)
+    follow_torch(driver.empty_run().environment)
+    return [found for found in driver.check(list(cases), Tally()) if found]
 
 
 def test_the_faults_cover_every_family_and_kind_and_most_need_several_conditions():
@@ -42,21 +45,21 @@ def test_the_faults_cover_every_family_and_kind_and_most_need_several_conditions
 
 @each(FAULTS)
 def test_eager_passes_the_witness(fault):
-    case = OpByOp().trace(fault.witness)
+    case = OpByOp().prepare(fault.witness)
     assert not case.trace.unspecified
     assert not divergences(load("eager"), [case])
 
 
 @each([fault for fault in FAULTS if fault not in FATAL])
 def test_the_witness_shows_the_fault(fault):
-    [found] = divergences(load(fault.name), [OpByOp().trace(fault.witness)])
+    [found] = divergences(load(fault.name), [OpByOp().prepare(fault.witness)])
     assert found.kind == fault.kind
 
 
 @pytest.mark.slow
 @each(FATAL)
 def test_the_witness_ends_the_process(fault):
-    with Pool(Spec(fault.name, timeout=1)) as pool:
+    with closing(Pool(TargetSpec(fault.name, Settings(timeout=1)))) as pool:
         assert pool.examine(fault.witness)[1].cause.kind == fault.kind
 
 

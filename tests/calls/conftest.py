@@ -40,9 +40,8 @@ def run_script():
     """Run a finding's script where stridecheck cannot be imported."""
 
     def run(finding, edit=lambda script: script):
-        ours = ["stridecheck", "conformance", "reference_impl", "reports", "strategies"]
         Path("script.py").write_text(edit(finding["script"]))
-        code = f"import sys, runpy; sys.modules.update(dict.fromkeys({ours}));"
+        code = "import sys, runpy; sys.modules['stridecheck'] = None;"
         command = [sys.executable, "-c", code + "runpy.run_path('script.py')"]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 

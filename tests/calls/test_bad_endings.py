@@ -124,7 +124,7 @@ def test_a_lone_surrogate_may_be_in_a_name(command, calls_file, run_script):
     [finding] = command(*words, "--update-baseline").findings
     assert (finding["op"], command(*words).status) == ("a\ud800", 0)
     assert command("check", file, "--only", f"stridecheck-report/{finding['case']}").status == 1
-    assert "view size" in run_script(finding).stdout
+    assert "view size" in run_script(finding).stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits memory")

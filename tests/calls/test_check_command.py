@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from stridecheck.conformance.calls.files.spec import FileSpec
 from stridecheck.conformance.harness.triage.baseline import load_baseline
 from stridecheck.reports import stored
 from stridecheck.strategies.calls.stored import CallCase
@@ -170,10 +171,10 @@ def test_a_wrong_name_is_refused(calls_file, command, words, message):
 def test_format_2_opens(folder, command):
     report = stored.load(FIXTURES / "report-format-2.json")
     [finding] = report.targets[0].findings
-    [entry, *_] = load_baseline(str(FIXTURES / "baseline-format-2.json")).entries_for("kernels.py")
+    [entry, *_] = load_baseline(str(FIXTURES / "baseline-format-2.json")).targets["kernels.py"]
     case = CallCase.read("kernels.py", str(FIXTURES / "case-format-2.json"))
     assert (report.targets[0].calls, finding.program) == (3, case.to_json())
-    assert entry.program() == case.trial
+    assert entry.example(FileSpec("kernels.py")) == case.trial
     assert command("report", FIXTURES / "report-format-2.json").status == 1
 
 

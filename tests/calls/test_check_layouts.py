@@ -27,7 +27,7 @@ def test_a_gradient_that_is_shared_among_copies_is_said_to_be():
         return x.as_strided(x.shape, x.stride(), x.storage_offset())
 
     checked = check_layouts(itself, (randn(3, 4, requires_grad=True),), examples=0)
-    assert any("only their sum was compared" in note for note in checked.not_checked)
+    assert any("only the sum of its copies' gradients" in note for note in checked.not_checked)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -6,14 +6,13 @@ import sys
 import pytest
 import torch
 
-from stridecheck.conformance.calls.running.values import same
 from stridecheck.conformance.calls.samples import catalog, opinfo
 from stridecheck.conformance.calls.samples.opinfo import Sample
 from stridecheck.conformance.calls.samples.picking import best_first
 from stridecheck.conformance.calls.samples.script import written_out
 from stridecheck.conformance.calls.samples.spelling import spell
+from stridecheck.conformance.tensors import same
 from stridecheck.reference_impl.errors import BadInput
-from stridecheck.strategies.calls.choice import CallChoice
 
 on_2_13 = pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="2.13.0's bugs")
 slow = pytest.mark.slow
@@ -41,8 +40,8 @@ BACKEND = """
 """
 
 
-def expressions(op, **choice):
-    keys = catalog.keys_of(op, CallChoice(**choice))
+def expressions(op, dtypes=None, samples=3):
+    keys = catalog.keys_of(op, dtypes, samples)
     return {catalog.spelled_for(key)[0].expression for key in keys}
 
 
@@ -65,7 +64,7 @@ def test_a_sample_is_one_line_of_plain_torch(op, pattern):
 
 
 def test_more_samples_extend_fewer():
-    few, more = (catalog.keys_of("cat", CallChoice(samples=n)) for n in (2, 5))
+    few, more = (catalog.keys_of("cat", None, n) for n in (2, 5))
     assert set(few) < set(more)
 
 

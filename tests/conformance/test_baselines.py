@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from stridecheck.conformance.calls.samples.spec import SampleSpec
 from stridecheck.conformance.harness import clock
 from stridecheck.conformance.harness.triage.baseline import Addition, Baseline, Entry, load_baseline
 from stridecheck.conformance.harness.triage.judge import Judge
+from stridecheck.conformance.programs.spec import TargetSpec
 from stridecheck.conformance.targets.loading import BUILT_IN
 from stridecheck.reference_impl.text import read_json
 from stridecheck.reports.record import Report, TargetRun
@@ -110,13 +112,13 @@ def test_a_timed_update_replays_every_entry(search, command, planted, monkeypatc
     assert entries() == []
 
 
-def test_a_bug_that_many_tests_meet_gets_one_entry_with_its_shortest_case():
+def test_a_bug_that_many_tests_meet_gets_one_entry_with_its_shortest_case(folder):
     found = [
         Addition(bug, Entry("id", "value", "", (case,)))
         for bug, case in (("one", "longer"), ("one", "short"), ("another", "its own"))
     ]
-    updated = Baseline().updated(Report({}, [TargetRun("t")]), {"t": found})
-    kept = [(entry.id, *entry.case) for entry in updated.entries_for("t")]
+    Baseline(place="new.json").update(Report({}, [TargetRun("t")]), {"t": found})
+    kept = [(entry.id, *entry.case) for entry in load_baseline("new.json").targets["t"]]
     assert kept == [("id", "short"), ("id-2", "its own")]
 
 
@@ -136,14 +138,17 @@ def test_an_update_keeps_notes_and_other_targets(search):
 def test_format_1_opens_however_it_was_saved(tmp_path, encoding):
     text = (FIXTURES / "baseline-format-1.json").read_text()
     (tmp_path / "saved.json").write_text(text, encoding, newline="\r\n")
-    [entry] = load_baseline(str(tmp_path / "saved.json")).entries_for("demo:expand-is-repeat")
-    assert (entry.kind, entry.note, entry.program().body[0].op) == ("aliasing", "A demo.", "expand")
+    [entry] = load_baseline(str(tmp_path / "saved.json")).targets["demo:expand-is-repeat"]
+    [step, *_] = entry.example(TargetSpec("")).body
+    assert (entry.kind, entry.note, step.op) == ("aliasing", "A demo.", "expand")
 
 
 def test_the_builtin_baseline_parses_and_excuses_nothing_on_eager():
     baseline = load_baseline("builtin")
     assert set(baseline.targets) == {*BUILT_IN, "torch"} - {"eager", "device", "demo"}
-    assert all(entry.program().body for listed in baseline.targets.values() for entry in listed)
+    for name, listed in baseline.targets.items():
+        spec = SampleSpec(name) if name == "torch" else TargetSpec(name)
+        assert all(spec.owns(entry.case) and entry.example(spec) for entry in listed)
 
 
 def test_an_update_keeps_all_that_people_add_to_the_file(search):

@@ -12,10 +12,10 @@ from stridecheck.conformance.harness.findings import Failure
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.reduction import Goal
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.harness.workers import jobs, reducing
+from stridecheck.conformance.harness.workers import jobs
 from stridecheck.conformance.programs.modes.op_by_op import OpByOp
-from stridecheck.conformance.programs.observe.driver import Driver
-from stridecheck.conformance.programs.writeup.choice import write_up_with_script
+from stridecheck.conformance.programs.moments import step_before
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
 from stridecheck.conformance.targets.target import Target
 from stridecheck.reference_impl.program.parser import parse
@@ -29,20 +29,20 @@ FILE = Path(__file__).parents[2] / "benchmarks/faults/reaching.py"
 
 
 def driver_with(**ops):
-    return Driver(load("eager")._replace(name="mine", target=Target(library=torch, ops=ops)))
+    return TargetSubject(load("eager")._replace(name="mine", target=Target(library=torch, ops=ops)))
 
 
 def reduced(driver, source):
     program = parse(source)
     failure = Failure(program, jobs.diverges(driver, program))
-    return write_up_with_script(driver, reducing.reduce(driver, failure, Goal()))
+    return driver.write_up(jobs.reduce(driver, failure, Goal()))
 
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_the_witness_shows_the_fault_and_passes_on_eager(name):
     fault = FAULTS[name]
-    assert jobs.diverges(Driver(load(fault.name)), fault.witness).kind == fault.kind
-    assert jobs.diverges(Driver(load("eager")), fault.witness) is None
+    assert jobs.diverges(TargetSubject(load(fault.name)), fault.witness).kind == fault.kind
+    assert jobs.diverges(TargetSubject(load("eager")), fault.witness) is None
 
 
 @pytest.mark.parametrize(("least", "most"), [(4097, 4097), (3000, 3050)])
@@ -127,8 +127,8 @@ def test_a_search_blames_the_write_and_not_the_step_at_which_its_damage_shows():
     for seed in range(40):
         made.clear()
         case = OpByOp().generate(seeded(str(seed)), vocabulary)
-        [found] = OpByOp().check(driver, [case], Tally())
-        blamed += [found.step_in(case.trace).op] if found else []
+        [found] = driver.check([case], Tally())
+        blamed += [step_before(found, case.trace).op] if found else []
     assert (len(blamed) > 5, set(blamed)) == (True, {"zero_"})
 
 
@@ -155,7 +155,7 @@ def test_a_run_finds_it_and_the_case_and_the_script_show_it(command, monkeypatch
 
 @pytest.mark.slow
 def test_a_fault_of_a_reused_dynamic_graph_keeps_its_three_calls():
-    driver = Driver(load("benchmarks.faults.reaching:dynamic_graph_keeps_its_first_result"))
+    driver = TargetSubject(load("benchmarks.faults.reaching:dynamic_graph_keeps_its_first_result"))
     inputs = "".join(f"x{size} = torch.arange({size})\n" for size in (2, 3, 4))
     source = f"{inputs}def program(x):\n    return x + 1\nprogram(x2)\nprogram(x3)\nprogram(x4)"
     assert reduced(driver, source).needs.startswith("3 calls")

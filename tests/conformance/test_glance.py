@@ -5,7 +5,7 @@ import torch
 
 from stridecheck import reference_impl
 from stridecheck.conformance.programs.compare.glance import glance_for
-from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
 from stridecheck.reference_impl.observation import observe
 
@@ -21,7 +21,7 @@ VIEWS = {
 
 @pytest.fixture(scope="module")
 def glance():
-    return glance_for(Driver(load("eager", ())))
+    return glance_for(TargetSubject(load("eager", ())))
 
 
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)

@@ -36,13 +36,13 @@ def test_a_fault_in_the_second_adapter_keeps_the_first_targets_findings(command,
 
 
 def test_a_bug_of_ours_keeps_what_was_found(command, monkeypatch):
-    explore = search.Search._explore
+    explore = search.Search.explore
 
     def once(self, block):
         assert not self.ledger.lines(), "a bug"
         explore(self, block)
 
-    monkeypatch.setattr(search.Search, "_explore", once)
+    monkeypatch.setattr(search.Search, "explore", once)
     ran = command("run", *DEMO, *SEARCH)
     assert (ran.status, "a bug in stridecheck" in ran.err, ran.report["partial"]) == (2, True, True)
     assert {finding["status"] for finding in ran.findings} == {"unconfirmed"}

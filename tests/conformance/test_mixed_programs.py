@@ -12,8 +12,8 @@ from stridecheck import Target, assert_conforms
 from stridecheck.conformance.programs.causes.identity import form_of
 from stridecheck.conformance.programs.modes.op_by_op import OpByOp
 from stridecheck.conformance.programs.modes.whole_program import WholeProgram
-from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.oracles.choice import EAGER
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
 from stridecheck.reference_impl.errors import Why
 from stridecheck.reference_impl.program.parser import parse
@@ -53,14 +53,14 @@ def test_a_program_is_the_same_after_it_is_stored_or_printed(mode):
     for traced in mixed(mode, 100):
         assert from_json(to_json(traced.program), beyond=EAGER) == traced.program
         if traced.program.params:
-            assert form_of(mode.trace(case(to_python(traced.program)))) == form_of(traced)
+            assert form_of(mode.prepare(case(to_python(traced.program)))) == form_of(traced)
 
 
 @pytest.mark.parametrize(
     ("target", "given"), [("eager", 0), ("numpy", 0), ("device:cpu", len(UNMODELLED))]
 )
 def test_who_is_given_them(target, given):
-    assert len(Driver(load(target)).vocabulary.unmodelled) == given
+    assert len(TargetSubject(load(target)).vocabulary.unmodelled) == given
 
 
 @pytest.mark.parametrize("target", ["numpy", "refs"])
@@ -183,13 +183,13 @@ def test_a_long_sum_that_loses_a_term_or_two_still_shows(source, lost):
 @pytest.mark.parametrize("call", ["torch.mul(x, 0.1, out=y)", "torch.sin(x, out=y)"])
 def test_an_out_that_is_resized_onto_its_operand_has_no_defined_result(call):
     source = f"x = torch.tensor([3.0, 7.0]); y = x[1:1]; {call}"
-    _, unspecified = OpByOp().trace(case(source)).trace.unspecified
+    _, unspecified = OpByOp().prepare(case(source)).trace.unspecified
     assert unspecified.why is Why.WRITE_ORDER
 
 
 def test_an_out_that_is_resized_clear_of_its_operand_is_compared():
     program = case("x = torch.tensor([3.0, 7.0]); torch.mul(x, 0.1, out=x[2:])")
-    assert not OpByOp().trace(program).trace.unspecified
+    assert not OpByOp().prepare(program).trace.unspecified
     assert_conforms(program, "eager")
 
 

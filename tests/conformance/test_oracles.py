@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, seed, settings
 
 from stridecheck import assert_conforms, programs
+from stridecheck.conformance.harness.examples import Block, Listed
 from stridecheck.conformance.harness.session import Session
-from stridecheck.conformance.harness.settings.options import Options
+from stridecheck.conformance.harness.triage.baseline import Baseline
 from stridecheck.conformance.programs.modes.op_by_op import OpByOp
 from stridecheck.conformance.programs.observe.aspects import ASPECTS
 from stridecheck.conformance.programs.oracles.eager import Mirror
-from stridecheck.conformance.programs.search.blocks import Block
-from stridecheck.conformance.programs.search.sources import Listed
+from stridecheck.conformance.programs.spec import TargetSpec
 from stridecheck.reference_impl.observation import Observation
 from stridecheck.reference_impl.program import Program, Ref, Step
 from stridecheck.reference_impl.program.parser import parse
@@ -68,9 +68,8 @@ def test_an_op_with_no_rule_is_checked_reduced_and_reported(folder, target):
         call("neg", Ref("c"), result="d"),
     )
     blocks = [Block(Listed((program,)), range(1))]
-    output.write(
-        Session([target, "eager"], Options()).run(lambda search: search.through(blocks)), "out"
-    )
+    session = Session([TargetSpec(target), TargetSpec("eager")], Baseline())
+    output.write(session.run(lambda search: search.through(blocks)), "out")
 
     wrong, right = json.loads(Path("out/report.json").read_text())["targets"]
     assert (right["verdict"], right["ops"]["cumsum"]["compared"]) == ("conforms", 1)
@@ -100,14 +99,14 @@ def test_an_op_with_no_rule_is_checked_reduced_and_reported(folder, target):
     ids=lambda step: step.op,
 )
 def test_eager_passes_its_own_oracle(step):
-    trace = OpByOp().trace(ending_in(step)).trace
+    trace = OpByOp().prepare(ending_in(step)).trace
     assert step.op in [moment.step.op for moment in trace.calls[0] if moment.step]
     assert_conforms(ending_in(step))
 
 
 def test_uninitialised_memory_is_still_unspecified():
     body = (call("empty", 3, result="a"), call("cumsum", Ref("a"), 0, result="b"))
-    assert OpByOp().trace(Program(body=body)).trace.unspecified[0].op == "cumsum"
+    assert OpByOp().prepare(Program(body=body)).trace.unspecified[0].op == "cumsum"
 
 
 @seed(0)

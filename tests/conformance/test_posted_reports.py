@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 
@@ -9,10 +10,10 @@ import pytest
 import torch
 
 from stridecheck import assert_conforms
-from stridecheck.conformance.harness.workers.main_loop import Spec
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.programs.oracles import channel, eager
 from stridecheck.conformance.programs.oracles.choice import EAGER, expect
+from stridecheck.conformance.programs.spec import TargetSpec
 from stridecheck.reference_impl.errors import BadInput, Why
 from stridecheck.reference_impl.program.load import load_case
 from stridecheck.reference_impl.program.parser import parse
@@ -58,7 +59,7 @@ def test_a_report_on_eager_gives_the_verdict_on_its_first_line(command, path, ve
 def test_so_does_each_on_inductor():
     """In one worker, since `replay` starts each case with a cold compiler."""
     verdicts = {}
-    with Pool(Spec("inductor")) as pool:
+    with closing(Pool(TargetSpec("inductor"))) as pool:
         for path, _ in posted("inductor"):
             tally, finding = pool.examine(load_case(path, EAGER).programs[0])
             assert tally.programs == 1

@@ -4,14 +4,13 @@ import torch
 from stridecheck import Target
 from stridecheck.conformance.harness.findings import Failure
 from stridecheck.conformance.harness.reduction import Goal
-from stridecheck.conformance.harness.workers import jobs, reducing
+from stridecheck.conformance.harness.workers import jobs
 from stridecheck.conformance.programs.modes.op_by_op import OpByOp
 from stridecheck.conformance.programs.modes.whole_program import WholeProgram
-from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.reduce.inputs import inputs_of, with_changed_inputs
 from stridecheck.conformance.programs.reduce.structure import later_start
 from stridecheck.conformance.programs.search.sources import Seeded
-from stridecheck.conformance.programs.writeup.choice import write_up_with_script
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets import target as home
 from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.reference_impl.program.parser import parse
@@ -19,12 +18,12 @@ from stridecheck.strategies.selection import choose_vocabulary
 
 
 def driver_with(**settings):
-    return Driver(Loaded("planted", Target(library=torch, **settings), home, (), ()))
+    return TargetSubject(Loaded("planted", Target(library=torch, **settings), home, (), ()))
 
 
 def reduced(driver, program):
     failure = Failure(program, jobs.diverges(driver, program))
-    return write_up_with_script(driver, reducing.reduce(driver, failure, Goal(driver.vocabulary)))
+    return driver.write_up(jobs.reduce(driver, failure, Goal()))
 
 
 def contiguous_ignoring_gaps(x):
@@ -163,7 +162,7 @@ def test_a_refused_write_is_not_left_for_a_compiler_to_drop():
             y[[5]] = 0
         program(x)
     """)
-    assert WholeProgram().trace(program).program.returns == ("y",)
+    assert WholeProgram().prepare(program).program.returns == ("y",)
 
 
 def test_ops_that_mislay_only_converted_operands_share_a_finding():

@@ -3,15 +3,14 @@
 import ast
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from stridecheck.conformance.harness.findings import Divergence, Failure
-from stridecheck.conformance.harness.workers import jobs
-from stridecheck.conformance.harness.workers.main_loop import Spec
 from stridecheck.conformance.harness.workers.pool import Pool
-from stridecheck.conformance.programs.modes.whole_program import WholeProgram
+from stridecheck.conformance.programs.spec import TargetSpec
 from stridecheck.reference_impl.program.parser import parse
 
 ROOT = Path(__file__).parents[2]
@@ -81,7 +80,7 @@ def case(folder, body, setup="x = torch.arange(6).view(2, 3)"):
 
 
 def finding_on(name, program):
-    with Pool(Spec(name)) as pool:
+    with closing(Pool(TargetSpec(name))) as pool:
         [finding] = pool.write_up([pool.examine(program)[1]])
     return finding
 
@@ -211,7 +210,7 @@ def test_unspecified_values_are_not_compared(folder):
 )
 def test_an_adapters_functions_are_copied(folder, definitions, function):
     plant(folder, TRANSPOSED, "return self.view(shape)")
-    imports = "import operator, tiny\nfrom functools import *\nfrom stridecheck.conformance import Target\n"
+    imports = "import operator, tiny\nfrom functools import *\nfrom stridecheck import Target\n"
     target = f"\ntarget = Target(library=tiny, ops={{'transpose': {function}}})"
     name = folder("adapter.py", imports + definitions + target)
     assert_fails_until_fixed(finding_on(name, case(folder, "x.transpose(0, 1)")))
@@ -270,13 +269,13 @@ def test_names_and_messages_stay_text(folder):
 )
 def test_built_in_targets(folder, name):
     """These get this program right, so the fault is planted in the script's call."""
-    with Pool(Spec(name)) as pool, pool.worker() as worker:
-        variable, at = ("result[0]", 1) if isinstance(pool.profile.mode, WholeProgram) else ("y", 0)
+    with closing(Pool(TargetSpec(name))) as pool:
+        variable, at = ("result[0]", 1) if pool.profile.checker.whole else ("y", 0)
         source = "import torch\nx = torch.arange(6).view(2, 3)\n"
         source += "def f(x):\n    y = x.transpose(0, 1)\n    return y\nf(x)"
         divergence = Divergence("stride", "strides", (1, 3), (3, 1), (variable,), 0, at)
         failure = Failure(parse(source), divergence)
-        script = pool.write_up([worker.call(None, jobs.describe, failure)])[0].script
+        script = pool.write_up([pool.describe(failure)])[0].script
     assert len(script.splitlines()) <= 45
     assert run_script(script, site=True) == (0, ["expected (1, 3)", "actual   (1, 3)"])
     faulty = script.replace("0, 1)", "0, 0)")

@@ -1,11 +1,10 @@
 from collections import Counter
-from types import SimpleNamespace
 
 import pytest
 
 from stridecheck.conformance.programs.search import schedule
 from stridecheck.conformance.programs.search.schedule import Work
-from stridecheck.conformance.programs.search.steering import schedule_for
+from stridecheck.conformance.programs.search.seeded import schedule_for
 
 
 @pytest.mark.parametrize(
@@ -21,7 +20,7 @@ def test_a_costly_kind_gets_its_share_of_the_time_and_never_no_turn(
 ):
     now, seconds = [0.0], Counter()
     monkeypatch.setattr(schedule, "monotonic", lambda: now[0])
-    plan = schedule_for(SimpleNamespace(has_stand_in=has_stand_in, batch=1), excuses)
+    plan = schedule_for(has_stand_in, 1, excuses)
     while now[0] < 2000:
         with plan.turn() as kind:
             cost = 1 if kind is Work.USUAL else 5

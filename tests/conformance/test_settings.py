@@ -22,8 +22,8 @@ broken_input = settings(deadline=None, suppress_health_check=[HealthCheck.functi
 @pytest.mark.parametrize("text", [SAVED, f"```toml\n{SAVED}```\n", SAVED.replace("\n", "\n\n\t")])
 def test_settings_are_read_as_people_save_them(folder, text, encoding):
     Path("pyproject.toml").write_text(text, encoding, newline="\r\n")
-    assert read_settings({}) == Settings(
-        target=("meta", "fake"), time=30, skip_ops=("unfold", "as_strided")
+    assert read_settings({"seed": "1"}) == Settings(
+        seed=1, target=("meta", "fake"), time=30, skip_ops=("unfold", "as_strided")
     )
 
 
@@ -38,13 +38,13 @@ def test_settings_are_read_as_people_save_them(folder, text, encoding):
     ],
 )
 def test_numbers_are_read_as_people_type_them(folder, name, text, value):
-    assert getattr(read_settings({name: text}), name) == value
+    assert getattr(read_settings({"seed": "1", name: text}), name) == value
 
 
 def test_the_command_line_wins(folder):
     folder("pyproject.toml", SAVED)
     given = read_settings({"target": ["eager"], "examples": "5"})
-    assert (given.targets, given.options().examples, given.options().time) == (["eager"], 5, None)
+    assert (given.target, given.examples, given.time) == (("eager",), 5, None)
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,7 @@ SPREAD = "y.new_empty(*y.shape, 2)[..., 0]"
     ],
 )
 def test_the_builtin_baseline_does_not_excuse_another_fault(folder, target, op, kind, fault):
-    listed = load_baseline("builtin").entries_for(target)
+    listed = load_baseline("builtin").targets[target]
     assert any(entry.id.startswith(f"{kind}-{op}-") for entry in listed)
     folder("plant.py", PLANTED_IN_TORCH.format(op=op, fault=fault))
     ran = run(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from stridecheck.conformance.harness.triage import confirm
-from stridecheck.conformance.harness.workers.main_loop import Spec
+from stridecheck.conformance.harness.interface import Layer, Likeness
+from stridecheck.conformance.programs.spec import TargetSpec
 
 SEARCH = ("--ops", "transpose,view", "--examples", 16, "--seed", 0, "--jobs", 1)
 
@@ -67,7 +67,8 @@ def test_an_error_that_sticks_to_the_process_is_one_crash(command, folder):
 
 def test_a_finding_that_eager_shares_is_blamed_on_the_reference(command, folder, monkeypatch):
     # An eager that disagrees with the reference, in the same way as the target.
-    monkeypatch.setattr(confirm, "EAGER", Spec("demo:transpose-is-view"))
+    layer = Layer("eager", TargetSpec("demo:transpose-is-view"), "reference", Likeness.FAILS)
+    monkeypatch.setattr(TargetSpec, "layers", lambda *_: [layer])
     ran = command("run", "--target", "demo:transpose-is-view", *SEARCH)
     assert {finding["status"] for finding in ran.findings} == {"reference"}
     assert ran.status == 1

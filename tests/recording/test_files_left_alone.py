@@ -94,7 +94,8 @@ CHECKED = "dumps_odd_layouts logs uses_a_temporary_file"
 
 
 def has_landlock():
-    code = "from stridecheck.conformance.calls.recording.landlock import *; exit(not write_only_beneath([]))"
+    code = "from stridecheck.conformance.calls.recording.landlock import *"
+    code += "; exit(not write_only_beneath([]))"
     return not subprocess.run([sys.executable, "-c", code], check=False).returncode
 
 

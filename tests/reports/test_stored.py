@@ -35,7 +35,7 @@ def holds(today, old):
 @pytest.mark.parametrize("version", ["1", "2", "2-layers"])
 def test_a_stored_report_opens_whole(version):
     path = Path(__file__).parents[1] / "fixtures" / f"report-format-{version}.json"
-    assert holds(through_json(stored.load(path)), json.loads(path.read_text()))
+    assert holds(through_json(stored.load(path)), json.loads(path.read_text()) | {"format": 2})
 
 
 def test_nothing_is_lost(sample, hostile):
@@ -46,7 +46,7 @@ def test_nothing_is_lost(sample, hostile):
 def test_the_promised_keys_are_there(sample):
     data = through_json(sample)
     target = data["targets"][1]
-    assert (data["format"], data["verdict"]) == (1, "diverges")
+    assert (data["format"], data["verdict"]) == (2, "diverges")
     assert (target["name"], target["programs"], target["steps"]) == ("compiler", 100, 500)
     assert target["findings"][0].keys() >= {"id", "kind", "op", "steps", "case", "repro"}
 

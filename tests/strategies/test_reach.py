@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, seed, settings
 
 from stridecheck import layouts
-from stridecheck.conformance.harness.settings.options import DEFAULT_EXAMPLES
 from stridecheck.conformance.programs.modes.op_by_op import OpByOp
 from stridecheck.conformance.programs.modes.whole_program import WholeProgram
+from stridecheck.conformance.programs.search.seeded import DEFAULT_EXAMPLES
 from stridecheck.conformance.programs.search.sources import reach_at
 from stridecheck.reference_impl.layout.classes import classify
 from stridecheck.reference_impl.program.printer import to_python

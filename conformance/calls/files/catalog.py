@@ -1,6 +1,5 @@
 """The calls that a user's `calls()` yields, and a worker's way to reach any one of them."""
 
-import random
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,9 +8,8 @@ from functools import cached_property
 from types import ModuleType
 from typing import Any
 
-import torch
-
 from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.values import seed_everything
 from stridecheck.conformance.targets.faults import blaming
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.text import brief
@@ -19,14 +17,6 @@ from stridecheck.strategies.calls.trial import CallKey
 
 MOST_CALLS = 100_000
 _WANTED = "(fn, args), (fn, args, kwargs) or (fn, args, kwargs, options)"
-
-
-def seed_everything() -> None:
-    """Every process must make the same examples. Repro scripts copy this function."""
-    torch.manual_seed(0)
-    random.seed(0)
-    if "numpy" in sys.modules:
-        sys.modules["numpy"].random.seed(0)
 
 
 class Catalog:

@@ -1,55 +1,90 @@
-"""The driver for a user's file of calls."""
+"""A user's file of calls, imported."""
 
+import importlib.util
+import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 from types import ModuleType
 
-from stridecheck.conformance.calls.files.catalog import Catalog, seed_everything
+from stridecheck.conformance.calls.files.catalog import Catalog
+from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.judging.twins import FailsAsGiven
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.subject import CallDriver
+from stridecheck.conformance.calls.running.naming import name_of
+from stridecheck.conformance.calls.running.values import seed_everything
+from stridecheck.conformance.calls.spec import Survey
+from stridecheck.conformance.calls.subject import CallSubject
+from stridecheck.conformance.calls.writeup.finding import Origin
+from stridecheck.conformance.calls.writeup.script import CallScript
+from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.targets.faults import users_traceback
-from stridecheck.conformance.targets.loading import Loaded, load_module
-from stridecheck.strategies.calls.choice import CallChoice, Listing
-from stridecheck.strategies.calls.plan import Survey
-from stridecheck.strategies.calls.trial import CallKey
+from stridecheck.conformance.targets.loading import load_module, versions_of
+from stridecheck.reports import record
+from stridecheck.reports.gaps import Reason
+from stridecheck.reports.record import TargetRun
+from stridecheck.strategies.calls.trial import CallKey, Trial
 
 _DESCRIPTION = "The calls that it yields, each against the same call on packed copies"
 
 
-class FileDriver(CallDriver):
-    def __init__(
-        self, eager: Loaded, name: str, imports: Sequence[str], heartbeat: Heartbeat
-    ) -> None:
-        target = replace(eager.target, description=_DESCRIPTION)
-        super().__init__(eager._replace(target=target), heartbeat)
+class FileSubject(CallSubject):
+    def __init__(self, name: str, imports: Sequence[str], heartbeat: Heartbeat) -> None:
         seed_everything()
-        self.loaded, self.imports = load_module(name, imports, target), imports
-        self._catalog = Catalog(name, self.loaded.home)
+        super().__init__(load_module(name, imports), Origin(name), heartbeat)
+        self.imports, self._catalog = imports, Catalog(name, self.loaded.home)
         self.calls = list(self._catalog.positions)
 
-    def functions(self) -> Collection[str]:
-        return dict.fromkeys(call.op for call in self.calls)
-
-    def listing(self, function: str, choice: CallChoice) -> Listing:
-        return Listing([call for call in self.calls if call.op == function])
-
-    def fetch(self, key: CallKey) -> Call | None:
-        return self._catalog.fetch(key) if key in self._catalog.positions else None
-
-    def failed(self, key: CallKey, failure: FailsAsGiven) -> Survey:
-        return Survey(None, (), f"{failure}:\n{hide(users_traceback(failure.error))}", True)
-
-    def environment(self) -> dict[str, str]:
+    def empty_run(self) -> TargetRun:
         """With the versions of the packages that the file takes its names from."""
         homes = [
             value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
             for value in vars(self.loaded.home).values()
         ]
         packages = {str(home).partition(".")[0] for home in homes} - sys.stdlib_module_names
-        held = {name: vars(sys.modules[name]) for name in sorted(packages & sys.modules.keys())}
-        versions = {n: str(held[n]["__version__"]) for n in held if "__version__" in held[n]}
-        return super().environment() | versions
+        environment = versions_of(["torch", *sorted(packages)])
+        return replace(super().empty_run(), description=_DESCRIPTION, environment=environment)
+
+    def fetch(self, key: CallKey) -> Call | None:
+        return self._catalog.fetch(key) if key in self._catalog.positions else None
+
+    def failed(self, key: CallKey, failure: FailsAsGiven) -> Survey:
+        complaint = f"{self.loaded.name}: {failure}:\n{hide(users_traceback(failure.error))}"
+        return Survey(None, (), Reason.BAD_INPUT(f"{failure}: {gist(failure.error)}"), complaint)
+
+    def write_up(self, finding: Finding[Trial]) -> record.Finding:
+        return self.checker.write_up(finding, _FileScript(self, finding).text())
+
+
+class _FileScript(CallScript):
+    """It needs torch, and the file for the call itself."""
+
+    subject: FileSubject
+
+    def setting_up(self) -> Iterator[str]:
+        yield from self.interpreting()
+        yield f"{self.refer(sys)}.path[:0] = {list(dict.fromkeys(self.subject.loaded.folders))!a}"
+        for place in self.subject.imports:
+            yield from self._importing(place)
+
+    def example(self) -> Iterator[str]:
+        key, seed = self.trial.call, f"{self.refer(seed_everything)}()"
+        yield from (seed, *self._importing(self.subject.loaded.name), seed)
+        namesakes = [call for call in self.subject.calls if call.op == key.op]
+        yield f"calls = (c for c in home.calls() if {self.refer(name_of)}(c[0]) == {key.op!a})"
+        call = f"next({self.refer(islice)}(calls, {namesakes.index(key)}, None))"
+        yield f"fn, args, kwargs = (*{call}, None)[:3]"
+
+    def _importing(self, place: str) -> Iterator[str]:
+        if place.endswith(".py"):
+            util, path = self.refer(importlib.util), os.path.realpath(place)
+            yield f"spec = {util}.spec_from_file_location({Path(path).stem!a}, {path!a})"
+            yield f"home = sys.modules[spec.name] = {util}.module_from_spec(spec)"
+            yield "spec.loader.exec_module(home)"
+        else:
+            yield from [f"sys.modules.pop({place!a}, None)"] * self.evidence.moves_state
+            yield f"home = {self.refer(importlib)}.import_module({place!a})"

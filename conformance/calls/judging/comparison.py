@@ -19,14 +19,16 @@ from stridecheck.conformance.calls.judging.refusals import (
 )
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.options import is_among
-from stridecheck.conformance.calls.running.runs import Outcome, Place, Untriable
-from stridecheck.conformance.calls.running.values import same
+from stridecheck.conformance.calls.running.runs import Outcome, Place
 from stridecheck.conformance.calls.running.watch import Watch
+from stridecheck.conformance.calls.state.state import RANDOM
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.rounding.tensors import beyond, coarsest
+from stridecheck.conformance.tensors import same
 from stridecheck.reference_impl.layout.classes import classify
+from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.trial import INCOMING, Trial
 
 _ORDER = ("result", "write", "gradient")
@@ -42,9 +44,9 @@ def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
         return found
     try:
         return _Comparison(twins, trial, tally).divergence()
-    except Untriable as why:
-        tally.count("not_checked", trial.body)
-        tally.notes.add(f"{trial.op}: {why}")
+    except NotChecked as why:
+        tally.count("not_checked", [trial])
+        tally.gaps.add(why.gap.of(trial.op))
         return None
 
 
@@ -64,8 +66,11 @@ class _Comparison:
             found = self._after_cross_check(found)
         layouts = [laid.layout for _, laid in self._trial.layouts]
         classes = {name for layout in layouts for name in classify(layout)} or {"contiguous"}
-        self._tally.compared_call(self._trial.op, sorted(classes), bool(error and not found))
+        self._tally.compared([(self._trial.op, bool(error and not found), tuple(sorted(classes)))])
         return found and found._replace(evidence=self._with_context(found.evidence or Evidence()))
+
+    def _note(self, gap: Gap) -> None:
+        self._tally.gaps.add(gap.of(self._trial.op))
 
     @property
     def _own_op(self) -> str:
@@ -85,16 +90,13 @@ class _Comparison:
         if checked.error or not (checked.culprits or checked.drifters) or self._differs(checked):
             return found
         if not checked.culprits:
-            self._tally.notes.add(
-                f"{self._trial.op}: in some layouts, PyTorch's own {checked.drifters[0]} rounds a "
-                "long sum otherwise, so its packed result was used"
-            )
+            self._note(Reason.LONG_SUM(checked.drifters[0]))
             return None
         if self._own_op:
             return found
         culprit = checked.culprits[0]
         if self._trial.is_far:
-            raise Untriable(f"some far strides, on which PyTorch's own {culprit} is wrong")
+            raise NotChecked(Reason.FAR_PYTORCHS(culprit))
         return found._replace(evidence=(found.evidence or Evidence())._replace(culprit=culprit))
 
     def _differs(self, outcome: Outcome) -> bool:
@@ -108,13 +110,13 @@ class _Comparison:
         outcome, layouts = self._expected.outcome, self._trial.layouts
         expanded = [name for name, laid in layouts if "expanded" in laid]
         if outcome.error and expanded:
-            raise Untriable("some expanded layouts were not tried, as it fails on their values")
+            raise NotChecked(Reason.FAILS_IF_EXPANDED())
         if outcome.error:
-            raise Untriable("the check was weak: values repeat, and it fails on distinct ones")
+            raise NotChecked(Reason.NEEDS_ITS_VALUES())
         if any(name in outcome.written and not self._twins.is_scratch(name) for name in expanded):
-            raise Untriable("some expanded layouts were not tried, as it writes to them")
+            raise NotChecked(Reason.WRITES_TO_EXPANDED())
         if any(name not in outcome.inputs for name, _ in layouts):
-            raise Untriable("a layout was for a tensor that the call does not have")
+            raise NotChecked(Reason.NO_SUCH_TENSOR())
 
     def _raised(self, error: BaseException) -> Divergence | None:
         trial = self._trial
@@ -123,14 +125,14 @@ class _Comparison:
         own_doing = any("expanded" in laid and name in written for name, laid in trial.layouts)
         lazy = any("negative" in laid or "conjugate" in laid for _, laid in trial.layouts)
         if lazy and not self._own_op and is_from_a_lazy_bits_fallback(error):
-            raise Untriable("some lazy bits, which PyTorch cannot pass to an op that writes")
+            raise NotChecked(Reason.LAZY_BITS())
         if self._is_refusal(error) or (own_doing and writes_to_overlap(error)):
-            self._tally.declined(error, f"{trial.op}: ")
+            self._tally.declined(error, trial.op)
             return None
         if self._twins.call.is_unsupported(error):
-            raise Untriable(f"some layouts, which the target does not support: {gist(error)}")
+            raise NotChecked(Reason.UNSUPPORTED(gist(error)))
         if self._expected.may_raise(error):
-            raise Untriable("some layouts raised an error that rounding alone can bring about")
+            raise NotChecked(Reason.ROUNDING_RAISES())
         return Divergence("raises", "error", None, described(error))
 
     def _differences(self) -> Iterator[Divergence]:
@@ -153,10 +155,7 @@ class _Comparison:
     def _difference_at(self, place: Place) -> Iterator[Divergence]:
         for found in self._unlike_at(place):
             if self._describes_layout(place):
-                self._tally.notes.add(
-                    f"{self._trial.op}: {place} tells of the layout, whatever the values, "
-                    "and was left out"
-                )
+                self._note(Reason.ABOUT_LAYOUT(place))
             else:
                 yield found
 
@@ -176,21 +175,16 @@ class _Comparison:
         if form(wanted) != form(got):
             kind = "value" if isinstance(wanted, str) and isinstance(got, str) else "shape"
             expected, actual = (hide(str(form(part))) for part in (wanted, got))
-            yield Divergence(kind, place.aspect, expected, actual, (place.name,))
+            evidence = Evidence(tolerance=self._expected.tolerance(place))
+            yield Divergence(kind, place.aspect, expected, actual, (place.name,), evidence=evidence)
         elif isinstance(wanted, Tensor) and isinstance(got, Tensor) and not same(wanted, got):
             wrong, jumped = self._expected.mismatch(place, got)
             if wrong.size and self._is_shared_out(place, wanted, got):
-                self._tally.notes.add(
-                    f"{self._trial.op}: where {place.name} is expanded, its gradient was shared "
-                    "among the copies, so only their sum was compared"
-                )
+                self._note(Reason.SHARED_GRADIENT(place.name))
             elif wrong.size:
-                yield wrong_values(place, wanted, got, wrong)
+                yield wrong_values(place, wanted, got, wrong, self._expected.tolerance(place))
             elif jumped:
-                self._tally.notes.add(
-                    f"{self._trial.op}: in some layouts, elements of {place} were left out, "
-                    "as ties or rounding decide them"
-                )
+                self._note(Reason.TIES(place))
 
     def _is_shared_out(self, place: Place, wanted: Tensor, got: Tensor) -> bool:
         """Autograd may share a gradient equally among elements that are one cell of memory."""
@@ -207,7 +201,7 @@ class _Comparison:
             fakes = fake_results(twins.call, twins.arguments(trial))
         except Exception as error:
             if self._fake_fails_on_the_twin():
-                self._tally.notes.add(f"{trial.op}: it has no fake that runs ({gist(error)})")
+                self._note(Reason.NO_FAKE(gist(error)))
             elif not is_refusal(error, self._own_op):
                 yield Divergence("raises", "fake", None, described(error))
             return
@@ -233,9 +227,9 @@ class _Comparison:
         return evidence._replace(
             differentiable=tuple(twin.differentiable),
             starts_packed=self._twins.starts_packed,
-            needs_steadying=actual.needs_steadying or bool(self._expected.unsteady),
-            moves_state=self._twins.moves_state,
-            plain_results=tuple(twin.strides.keys() & actual.strides.keys()),
+            needs_steadying=actual.drew or bool(self._expected.unsteady),
+            is_random=RANDOM in self._twins.moved,
+            moves_state=bool(self._twins.moved - {RANDOM}),
             values=values,
             tensors={name: (tuple(x.shape), str(x.dtype)) for name, x in twin.inputs.items()},
         )

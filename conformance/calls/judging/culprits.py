@@ -7,9 +7,10 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from stridecheck.conformance.calls.judging.fakes import is_custom_op
 from stridecheck.conformance.calls.running.steady import outputs_of
-from stridecheck.conformance.calls.running.values import is_strided
 from stridecheck.conformance.calls.running.watch import Watch
-from stridecheck.conformance.rounding.tensors import beyond, coarsest
+from stridecheck.conformance.rounding.drift import drifts
+from stridecheck.conformance.rounding.tensors import beyond
+from stridecheck.conformance.tensors import is_strided
 
 _GROSS = 0.05  # a relative error that rounding does not explain, even in half precision
 _ABOUT_LAYOUT = ("empty", "as_strided", "set_", "resize", "_new_zeros")
@@ -32,22 +33,13 @@ class CrossCheck(Watch):  # type: ignore[no-untyped-call]
         # Only the first is asked, since later ones may be indices of ties.
         if beyond(*pairs[0], _GROSS, None).size:
             self.culprits.append(str(op.overloadpacket))
-        elif _drifts(*pairs[0], max(x.numel() for x in tensors)):
+        elif drifts(*pairs[0], max(x.numel() for x in tensors)):
             self.drifters.append(str(op.overloadpacket))
         else:
             return result
         for wanted, got in pairs:
             got.copy_(wanted)
         return result
-
-
-def _drifts(wanted: torch.Tensor, got: torch.Tensor, elements: int) -> bool:
-    """Whether they differ as the order of a long sum explains. On the CPU, a layout can make
-    PyTorch add thousands of terms one by one."""
-    precision = coarsest([wanted.dtype])
-    most = precision.worst_sum(elements // max(wanted.numel(), 1))
-    unusual, impossible = (beyond(wanted, got, by, None).size for by in (precision.rounding, most))
-    return got.is_cpu and bool(unusual) and not impossible
 
 
 def is_pytorchs(fn: Any) -> bool:

@@ -6,21 +6,27 @@ from torch import Tensor
 
 from stridecheck.conformance.calls.judging.evidence import Evidence, Texts
 from stridecheck.conformance.calls.running.runs import Place
-from stridecheck.conformance.calls.running.values import differing
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.rounding.tensors import Mismatch
+from stridecheck.conformance.tensors import differing
 
 PICTURED = 1024  # elements
 _SHOWN = 8  # elements, in a line of text
 
 
-def wrong_values(place: Place, expected: Tensor, actual: Tensor, wrong: Mismatch) -> Divergence:
+def wrong_values(
+    place: Place,
+    expected: Tensor,
+    actual: Tensor,
+    wrong: Mismatch,
+    tolerance: tuple[float, float] | None,
+) -> Divergence:
     worst = int((wrong.errors - wrong.allowed).argmax())
     position, error = int(wrong.positions[worst]), float(wrong.errors[worst])
     index = _index(position, tuple(expected.shape))
     many = f"{wrong.size:,} of {expected.numel():,} elements"
     extent = f"{many}, by up to {error:.3g}, at {list(index)}" if index else f"by {error:.3g}"
-    evidence = Evidence(extent, index, float(wrong.allowed[worst]))
+    evidence = Evidence(extent, tolerance and wrong.tightened(tolerance, expected, worst))
     wanted, got = (_window(x, position) for x in (expected, actual))
     return Divergence("value", place.aspect, wanted, got, (place.name,), evidence=evidence)
 
@@ -30,7 +36,7 @@ def trampled(name: str, before: Tensor, after: Tensor) -> Divergence:
     first = int(cells[0]) if len(cells) else 0
     extent = f"{len(cells):,} of the storage's other cells, the first at address {first}"
     shown = slice(first + 2 * _SHOWN if first < PICTURED else 0)
-    evidence = Evidence(extent, memory={name: (texts(before[shown]), texts(after[shown]))})
+    evidence = Evidence(extent, (0, 0), memory={name: (texts(before[shown]), texts(after[shown]))})
     wanted, got = _window(before, first), _window(after, first)
     return Divergence("value", "outside", wanted, got, (name,), evidence=evidence)
 

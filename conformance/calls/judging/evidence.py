@@ -8,14 +8,13 @@ Texts = tuple[str, ...]
 
 class Evidence(NamedTuple):
     extent: str = ""  # how much differs, in words
-    worst: tuple[int, ...] | None = None  # of the element that is most wrong
-    allowed: float = 0.0  # the error that it was allowed
+    tolerance: tuple[float, float] | None = None  # for a script, if tensors were compared
     culprit: str = ""  # PyTorch's own op that is wrong, if the call is right but for that
     differentiable: Texts | None = None  # the results that took a gradient, if that is known
     starts_packed: bool = True
     needs_steadying: bool = False
-    moves_state: bool = False  # such as a generator's, or a module's buffers
-    plain_results: Texts = ()  # those that are strided tensors
+    is_random: bool = False
+    moves_state: bool = False  # such as a module's buffers
     tensors: Mapping[str, tuple[tuple[int, ...], str]] = {}  # each one's shape and dtype
     # For the picture, by the tensor's name: on the twin, and laid out.
     values: Mapping[str, tuple[Texts, Texts]] = {}

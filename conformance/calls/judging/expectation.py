@@ -8,9 +8,17 @@ from torch import Tensor
 
 from stridecheck.conformance.calls.running.options import CallOptions
 from stridecheck.conformance.calls.running.runs import Outcome, Place, Values
-from stridecheck.conformance.calls.running.values import nudged, rounds, same
+from stridecheck.conformance.rounding.nudges import nudged
 from stridecheck.conformance.rounding.precision import Precision
-from stridecheck.conformance.rounding.tensors import Mismatch, Noise, beyond, coarsest, is_inexact
+from stridecheck.conformance.rounding.tensors import (
+    Mismatch,
+    Noise,
+    beyond,
+    coarsest,
+    is_inexact,
+    rounds,
+)
+from stridecheck.conformance.tensors import same
 
 _RUNS_IF_UNSTEADY = 12  # so that a coin does not pass for steady
 _NUDGES_AT_ONCE = 4
@@ -66,7 +74,7 @@ class Expectation:
         precision = self._precision(expected)
         while True:
             noise = self._noise.get(place)
-            wrong = noise.unexplained(found, precision.noise) if noise else found
+            wrong = noise.unexplained(found, precision) if noise else found
             if not wrong.size or not self._nudge():
                 break
         if wrong.size and self._repeated and is_inexact(expected):
@@ -76,6 +84,14 @@ class Expectation:
         # What `beyond` allowed is in proportion to the element's size.
         jump = max(_A_JUMP / (precision.rounding or 1), 8)
         return wrong, max(int((found.errors > found.allowed * jump).sum()) - wrong.size, 0)
+
+    def tolerance(self, place: Place) -> tuple[float, float] | None:
+        """An `rtol` and an `atol` for all of a part, if it is a tensor."""
+        if not isinstance(part := self.outcome.parts.get(place), Tensor):
+            return None
+        if self._has_own_tolerance and rounds(part):
+            return self._options.rtol or 0, self._options.atol or 0
+        return (self._noise.get(place) or Noise(part)).tolerance(self._precision(part))
 
     def may_raise(self, error: BaseException) -> bool:
         """Whether rounding alone can bring this error about, as for a matrix close to singular."""

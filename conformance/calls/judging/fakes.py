@@ -19,10 +19,11 @@ def is_custom_op(fn: Any) -> bool:
 
 
 def fake_results(call: Call, arguments: Mapping[str, Tensor]) -> dict[str, Any]:
-    return dict(parts(fake_of(call.fn, *call.arguments(arguments)), "result"))
+    args, kwargs = call.arguments(arguments)
+    return dict(parts(fake_of(call.fn, *args, **kwargs), "result"))
 
 
-def fake_of(op: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def fake_of(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Repro scripts copy this function."""
     from torch._subclasses.fake_tensor import FakeTensorMode  # these two are slow to import
     from torch.fx.experimental.symbolic_shapes import ShapeEnv

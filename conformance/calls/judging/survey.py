@@ -1,6 +1,7 @@
 """From a call's run on packed copies: what can be laid out, and what a pass will not speak for."""
 
 from collections.abc import Iterator
+from itertools import starmap
 
 import torch
 from torch import Tensor
@@ -9,8 +10,10 @@ from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.compiled import may_run_uncompiled
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.results import Opaque
-from stridecheck.conformance.calls.running.values import repeats, rounds
+from stridecheck.conformance.calls.running.values import repeats
 from stridecheck.conformance.calls.state.references import reachable
+from stridecheck.conformance.rounding.tensors import rounds
+from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
 from stridecheck.strategies.calls.plan import DEFAULT_EXAMPLES, MOST_FAR_SLICES, Outline, Slot
 from stridecheck.strategies.calls.trial import SAVED, CallKey
@@ -46,11 +49,11 @@ def _traits_for(twins: Twins, name: str, x: Tensor) -> frozenset[str]:
     return frozenset(t for t in TRAITS if not lacking.get(t)) - {*twins.call.options.skip_layouts}
 
 
-def why_unchecked(twins: Twins, outline: Outline) -> str | None:
+def why_unchecked(twins: Twins, outline: Outline) -> Gap | None:
     """Why no trial of the call could show anything, if none could."""
     given = twins.given
     if not any(trial.layouts for trial in outline.named()):
-        return "none of its tensors can be given another layout"
+        return Reason.NO_OTHER_LAYOUT()
     answers = [
         place
         for place in given.outcome.parts
@@ -59,54 +62,46 @@ def why_unchecked(twins: Twins, outline: Outline) -> str | None:
     ]
     if any(given.steady(place) for place in answers):
         return None
-    if given.unsteady or given.formless:
-        return "all that it gives differs between two runs on the same arguments"
-    return "it returns no elements, and writes none to an argument that is compared"
+    return Reason.ALL_UNSTEADY() if given.unsteady or given.formless else Reason.NO_ELEMENTS()
 
 
-def notes_on(twins: Twins, outline: Outline) -> list[str]:
-    """Each completes "Not checked: ..."."""
-    return [*sorted(twins.notes), *_on_arguments(twins, outline), *_on_results(twins)]
+def gaps_in(twins: Twins, outline: Outline) -> list[Gap]:
+    return [*twins.gaps, *_in_arguments(twins, outline), *_in_results(twins)]
 
 
-def _on_arguments(twins: Twins, outline: Outline) -> Iterator[str]:
+def _in_arguments(twins: Twins, outline: Outline) -> Iterator[Gap]:
     call, outcome = twins.call, twins.given.outcome
-    yield from (f"{name} is {why}, and was not varied" for name, why in call.unvaried.items())
-    yield from (
-        f"{name} is {first} again, and was not varied alone" for name, first in call.repeats.items()
-    )
+    yield from starmap(Reason.NOT_VARIED, call.unvaried.items())
+    yield from starmap(Reason.SAME_TENSOR, call.repeats.items())
     if may_run_uncompiled() and not call.prefers_no_mode:
-        yield "any torch.compile within it was off, as this version of torch requires"
-    yield from (f"{name} was not varied, as asked" for name in call.skipped)
-    yield from (f"{trait} layouts were not tried, as asked" for trait in call.options.skip_layouts)
+        yield Reason.NOT_COMPILED()
+    yield from map(Reason.ARGUMENT_SKIPPED, call.skipped)
+    yield from map(Reason.LAYOUT_SKIPPED, call.options.skip_layouts)
     for name, leaf in zip(call.names, call.leaves):
         within = () if isinstance(leaf, Tensor) else reachable([leaf], shared=False).values()
         if any(issubclass(type(x), Tensor) for x, _ in within):
-            yield f"the tensors within {name}, a {type(leaf).__name__}, were not varied"
+            yield Reason.WITHIN_AN_OBJECT(name, type(leaf).__name__)
     for name in outline.slots:
         x = outcome.inputs[name]
         if not x.is_cpu:
-            yield f"far strides were not tried on {x.device.type}"
+            yield Reason.FAR_DEVICE(x.device.type)
         elif max(x.shape, default=0) > MOST_FAR_SLICES:
-            yield f"far strides were not tried on {name}'s dimensions above {MOST_FAR_SLICES:,}"
+            yield Reason.FAR_TOO_LONG(name, f"{MOST_FAR_SLICES:,}")
         if not rounds(x) and name not in twins.dull and repeats(x):
-            yield f"the check of {name} was weak: its values repeat, and may be indices"
-    for name in sorted(outcome.written):
-        if twins.is_scratch(name):
-            yield f"{name} is overwritten, and was taken for scratch space"
+            yield Reason.WEAK_INDICES(name)
+    yield from map(Reason.SCRATCH, filter(twins.is_scratch, sorted(outcome.written)))
 
 
-def _on_results(twins: Twins) -> Iterator[str]:
+def _in_results(twins: Twins) -> Iterator[Gap]:
     call, given = twins.call, twins.given
     for place, part in given.outcome.parts.items():
         if isinstance(part, Opaque):
-            yield f"{place} is a {part.type}, which cannot be compared"
+            yield Reason.OPAQUE(place, part.type)
         elif place in given.formless:
-            yield f"{place} differs from run to run, and was left out"
+            yield Reason.UNSTEADY(place)
         elif place in given.unsteady:
-            count = f"{part.numel() - given.steady(place):,} of the {part.numel():,} elements"
-            yield f"{count} of {place} differ from run to run, and were left out"
+            every = part.numel()
+            yield Reason.UNSTEADY_ELEMENTS(f"{every - given.steady(place):,}", f"{every:,}", place)
     wanted = any(x.requires_grad for x in call.tensors.values())
-    if wanted and not twins.notes and not given.outcome.differentiable:
-        why = "as no result has one" if call.options.gradients else "as asked"
-        yield f"gradients were left out, {why}"
+    if wanted and not twins.gaps and not given.outcome.differentiable:
+        yield Reason.NO_GRADIENT() if call.options.gradients else Reason.GRADIENTS_SKIPPED()

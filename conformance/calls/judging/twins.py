@@ -11,13 +11,14 @@ from stridecheck.conformance.calls.judging.expectation import Expectation
 from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.compiled import may_run_uncompiled
-from stridecheck.conformance.calls.running.memory import packed
 from stridecheck.conformance.calls.running.options import is_among
-from stridecheck.conformance.calls.running.runs import Layouts, Outcome, Run, Untriable, Values
+from stridecheck.conformance.calls.running.runs import Layouts, Outcome, Run, Values
 from stridecheck.conformance.calls.running.values import distinct, is_dull
 from stridecheck.conformance.calls.running.watch import Unwatched, Watch
 from stridecheck.conformance.calls.state.state import State
+from stridecheck.conformance.tensors import packed
 from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.arrangement import Numbers
 from stridecheck.strategies.calls.trial import INCOMING, Trial
 
@@ -37,11 +38,11 @@ class Twins:
     def __init__(self, call: Call, beat: Callable[[], None] = lambda: None) -> None:
         """`beat` is called before each run. Raises FailsAsGiven. It is to be closed."""
         self.call, self._beat = call, beat
-        self.notes: set[str] = set()
+        self.gaps: list[Gap] = []
         copied = call.tensors.keys() | call.repeats.keys()
         # The copy of a tensor shares its attributes, such as `main_grad`.
         others = [vars(x) if name in copied else x for name, x in zip(call.names, call.leaves)]
-        self.moves_state = False
+        self.moved: set[int] = set()  # by any run, as State tells it
         self._examples = {name: packed(x) for name, x in call.tensors.items()}
         self.dull = dull_tensors(call)
         self._start = call.starting_layouts(packed=False)
@@ -63,11 +64,11 @@ class Twins:
         if any(map(torch.nn.parameter.is_lazy, self._state.tensors())):
             raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
         self.given = self._as_given()
-        if call.prefers_no_mode and not (self.moves_state or self.given.unsteady):
+        if call.prefers_no_mode and not (self.moved or self.given.unsteady):
             self._watch, self._dtypes = Unwatched, self.given.outcome.dtypes
             self.given = self._as_given()
         elif call.compiles and may_run_uncompiled():
-            raise Untriable("it needs a dispatch mode, under which this torch does not compile")
+            raise NotChecked(Reason.NEEDS_A_MODE())
         self.starts_packed = True
         if (start := call.starting_layouts(packed=True)) != self._start:
             own, self._start = self._start, start
@@ -120,7 +121,7 @@ class Twins:
                 "(gradients=False leaves it out)",
                 error,
             )
-        self.notes.add(f"its gradients, as the backward pass raises {gist(error)}")
+        self.gaps.append(Reason.BACKWARD_RAISES(gist(error)))
         call.options = msgspec.structs.replace(call.options, gradients=False)
         return self._as_given()
 
@@ -139,7 +140,7 @@ class Twins:
             outcome.dtypes |= self._dtypes
             return outcome
         finally:
-            self.moves_state |= self._state.restore()
+            self.moved |= self._state.restore()
 
     def _values(self, variant: Variant) -> Values:
         varied, expanded = variant[0], dict(variant[1])
@@ -151,7 +152,7 @@ class Twins:
             if name not in expanded:
                 return x
             if max(expanded[name]) >= x.dim():
-                raise Untriable("some layouts, since a tensor had another shape there")
+                raise NotChecked(Reason.OTHER_SHAPE())
             once = tuple(slice(1 if dim in expanded[name] else None) for dim in range(x.dim()))
             return x[once].expand(x.shape).contiguous()
 

@@ -18,7 +18,9 @@ from typing import Any
 
 import torch
 
+from stridecheck.conformance import privacy
 from stridecheck.conformance.calls.recording.landlock import write_only_beneath
+from stridecheck.reports.gaps import Gap, Reason
 
 _COMPILER_CACHES = (
     *("~/.cache/torch_extensions", "~/.cache/torch/kernels", "~/.cache/flashinfer"),
@@ -52,7 +54,7 @@ class FileGuard:
     its changes are dropped. At any other time they fail."""
 
     def __init__(self) -> None:
-        self.refused: list[str] = []  # why, each time, even if the error was then caught
+        self.refused: list[Gap] = []  # why, each time, even if the error was then caught
         self._folders = [tempfile.gettempdir(), *map(os.path.expanduser, _COMPILER_CACHES)]
         self._folders = [*map(os.path.realpath, self._folders), "/dev", "/proc"]
         self.is_enforced = write_only_beneath(self._folders)
@@ -74,9 +76,8 @@ class FileGuard:
                 if not isinstance(path, int) and not in_open_folder:
                     self._judge(event, os.fsdecode(path), args)
         elif event in _UNSEEN and not self.is_enforced and not _is_within(*_COMPILERS):
-            self._refuse(
-                Refused(errno.EACCES, f"it uses {event}, and this system cannot guard that")
-            )
+            self.refused.append(Reason.UNGUARDED(event))
+            raise Refused(errno.EACCES, str(self.refused[-1]))
 
     def _judge(self, event: str, path: str, args: tuple[Any, ...]) -> None:
         real = Path(os.path.realpath(path))
@@ -89,11 +90,8 @@ class FileGuard:
         if error.is_setup:
             raise error
         if not (event == "os.mkdir" and real.is_dir()):  # which will fail by itself
-            self._refuse(error)
-
-    def _refuse(self, error: Refused) -> None:
-        self.refused.append(": ".join(filter(None, (error.strerror, error.filename))))
-        raise error
+            self.refused.append(Reason.WRITES_A_FILE(privacy.hide(path)))
+            raise error
 
 
 def _is_within(*modules: str) -> bool:

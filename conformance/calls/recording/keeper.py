@@ -18,14 +18,14 @@ from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
 from stridecheck.conformance.calls.recording.entry_points import Entered
 from stridecheck.conformance.calls.recording.features import features_of, merit_of, outline_of
 from stridecheck.conformance.calls.recording.index import Index
-from stridecheck.conformance.calls.recording.packing import LeftOut, Packing
+from stridecheck.conformance.calls.recording.packing import Packing
 from stridecheck.conformance.calls.recording.patches import Patches
 from stridecheck.conformance.calls.recording.scope import Scope
 from stridecheck.conformance.calls.recording.selection import Recording, Selection
-from stridecheck.conformance.calls.recording.spool import OUR_FAULT
 from stridecheck.conformance.calls.recording.unpacking import modes_now
 from stridecheck.conformance.calls.running.call import why_unvaried
 from stridecheck.conformance.calls.running.naming import digest
+from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.trial import CallKey
 
 _MOST_ARGUMENT_BYTES = 8 * 2**20  # a check takes some 50 times as much
@@ -45,9 +45,9 @@ class Keeper:
         self._files: Sequence[tuple[str, str]] = ()
         self._environment: Mapping[str, str] = {}
         self._alike: Counter[int] = Counter()
-        self._kept: dict[CallKey, tuple[tuple[Any, ...], bytes]] = {}
+        self._kept: dict[CallKey, tuple[Recording, bytes]] = {}
         self._seen: Counter[str] = Counter()
-        self._left_out: set[tuple[str, str, str]] = set()
+        self._left_out: set[tuple[str, Gap]] = set()
 
     def begin(
         self, test: str, files: Sequence[tuple[str, str]], environment: Mapping[str, str]
@@ -61,8 +61,8 @@ class Keeper:
         self._kept, self._seen, self._left_out = {}, Counter(), set()
         return pickle.dumps(news) if any(news) else b""
 
-    def leave_out(self, package: str, op: str, why: str) -> None:
-        self._left_out.add((package, op, why))
+    def leave_out(self, package: str, op: str, why: Gap) -> None:
+        self._left_out.add((package, why.of(op, "recording")))
 
     def copy(self, entered: Entered, resumes: bool) -> Copy | None:
         """Before the call runs, since it may write to its arguments."""
@@ -72,10 +72,10 @@ class Keeper:
                     return None
                 with _disable_current_modes(), torch.set_grad_enabled(entered.grad):
                     return self._copied(entered, resumes)
-        except LeftOut as left_out:
-            why = str(left_out)
+        except NotChecked as left_out:
+            why = left_out.gap
         except Exception as error:  # its message may be private
-            why = f"{OUR_FAULT}: {type(error).__name__} while recording"
+            why = Reason.OUR_FAULT(f"{type(error).__name__} while recording")
         self.leave_out(entered.callee.package, entered.callee.op, why)
         return None
 
@@ -83,7 +83,7 @@ class Keeper:
         """Once the call has returned."""
         call, payload = copy
         if self._selection.wants(call):
-            self._kept[call.key] = tuple(call), payload
+            self._kept[call.key] = call, payload
             for key in self._selection.add(call):
                 self._kept.pop(key, None)
 
@@ -95,7 +95,7 @@ class Keeper:
         self._seen[callee.package] += 1
         # Even reading a size would go into a trace.
         if torch._C._get_tracing_state() or torch._C._are_functorch_transforms_active():
-            raise LeftOut("it was being traced or transformed")
+            raise NotChecked(Reason.TRACED())
         alike = hash((callee.home, id(callee.owner), *map(outline_of, leaves)))
         self._alike[alike] += 1
         return self._alike[alike] <= _LOOKS_PER_TEST
@@ -105,7 +105,7 @@ class Keeper:
         leaves = {keystr(at): leaf for at, leaf in tree_flatten_with_path((args, kwargs))[0]}
         tensors = _to_vary([x for x in leaves.values() if issubclass(type(x), Tensor)], resumes)
         if any(_is_strides(given, tensors) for given in (*args, *kwargs.values())):
-            raise LeftOut("it is handed a tensor's strides")
+            raise NotChecked(Reason.GIVEN_STRIDES())
         features = features_of(leaves, tensors, callee.owner)
         names = callee.package, callee.op, digest(callee.package, callee.home)
         call = Recording(*names, digest(sorted(features)), features, merit_of(tensors), self._test)
@@ -129,14 +129,14 @@ class Keeper:
 
 def _to_vary(given: list[Tensor], resumes: bool) -> list[Tensor]:
     if resumes:
-        raise LeftOut("it is a generator or a coroutine")
+        raise NotChecked(Reason.GENERATOR())
     capturing = is_initialized() and is_current_stream_capturing()  # type: ignore[no-untyped-call]
     if capturing or torch._C._autograd._profiler_enabled():
-        raise LeftOut("a profiler or a CUDA graph would have shown the copy")
+        raise NotChecked(Reason.PROFILED())
     if not (tensors := [x for x in given if not why_unvaried(x)]):
-        raise LeftOut("its tensors are empty, sparse, or otherwise not plain")
+        raise NotChecked(Reason.NOT_PLAIN())
     if sum(x.nbytes for x in tensors) > _MOST_ARGUMENT_BYTES:
-        raise LeftOut("its arguments are over 8 MiB")
+        raise NotChecked(Reason.LARGE_ARGUMENTS())
     return tensors
 
 

@@ -20,7 +20,8 @@ from torch._ops import OpOverload, OpOverloadPacket
 
 from stridecheck.conformance.calls.recording.natives import Framed
 from stridecheck.conformance.calls.recording.scope import Scope
-from stridecheck.conformance.calls.running.values import is_strided
+from stridecheck.conformance.tensors import is_strided
+from stridecheck.reports.gaps import NotChecked, Reason
 
 MOST_BYTES = 64 * 2**20
 _SLACK = 2**16  # bytes of a storage around a tensor that may come along with it
@@ -28,10 +29,6 @@ _LOCKS: dict[type, Any] = {
     type(threading.Lock()): threading.Lock,
     type(threading.RLock()): threading.RLock,
 }
-
-
-class LeftOut(Exception):
-    """The call is not to be recorded, for the reason given."""
 
 
 class Packing:
@@ -55,10 +52,10 @@ class Packing:
         with mock.patch.object(warnings, "filters", [("ignore", None, Warning, None, 0)]):
             try:
                 save(call, file, module, HIGHEST_PROTOCOL)
-            except LeftOut:
+            except NotChecked:
                 raise
             except Exception as error:  # from any object's own code; its message may be private
-                raise LeftOut(f"it could not be copied ({type(error).__name__})") from None
+                raise NotChecked(Reason.NOT_COPIED(type(error).__name__)) from None
         self._count(file.tell() - self._bytes)
         return file.getvalue()
 
@@ -89,7 +86,7 @@ class Packing:
 
     def _tensor(self, x: Tensor) -> Any:
         if torch.nn.parameter.is_lazy(x):
-            raise LeftOut("its lazy module had no parameters yet")
+            raise NotChecked(Reason.LAZY_MODULE())
         if not is_strided(x) or not torch._C._has_storage(x):
             return None
         storage = x.untyped_storage()
@@ -124,4 +121,4 @@ class Packing:
     def _count(self, more: int, passing: int = 0) -> None:
         self._bytes += more
         if self._bytes + passing > MOST_BYTES:
-            raise LeftOut("with its module, it is over 64 MiB")
+            raise NotChecked(Reason.LARGE_MODULE())

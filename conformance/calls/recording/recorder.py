@@ -19,8 +19,8 @@ from stridecheck.conformance.calls.recording.entry_points import EntryPoints
 from stridecheck.conformance.calls.recording.index import Index
 from stridecheck.conformance.calls.recording.keeper import Copy, Keeper
 from stridecheck.conformance.calls.recording.scope import Scope
-from stridecheck.conformance.calls.recording.spool import OUR_FAULT
 from stridecheck.conformance.calls.running.compiled import never_compile
+from stridecheck.reports.gaps import Gap, Reason
 
 _COMPILER = "torch._dynamo.eval_frame"
 
@@ -72,7 +72,7 @@ class Recorder:
             if sys.getprofile() is watch:
                 sys.setprofile(None)
             else:
-                self._missed("it ran under another profiler")
+                self._missed(Reason.OTHER_PROFILER())
             if not theirs:
                 threading.setprofile(None)
             self._inside.discard(self._main)
@@ -136,9 +136,9 @@ class Recorder:
             try:
                 return work(*args)
             except Exception as error:
-                self._missed(f"{OUR_FAULT}: {type(error).__name__} while recording")
+                self._missed(Reason.OUR_FAULT(f"{type(error).__name__} while recording"))
                 return None
 
-    def _missed(self, why: str) -> None:
+    def _missed(self, why: Gap) -> None:
         for package in self._scope.packages:
             self._keeper.leave_out(package, self._test.name, why)

@@ -5,15 +5,13 @@ import shutil
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stridecheck.conformance.calls.recording.selection import Recording, Selection
+from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.trial import CallKey
 
 MOST_BYTES = 2**30
-OUR_FAULT = "stridecheck failed on it (please report this)"
-NO_ROOM = "the temporary folder had no room to record it"
-_TOO_MANY = "the recordings had reached 1 GiB"
 
 
 class Recorded(NamedTuple):
@@ -21,14 +19,12 @@ class Recorded(NamedTuple):
 
     calls: list[Recording]  # in the order to check them
     seen: int  # calls with a tensor argument
-    left_out: dict[
-        str, set[str]
-    ]  # the functions with calls that were not recorded, for each reason
+    gaps: list[Gap]  # the calls that were not recorded
 
     @staticmethod
     def load(folder: str, package: str) -> "Recorded":
-        calls, *rest = pickle.loads(Path(folder, package).read_bytes())
-        return Recorded([Recording(*call) for call in calls], *rest)
+        recorded: Recorded = pickle.loads(Path(folder, package).read_bytes())
+        return recorded
 
 
 def payload_path(folder: str, key: CallKey) -> Path:
@@ -44,46 +40,43 @@ class Spool:
         self._selection = Selection()
         self._sizes: dict[CallKey, int] = {}
         self._seen: Counter[str] = Counter()
-        self._left_out: set[tuple[str, str, str]] = set()
+        self._left_out: set[tuple[str, Gap]] = set()
 
     def take(self, news: bytes) -> None:
         calls, seen, left_out = pickle.loads(news)
         self._seen.update(seen)
         self._left_out |= left_out
-        for fields, payload in calls:
-            self._add(Recording(*fields), payload)
+        for call, payload in calls:
+            self._add(call, payload)
 
     def functions(self) -> set[str]:
         """All that were met, whether or not a call of theirs is kept."""
-        return {op for _, op, _ in self._left_out} | {key.op for key in self._sizes}
+        return {gap.op for _, gap in self._left_out} | {key.op for key in self._sizes}
 
     def seal(self, package: str) -> None:
         """Write what `Recorded.load` reads. Raises OSError."""
         if not self.folder:
             raise OSError(None, "no folder could be made in it")
-        left_out: dict[str, set[str]] = {}
-        for home, op, why in self._left_out:
-            if home == package:
-                left_out.setdefault(why, set()).add(op)
-        calls: list[Any] = [*map(tuple, self._selection.chosen(package))]
-        Path(self.folder, package).write_bytes(pickle.dumps((calls, self._seen[package], left_out)))
+        gaps = [gap for home, gap in self._left_out if home == package]
+        recorded = Recorded(self._selection.chosen(package), self._seen[package], gaps)
+        Path(self.folder, package).write_bytes(pickle.dumps(recorded))
 
     def _add(self, call: Recording, payload: bytes) -> None:
         if not self._selection.wants(call):
             return
         if why := self._why_not_written(call.key, payload):
-            self._left_out.add((call.package, call.op, why))
+            self._left_out.add((call.package, why().of(call.op, "recording")))
             return
         self._sizes[call.key] = len(payload)
         for key in self._selection.add(call):
             payload_path(self.folder, key).unlink(missing_ok=True)
             del self._sizes[key]
 
-    def _why_not_written(self, key: CallKey, payload: bytes) -> str | None:
+    def _why_not_written(self, key: CallKey, payload: bytes) -> Reason | None:
         """The tests need the temporary folder too, so we take at most half of its room."""
         held, draft = sum(self._sizes.values()), Path(self.folder, "draft")
         if held + len(payload) > MOST_BYTES:
-            return _TOO_MANY
+            return Reason.TOO_MANY
         try:
             if self.folder and held + 2 * len(payload) <= shutil.disk_usage(self.folder).free:
                 draft.write_bytes(payload)
@@ -92,4 +85,4 @@ class Spool:
         except OSError:
             with suppress(OSError):
                 draft.unlink()
-        return NO_ROOM
+        return Reason.NO_ROOM

@@ -1,9 +1,9 @@
-"""The driver for the calls that a project's tests made."""
+"""The calls that a project's tests made, rebuilt in a worker."""
 
 import errno
 import os
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -13,23 +13,26 @@ from unittest.mock import patch
 import torch
 
 from stridecheck.conformance import privacy
-from stridecheck.conformance.calls.files.catalog import seed_everything
 from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.judging.twins import FailsAsGiven
 from stridecheck.conformance.calls.recording.file_guard import FileGuard
+from stridecheck.conformance.calls.recording.script import write_up_recorded
 from stridecheck.conformance.calls.recording.selection import Recording
 from stridecheck.conformance.calls.recording.spool import Recorded, payload_path
 from stridecheck.conformance.calls.recording.unpacking import import_tests, with_modes, with_patches
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.runs import Untriable
-from stridecheck.conformance.calls.subject import CallDriver
-from stridecheck.conformance.harness.findings import Divergence
+from stridecheck.conformance.calls.running.values import seed_everything
+from stridecheck.conformance.calls.spec import Survey
+from stridecheck.conformance.calls.subject import CallSubject
+from stridecheck.conformance.calls.writeup.finding import Origin
+from stridecheck.conformance.harness.findings import Divergence, Finding
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.targets.loading import Loaded, load_module
+from stridecheck.conformance.targets.loading import EAGER_TARGET, load, load_module, versions_of
 from stridecheck.reference_impl.errors import BadInput
-from stridecheck.strategies.calls.choice import CallChoice, Listing
-from stridecheck.strategies.calls.plan import Survey
+from stridecheck.reports import record
+from stridecheck.reports.gaps import NotChecked, Reason
+from stridecheck.reports.record import TargetRun
 from stridecheck.strategies.calls.trial import CallKey, Trial
 
 _DESCRIPTION = "The calls that its tests make, each against the same call on packed copies"
@@ -55,25 +58,23 @@ class RecordedCall(Call):
             yield
         except Exception as error:
             if os.strerror(errno.EACCES) in str(error):  # by the kernel, for native code
-                refused.append(f"it writes to a file: {error}")
+                refused.append(Reason.WRITES_A_FILE(privacy.hide(str(error)).partition("\n")[0]))
             raise
         finally:
             if refused:
-                raise Untriable(privacy.hide(refused[0]).partition("\n")[0])
+                raise NotChecked(refused[0])
 
     def run(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         with with_modes(self._modes):
             return super().run(args, kwargs)
 
 
-class RecordedDriver(CallDriver):
+class RecordedSubject(CallSubject):
     def __init__(
-        self, eager: Loaded, package: str, folder: str, imports: Sequence[str], heartbeat: Heartbeat
+        self, package: str, folder: str, imports: Sequence[str], heartbeat: Heartbeat
     ) -> None:
-        target = replace(
-            eager.target, description=_DESCRIPTION, timeout=eager.target.timeout or _TIMEOUT
-        )
-        super().__init__(eager._replace(name=package, target=target), heartbeat)
+        super().__init__(load(EAGER_TARGET), Origin(package), heartbeat)
+        self.timeout = _TIMEOUT
         self.folder, self._guard = folder, FileGuard()
         # They lead to the one folder that can be written, whatever a test has set them to.
         self.caches = {name: to for name, to in os.environ.items() if to == tempfile.gettempdir()}
@@ -82,13 +83,7 @@ class RecordedDriver(CallDriver):
         for first in list(self.recordings.values())[:1]:  # a conftest.py may set the package up
             with suppress(Exception):  # `fetch` will say what is wrong
                 self._prepare(first)
-            self.loaded = load_module(package, imports, target)
-
-    def functions(self) -> Collection[str]:
-        return dict.fromkeys(key.op for key in self.recordings)
-
-    def listing(self, function: str, choice: CallChoice) -> Listing:
-        return Listing([key for key in self.recordings if key.op == function])
+            self.loaded = load_module(package, imports)
 
     def fetch(self, key: CallKey) -> Call | None:
         if key not in self.recordings:
@@ -99,35 +94,37 @@ class RecordedDriver(CallDriver):
             *call, patches = torch.load(payload_path(self.folder, key), weights_only=False)
             self._as_in_its_test.enter_context(with_patches(patches, recording.strings))
         except BaseException as error:  # pytest's own outcomes are no Exceptions
-            raise BadInput(f"it could not be rebuilt outside its test: {gist(error)}") from None
+            raise NotChecked(Reason.NOT_REBUILT(gist(error))) from None
         seed_everything()
         return RecordedCall(key.op, self._guard, *call)
 
-    def check(self, trial: Trial, tally: Tally) -> Divergence | None:
+    def run_one(self, trial: Trial, tally: Tally) -> Divergence | None:
         """A baseline's trial may be from a run in which the test drew other sizes."""
-        with suppress(FailsAsGiven, BadInput, Untriable):
-            if twins := self._twins(trial.call):
-                inputs = twins.given.outcome.inputs
-                fitted = {
-                    name: replace(laid, shape=tuple(inputs[name].shape)) if name in inputs else laid
-                    for name, laid in trial.layouts
-                }
-                if all(laid.is_valid() for laid in fitted.values()):
-                    trial = trial.laid_out(fitted)
+        with suppress(FailsAsGiven, BadInput, NotChecked):
+            inputs = self.twins(trial.call).given.outcome.inputs
+            fitted = {
+                name: replace(laid, shape=tuple(inputs[name].shape)) if name in inputs else laid
+                for name, laid in trial.layouts
+            }
+            if all(laid.is_valid() for laid in fitted.values()):
+                trial = trial.laid_out(fitted)
         try:
-            return super().check(trial, tally)
+            return super().run_one(trial, tally)
         except BadInput:
-            tally.count("not_checked", trial.body)
+            tally.count("not_checked", [trial])
             return None
 
     def failed(self, key: CallKey, failure: FailsAsGiven) -> Survey:
         lost = "".join(f"; a {name} could not be copied" for name in self.recordings[key].dropped)
-        return Survey(None, (), f"it fails outside its test: {gist(failure.error)}{lost}")
+        return Survey(obstacle=Reason.FAILS_ALONE(gist(failure.error) + lost))
 
-    def environment(self) -> dict[str, str]:
-        version = vars(self.loaded.home).get("__version__") if self.recordings else None
+    def empty_run(self) -> TargetRun:
         guard = {"file guard": "kernel" if self._guard.is_enforced else "Python only"}
-        return super().environment() | guard | ({self.loaded.name: str(version)} if version else {})
+        environment = versions_of(["torch", self.checker.origin.name]) | guard
+        return replace(super().empty_run(), description=_DESCRIPTION, environment=environment)
+
+    def write_up(self, finding: Finding[Trial]) -> record.Finding:
+        return write_up_recorded(self, finding)
 
     def _prepare(self, call: Recording) -> None:
         self._as_in_its_test.close()

@@ -46,7 +46,8 @@ class Call:
         self.fn, self.name = fn, name_of(fn)
         self.options = read_options(options or {})
         self._positional = positional_names(fn, len(args))
-        found, self._structure = tree_flatten_with_path((list(args), dict(kwargs or {})))
+        self.given = list(args), dict(kwargs or {})
+        found, self._structure = tree_flatten_with_path(self.given)
         self.leaves = [leaf for _, leaf in found]
         self.names = [self._name(path) for path, _ in found]
         if len(set(self.names)) < len(self.names):

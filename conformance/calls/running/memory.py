@@ -1,4 +1,4 @@
-"""Put a tensor's values into memory of their own. Repro scripts copy these functions."""
+"""Put a tensor's values into memory of their own. Repro scripts copy some of these."""
 
 import math
 import mmap
@@ -9,24 +9,21 @@ from typing import Any
 
 import torch
 
-from stridecheck.conformance.calls.running.values import is_strided, widened
+from stridecheck.conformance.tensors import is_strided, widened
 
 
-def packed(x: torch.Tensor) -> torch.Tensor:
-    """Only for reading, so it may be the caller's own memory."""
-    return x.detach().resolve_conj().resolve_neg().contiguous()
+def unlike(values: torch.Tensor) -> list[Any]:
+    """Unlike any element, so that a stray read shows. Integers may be indices, so they are not."""
+    sample = values.flatten()[:256].tolist()
+    if not values.is_floating_point() and not values.is_complex():
+        return [max(sample), min(sample), sample[len(sample) // 2]]
+    largest = max((abs(value) for value in sample if math.isfinite(abs(value))), default=0)
+    far = min(2 * largest + 7, torch.finfo(values.dtype).max)
+    return [far, -far, far * 0.75]
 
 
 def filler(values: torch.Tensor, cells: int) -> torch.Tensor:
-    """Unlike any element, so that a stray read shows. Integers may be indices, so they are not."""
-    sample = values.flatten()[:256].tolist()
-    if values.is_floating_point() or values.is_complex():
-        largest = max((abs(value) for value in sample if math.isfinite(abs(value))), default=0)
-        unlike = min(2 * largest + 7, torch.finfo(values.dtype).max)
-        pattern = [unlike, -unlike, unlike * 0.75]
-    else:
-        pattern = [max(sample), min(sample), sample[len(sample) // 2]]
-    tile = torch.tensor(pattern * 64, dtype=values.dtype, device=values.device)
+    tile = torch.tensor(unlike(values) * 64, dtype=values.dtype, device=values.device)
     return tile.repeat(cells // len(tile) + 1)[:cells]
 
 

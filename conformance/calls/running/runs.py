@@ -16,14 +16,15 @@ from stridecheck.conformance.calls.running.memory import (
     filler,
     lay_out,
     lay_out_far,
-    packed,
     saving_through,
     tracked_like,
 )
 from stridecheck.conformance.calls.running.results import parts, snapshot
-from stridecheck.conformance.calls.running.values import incoming, is_strided, same, widened
+from stridecheck.conformance.calls.running.values import incoming
 from stridecheck.conformance.calls.running.watch import Watch, allocating_little
 from stridecheck.conformance.refusal_words import is_out_of_memory
+from stridecheck.conformance.tensors import is_strided, packed, same, widened
+from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import INCOMING, SAVED
 
@@ -42,10 +43,6 @@ class Place(NamedTuple):
         return f"the gradient of {self.name}" if self.aspect == "gradient" else self.name
 
 
-class Untriable(Exception):
-    """The trial cannot be made, for the reason given."""
-
-
 @dataclass
 class Outcome:
     parts: dict[Place, Any] = field(default_factory=dict)  # as `snapshot` gives them
@@ -59,7 +56,7 @@ class Outcome:
     dtypes: set[torch.dtype] = field(default_factory=set)  # that its ops computed in
     culprits: list[str] = field(default_factory=list)  # PyTorch's ops that had to be put right
     drifters: list[str] = field(default_factory=list)  # likewise, but only for their rounding
-    needs_steadying: bool = False  # it drew random numbers, or might have overrun a new tensor
+    drew: bool = False  # random numbers, for a tensor that was not packed
 
 
 def room_for(layouts: Layouts) -> float:
@@ -79,13 +76,13 @@ def lazy_bit(laid: Arrangement) -> str:
 def place(values: Tensor, laid: Arrangement, room: float) -> Tensor:
     _, strides, offset = laid.layout
     if tuple(values.shape) != laid.shape:
-        raise Untriable("some layouts, since a tensor had another shape there")
+        raise NotChecked(Reason.OTHER_SHAPE())
     if "far" not in laid:
         return lay_out(values, strides, offset, cells_for(laid, room), lazy_bit(laid))
     try:
         return lay_out_far(values, strides)
     except (OSError, AttributeError):
-        raise Untriable("far strides, for which this system gives no address space") from None
+        raise NotChecked(Reason.FAR_NO_SPACE()) from None
 
 
 class _Placed(NamedTuple):
@@ -145,10 +142,10 @@ class Run:
                 self._look_at_passed(name, arguments[name])
             outcome.parts |= gradients
         if watch.too_far or (watch.far and is_out_of_memory(outcome.error)):
-            raise Untriable("far strides, since an op would touch all the memory between them")
+            raise NotChecked(Reason.FAR_FILLED())
         outcome.dtypes, outcome.culprits = watch.dtypes, watch.culprits
         outcome.drifters = watch.drifters
-        outcome.needs_steadying = watch.drew or (watch.allocated and self._room > 1)
+        outcome.drew = watch.drew
         return outcome
 
     def _forward(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -167,7 +164,7 @@ class Run:
             limit = allocating_little() if self._watch.far else nullcontext()
             with limit, self._call.context(), recompiling(), self._watch:
                 return function(*args, **kwargs)
-        except Untriable:
+        except NotChecked:
             raise
         except (Exception, SystemExit) as error:
             self._outcome.error = error

@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from stridecheck.conformance.calls.running.values import is_strided
+from stridecheck.conformance.tensors import is_strided
 
 
 def outputs_of(op: Any, result: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
@@ -31,7 +31,7 @@ class Steady(TorchDispatchMode):
     def __init__(self, room: float = 1, fill: int = 1) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.room, self.fill = room, fill
-        self.drew = self.allocated = False
+        self.drew = False
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -58,7 +58,6 @@ class Steady(TorchDispatchMode):
                 return self.draw(op, args, kwargs, tensors[0].device)
         result, name = op(*args, **kwargs), op.overloadpacket.__name__
         if name in self.UNFILLED + self.ZEROED and is_strided(result) and result.numel():
-            self.allocated = True
             if self.room > 1 and result.untyped_storage().nbytes() == result.nbytes:
                 result.untyped_storage().resize_(int(result.nbytes * self.room) + 1024)
             if name in self.UNFILLED:

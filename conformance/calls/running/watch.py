@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from stridecheck.conformance.calls.running.steady import Steady
-from stridecheck.conformance.calls.running.values import is_strided
+from stridecheck.conformance.tensors import is_strided
 
 _HUGE = 2**30  # elements, or bytes
 _COPY_THE_STORAGE = (

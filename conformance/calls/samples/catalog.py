@@ -1,6 +1,6 @@
 """Which samples of which ops are checked, and the way from a key back to its sample."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -13,7 +13,7 @@ from stridecheck.conformance.calls.samples.forms import FORMS, Form, in_form, ru
 from stridecheck.conformance.calls.samples.opinfo import Entry, Sample, entries
 from stridecheck.conformance.calls.samples.picking import MOST_ELEMENTS, best_first
 from stridecheck.conformance.calls.samples.spelling import Spelled
-from stridecheck.strategies.calls.choice import CallChoice
+from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.trial import CallKey
 
 _ADDRESS_STORAGE = ("as_strided", "resize_")
@@ -25,34 +25,27 @@ _TIMES_AS_MANY = {
 }  # only an `out` is laid out, so it is cheap
 
 
-class LeftOut(Exception):
-    """An op has no call, for the reason given."""
-
-
-def keys_of(op: str, choice: CallChoice) -> list[CallKey]:
+def keys_of(op: str, dtypes: Collection[str] | None, samples: int) -> list[CallKey]:
     if op.startswith(_ADDRESS_STORAGE):
-        raise LeftOut("its result is defined by its operand's storage")
+        raise NotChecked(Reason.ADDRESSES_STORAGE())
     entry = entries()[op]
-    if not (budgets := _budgets(entry, choice)):
-        raise LeftOut("it takes none of these dtypes on the CPU")
+    if not (budgets := _budgets(entry, dtypes, samples)):
+        raise NotChecked(Reason.NO_DTYPE())
     try:
         keys = [key for dtype, most in budgets.items() for key in _keys(op, entry, dtype, most)]
     except Exception as error:
-        raise LeftOut(f"its samples cannot be made: {gist(error)}") from None
+        raise NotChecked(Reason.SAMPLES_FAIL(gist(error))) from None
     if not keys:
-        raise LeftOut(
-            f"no sample has strided tensors of 2 to {MOST_ELEMENTS:,} elements, and only literals "
-            "besides"
-        )
+        raise NotChecked(Reason.NO_SAMPLE(f"{MOST_ELEMENTS:,}"))
     return keys
 
 
-def missing_forms(op: str, keys: list[CallKey]) -> str:
-    """Says which of the forms that the op has are in none of these calls, if any."""
+def missing_forms(op: str, keys: list[CallKey]) -> Gap | None:
+    """Those that the op has, and that are in none of these calls."""
     entry, found = entries()[op], {key.arguments.split("-")[2] for key in keys}
     wanted = {"function": True, "inplace": entry.in_place, "out": entry.promises_out}
     missing = [form for form in FORMS if wanted[form] and form not in found]
-    return f"its {' and '.join(missing)} form, in which no sample runs" if missing else ""
+    return Reason.NO_FORM(" and ".join(missing)) if missing else None
 
 
 def spelled_for(key: CallKey) -> tuple[Spelled, Form] | None:
@@ -67,17 +60,17 @@ def spelled_for(key: CallKey) -> tuple[Spelled, Form] | None:
     return None
 
 
-def _budgets(entry: Entry, choice: CallChoice) -> dict[torch.dtype, int]:
+def _budgets(entry: Entry, dtypes: Collection[str] | None, samples: int) -> dict[torch.dtype, int]:
     """By default one dtype is enough, with a complex sample for the sake of the conjugate bit."""
-    if choice.dtypes:
-        asked = (getattr(torch, name) for name in choice.dtypes)
-        return {dtype: choice.samples for dtype in asked if dtype in entry.dtypes}
+    if dtypes:
+        asked = (getattr(torch, name) for name in dtypes)
+        return {dtype: samples for dtype in asked if dtype in entry.dtypes}
     usual = [dtype for dtype in _PREFERRED if dtype in entry.dtypes] or sorted(
         entry.dtypes, key=str
     )
-    budgets = dict.fromkeys(usual[:1], choice.samples)
+    budgets = dict.fromkeys(usual[:1], samples)
     if torch.complex64 in usual:
-        budgets.setdefault(torch.complex64, (choice.samples + 2) // 3)
+        budgets.setdefault(torch.complex64, (samples + 2) // 3)
     return budgets
 
 

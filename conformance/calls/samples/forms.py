@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from stridecheck.conformance.calls.running.values import incoming, is_strided
+from stridecheck.conformance.calls.running.values import incoming
 from stridecheck.conformance.calls.samples.opinfo import Entry, Sample
 from stridecheck.conformance.calls.samples.spelling import Spelled, Unspellable, spell
+from stridecheck.conformance.tensors import is_strided
 
 Form = Literal["function", "inplace", "out"]
 FORMS: tuple[Form, ...] = get_args(Form)

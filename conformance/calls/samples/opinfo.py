@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from stridecheck.conformance.calls.files.catalog import seed_everything
+from stridecheck.conformance.calls.running.values import seed_everything
 from stridecheck.reference_impl.errors import BadInput
 
 _DATABASE: list[Any] | Exception

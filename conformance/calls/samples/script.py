@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from math import isfinite
-from textwrap import dedent, fill
+from textwrap import dedent, wrap
 from typing import Any
 
 import torch
@@ -13,73 +13,70 @@ import torch
 from stridecheck.conformance.calls.running.memory import saving_through
 from stridecheck.conformance.calls.samples.call import SampleCall
 from stridecheck.conformance.calls.samples.mishandled import Probe
-from stridecheck.conformance.calls.samples.subject import SampleDriver
+from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import write_up_call
 from stridecheck.conformance.calls.writeup.script import CallScript
-from stridecheck.conformance.programs.causes.finding import Finding
-from stridecheck.conformance.programs.writeup.script import folders_of, in_context
+from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts import syntax
 from stridecheck.conformance.scripts.excerpt import Excerpt
+from stridecheck.conformance.scripts.source import folders_of, in_context, indented
 from stridecheck.conformance.scripts.standalone import Standalone
 from stridecheck.reports import record
-from stridecheck.strategies.calls.trial import SAVED
+from stridecheck.strategies.calls.trial import SAVED, Trial
 
 
-def write_up_sample(driver: SampleDriver, finding: Finding) -> record.Finding:
-    name, target = driver.loaded.name, driver.target
-    if probe := driver.probe(finding.program.call):
-        return write_up_call(name, finding, *_of_probe(probe))
-    script = _SampleScript(driver, finding)
-    sample = script.sample
-    written = write_up_call(name, finding, script.text(), sample.expression)
+def write_up_sample(subject: CallSubject, finding: Finding[Trial]) -> record.Finding:
+    origin, target = subject.checker.origin, subject.loaded.target
+    script = _SampleScript(subject, finding, subject.loaded.adapter)
+    sample = script.call
+    written = write_up_call(origin, finding, script.text(), sample.expression)
     if not (target.compile or target.context):
         return written
     excerpt, source = Excerpt({"result", *sample.tensors}), written.source
     if target.compile:
         compiled = excerpt.call(target.compile, "compiled", sample.spelled.source)
-        source = write_up_call(name, finding, "", f"{compiled}({', '.join(sample.tensors)})").source
-    return replace(written, applied=excerpt.text(in_context(driver, excerpt, source.splitlines())))
+        source = write_up_call(
+            origin, finding, "", f"{compiled}({', '.join(sample.tensors)})"
+        ).source
+    return replace(written, applied=excerpt.text(in_context(target, excerpt, source.splitlines())))
 
 
-class _SampleScript(CallScript[SampleDriver]):
-    copies_adapter = True
+class _SampleScript(CallScript):
+    call: SampleCall
 
-    @property
-    def sample(self) -> SampleCall:
-        assert isinstance(self._call, SampleCall)
-        return self._call
-
-    def _preamble(self) -> list[str]:
-        folders = folders_of(self._standalone.imported, self._driver.loaded.folders)
+    def before_imports(self) -> list[str]:
+        folders = folders_of(self.standalone.imported, self.subject.loaded.folders)
         return ["import sys", f"sys.path[:0] = {folders!a}"] if folders else []
 
-    def _loading(self) -> Iterator[str]:
-        for module in self._driver.loaded.imports:
-            self._standalone.import_for_effect(module)
-        yield f"fn, kwargs = ({self.sample.spelled.source}), {{}}"
-        yield "args = ["
-        for name, x in self.sample.tensors.items():
-            yield f"    # {name}"
-            indents = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
-            yield fill(f"{written_out(x)},", 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+    def example(self) -> Iterator[str]:
+        for module in self.subject.loaded.imports:
+            self.standalone.import_for_effect(module)
+        yield from (f"fn = {self.call.spelled.source}", "args = [")
+        for name, x in self.call.tensors.items():
+            lines = wrap(
+                f"{written_out(x)},", 96, subsequent_indent=" " * 4, break_on_hyphens=False
+            )
+            yield from indented([f"# {name}", *lines])
         yield "]"
 
-    def _contexts(self) -> list[str]:
-        context = self.sample.target.context
-        own = [self._standalone.call(context, "context")] if context else []
-        return [*own, *super()._contexts()]
+    def contexts(self) -> list[str]:
+        context = self.call.target.context
+        own = [self.standalone.call(context, "context")] if context else []
+        return own + super().contexts()
 
-    def _forward(self) -> Iterator[str]:
-        if compiler := self.sample.target.compile:
-            yield f"result = {self._standalone.call(compiler, 'compiled', 'fn')}(*args)"
-        elif any(name.startswith(f"{SAVED}[") for name, _ in self._trial.layouts):
+    def forward(self, arguments: str) -> Iterator[str]:
+        saved = [name for name, _ in self.trial.layouts if name.startswith(f"{SAVED}[")]
+        if compiler := self.call.target.compile:
+            yield f"result = {self.standalone.call(compiler, 'compiled', 'fn')}({arguments})"
+        elif saved:
             yield "def saved(number, x):"
-            yield f'    name = f"{SAVED}[{{number}}]"'
-            yield "    return place(name, x, layouts) if name in layouts else x"
-            yield f"with {self._refer(saving_through)}(saved, args):"
-            yield "    result = fn(*args)"
+            for name in saved:
+                yield f"    if number == {name[len(SAVED) + 1 : -1]}:"
+                yield from indented(indented(self.laying_out({name: "x"})))
+            yield from ("    return x", f"with {self.refer(saving_through)}(saved, [{arguments}]):")
+            yield from indented(super().forward(arguments))
         else:
-            yield "result = fn(*args)"
+            yield from super().forward(arguments)
 
 
 def written_out(x: torch.Tensor) -> str:
@@ -101,7 +98,7 @@ def written_out(x: torch.Tensor) -> str:
     )
 
 
-def _of_probe(probe: Probe) -> tuple[str, str]:
+def probe_script(probe: Probe) -> tuple[str, str]:
     standalone = Standalone(None, ("expected", "actual"))
     standalone.refer(sys, "sys")
     name = standalone.refer(probe.run, "probe")

@@ -10,10 +10,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode, resolve_name
 from torch.utils._pytree import tree_map_only
 
-from stridecheck.conformance.calls.running.memory import packed
 from stridecheck.conformance.calls.running.naming import operator_of, positional_names
-from stridecheck.conformance.calls.running.values import is_strided
 from stridecheck.conformance.calls.samples.opinfo import Sample
+from stridecheck.conformance.tensors import is_strided, packed
 
 
 class Unspellable(Exception):

@@ -1,4 +1,4 @@
-"""Put back what a call changes besides its arguments. Repro scripts copy this."""
+"""Put back what a call changes besides its arguments."""
 
 import random
 import sys
@@ -21,6 +21,7 @@ from stridecheck.conformance.calls.state.undoing import (
     variables,
 )
 
+RANDOM = id(torch.default_generator)  # and all the other generators that nobody passes
 # What they keep in their attributes is no cache: each run must start from the same step.
 _STEPPED = (
     *(Tensor, torch.nn.Module, torch.optim.Optimizer),
@@ -42,7 +43,7 @@ class State:
         self._variables = {at: [*variables(x)] for at, (x, _) in self._held.items()}
         self._locked = [x for x, _ in self._held.values() if lock_if_huge(x)]
         self._changed: set[int] = set()
-        self._undo = [(0, undo) for undo in _random_state(devices)]
+        self._undo = [(RANDOM, undo) for undo in _random_state(devices)]
         for at, (thing, _) in self._held.items():
             self._undo += [(at, undo) for undo in values(thing)]
             is_copied = is_a_copy and at in self._given and attributes(thing)
@@ -55,11 +56,11 @@ class State:
     def tensors(self) -> list[Tensor]:
         return [x for x, _ in self._held.values() if issubclass(type(x), Tensor)]
 
-    def restore(self) -> bool:
-        """After each run. Returns whether anything had moved."""
+    def restore(self) -> set[int]:
+        """After each run. Returns the ids of what had moved, with 0 for any variable."""
         moved = {at for at, undo in self._undo if undo()}
         self._changed |= moved
-        return bool(moved)
+        return moved
 
     def finish(self) -> None:
         """Restore the arguments' objects, and any that hold a tensor which was changed or replaced:

@@ -1,4 +1,4 @@
-"""Save one object, and give a way to put it back. Repro scripts copy these functions."""
+"""Save one object, and give a way to put it back."""
 
 import array
 import operator
@@ -14,7 +14,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stridecheck.conformance.calls.running.values import is_strided
 from stridecheck.conformance.calls.state.references import (
     CONTAINERS,
     attributes,
@@ -25,6 +24,7 @@ from stridecheck.conformance.calls.state.references import (
     read_slot,
     slots,
 )
+from stridecheck.conformance.tensors import is_strided
 
 Undo = Callable[[], bool]  # returns whether there was anything to undo
 _MOST_ARRAY_BYTES = 2**28

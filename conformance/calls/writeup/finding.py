@@ -2,21 +2,27 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import fields
+from typing import NamedTuple
 
 from stridecheck.conformance.calls.judging.evidence import Evidence
 from stridecheck.conformance.calls.writeup.layout_words import in_torch, in_words
 from stridecheck.conformance.calls.writeup.mends import likely_mend
-from stridecheck.conformance.harness.findings import Divergence
-from stridecheck.conformance.programs.causes.finding import Finding
-from stridecheck.conformance.programs.writeup.faults import fault_of_call
+from stridecheck.conformance.harness.findings import Divergence, Finding
+from stridecheck.conformance.harness.symptoms import outcome_of
 from stridecheck.reports import record
 from stridecheck.reports.wording import clip
 from stridecheck.strategies.calls.arrangement import Arrangement
-from stridecheck.strategies.calls.choice import TORCH, target_in
 from stridecheck.strategies.calls.stored import CallCase
 from stridecheck.strategies.calls.trial import INCOMING, SAVED, Trial
 
+_FAULTS = {
+    "result": "wrong {}",
+    "write": "wrong values left in {}",
+    "gradient": "wrong gradient of {}",
+    "outside": "writes outside {}",
+    "fake": "its fake has the wrong {}",
+    "probe": "{}",
+}
 _SUBJECTS = {
     "result": "{}",
     "write": "{} after the call",
@@ -26,21 +32,32 @@ _SUBJECTS = {
 }
 
 
+class Origin(NamedTuple):
+    """Where calls come from."""
+
+    name: str
+    words: tuple[str, ...] = ()  # that name it to `stridecheck check`, if not that
+    is_theirs: bool = True  # so they can mend it
+
+
 def write_up_call(
-    home: str, finding: Finding, script: str = "", expression: str = ""
+    origin: Origin, finding: Finding[Trial], script: str = "", expression: str = ""
 ) -> record.Finding:
-    """`home` is where the call comes from. `expression` is the call as Python, if that is known."""
-    trial, divergence = finding.program, finding.divergence
-    evidence, case = divergence.evidence or Evidence(), CallCase(home, trial, finding.ran_before)
-    target = target_in(home)
-    source = [TORCH, "--target", target] if target and target != "eager" else [home]
+    """`expression` is the call as Python, if that is known."""
+    trial, divergence = finding.example, finding.divergence
+    evidence = divergence.evidence or Evidence()
+    case = CallCase(origin.name, trial, finding.ran_before)
+    source = origin.words or [origin.name]
     expected, actual = (clip(text or "no error", 1000) for text in divergence[2:4])
     when = "" if divergence.aspect == "probe" else _circumstances(trial)
+    shared = finding.shared_fields()
+    if divergence.aspect == "probe":
+        shared["oracle"] = "invariant"
     return record.Finding(
-        **{field.name: getattr(finding, field.name) for field in fields(record.Grouped)},
+        **shared,
         program=case.to_json(),
         source="".join(f"{line}\n" for line in _source(trial, divergence, evidence, expression)),
-        fault=fault_of_call(divergence) + when,
+        fault=_fault(divergence) + when,
         script=script,
         steps=len(trial.layouts),
         subject=subject_of(trial, divergence),
@@ -48,10 +65,8 @@ def write_up_call(
         actual=actual,
         expected_tensors=tuple(_pictured(trial, evidence, laid_out=False)),
         actual_tensors=tuple(_pictured(trial, evidence, laid_out=True)),
-        oracle="invariant" if divergence.aspect == "probe" else "twin",
-        repeats_after=finding.repeats_after,
         extent=evidence.extent,
-        mend="" if target else likely_mend(trial, divergence),
+        mend=likely_mend(trial, divergence) if origin.is_theirs else "",
         replay=shlex.join(["stridecheck", "check", *source, "--only", case.to_text()]),
     )
 
@@ -61,6 +76,13 @@ def subject_of(trial: Trial, divergence: Divergence) -> str:
         return divergence.names[0]
     what = _SUBJECTS.get(divergence.aspect, "{}").format(*divergence.names or ["outcome"])
     return what + _circumstances(trial)
+
+
+def _fault(divergence: Divergence) -> str:
+    kind, aspect, _, _, names = divergence[:5]
+    if aspect != "probe" and kind in ("crash", "hang", "raises"):
+        return "its fake " * (aspect == "fake") + outcome_of(divergence)
+    return _FAULTS[aspect].format(*names or ["result"])
 
 
 def _circumstances(trial: Trial) -> str:

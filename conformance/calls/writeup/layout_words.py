@@ -40,10 +40,9 @@ def in_torch(name: str, laid: Arrangement) -> str:
         pairs = laid.without("negative").without("gapped").without("offset")
         return f"{in_torch(f'torch.complex({name}, -{name})', pairs)}.conj().imag"
     if dims := laid["expanded"]:
-        index = ", ".join(":1" if dim in dims else ":" for dim in range(max(dims) + 1))
         shape = tuple(1 if dim in dims else size for dim, size in enumerate(laid.shape))
-        once = Arrangement(shape, laid.without("expanded").traits)
-        return f"{in_torch(f'{name}[{index}]', once)}.expand({laid.shape})"
+        rest = Arrangement(shape, laid.without("expanded").traits)
+        return f"{in_torch(once(name, laid), rest)}.expand({laid.shape})"
     if laid.names == ("permuted",):
         return name + _permuting(laid)
     if not laid.traits:
@@ -53,6 +52,13 @@ def in_torch(name: str, laid: Arrangement) -> str:
         return f"{name}.new_empty_strided({shape}, {strides}).copy_({name})"
     storage = f"{name}.new_empty({laid.layout.extent})"
     return f"{storage}.as_strided({shape}, {strides}, {offset}).copy_({name})"
+
+
+def once(name: str, laid: Arrangement) -> str:
+    """An expression for the elements that an expanded layout repeats."""
+    dims = laid["expanded"]
+    index = ", ".join(":1" if dim in dims else ":" for dim in range(max(dims, default=-1) + 1))
+    return f"{name}[{index}]" if dims else name
 
 
 def _permuting(laid: Arrangement) -> str:

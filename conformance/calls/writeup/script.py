@@ -1,261 +1,272 @@
-"""The repro script for a call. A subclass says where the call comes from."""
+"""The repro script for a call: the layout, the two calls, and one comparison."""
 
 import contextlib
 import faulthandler
 import os
 import re
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from itertools import chain
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterator, Mapping
+from keyword import iskeyword
+from types import ModuleType
+from typing import Any
 
 import torch
-from torch.utils._pytree import tree_flatten, tree_unflatten
+from torch.utils._pytree import tree_leaves, tree_structure, tree_unflatten
 
 from stridecheck.conformance.calls.judging.evidence import Evidence
-from stridecheck.conformance.calls.judging.expectation import form
 from stridecheck.conformance.calls.judging.fakes import fake_of
 from stridecheck.conformance.calls.judging.twins import dull_tensors
-from stridecheck.conformance.calls.running import memory
-from stridecheck.conformance.calls.running.results import parts, snapshot
-from stridecheck.conformance.calls.running.runs import GUARD, cells_for, lazy_bit, room_for
+from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.memory import lay_out_far, tracked_like, unlike
+from stridecheck.conformance.calls.running.options import is_among
+from stridecheck.conformance.calls.running.results import parts
+from stridecheck.conformance.calls.running.runs import cells_for, lazy_bit, room_for
 from stridecheck.conformance.calls.running.steady import Steady
-from stridecheck.conformance.calls.running.values import distinct, incoming
-from stridecheck.conformance.calls.state.state import State
+from stridecheck.conformance.calls.running.values import distinct, incoming, seed_everything
 from stridecheck.conformance.calls.state.undoing import is_mapped
-from stridecheck.conformance.calls.subject import CallDriver
+from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import subject_of
-from stridecheck.conformance.programs.causes.finding import Finding
-from stridecheck.conformance.programs.writeup.script import comment, indented
+from stridecheck.conformance.calls.writeup.layout_words import once
+from stridecheck.conformance.harness.findings import Finding
+from stridecheck.conformance.scripts.source import comment, indented
 from stridecheck.conformance.scripts.standalone import Standalone
+from stridecheck.conformance.tensors import packed
 from stridecheck.strategies.calls.arrangement import Arrangement
-from stridecheck.strategies.calls.trial import INCOMING, Trial
+from stridecheck.strategies.calls.trial import INCOMING, SAVED, Trial
 
 _OWN_NAMES = (
-    *("spec", "home", "calls", "fn", "args", "kwargs", "leaves", "structure", "placed"),
-    *("place", "attempt", "expected", "actual", "state", "error", "layouts"),
-    *("recorded", "modes", "patches", "unset"),
+    *("spec", "home", "calls", "fn", "args", "kwargs", "recorded", "modes", "patches", "unset"),
+    *("call", "laid_out", "memory", "around", "before", "saved", "number", "result", "fake"),
+    *("inputs", "outputs", "incoming_grads", "gradients", "expected", "actual"),
 )
 _SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
-D = TypeVar("D", bound=CallDriver)
+_PACKED = ".detach().clone(memory_format=torch.contiguous_format)"
 
 
-class CallScript(ABC, Generic[D]):
-    copies_adapter = False
-    status_if_same = "0"
+class CallScript(ABC):
+    """A subclass says where the call comes from."""
 
-    def __init__(self, driver: D, finding: Finding) -> None:
-        self._driver, self._divergence = driver, finding.divergence
-        self._trial: Trial = finding.program
-        self._earlier = [trial for trial in finding.ran_before if trial.call == self._trial.call]
-        self._evidence: Evidence = finding.divergence.evidence or Evidence()
-        call = driver.fetch(self._trial.call)
+    def __init__(
+        self, subject: CallSubject, finding: Finding[Trial], adapter: ModuleType | None = None
+    ) -> None:
+        self.subject, (self.trial, self.divergence) = subject, finding.failure
+        self.evidence: Evidence = finding.divergence.evidence or Evidence()
+        call = subject.fetch(self.trial.call)
         assert call is not None
-        self._call = call
-        self._start = self._call.starting_layouts(self._evidence.starts_packed)
-        self._room = room_for(self._start | dict(self._trial.layouts))
-        self._standalone = Standalone(
-            driver.loaded.adapter if self.copies_adapter else None, _OWN_NAMES
-        )
+        self.call = call
+        self._start = call.starting_layouts(self.evidence.starts_packed)
+        self._earlier = [t for t in finding.ran_before if t.call == self.trial.call and t.layouts]
         self._name = next(iter(finding.divergence.names), "")
+        self.variables = _variables(call)
+        self.standalone = Standalone(adapter, {*_OWN_NAMES, *self.variables.values()})
+
+    @abstractmethod
+    def example(self) -> Iterator[str]:
+        """The lines that set `fn`, `args` and `kwargs`. They run again if a call changes those."""
+
+    def before_imports(self) -> list[str]:
+        return []
+
+    def setting_up(self) -> Iterator[str]:
+        yield from ()
+
+    def contexts(self) -> list[str]:
+        """Around the forward and the backward pass."""
+        return [f"{self.refer(Steady)}()"] if self.evidence.needs_steadying else []
+
+    def forward(self, arguments: str) -> Iterator[str]:
+        yield f"result = fn({arguments})"
+
+    def judged(self, lines: list[str]) -> list[str]:
+        """From the call that is laid out to the end."""
+        return lines
+
+    def interpreting(self) -> Iterator[str]:
+        """Without Triton's interpreter, the call would not run where it did."""
+        if os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes"):
+            yield f'{self.refer(os)}.environ.setdefault("TRITON_INTERPRET", "1")'
+
+    def refer(self, value: Any) -> str:
+        return self.standalone.refer(value, "helper")
 
     def text(self) -> str:
-        self._refer(torch)
-        self._refer(sys)
-        blocks = [
-            self._place(),
-            self._attempt(),
-            chain(self._loading(), self._flattening()),
-            self._check(),
-        ]
-        body = ["\n".join(block) for block in blocks]
-        about = f"{self._trial.op}: {subject_of(self._trial, self._divergence)}"
-        imports = sorted(set(self._standalone.imports), key=lambda s: (s < "i", s))
+        self.refer(torch)
+        top, inside = [*self.setting_up()], list[str]()
+        (inside if self.evidence.moves_state else top).extend(self.example())
+        top.append("torch.set_num_threads(1)  # as in the check; with more, wrong writes may race")
+        blocks = top, ["def call(laid_out):", *indented([*inside, *self._body()])], self._check()
+        about = f"{self.trial.op}: {subject_of(self.trial, self.divergence)}"
         head = [
             "# Found by stridecheck. Exits with status 0 once the layout makes no difference.",
             "#",
-            comment(f"{self._divergence.kind} in {about}"),
-            *self._preamble(),
-            *imports,
+            comment(f"{self.divergence.kind} in {about}"),
+            *self.before_imports(),
+            *sorted(set(self.standalone.imports), key=lambda line: (line < "i", line)),
         ]
-        return "\n\n\n".join(["\n".join(head), *self._standalone.definitions, *body]) + "\n"
+        texts = ["\n".join(head), *self.standalone.definitions, *map("\n".join, blocks)]
+        return "\n\n\n".join(texts) + "\n"
 
-    def _refer(self, value: Any) -> str:
-        return self._standalone.refer(value, "helper")
+    def laying_out(self, variables: Mapping[str, str]) -> Iterator[str]:
+        """For the tensors of these names, which are packed."""
+        for name, x in variables.items():
+            if self.trial.distinct and name in (dull := dull_tensors(self.call)):
+                yield f"{x} = {self.refer(distinct)}({x}, {dull.index(name)})"
+            if (laid := dict(self.trial.layouts).get(name)) and "expanded" in laid:
+                yield f"{x} = {once(x, laid)}.expand({laid.shape}).contiguous()"
+            if name in self._start or (self.divergence.aspect, self._name) == ("outside", name):
+                start = self._start.get(name) or Arrangement(self.evidence.tensors[name][0])
+                yield from self._layout(name, x, start)
+        for number, trial in enumerate([self.trial, *self._earlier], 1):
+            ours = [(name, variables[name], to) for name, to in trial.layouts if name in variables]
+            yield from [f"if laid_out{f' == {number}' * bool(self._earlier)}:"] * bool(ours)
+            yield from indented(line for each in ours for line in self._layout(*each))
 
-    @abstractmethod
-    def _loading(self) -> Iterator[str]:
-        """The lines that set `fn`, `args` and `kwargs`."""
+    def _layout(self, name: str, x: str, laid: Arrangement) -> Iterator[str]:
+        """The other cells hold values that show a stray read."""
+        shape, strides, offset = laid.layout
+        if "far" in laid:
+            yield f"{x} = {self.refer(lay_out_far)}({x}, {strides})"
+            return
+        others = [0, 0, 0] if name.startswith(SAVED) else [15, -15, 11]  # indices must stay valid
+        others = unlike(packed(self.call.tensors[name])) if name in self.call.tensors else others
+        cells = cells_for(laid, room_for(self._start | dict(self.trial.layouts)))
+        yield f"memory = {x}.new_tensor({others}).repeat({cells // len(others) + 1})"
+        sizes = tuple(1 if dim in laid["expanded"] else size for dim, size in enumerate(shape))
+        bit = {"conjugate": ".conj()", "negative": "._neg_view()"}.get(lazy_bit(laid), "")
+        view = f"memory.as_strided({sizes}, {strides}, {offset}){bit}.copy_({once(x, laid)})"
+        yield f"{x} = {view}" + f".expand({shape})" * (sizes != shape)
+        if (self.divergence.aspect, self._name) == ("outside", name):
+            yield "around, before = memory, memory.clone()"
 
-    def _preamble(self) -> list[str]:
-        """What must come before the imports."""
-        return []
-
-    def _interpreting(self) -> Iterator[str]:
-        """Without Triton's interpreter, the call would not run where it did."""
-        if os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes"):
-            yield f'{self._refer(os)}.environ.setdefault("TRITON_INTERPRET", "1")'
-
-    def _flattening(self) -> Iterator[str]:
-        yield f"leaves, structure = {self._refer(tree_flatten)}((list(args), dict(kwargs or {{}})))"
-        yield "placed = {}"
-        yield "torch.set_num_threads(1)  # as in the check; with more, wrong writes may race"
-
-    def _contexts(self) -> list[str]:
-        """Around the forward and the backward pass."""
-        steadying = self._evidence.needs_steadying
-        return [f"{self._refer(Steady)}({self._room:.3g})"] if steadying else []
-
-    def _place(self) -> Iterator[str]:
-        yield "def place(name, example, layouts):"
-        yield '    """A copy of a tensor. It is packed, unless `layouts` has its name."""'
-        yield f"    values = {self._refer(memory.packed)}(example)"
-        for seed, name in enumerate(dull_tensors(self._call) if self._trial.distinct else ()):
-            yield f"    if name == {name!a}:"
-            yield f"        values = {self._refer(distinct)}(values, {seed})"
-        for name, laid in self._trial.layouts:
-            if dims := laid["expanded"]:
-                index = ", ".join(":1" if dim in dims else ":" for dim in range(max(dims) + 1))
-                yield f"    if name == {name!a}:"
-                yield f"        values = values[{index}].expand(values.shape).contiguous()"
-        yield "    if name in layouts:"
-        yield "        x = layouts[name](values)"
-        yield "    else:"
-        yield '        strides = torch.empty(values.shape, device="meta").stride()'
-        cells = f"int(values.numel() * {self._room:.3g}) + {GUARD}"
-        yield f"        x = {self._refer(memory.lay_out)}(values, strides, 0, {cells})"
-        yield "    placed[name] = x, values"
-        yield "    return x"
-
-    def _attempt(self) -> Iterator[str]:
-        yield "def attempt(layouts):"
-        yield "    given, inputs = list(leaves), {}"
-        for at, name in enumerate(self._call.names):
-            yield from indented(self._argument(at, name))
-        yield f"    args, kwargs = {self._refer(tree_unflatten)}(given, structure)"
-        lines = [*self._forward(), *self._backward()]
-        if contexts := self._contexts():
+    def _body(self) -> Iterator[str]:
+        call, variables, arguments = self.call, self.variables, list[str]()
+        if self.evidence.is_random:
+            yield f"{self.refer(seed_everything)}()"
+        sources, names = {}, iter(call.names)
+        for opening, source, given in _arguments(call):
+            leaves = tree_leaves(given)
+            within = [next(names) for _ in leaves]
+            is_leaf = len(leaves) == 1 and leaves[0] is given
+            for at, name in enumerate(within):
+                sources[name] = source if is_leaf else f"{self.refer(tree_leaves)}({source})[{at}]"
+            items = [variables.get(call.repeats.get(n, n), sources[n]) for n in within]
+            if is_leaf:
+                source = items[0]
+            elif any(call.repeats.get(name, name) in variables for name in within):
+                shape = f"{self.refer(tree_structure)}({source})"
+                source = f"{self.refer(tree_unflatten)}([{', '.join(items)}], {shape})"
+            arguments.append(opening + source + "}" * opening.startswith("**"))
+        leaves_of_autograd: dict[str, str] = {}
+        for name, x in variables.items():
+            copy = ".clone()" if name in call.unvaried else '.copy("K")'
+            yield f"{x} = {sources[name]}{_PACKED if name in call.tensors else copy}"
+        yield from self.laying_out({name: variables[name] for name in call.tensors})
+        for name, example in call.tensors.items():
+            x = leaf = variables[name]
+            if type(example) is not torch.Tensor or vars(example) or not example.is_leaf:
+                leaf = f"{x}_leaf"
+                yield f"{x}, {leaf} = {self.refer(tracked_like)}({sources[name]}, {x}.detach())"
+            elif example.requires_grad:
+                yield f"{x}.requires_grad_()"
+            leaves_of_autograd |= {name: leaf} if example.requires_grad else {}
+        lines = [*self.forward(", ".join(arguments)), *self._backward(leaves_of_autograd)]
+        if self.divergence.aspect == "fake":
+            lines.insert(0, f"fake = {self.refer(fake_of)}(fn, {', '.join(arguments)})")
+        if contexts := self.contexts():
             lines = [f"with {', '.join(contexts)}:", *indented(lines)]
-        yield from indented([*lines, f"return {self._observed()}"])
+        yield from (*lines, *self._returning())
 
-    def _argument(self, at: int, name: str) -> Iterator[str]:
-        example, copy = self._call.leaves[at], f"place({name!a}, leaves[{at}], layouts)"
-        if name in self._call.repeats:
-            yield f"given[{at}] = given[{self._call.names.index(self._call.repeats[name])}]"
-        elif is_mapped(example):
-            yield f'given[{at}] = leaves[{at}].copy("K")'
-        elif name not in self._call.tensors:
-            yield from [f"given[{at}] = leaves[{at}].clone()"] * (type(example) is torch.Tensor)
-        elif type(example) is not torch.Tensor or vars(example) or not example.is_leaf:
-            tracked = f"{self._refer(memory.tracked_like)}(leaves[{at}], {copy})"
-            yield f"given[{at}], inputs[{name!a}] = {tracked}"
-        elif example.requires_grad:
-            yield f"given[{at}] = inputs[{name!a}] = {copy}.requires_grad_()"
-        else:
-            yield f"given[{at}] = {copy}"
-
-    def _forward(self) -> Iterator[str]:
-        if self._divergence.aspect == "fake":
-            yield f"fake = {self._refer(fake_of)}(fn, args, kwargs)"
-        yield "result = fn(*args, **kwargs)"
-
-    def _backward(self) -> Iterator[str]:
-        call, results = self._call, self._evidence.differentiable
-        if self._divergence.aspect in ("result", "fake") or results == ():
+    def _backward(self, leaves: Mapping[str, str]) -> Iterator[str]:
+        call, results = self.call, self.evidence.differentiable
+        unwanted = self.divergence.aspect in ("result", "fake") or not call.options.gradients
+        if unwanted or results == () or (not leaves and call.module is None):
             return
-        if not call.options.gradients:
-            return
+        yield f"inputs = {{{', '.join(f'{name!a}: {x}' for name, x in leaves.items())}}}"
         if call.module is not None:
-            yield 'inputs.update(getattr(fn, "__self__", fn).named_parameters("self"))'
-        yield "inputs = {name: x for name, x in inputs.items() if x.requires_grad}"
-        gradient = self._refer(incoming)
+            parameters = 'getattr(fn, "__self__", fn).named_parameters("self")'
+            yield f"inputs.update(pair for pair in {parameters} if pair[1].requires_grad)"
         if results is None:  # the process died before it could tell
-            yield f'outputs = [y for _, y in {self._refer(parts)}(result, "result")]'
-            yield "outputs = [y for y in outputs if torch.is_tensor(y) and y.requires_grad]"
+            every = f'dict({self.refer(parts)}(result, "result")).values()'
+            yield f"outputs = [y for y in {every} if torch.is_tensor(y) and y.requires_grad]"
         else:
             yield f"outputs = [{', '.join(map(self._part, results))}]"
-        yield f'name = "{INCOMING}[{{}}]" if len(outputs) > 1 else "{INCOMING}"'
-        each = f"place(name.format(at), {gradient}(y, at), layouts)"
-        yield f"flowing = [{each} for at, y in enumerate(outputs)]"
-        grad = "torch.autograd.grad(outputs, [*inputs.values()], flowing, True, allow_unused=True)"
-        yield f"gradients = dict(zip(inputs, {grad} if outputs and inputs else ()))"
+        yield f"incoming_grads = [{self.refer(incoming)}(y, at) for at, y in enumerate(outputs)]"
+        named = (name for trial in (self.trial, *self._earlier) for name, _ in trial.layouts)
+        yield from self.laying_out(
+            {n: self._variable(n) for n in (*named, self._name) if is_among(n, [INCOMING])}
+        )
+        given = "outputs, [*inputs.values()], incoming_grads, retain_graph=True, allow_unused=True"
+        guard = "" if results else " if outputs and inputs else ()"
+        yield f"gradients = dict(zip(inputs, torch.autograd.grad({given}){guard}))"
+
+    def _variable(self, name: str) -> str:
+        return self.variables.get(name) or f"incoming_grads{name.removeprefix(INCOMING) or '[0]'}"
 
     def _part(self, name: str, whole: str = "result") -> str:
-        if _SIMPLE.fullmatch(name) and self._divergence.kind != "shape":
+        if _SIMPLE.fullmatch(name) and self.divergence.kind != "shape":
             return whole + name.removeprefix("result")
-        return f'dict({self._refer(parts)}({whole}, "result")).get({name!a})'
+        return f'dict({self.refer(parts)}({whole}, "result")).get({name!a})'
 
-    def _observed(self) -> str:
-        name, aspect = self._name, self._divergence.aspect
+    def _returning(self) -> Iterator[str]:
+        name, aspect = self._name, self.divergence.aspect
         if aspect == "fake" and name:
-            return f"{self._part(name)}, {self._part(name, 'fake')}"
-        if aspect == "outside":
-            return f"placed[{name!a}]"
-        if aspect not in ("result", "write", "gradient"):
-            return '"no error"'
-        if aspect == "write" and name in self._call.unvaried:
-            return f"given[{self._call.names.index(name)}]"
-        seen = {"write": f"placed[{name!a}][0]", "gradient": f"gradients.get({name!a})"}
-        part = seen.get(aspect) or self._part(name)
-        if self._evidence.worst is None:
-            return f"{self._refer(form)}({self._refer(snapshot)}({part}))"
-        plain = aspect != "result" or name in self._evidence.plain_results
-        moves = self._evidence.moves_state
-        return f"{part}.to_dense()" if plain and not moves else f"{self._refer(snapshot)}({part})"
-
-    def _layouts(self, layouts: dict[str, Arrangement]) -> str:
-        items = []
-        for name, laid in (self._start | layouts).items():
-            _, strides, offset = laid.layout
-            if "far" in laid:
-                making = f"{self._refer(memory.lay_out_far)}(values, {strides})"
-            else:
-                where = [strides, offset, cells_for(laid, self._room), lazy_bit(laid)]
-                making = f"{self._refer(memory.lay_out)}(values, {repr(where)[1:-1]})"
-            items.append(f"{name!a}: lambda values: {making.replace(', ' + repr(''), '')}")
-        return f"{{{', '.join(items)}}}"
-
-    def _check(self) -> Iterator[str]:
-        kind, aspect = self._divergence[:2]
-        restore = ["state.restore()"] * self._evidence.moves_state
-        if restore:
-            devices = "[x.device for x in leaves if torch.is_tensor(x)]"
-            yield f"state = {self._refer(State)}(fn, leaves, {devices}, {self._call.is_a_copy})"
-        if aspect == "process":
-            yield 'print("expected", "no error", flush=True)'
-            yield f"{self._refer(faulthandler)}.enable()"
-        if kind == "hang":
-            yield f"faulthandler.dump_traceback_later({self._driver.timeout}, exit=True)"
-        yield from (f"expected = attempt({self._layouts({})})", *restore)
-        for trial in self._earlier:
-            yield f"with {self._refer(contextlib)}.suppress(Exception):"
-            yield from (f"    attempt({self._layouts(dict(trial.layouts))})", *restore)
-        yield f"layouts = {self._layouts(dict(self._trial.layouts))}"
-        if kind == "raises":
-            yield from ("try:", "    actual = attempt(layouts)", "except Exception as error:")
-            yield '    actual = f"{type(error).__name__}: {error}"'
-        else:
-            yield "actual = attempt(layouts)"
-        yield from self._verdict()
-
-    def _verdict(self) -> Iterator[str]:
-        aspect, index, same = self._divergence.aspect, self._evidence.worst, "actual == expected"
-        if aspect == "fake" and self._name:
             yield "# The op's result, and its fake's. A stride counts where the size is above 1."
             facts = "(y.dtype, [(n, s * (n > 1)) for n, s in zip(y.shape, y.stride())])"
-            yield f"expected, actual = ({facts} if torch.is_tensor(y) else y for y in actual)"
+            both = f"({self._part(name)}, {self._part(name, 'fake')})"
+            yield f"return [{facts} if torch.is_tensor(y) else y for y in {both}]"
         elif aspect == "outside":
-            yield "x, values = actual"
-            yield "cells = x.untyped_storage().nbytes() // x.element_size()"
-            yield f"storage, changed = {self._refer(memory.around)}(x.detach(), values, cells)"
-            yield f"expected = {self._refer(memory.filler)}(values, cells)[changed][:8].tolist()"
-            yield "actual = storage[changed][:8].tolist()"
-        elif index is not None:
-            yield from [f'print("at {list(index)}, where it was most wrong")'] * bool(index)
-            yield f"expected, actual = expected[{index}].item(), actual[{index}].item()"
-            near = f"abs(actual - expected) <= {self._evidence.allowed:.3g}"
-            same = f"repr(actual) == repr(expected) or {near}"
-        yield from ['print("expected", expected)'] * (aspect != "process")
-        yield 'print("actual  ", actual)'
-        yield f"sys.exit({self.status_if_same} if {same} else 1)"
+            x = self._variable(name)
+            yield "for memory in (before, around):  # only the other cells are compared"
+            own = f"as_strided({x}.shape, {x}.stride(), {x}.storage_offset())"
+            yield f"    memory.data.{own}.zero_()"
+            yield "return before, around"
+        elif aspect in ("result", "write", "gradient"):
+            seen = {"write": self._variable(name), "gradient": f"gradients.get({name!a})"}
+            yield f"return {seen.get(aspect) or self._part(name)}"
+
+    def _check(self) -> list[str]:
+        kind, aspect, name = *self.divergence[:2], self._name
+        lines = [f"{self.refer(faulthandler)}.enable()"] if aspect == "process" else []
+        lines += [f"faulthandler.dump_traceback_later({self.subject.timeout}, exit=True)"] * (
+            kind == "hang"
+        )
+        lines.append("expected = " * bool(name) + "call(laid_out=False)")
+        for number, _ in enumerate(self._earlier, 2):
+            lines += [f"with {self.refer(contextlib)}.suppress(Exception):", f"    call({number})"]
+        if not name:
+            return lines + self.judged(["call(laid_out=True)  # this must not fail"])
+        tolerance = self.evidence.tolerance
+        close = (
+            "torch.testing.assert_close(actual, expected, rtol={:.3g}, atol={:.3g}, equal_nan=True)"
+        )
+        return lines + self.judged(
+            [
+                "expected, " * (aspect in ("outside", "fake")) + "actual = call(laid_out=True)",
+                'print("expected", expected)',
+                'print("actual  ", actual)',
+                close.format(*tolerance) if tolerance else "assert actual == expected",
+            ]
+        )
+
+
+def _arguments(call: Call) -> Iterator[tuple[str, str, Any]]:
+    """What comes before each in a call, where the script finds it, and what it is."""
+    args, kwargs = call.given
+    yield from (("", f"args[{at}]", given) for at, given in enumerate(args))
+    for key, given in kwargs.items():
+        plain = key.isidentifier() and key.isascii() and not iskeyword(key)
+        yield f"{key}=" if plain else f"**{{{key!a}: ", f"kwargs[{key!a}]", given
+
+
+def _variables(call: Call) -> dict[str, str]:
+    """For the arguments that each call needs a copy of."""
+    variables: dict[str, str] = {}
+    for name, leaf in zip(call.names, call.leaves):
+        passed = name in call.unvaried and type(leaf) is torch.Tensor
+        if name in call.tensors or passed or is_mapped(leaf):
+            x = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")[:40]
+            x = x if x.isidentifier() and not iskeyword(x) else f"x_{x}"
+            while x in (*_OWN_NAMES, "torch", "dict", "zip", *variables.values()):
+                x += "_"
+            variables[name] = x
+    return variables

@@ -1,26 +1,18 @@
 """The settings of a run, from `[tool.stridecheck]` and from the command line, which wins."""
 
+import os
+import secrets
 import sys
 from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_type_hints
 
 import msgspec
 from msgspec import Meta
 
-from stridecheck.conformance.harness.settings.options import (
-    DEFAULT_EXAMPLES,
-    Options,
-    all_cores,
-    fresh_seed,
-)
 from stridecheck.conformance.harness.settings.project_file import PROJECT_FILE, saved_settings
-from stridecheck.conformance.harness.triage.baseline import BUILTIN, Baseline, load_baseline
-from stridecheck.conformance.targets.loading import expand
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.text import brief, unknown
 from stridecheck.reports.record import KINDS
-from stridecheck.strategies.selection import asked_for, choose_vocabulary
 
 
 class Typed(NamedTuple):
@@ -38,6 +30,9 @@ def _commas(text: str) -> list[str]:
 
 def _whole(least: int, most: int = 10**18) -> Typed:
     return Typed("N", f"a whole number from {least} to {most:,}", int)
+
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 Text = Annotated[str, Meta(min_length=1)]
@@ -63,7 +58,7 @@ class Settings(
     frozen=True,
     rename={"imports": "import", "skip_ops": "skip-ops", "fail_on": "fail-on"},
 ):
-    """What was given. Each field has its type, how it is typed, and its help."""
+    """Each field has its type, how it is typed, and its help."""
 
     target: Annotated[
         Texts, _TARGETS, "a built-in name, device:NAME, module[:attr] or file.py[:attr]"
@@ -72,21 +67,17 @@ class Settings(
     time: Annotated[
         Seconds | None, _SECONDS, "how long to spend on each target, in place of --examples"
     ] = None
-    seed: Annotated[Seed | None, _whole(0), "by default a fresh one, which is printed"] = None
+    seed: Annotated[Seed, _whole(0), "by default a fresh one, which is printed"] = msgspec.field(
+        default_factory=lambda: secrets.randbelow(10**9)
+    )
     ops: Annotated[
         Texts | None, _NAMES, "search only these ops, or families such as family:view"
     ] = None
     skip_ops: Annotated[Texts, _NAMES, "never use these ops or families"] = ()
     dtypes: Annotated[Texts | None, _NAMES, "use only these dtypes"] = None
-    jobs: Annotated[
-        Jobs | None, _whole(1, 1024), "worker processes; by default one for each core"
-    ] = None
-    shard: Annotated[tuple[Count, Count] | None, _SHARD, "run part I of N of a seeded search"] = (
-        None
-    )
-    timeout: Annotated[Seconds | None, _SECONDS, "how long a step or a compiled call may take"] = (
-        None
-    )
+    jobs: Annotated[Jobs, _whole(1, 1024), "worker processes; by default one per core"] = CORES
+    shard: Annotated[tuple[Count, Count] | None, _SHARD, "run part I of N of a seeded run"] = None
+    timeout: Annotated[Seconds | None, _SECONDS, "the most for a step or a compiled call"] = None
     imports: Annotated[Texts, _MODULES, "import this first, for example to register a device"] = ()
     baseline: Annotated[
         Text | None, Typed("FILE|builtin"), "known findings, which do not fail the run"
@@ -103,50 +94,30 @@ class Settings(
         if self.shard and self.shard[0] > self.shard[1]:
             raise ValueError("there is no such shard")
 
-    @property
-    def targets(self) -> list[str]:
-        return expand(self.target or ["eager"])
-
-    def options(self, updating: bool = False) -> Options:
-        """When `updating` a baseline, its file need not be there yet."""
-        if self.shard and self.seed is None:
-            raise BadInput("--shard needs --seed, so that every shard splits the same search")
-        place = self.baseline
-        if updating and place in (None, BUILTIN):
-            raise BadInput("--update-baseline needs --baseline FILE")
-        if updating and not Path(str(place)).resolve().parent.is_dir():
-            raise BadInput(f"cannot write {place}: its folder does not exist")
-        absent = place is None or (updating and not Path(place).exists())
-        vocabulary = choose_vocabulary(self.ops, self.skip_ops, self.dtypes)
-        return Options(
-            examples=self.examples or DEFAULT_EXAMPLES,
-            time=self.time,
-            seed=fresh_seed() if self.seed is None else self.seed,
-            vocabulary=vocabulary,
-            asked_ops=asked_for(self.ops or (), vocabulary),
-            jobs=self.jobs or all_cores(),
-            shard=self.shard,
-            timeout=self.timeout,
-            imports=self.imports,
-            baseline=Baseline() if absent else load_baseline(str(place)),
-            updating=updating,
-            fail_on=self.fail_on,
-            allows_inherited=bool(self.allow),
-        )
-
 
 _HINTS = get_type_hints(Settings, include_extras=True)
 # For each option's name: how it is typed, and its help.
 SETTINGS: dict[str, tuple[Typed, str]] = {
-    field.encode_name: _HINTS[field.name].__metadata__ for field in msgspec.structs.fields(Settings)
+    field.encode_name: _HINTS[field.name].__metadata__[-2:]
+    for field in msgspec.structs.fields(Settings)
 }
 
 
-def read_settings(
+def read_settings(given: Mapping[str, Any], names: Collection[str] = SETTINGS) -> Settings:
+    return settings_from(given_values(given, names))
+
+
+def settings_from(values: Mapping[str, Any]) -> Settings:
+    if "shard" in values and "seed" not in values:
+        raise BadInput("--shard needs --seed, so that every shard splits the same search")
+    return msgspec.convert(values, Settings)
+
+
+def given_values(
     given: Mapping[str, Any], names: Collection[str] = SETTINGS, unsaved: Collection[str] = ()
-) -> Settings:
-    """`given` holds what was on the command line. Settings outside `names` keep their defaults,
-    and those in `unsaved` are not taken from the file."""
+) -> dict[str, Any]:
+    """Of the settings among `names`. `given` holds what was on the command line, and those in
+    `unsaved` are not taken from the file."""
     flags = _checked({name: given[name] for name in names if given.get(name) is not None}, "--")
     saved = saved_settings()
     for name in saved:
@@ -156,7 +127,7 @@ def read_settings(
     budget = {"time", "examples"}
     overruled = {*unsaved, *(budget if budget & flags.keys() else ())}
     kept = {name: saved[name] for name in names if name in saved and name not in overruled}
-    return msgspec.convert(kept | flags, Settings)
+    return kept | flags
 
 
 def _checked(raw: Mapping[str, Any], where: str) -> dict[str, Any]:

@@ -6,21 +6,18 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from stridecheck.conformance.harness.findings import Example
+from stridecheck.conformance.harness.findings import E, Finding
+from stridecheck.conformance.harness.interface import Spec
+from stridecheck.conformance.harness.symptoms import looks_stray
 from stridecheck.conformance.harness.triage.rewriting import rewrite
-from stridecheck.conformance.programs.causes.finding import Finding
-from stridecheck.conformance.programs.causes.identity import looks_stray
-from stridecheck.conformance.programs.oracles.choice import EAGER
-from stridecheck.conformance.programs.oracles.leeway import Near
+from stridecheck.conformance.rounding.lists import Near
 from stridecheck.reference_impl.errors import BadInput
-from stridecheck.reference_impl.program.parser import parse
 from stridecheck.reference_impl.text import check_format, read_json, unknown
 from stridecheck.reports.codec import decode, encode
 from stridecheck.reports.record import KINDS, Report
 from stridecheck.reports.wording import clip
-from stridecheck.strategies.calls.trial import Trial
 
-FORMAT = 2  # a file with no call and no unmodelled op in it is still written in format 1
+FORMAT = 2  # it only adds to format 1
 BUILTIN = "builtin"
 ADDABLE = ("new", "eager too")  # the statuses of findings that an update adds
 _BUILTIN_FOLDER = Path(__file__).parents[2] / "baselines"
@@ -31,33 +28,26 @@ class Entry:
     id: str
     kind: str
     symptom: str
-    case: tuple[str, ...]  # lines of Python or of a trial, so that a diff can be read
+    case: tuple[str, ...]  # lines of text, so that a diff can be read
     note: str = ""
     link: str = ""
     actual: str = ""  # what the target gave, unless that varies from run to run
 
     @classmethod
-    def of(cls, finding: Finding, actual: str) -> "Entry":
-        cause = finding.cause
-        return cls(finding.id, cause.kind, cause.symptom, finding.lines, "", finding.link, actual)
+    def of(cls, finding: Finding[E], actual: str) -> "Entry":
+        cause, lines = finding.cause, tuple(filter(None, finding.described.source.splitlines()))
+        return cls(finding.id, cause.kind, cause.symptom, lines, "", finding.link, actual)
 
-    def describes(self, finding: Finding) -> bool:
+    def describes(self, finding: Finding[E]) -> bool:
         """Whether its case still fails as it did."""
         same = (finding.cause.kind, finding.cause.symptom) == (self.kind, self.symptom)
         return same and self.actual in ("", actual_of(finding))
 
-    @property
-    def is_of_a_call(self) -> bool:
-        return Trial.is_written_in(self.case)
-
-    def program(self, origin: str = "baseline") -> Example:
-        origin = f"{origin}, case of {self.id}"
-        if self.is_of_a_call:
-            return Trial.parse(self.case, origin)
-        return parse("\n".join(self.case), origin, beyond=EAGER)
+    def example(self, spec: Spec[E], origin: str = "baseline") -> E:
+        return spec.parse(self.case, f"{origin}, case of {self.id}")
 
 
-def actual_of(finding: Finding) -> str:
+def actual_of(finding: Finding[E]) -> str:
     """An error's gist is its symptom, and the rest of its text may change."""
     _, aspect, expected, actual = finding.divergence[:4]
     if aspect in ("error", "process") or (isinstance(actual, str) and aspect != "dtype"):
@@ -74,7 +64,7 @@ def _steady_part(wanted: Any, got: Any) -> Any:
     return None if wanted is None else got
 
 
-def steady_actual(finding: Finding, again: Finding | None) -> str:
+def steady_actual(finding: Finding[E], again: Finding[E] | None) -> str:
     """What the target gave, if two processes gave it and it does not look like a stray read."""
     repeats = again and actual_of(again) == actual_of(finding)
     return actual_of(finding) if repeats and not looks_stray(finding.divergence) else ""
@@ -91,23 +81,30 @@ class Addition:
 @dataclass(frozen=True)
 class Baseline:
     targets: dict[str, list[Entry]] = field(default_factory=dict)
+    place: str = ""
+    updating: bool = False  # from this run
 
-    def entries_for(self, target: str) -> list[Entry]:
-        return self.targets.get(target, [])
+    def entries_for(self, spec: Spec[E]) -> list[Entry]:
+        """A user's own are read at once, so that a mistake in one costs no search."""
+        entries = [entry for entry in self.targets.get(spec.name, []) if spec.owns(entry.case)]
+        for entry in entries if self.place != BUILTIN else ():
+            entry.example(spec, self.place)
+        return entries
 
-    def updated(self, report: Report, found: Mapping[str, Iterable[Addition]]) -> "Baseline":
-        """With what was `found` on each target, and without the entries that no longer stand."""
+    def update(self, report: Report, found: Mapping[str, Iterable[Addition]]) -> list[str]:
+        """Add what was `found` to the file, and drop what no longer stands. Says what it did."""
         targets = dict(self.targets)
         for run in report.targets:
             gone = {status.id for status in run.baseline if status.state in ("fixed", "changed")}
-            entries = _with_found(self.entries_for(run.name), gone, found.get(run.name, ()))
+            entries = _with_found(targets.get(run.name, []), gone, found.get(run.name, ()))
             targets[run.name] = sorted(entries, key=lambda e: (KINDS.index(e.kind), e.id))
-        return Baseline(dict(sorted(targets.items())))
-
-    def save(self, path: str | Path) -> None:
-        entries = (entry for entries in self.targets.values() for entry in entries)
-        as_first = all(not e.is_of_a_call and e.program().is_modelled for e in entries)
-        rewrite(Path(path), {"format": 1 if as_first else FORMAT, **encode(self)})
+        data = {"format": FORMAT, "targets": encode(dict(sorted(targets.items())))}
+        rewrite(Path(self.place), data)
+        left = (f for run in report.targets for f in run.findings if f.status not in ADDABLE)
+        return [
+            f"Baseline: {self.place}",
+            *(f"Not added, as it is {f.status!r}: {f.id}" for f in left if f.fails),
+        ]
 
 
 def _with_found(old: list[Entry], gone: set[str], found: Iterable[Addition]) -> Iterable[Entry]:
@@ -129,32 +126,26 @@ def _with_found(old: list[Entry], gone: set[str], found: Iterable[Addition]) -> 
     return entries.values()
 
 
-def left_out(report: Report) -> list[str]:
-    """A line for each finding that an update could not add, and that will fail the next run."""
-    return [
-        f"Not added, as it is {finding.status!r}: {finding.id}"
-        for run in report.targets
-        for finding in run.findings
-        if finding.fails and finding.status not in ADDABLE
-    ]
+def load_baseline(place: str | None, updating: bool = False) -> Baseline:
+    """One that is to be updated need not be there yet."""
+    if updating and place in (None, BUILTIN):
+        raise BadInput("--update-baseline needs --baseline FILE")
+    if place is None:
+        return Baseline()
+    paths = sorted(_BUILTIN_FOLDER.glob("*.json")) if place == BUILTIN else [Path(place)]
+    if updating and not paths[0].resolve().parent.is_dir():
+        raise BadInput(f"cannot write {place}: its folder does not exist")
+    files = [_read(path) for path in paths if not updating or path.exists()]
+    return Baseline({name: file[name] for file in files for name in file}, place, updating)
 
 
-def load_baseline(place: str) -> Baseline:
-    if place != BUILTIN:
-        return _read(Path(place), check_cases=True)
-    files = [_read(path, check_cases=False) for path in sorted(_BUILTIN_FOLDER.glob("*.json"))]
-    return Baseline({name: entries for file in files for name, entries in file.targets.items()})
-
-
-def _read(path: Path, check_cases: bool) -> Baseline:
+def _read(path: Path) -> dict[str, list[Entry]]:
     data = read_json(path)
     check_format(data, "baseline", FORMAT, str(path))
     if not isinstance(data.get("targets"), dict):
         raise BadInput(f'{path}: not a baseline: it needs "targets", with entries for each name')
-    baseline = decode(Baseline, data, str(path))
-    for entry in (entry for entries in baseline.targets.values() for entry in entries):
+    targets = decode(Baseline, {"targets": data["targets"]}, str(path)).targets
+    for entry in (entry for entries in targets.values() for entry in entries):
         if entry.kind not in KINDS:
             raise BadInput(f"{path}: {entry.id}: {unknown('kind', entry.kind, KINDS)}")
-        if check_cases:
-            entry.program(str(path))
-    return baseline
+    return targets

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from math import inf
+from typing import Generic
 
-from stridecheck.conformance.harness.findings import Failure
+from stridecheck.conformance.harness.findings import E, Failure, Finding
 from stridecheck.conformance.harness.interface import Hang
 from stridecheck.conformance.harness.reduction import Goal
 from stridecheck.conformance.harness.triage.baseline import (
@@ -14,29 +15,20 @@ from stridecheck.conformance.harness.triage.baseline import (
     actual_of,
     steady_actual,
 )
-from stridecheck.conformance.harness.triage.below import Below
+from stridecheck.conformance.harness.triage.blame import Blame
 from stridecheck.conformance.harness.triage.known import Known
 from stridecheck.conformance.harness.triage.ledger import Ledger, Line
-from stridecheck.conformance.harness.triage.upstream import linked
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.harness.workers.screening import Sighting
-from stridecheck.conformance.programs.causes.finding import Finding
 from stridecheck.reports.record import Cause
-from stridecheck.strategies.vocabulary import Vocabulary
 
 
-class Judge:
-    def __init__(
-        self, pool: Pool, known: Known, below: Below, vocabulary: Vocabulary, updating: bool
-    ) -> None:
-        """When `updating` a baseline, each new bug is kept apart, though they share a cause."""
-        self.ledger = Ledger()
-        self._pool = pool
-        self._known = known
-        self._vocabulary = vocabulary
-        self._below = below
-        self._updating = updating
-        self._completed: list[Addition] = []  # entries that did not say what the target gave
+class Judge(Generic[E]):
+    def __init__(self, pool: Pool[E], known: Known[E], blame: Blame[E]) -> None:
+        self.ledger = Ledger[E]()
+        self._pool, self._known, self._blame = pool, known, blame
+        self._updating = known.updating  # each new bug is then kept apart, whatever its cause
+        self._completed: list[Addition] = []  # entries that did not say what the subject gave
 
     def hangs(self) -> tuple[Hang, ...]:
         """Those to keep clear of. One timeout that does not repeat is no reason to check less."""
@@ -46,15 +38,15 @@ class Judge:
                 n for n in lines if n.outcome and n.outcome.status not in ("not repeated", "flaky")
             ]
         findings = [line.finding for line in lines] + list(self._known.standing.values())
-        mode = self._pool.profile.mode
-        return tuple({mode.hang(f): None for f in findings if f.cause.kind == "hang"})
+        hang = self._pool.profile.checker.hang
+        return tuple({hang(f): None for f in findings if f.cause.kind == "hang"})
 
     def replay(self, entry: Entry) -> None:
         """Put what an entry's case shows among the findings."""
         if finding := self._known.replay(entry).finding:
-            self._record(finding, Sighting(Failure(finding.program, finding.divergence)))
+            self._record(finding, Sighting(finding.failure))
             if self._updating and finding.status == "known" and actual_of(finding) != entry.actual:
-                _, again = self._pool.examine(finding.program, fresh=True)
+                _, again = self._pool.examine(finding.example, fresh=True)
                 actual = steady_actual(finding, again)
                 self._completed.append(Addition(entry.id, replace(entry, actual=actual)))
 
@@ -63,31 +55,31 @@ class Judge:
         return self._completed + [
             Addition(
                 repr(line.identity),
-                Entry.of(linked(self._pool.name, again), steady_actual(line.finding, again)),
+                Entry.of(self._blame.linked(again), steady_actual(line.finding, again)),
             )
             for line in self.ledger.lines()
             if line.identity and (again := line.outcome) and again.status in ADDABLE
         ]
 
-    def recognise(self, sighting: Sighting, met: Iterable[Line]) -> Line | None:
+    def recognise(self, sighting: Sighting[E], met: Iterable[Line[E]]) -> Line[E] | None:
         """Count a failure under a cause that fits it as it stands. That excuses nothing."""
         own = self._pool.describe(sighting.failure).cause
-        lines = self._groups(own.kind, met, self._below.sharer(sighting.failure))
+        lines = self._groups(own.kind, met, self._blame.also_on(sighting.failure))
         line = next((lines[cause] for cause in lines if cause.covers(own)), None)
         if line:
             self.ledger.count(line)
         return line
 
-    def judge(self, sighting: Sighting, met: Iterable[Line], until: float) -> Line:
+    def judge(self, sighting: Sighting[E], met: Iterable[Line[E]], until: float) -> Line[E]:
         """Reduce a failure and count it. After `until`, one that cannot be known stays as it is."""
         kind, known = sighting.failure.divergence.kind, self._known
         held = kind in self._pool.profile.held_to
-        also_on = self._below.sharer(sighting.failure)
+        also_on = self._blame.also_on(sighting.failure)
         exact = self._updating or any(entry.kind == kind for entry in known.entries)
         # One that is not inherited as it stands must not slide into one that is.
-        strict = held and (not also_on if self._below.allowed else exact)
+        strict = held and (not also_on if self._blame.allowed else exact)
         lines = self._groups(kind, met, also_on)
-        goal = Goal(self._vocabulary, list(lines), until=until)
+        goal = Goal(list(lines), until=until)
         if strict:
             found = [line.identity for line in self.ledger.lines() if line.identity]
             identities = frozenset(i for i in [*known.standing, *found] if i.kind == kind)
@@ -98,26 +90,25 @@ class Judge:
         if isinstance(reduced, Cause):
             self.ledger.count(lines[reduced])
             return lines[reduced]
-        if reduced.fails and self._below.is_eagers_own(sighting.failure, reduced):
-            inherited = replace(reduced, status="inherited", also_on="eager")
+        if inherited := self._blame.inherited(reduced, sighting.failure):
             return self.ledger.record(inherited, sighting)
         excuse = self._excuse(reduced, goal) if strict or (held and exact) else None
         return self._record(excuse or reduced, sighting)
 
-    def _reduce(self, failure: Failure, goal: Goal) -> Finding | Cause:
+    def _reduce(self, failure: Failure[E], goal: Goal) -> Finding[E] | Cause:
         """It goes on past a form whose entries turn out not to be this bug."""
         reduced = self._pool.reduce(failure, goal)
         if isinstance(reduced, Finding) and goal.likely:
             identity = self._known.identity(reduced)
             if identity.form in goal.likely and not self._known.excuse(identity):
                 further = goal._replace(likely=goal.likely - {identity.form})
-                return self._reduce(Failure(reduced.program, reduced.divergence), further)
+                return self._reduce(reduced.failure, further)
         return reduced
 
-    def _groups(self, kind: str, met: Iterable[Line], also_on: str) -> dict[Cause, Line]:
+    def _groups(self, kind: str, met: Iterable[Line[E]], also_on: str) -> dict[Cause, Line[E]]:
         """The findings that a failure may join merely by having what they need."""
         held = kind in self._pool.profile.held_to
-        allowed = held and bool(also_on) and self._below.allowed
+        allowed = held and bool(also_on) and self._blame.allowed
         if held and self._updating and not allowed:
             return {}
         standing = (
@@ -130,20 +121,17 @@ class Judge:
             and (line.finding.fails or allowed or not held)
         }
 
-    def _excuse(self, reduced: Finding, goal: Goal) -> Finding | None:
+    def _excuse(self, reduced: Finding[E], goal: Goal) -> Finding[E] | None:
         excuse = self._known.excuse(self._known.identity(reduced))
-        dtypes = self._pool.profile.vocabulary.dtypes
-        if excuse or goal.vocabulary.dtypes == dtypes or not self._known.entries:
+        if excuse or not self._pool.profile.checker.narrowed or not self._known.entries:
             return excuse
-        # The entry may be in a plainer dtype than any that this run searches.
-        wider = goal._replace(vocabulary=replace(goal.vocabulary, dtypes=dtypes), met=())
-        further = self._reduce(Failure(reduced.program, reduced.divergence), wider)
+        further = self._reduce(reduced.failure, goal._replace(wide=True, met=()))
         assert isinstance(further, Finding)
         return self._known.excuse(self._known.identity(further))
 
-    def _record(self, finding: Finding, sighting: Sighting) -> Line:
-        finding = self._below.marked(finding)
-        if finding.fails and finding.also_on and self._below.allowed:
+    def _record(self, finding: Finding[E], sighting: Sighting[E]) -> Line[E]:
+        finding = self._blame.marked(finding)
+        if finding.fails and finding.also_on and self._blame.allowed:
             finding = replace(finding, status="inherited")
         apart = self._updating and finding.fails
         return self.ledger.record(

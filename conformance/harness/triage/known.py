@@ -1,35 +1,34 @@
 """Excuse a failure only if it reduces to a baseline's entry whose case still fails as it did."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
+from stridecheck.conformance.harness.findings import E, Finding, Identity
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.harness.triage.baseline import Entry
+from stridecheck.conformance.harness.triage.baseline import Baseline, Entry
 from stridecheck.conformance.harness.workers.pool import Pool
-from stridecheck.conformance.programs.causes.finding import Finding
-from stridecheck.conformance.programs.causes.identity import Identity
 from stridecheck.reports.record import BaselineEntryStatus
 
 
-class Replayed(NamedTuple):
+class Replayed(NamedTuple, Generic[E]):
     status: BaselineEntryStatus
-    finding: Finding | None  # known if the entry stands; otherwise what its case now shows
+    finding: Finding[E] | None  # known if the entry stands; otherwise what its case now shows
     tally: Tally
 
 
-class Known:
-    def __init__(self, pool: Pool, entries: Sequence[Entry]) -> None:
-        self.entries = entries
-        self.replayed: dict[Entry, Replayed] = {}
-        self.standing: dict[Identity, Finding] = {}  # of the entries that have been replayed
-        self._pool, self._mode = pool, pool.profile.mode
+class Known(Generic[E]):
+    def __init__(self, pool: Pool[E], baseline: Baseline) -> None:
+        self.entries, self.updating = baseline.entries_for(pool.spec), baseline.updating
+        self.replayed: dict[Entry, Replayed[E]] = {}
+        self.standing: dict[Identity, Finding[E]] = {}  # of the entries that have been replayed
+        self._pool, self._checker = pool, pool.profile.checker
 
-    def identity(self, finding: Finding) -> Identity:
-        return self._mode.identity(self._mode.trace(finding.program), finding.divergence)
+    def identity(self, finding: Finding[E]) -> Identity:
+        return self._checker.identity(self._checker.prepare(finding.example), finding.divergence)
 
-    def excuse(self, identity: Identity) -> Finding | None:
+    def excuse(self, identity: Identity) -> Finding[E] | None:
         """The known finding that is this very bug. Entries that may be are replayed if need be."""
         if identity not in self.standing and len(self.replayed) < len(self.entries):
             for entry in self._by_form.get(identity.form, ()):
@@ -54,7 +53,7 @@ class Known:
             else BaselineEntryStatus(entry.id, "not checked", entry.note)
         )
 
-    def replay(self, entry: Entry) -> Replayed:
+    def replay(self, entry: Entry) -> Replayed[E]:
         if entry not in self.replayed:
             self.replayed[entry] = self._replay(entry)
         return self.replayed[entry]
@@ -67,15 +66,15 @@ class Known:
     def _by_form(self) -> dict[Hashable, list[Entry]]:
         by_form: dict[Hashable, list[Entry]] = {}
         for entry in self.entries:
-            form = self._mode.form(self._mode.trace(entry.program()))
+            form = self._checker.form(self._checker.prepare(entry.example(self._pool.spec)))
             by_form.setdefault(form, []).append(entry)
         return by_form
 
-    def _replay(self, entry: Entry) -> Replayed:
-        tally, finding = self._pool.examine(entry.program())
+    def _replay(self, entry: Entry) -> Replayed[E]:
+        tally, finding = self._pool.examine(entry.example(self._pool.spec))
         if finding and entry.actual and not entry.describes(finding):
             # A stray read depends on what the process has done, and the entry is of a fresh one.
-            again = self._pool.examine(entry.program(), fresh=True)[1]
+            again = self._pool.examine(entry.example(self._pool.spec), fresh=True)[1]
             finding = again if again and entry.describes(again) else finding
         status = BaselineEntryStatus(entry.id, "fixed", entry.note)
         if finding and entry.describes(finding):

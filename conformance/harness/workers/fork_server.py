@@ -5,57 +5,40 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cache, partial
 from multiprocessing import util
 from typing import Any, NamedTuple
 
-from stridecheck.conformance.harness.workers import stopping
+from stridecheck.conformance.harness.interface import Spec
+from stridecheck.conformance.harness.workers import jobs, main_loop, stopping
 from stridecheck.conformance.harness.workers.folders import removing
-from stridecheck.conformance.harness.workers.main_loop import environment, serve_oracle
-from stridecheck.conformance.programs.oracles import channel
-from stridecheck.conformance.targets.loading import bundled_modules
-from stridecheck.strategies.calls.choice import target_in
+from stridecheck.conformance.harness.workers.main_loop import environment
 
-_PRELOADED = (
-    "torch",
-    *(f"stridecheck.conformance.harness.workers.{name}" for name in ("main_loop", "screening")),
-)
+_PRELOADED = ("torch", main_loop.__name__, jobs.__name__)
 _LONGEST_FOLDER = 64  # bytes, since a socket's whole path may have about 100
 
 
 class Server(NamedTuple):
     context: Any  # of `multiprocessing`
     scratch: str  # a folder that goes when we do
-    oracle: Callable[[], str] | None = None  # starts eager's process if need be; gives its address
 
 
 _lock = threading.Lock()
 _server: Server | None = None
 
 
-def fork_server(targets: Sequence[str] = (), calls: bool = False) -> Server:
-    """The process's one server. If this call starts it, it imports `targets` for all workers."""
+def fork_server(specs: Sequence[Spec[Any]] = ()) -> Server:
+    """The process's one server. If this call starts it, it imports what all of `specs` need."""
     global _server
     with _lock:
         # Each worker imports the main script again, and pytest's is slow to import.
         main = {"pytest"} & set(sys.modules)
-        _server = _server or _start([*_PRELOADED, *main, *_modules_for(targets, calls)])
+        # A module may set flags of torch's, which another sort of subject must not meet.
+        alike = len({*map(type, specs)}) == 1 and not any(s.settings.imports for s in specs)
+        theirs = [module for spec in specs if alike for module in spec.modules()]
+        _server = _server or _start([*_PRELOADED, *main, *theirs])
         return _server
-
-
-def _modules_for(targets: Sequence[str], calls: bool) -> list[str]:
-    """PyTorch's samples set flags of torch's as they load, so a user's calls must not meet them."""
-    if not calls:
-        return bundled_modules(targets)
-    beneath = [target for name in targets if (target := target_in(name))]
-    only_samples = len(beneath) == len(targets)
-    return (
-        ["stridecheck.conformance.calls.samples.subject", *bundled_modules(beneath)]
-        if only_samples
-        else []
-    )
 
 
 def _start(modules: list[str]) -> Server:
@@ -77,10 +60,7 @@ def _start(modules: list[str]) -> Server:
     finally:
         os.environ.clear()
         os.environ.update(saved)
-    context = multiprocessing.get_context("forkserver")
-    oracle = partial(_oracle, context, scratch)
-    channel.reach_at(oracle)
-    return Server(context, scratch, oracle)
+    return Server(multiprocessing.get_context("forkserver"), scratch)
 
 
 def _socket_folder() -> str:
@@ -91,16 +71,3 @@ def _socket_folder() -> str:
         return util.get_temp_dir()
     finally:
         tempfile.tempdir = usual
-
-
-def _oracle(context: Any, scratch: str) -> str:
-    with _lock:
-        return _started_oracle(context, scratch)
-
-
-@cache
-def _started_oracle(context: Any, scratch: str) -> str:
-    listener, address = channel.listen()
-    with listener:
-        context.Process(target=serve_oracle, args=(listener, scratch), daemon=True).start()
-    return address

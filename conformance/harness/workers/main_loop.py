@@ -1,4 +1,4 @@
-"""The inside of a worker process: load the target, then do jobs until the pipe closes."""
+"""The inside of a worker process: load the subject, then do jobs until the pipe closes."""
 
 import errno
 import gc
@@ -13,24 +13,19 @@ import traceback
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from importlib import metadata
 from multiprocessing.connection import Connection
-from socket import socket
-from typing import Any, NamedTuple
+from typing import Any
 
 from stridecheck.conformance.harness.heartbeat import Heartbeat
+from stridecheck.conformance.harness.interface import Spec, Subject, Unusable
 from stridecheck.conformance.harness.workers import stopping
 from stridecheck.conformance.privacy import hide
-from stridecheck.conformance.programs.observe.driver import Driver, Unusable
-from stridecheck.conformance.programs.oracles import channel
 from stridecheck.conformance.refusal_words import is_out_of_memory
-from stridecheck.conformance.targets.loading import Loaded, load
 from stridecheck.reference_impl import versions
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.files import NO_ROOM
 from stridecheck.reports.record import KINDS
-from stridecheck.strategies.calls.choice import target_in
 
 _MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
 _ALLOCATIONS_PER_COLLECTION = 250_000
@@ -43,18 +38,6 @@ _NO_PROBES = (
     if platform.machine() == "x86_64"
     else {}
 )
-
-
-class Spec(NamedTuple):
-    """How to load a target."""
-
-    name: str
-    imports: tuple[str, ...] = ()
-    fail_on: str | None = None
-    timeout: float | None = None
-    calls: bool = False  # `name` is of a file of calls, or of PyTorch's samples on a target
-    recordings: str | None = None  # or of a package, whose calls are in this folder
-    whole: bool = False  # it gets each program as one function, as a compiler would
 
 
 class InternalError(Exception):
@@ -74,39 +57,33 @@ def environment(scratch: str) -> dict[str, str]:
     )
 
 
-def serve_oracle(listener: socket, scratch: str) -> None:
-    _isolate(scratch)
-    channel.serve(listener)
-
-
-def serve(spec: Spec, pipe: Connection, cells: Any, scratch: str, oracle: str | None) -> None:
-    _isolate(scratch)
+def serve(spec: Spec[Any], pipe: Connection, cells: Any, scratch: str) -> None:
+    isolate(scratch)
     threading.Thread(target=_follow_parent, daemon=True).start()
-    channel.reach_at((lambda: oracle) if oracle else None)
-    driver: Driver | None = None
+    subject: Subject[Any, Any] | None = None
     limit = None
     while True:
         result = None
         error: Exception | None = None
         try:
-            if driver is None:
-                driver = _driver(spec, Heartbeat(cells))
+            if subject is None:
+                subject = _load(spec, Heartbeat(cells))
             else:
                 job, args, kwargs = pipe.recv()
-                result = job(driver, *args, **kwargs)
+                result = job(subject, *args, **kwargs)
         except EOFError:
             return
         except BadInput as bad:
             error = BadInput(str(bad))
         except Unusable as unusable:
-            error = unusable
+            error = Unusable(str(unusable.args[0]))
         except Exception as fault:
             error = _explained(fault, spec)
         limit = limit or _peak_memory() + _MOST_GROWTH
         pipe.send((result, error, _peak_memory() > limit))
 
 
-def _explained(fault: Exception, spec: Spec) -> Exception:
+def _explained(fault: Exception, spec: Spec[Any]) -> Exception:
     """A machine that is too small is no bug of ours."""
     code = fault.errno if isinstance(fault, OSError) else None
     if (
@@ -120,41 +97,19 @@ def _explained(fault: Exception, spec: Spec) -> Exception:
     return InternalError(hide(traceback.format_exc()))
 
 
-def _driver(spec: Spec, heartbeat: Heartbeat) -> Driver:
-    # The drivers of calls are imported late, since the runner's process imports no torch.
-    driver: Driver
-    if not spec.calls:
-        driver = Driver(_adjusted(load(spec.name, spec.imports), spec), heartbeat)
-    elif spec.recordings:
-        from stridecheck.conformance.calls.recording.subject import RecordedDriver
-
-        eager = _adjusted(load("eager"), spec)
-        driver = RecordedDriver(eager, spec.name, spec.recordings, spec.imports, heartbeat)
-    elif target := target_in(spec.name):
-        from stridecheck.conformance.calls.samples.subject import SampleDriver
-
-        driver = SampleDriver(_adjusted(load(target, spec.imports), spec), heartbeat)
-    else:
-        from stridecheck.conformance.calls.files.subject import FileDriver
-
-        driver = FileDriver(_adjusted(load("eager"), spec), spec.name, spec.imports, heartbeat)
-    follow_torch(driver.environment())
+def _load(spec: Spec[Any], heartbeat: Heartbeat) -> Subject[Any, Any]:
+    subject, settings = spec.load(heartbeat), spec.settings
+    subject.timeout = settings.timeout or subject.timeout
+    if settings.fail_on in KINDS:
+        subject.held_to = frozenset(KINDS[: KINDS.index(settings.fail_on) + 1])
+    follow_torch(subject.empty_run().environment)
     collect_garbage_seldom()
     skip_guard_timing()
-    return driver
-
-
-def _adjusted(loaded: Loaded, spec: Spec) -> Loaded:
-    target = replace(loaded.target, timeout=spec.timeout or loaded.target.timeout)
-    if spec.whole:
-        target = replace(target, compile=lambda function: function)
-    if spec.fail_on in KINDS:
-        target = replace(target, not_promised=KINDS[KINDS.index(spec.fail_on) + 1 :])
-    return loaded._replace(target=target)
+    return subject
 
 
 def collect_garbage_seldom() -> None:
-    """Programs make many short-lived objects and few cycles, and torch's modules never go."""
+    """Examples make many short-lived objects and few cycles, and torch's modules never go."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
@@ -167,12 +122,12 @@ def skip_guard_timing() -> None:
 
 
 def follow_torch(environment: Mapping[str, str]) -> None:
-    """Model the torch that a target has loaded, or else the one that eager would load."""
+    """Model the torch that a subject has loaded, or else the one that eager would load."""
     with suppress(metadata.PackageNotFoundError):
         versions.follow(environment.get("torch") or metadata.version("torch"))
 
 
-def _isolate(scratch: str) -> None:
+def isolate(scratch: str) -> None:
     """Out of reach of Ctrl-C, silent, and leaving no core file."""
     os.environ.update(environment(scratch))
     tempfile.tempdir = scratch

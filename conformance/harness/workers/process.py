@@ -1,4 +1,4 @@
-"""A process that holds one target, so that a crash or a hang costs only that process."""
+"""A process that holds one subject, so that a crash or a hang costs only that process."""
 
 import os
 import shutil
@@ -11,13 +11,13 @@ from math import inf
 from time import monotonic
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from stridecheck.conformance.harness.examples import Block
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.harness.heartbeat import Heartbeat, Position
+from stridecheck.conformance.harness.interface import Spec, Unusable
 from stridecheck.conformance.harness.workers import stopping
 from stridecheck.conformance.harness.workers.fork_server import fork_server
-from stridecheck.conformance.harness.workers.main_loop import Spec, serve
-from stridecheck.conformance.programs.observe.driver import Driver, Unusable
-from stridecheck.conformance.programs.search.sources import Stretch
+from stridecheck.conformance.harness.workers.main_loop import serve
 from stridecheck.reference_impl.errors import BadInput
 
 P = ParamSpec("P")
@@ -30,11 +30,11 @@ class Died(Exception):
         self.kind = kind
         self.position = position
 
-    @property
-    def divergence(self) -> Divergence:
-        _, call, at, _ = self.position
+    def divergence(self, located: bool = True) -> Divergence:
+        """It is not `located` if the heartbeat may be of another example."""
+        place = self.position[1:3] if located else (0, 0)
         return Divergence(
-            self.kind, "process", "runs to the end", f"the process {self}", (), call, at
+            self.kind, "process", "runs to the end", f"the process {self}", (), *place
         )
 
 
@@ -52,12 +52,12 @@ class Closed(Exception):
 class Worker:
     """Starts when first called, and again after each death."""
 
-    def __init__(self, spec: Spec, own_caches: bool = False, reporting: bool = False) -> None:
+    def __init__(self, spec: Spec[Any], own_caches: bool = False, reporting: bool = False) -> None:
         """With `own_caches`, nothing that another process compiled is served to this one. One that
         is `reporting` goes on when the run is asked to stop."""
         self._reporting = reporting
         self.deadline = inf  # by the monotonic clock
-        self.history: tuple[Stretch, ...] = ()  # what its present process has screened
+        self.history: tuple[Block[Any], ...] = ()  # what its present process has screened
         self._spec = spec
         self._own_caches = own_caches
         self._caches: str | None = None
@@ -68,11 +68,11 @@ class Worker:
     def call(
         self,
         timeout: float | None,
-        job: Callable[Concatenate[Driver, P], T],
+        job: Callable[Concatenate[Any, P], T],
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        """Do a job. `timeout` limits each stretch that is spent in the target, not the job."""
+        """Do a job. `timeout` limits each stretch that is spent in the subject, not the job."""
         if monotonic() > self.deadline:
             raise OutOfTime
         stopping.raise_if_asked(self._reporting)
@@ -113,14 +113,15 @@ class Worker:
         return code
 
     def _start(self) -> None:
-        context, scratch, oracle = fork_server()
+        context, scratch = fork_server([self._spec])
         if self._own_caches:
             scratch = self._caches = tempfile.mkdtemp(dir=scratch)
         cells = context.RawArray("d", Heartbeat.SIZE)
         self._heartbeat = Heartbeat(cells)
         self._pipe, theirs = context.Pipe()
-        address = oracle() if oracle and not self._spec.calls else None
-        process = context.Process(target=serve, args=(self._spec, theirs, cells, scratch, address))
+        process = context.Process(
+            target=serve, args=(self._spec.for_a_worker(), theirs, cells, scratch)
+        )
         with self._lock:
             if self._closed:
                 raise Closed
@@ -130,8 +131,7 @@ class Worker:
         try:
             self._receive(None)
         except Died as died:
-            what = self._spec.name if self._spec.calls else f"target {self._spec.name!r}"
-            raise BadInput(f"{what} {died} while it was loading") from None
+            raise BadInput(f"{self._spec.name} {died} while it was loading") from None
 
     def _receive(self, timeout: float | None) -> Any:
         process = self._process

@@ -1,16 +1,15 @@
 """What makes two reduced failures one bug. Baselines go by this, which is finer than a cause."""
 
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from stridecheck.conformance.harness.findings import Divergence
-from stridecheck.conformance.harness.heartbeat import SETUP
-from stridecheck.conformance.programs.causes.symptoms import symptom_of
+from stridecheck.conformance.harness.findings import Divergence, Identity
+from stridecheck.conformance.harness.symptoms import looks_stray, symptom_of, wrong_numbers
 from stridecheck.conformance.programs.causes.traits import (
     argument_traits,
     operand_traits,
     tensor_traits,
 )
+from stridecheck.conformance.programs.moments import SETUP, moments_until
 from stridecheck.conformance.programs.oracles.choice import evaluate
 from stridecheck.reference_impl.dtypes import DTYPES
 from stridecheck.reference_impl.layout import Layout
@@ -24,14 +23,6 @@ class Form(NamedTuple):
     steps: tuple[tuple[str, int], ...]  # each op, and the step that made its first operand
     calls: int
     traits: tuple[str, ...]  # of all operands and arguments, in order
-
-
-class Identity(NamedTuple):
-    form: Hashable
-    kind: str
-    symptom: str
-    manner: str = ""
-    place: tuple[bool, ...] = ()  # in the setup, in a later run, in an input
 
 
 def identity_of(case: Traced, divergence: Divergence) -> Identity:
@@ -66,7 +57,7 @@ def manner_of(case: Traced, divergence: Divergence) -> str:
         return ""
     if isinstance(actual, str):
         return "unreadable"
-    x = divergence.moments_in(case.trace)[-1].seen[divergence.names[0]]
+    x = moments_until(divergence, case.trace)[-1].seen[divergence.names[0]]
     if aspect == "strides":
         return "dense" if Layout(x.shape, actual).is_dense() else "not dense"
     if aspect == "offset":
@@ -74,19 +65,8 @@ def manner_of(case: Traced, divergence: Divergence) -> str:
     if aspect == "shape":
         return "the same rank" if len(actual) == len(expected) else "another rank"
     # Any bug may hit on a value that is there, and a stray read may give anything at all.
-    computed = not looks_stray(divergence) and _wrong_values(divergence) - _held(case, x)
+    computed = not looks_stray(divergence) and wrong_numbers(divergence) - _held(case, x)
     return "values from nowhere" if computed else ""
-
-
-def looks_stray(divergence: Divergence) -> bool:
-    """Whether a wrong value is of a size that suggests memory which nothing has written."""
-    return any(value and not 2**-31 < abs(value) < 2**31 for value in _wrong_values(divergence))
-
-
-def _wrong_values(divergence: Divergence) -> set[Any]:
-    _, _, expected, actual = divergence[:4]
-    pairs = zip(expected, actual) if isinstance(actual, list) else ()
-    return {got for wanted, got in pairs if wanted is not None and wanted != got}
 
 
 def _held(case: Traced, x: Observation) -> set[Any]:

@@ -1,15 +1,15 @@
 """The cause of a divergence that one step showed."""
 
 from stridecheck.conformance.harness.findings import Divergence
-from stridecheck.conformance.harness.heartbeat import SETUP
+from stridecheck.conformance.harness.symptoms import symptom_of
 from stridecheck.conformance.programs.causes.ranking import rank
-from stridecheck.conformance.programs.causes.symptoms import symptom_of
 from stridecheck.conformance.programs.causes.traits import (
     argument_traits,
     role,
     roughly,
     tensor_traits,
 )
+from stridecheck.conformance.programs.moments import SETUP, moments_until
 from stridecheck.reference_impl.dtypes import DTYPES, Kind
 from stridecheck.reference_impl.layout.core import contiguous_strides
 from stridecheck.reference_impl.program.trace import Traced
@@ -23,7 +23,7 @@ _ODD_STRIDE = "odd unused stride"
 
 
 def cause_of(case: Traced, divergence: Divergence, coarse: bool) -> Cause:
-    moments = [moment for moment in divergence.moments_in(case.trace) if moment.step]
+    moments = [moment for moment in moments_until(divergence, case.trace) if moment.step]
     moments = moments or case.trace.setup
     step, refusal, operands, _ = moments[-1]
     assert step is not None

@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from stridecheck.conformance.harness.findings import Divergence
+from stridecheck.conformance.harness.symptoms import GIST_WORDS, symptom_of
 from stridecheck.conformance.programs.causes.ranking import PLAINEST_WRITE, rank
-from stridecheck.conformance.programs.causes.symptoms import GIST_WORDS, symptom_of
 from stridecheck.conformance.programs.causes.traits import role, roughly, tensor_traits
+from stridecheck.conformance.programs.moments import moments_until
 from stridecheck.reference_impl.program import Program, Step
 from stridecheck.reference_impl.program.trace import Moment, Traced
 from stridecheck.reference_impl.registry import BACKWARD, OPS, Family, family_of, reads_storage
@@ -43,7 +44,7 @@ class Evidence(NamedTuple):
 
 
 def cause_of(case: Traced, divergence: Divergence, coarse: bool) -> Cause:
-    moments = divergence.moments_in(case.trace)
+    moments = moments_until(divergence, case.trace)
     steps = [moment.step for moment in moments if moment.step]
     evidence = Evidence(
         divergence,

@@ -16,11 +16,11 @@ from stridecheck.reference_impl.observation import Observation, Snapshot
 from stridecheck.reference_impl.program.interpret import Scope
 from stridecheck.reference_impl.program.trace import Seen, Traced
 from stridecheck.reference_impl.storage import Storage
+from stridecheck.reports.gaps import Reason
 
 _JUDGES = {name: aspect.judge for name, aspect in ASPECTS.items() if aspect.judge}
 _NOT_GLANCED = [name for name in _JUDGES if name not in GLANCED]
 _OF_A_GRADIENT = ("shape", "dtype", "values")  # how it lies and what it shares are not promised
-_TIES = "elements that a tie or a rounded operand leaves open"
 
 
 class Comparison:
@@ -57,7 +57,7 @@ class Comparison:
             found = self._compare(kept, scope)
             self._tally.tensors = counted
             if self._leeway.left_out:
-                self._tally.notes.add(_TIES)
+                self._tally.gaps.add(Reason.LEFT_OPEN())
         return found
 
     def _compare(self, seen: Seen, scope: Scope) -> Divergence | None:

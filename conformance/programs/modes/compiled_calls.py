@@ -11,6 +11,7 @@ from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.programs.compare.errors import compare_errors
 from stridecheck.conformance.programs.compare.tensors import Comparison
 from stridecheck.conformance.programs.modes.refused_step import refused_step
+from stridecheck.conformance.programs.moments import tallied
 from stridecheck.conformance.programs.observe.driver import NOT_OFFERED, Driver
 from stridecheck.conformance.programs.observe.function import define, join, ran_eagerly
 from stridecheck.conformance.programs.observe.reading import for_a_picture
@@ -52,7 +53,7 @@ def check_in_batches(
         outcome = outcomes[index]
         moments = [moment for call in trace.calls for moment in call]
         if outcome is None or isinstance(outcome, Divergence):
-            tally.compared(moments)
+            tally.compared(tallied(moments))
         else:
             declined = outcome.steps if isinstance(outcome, Declined) else []
             ops = {step.op for step in declined}
@@ -183,7 +184,7 @@ def _judge_end(
     found = compare_errors(driver, end.error, [])
     found = found or comparison.compare(end.seen | made, scope, call, at)
     seen = for_a_picture(driver, end.tensors, scope) if found else {}
-    return found and found._replace(call=call, at=at, seen=seen)
+    return found and found._replace(call=call, at=at, evidence=seen)
 
 
 def _judge_error(driver: Driver, case: Traced, raised: _Raised, tally: Tally) -> Outcome:

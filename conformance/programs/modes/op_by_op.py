@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import product
 
 from stridecheck.conformance.harness.findings import Divergence, Failure, worst
-from stridecheck.conformance.harness.heartbeat import SETUP
 from stridecheck.conformance.harness.tally import Passed, Tally
 from stridecheck.conformance.programs.causes.op_by_op import cause_of
 from stridecheck.conformance.programs.causes.traits import operand_traits, role
 from stridecheck.conformance.programs.compare.errors import compare_errors
 from stridecheck.conformance.programs.compare.tensors import Comparison
-from stridecheck.conformance.programs.modes.programs import ProgramMode
+from stridecheck.conformance.programs.modes.programs import ProgramChecker
+from stridecheck.conformance.programs.moments import SETUP, moments_until, step_before, tallied
 from stridecheck.conformance.programs.observe.driver import NOT_OFFERED, Driver
 from stridecheck.conformance.programs.observe.reading import for_a_picture
 from stridecheck.conformance.programs.oracles.choice import expect
@@ -23,42 +23,40 @@ from stridecheck.reference_impl.registry import BACKWARD
 from stridecheck.reports.record import Cause
 
 
-class OpByOp(ProgramMode):
+class OpByOp(ProgramChecker):
     observed = "after each step"
     whole = False
     block = 200
 
-    def trace(self, program: Program) -> Traced:
+    def prepare(self, program: Program) -> Traced:
         return expect(program, stepwise=True)
 
-    def _check(
-        self, driver: Driver, cases: Sequence[Traced], tally: Tally
-    ) -> list[Divergence | None]:
+    def run(self, driver: Driver, cases: Sequence[Traced], tally: Tally) -> list[Divergence | None]:
         return [self._located(driver, case, _follow(driver, case, tally)) for case in cases]
 
     def _located(self, driver: Driver, case: Traced, found: Divergence | None) -> Divergence | None:
         """A quick look may meet the damage of a write only at a later step."""
         if not found or case.trace.thorough:
             return found
-        if not any(m.step and m.step.mutates for m in found.moments_in(case.trace)):
+        if not any(m.step and m.step.mutates for m in moments_until(found, case.trace)):
             return found
-        closer = self.trace(case.program)
+        closer = self.prepare(case.program)
         return worst([_follow(driver, closer, Tally()), found]) if closer.trace.thorough else found
 
     def cause(self, case: Traced, divergence: Divergence, coarse: bool) -> Cause:
         return cause_of(case, divergence, coarse)
 
-    def suspects(self, failure: Failure) -> set[str]:
+    def suspects(self, failure: Failure[Program]) -> set[str]:
         program, divergence = failure
         steps = program.setup if divergence.call == SETUP else program.body
         return {step.op for step in steps[divergence.at : divergence.at + 1] or steps}
 
-    def cut(self, failure: Failure) -> Program:
-        program: Program = failure.program
+    def cut(self, failure: Failure[Program]) -> Program:
+        program = failure.example
         return replace(program, body=program.body[: failure.divergence.at + 1])
 
     def blames(self, case: Traced, divergence: Divergence, like: Step | None) -> bool:
-        step = divergence.step_in(case.trace)
+        step = step_before(divergence, case.trace)
         same = not like or not step or step.op == like.op or role(step) == role(like)
         return divergence.call != SETUP and same
 
@@ -86,7 +84,7 @@ def _follow(driver: Driver, case: Traced, tally: Tally) -> Divergence | None:
             limit = first_free(driver.target.freedoms, trace, moments)
             body += walk.follow(call, moments, limit, scope)
     if walk.found or any(moment.step for moment in body):  # making inputs is no pass by itself
-        tally.compared(setup + body)
+        tally.compared(tallied(setup + body))
     return walk.found
 
 
@@ -197,7 +195,7 @@ class _Walk:
         held = divergence.kind in self._driver.held_to
         if held or not self.found:
             self.found = divergence._replace(
-                seen=for_a_picture(self._driver, moment.tensors, scope)
+                evidence=for_a_picture(self._driver, moment.tensors, scope)
             )
         # With other strides, a later `reshape` or `as_strided` would differ and not be to blame.
         self._stopped = held or divergence.kind not in ("error-type", "cosmetic")

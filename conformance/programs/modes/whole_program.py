@@ -10,7 +10,7 @@ from stridecheck.conformance.programs.causes.ranking import PLAIN_OPS
 from stridecheck.conformance.programs.causes.traits import operand_traits, roughly
 from stridecheck.conformance.programs.causes.whole_program import cause_of
 from stridecheck.conformance.programs.modes.compiled_calls import check_in_batches
-from stridecheck.conformance.programs.modes.programs import ProgramMode
+from stridecheck.conformance.programs.modes.programs import ProgramChecker
 from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.oracles.choice import expect
 from stridecheck.reference_impl.program import Program, Step
@@ -19,32 +19,26 @@ from stridecheck.reference_impl.registry import BACKWARD, REQUIRES_GRAD
 from stridecheck.reports.record import Cause
 
 
-class WholeProgram(ProgramMode):
+class WholeProgram(ProgramChecker):
     observed = "at the function's boundary"
     whole = True
     block = 32
     blameless = PLAIN_OPS  # every write, for one, is turned into the plainest
 
-    def _prepared(self, case: Traced) -> Traced:
+    def _as_run(self, case: Traced) -> Traced:
         return _for_a_compiler(case)
 
-    def trace(self, program: Program) -> Traced:
+    def prepare(self, program: Program) -> Traced:
         return _for_a_compiler(expect(program, stepwise=False))
 
-    def _check(
-        self, driver: Driver, cases: Sequence[Traced], tally: Tally
-    ) -> list[Divergence | None]:
+    def run(self, driver: Driver, cases: Sequence[Traced], tally: Tally) -> list[Divergence | None]:
         return check_in_batches(driver, cases, tally)
 
     def cause(self, case: Traced, divergence: Divergence, coarse: bool) -> Cause:
         return cause_of(case, divergence, coarse)
 
-    def suspects(self, failure: Failure) -> set[str]:
-        return {step.op for step in failure.program.body}
-
-    def cut(self, failure: Failure) -> Program:
-        program: Program = failure.program
-        return program
+    def cut(self, failure: Failure[Program]) -> Program:
+        return failure.example
 
     def blames(self, case: Traced, divergence: Divergence, like: Step | None) -> bool:
         return True

@@ -20,7 +20,6 @@ class Aspect(NamedTuple):
     wording: str  # for a finding, with a {} for each variable
     sequence: bool = False  # a target may give any sequence, and it is read as a tuple
     address: bool = False  # a target may count it in bytes
-    symptom: str | None = None  # the aspect that its findings are grouped with
 
 
 def _always(kind: str) -> Judge:
@@ -65,5 +64,5 @@ ASPECTS = {
     ),
     "values": Aspect((observers.values, observers.values_one_by_one), _values, "values of {}"),
     "storage": Aspect((observers.storage,), None, "whether {} and {} share storage"),
-    "memory": Aspect((observers.memory,), _memory, "the whole storage of {}", symptom="values"),
+    "memory": Aspect((observers.memory,), _memory, "the whole storage of {}"),
 }

@@ -9,8 +9,7 @@ from typing import Any
 
 from stridecheck.conformance.programs.observe.aspects import ASPECTS
 from stridecheck.conformance.programs.oracles.freedoms import FREEDOMS
-from stridecheck.conformance.targets.builtin import VARIANTS
-from stridecheck.conformance.targets.loading import BUILT_IN, Loaded
+from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.conformance.targets.target import Function, Target
 from stridecheck.reference_impl.constants import CONSTANTS
 from stridecheck.reference_impl.dtypes import DTYPES, DType
@@ -28,30 +27,21 @@ from stridecheck.reference_impl.registry import (
     family_of,
     forms_of,
 )
-from stridecheck.reference_impl.text import unknown
-from stridecheck.reports.record import KINDS
 from stridecheck.strategies.arguments import UNMODELLED
 from stridecheck.strategies.inputs import storage_step
 from stridecheck.strategies.vocabulary import Vocabulary
 
-_LAYERS = [name for name in BUILT_IN if name not in VARIANTS]
 _TIMED = 500  # elements
 Sampler = Callable[[], Any]
 
 
 def validate(loaded: Loaded) -> None:
     target = loaded.target
-    for what, names, known in (
-        ("op", target.ops, [*OPS, *UNMODELLED, *(FAMILY + family for family in Family)]),
-        ("constant", target.constants, CONSTANTS),
-        ("observer", target.observers, ASPECTS),
-        ("kind", target.not_promised, KINDS),
-        ("freedom", target.freedoms, FREEDOMS),
-        ("built_on", layers_below(target), _LAYERS),
-    ):
-        for name in names:
-            if name not in known:
-                raise BadInput(f"target {loaded.name!r}: {unknown(what, name, known)}")
+    families = (FAMILY + family for family in Family)
+    loaded.require_known("op", target.ops, [*OPS, *UNMODELLED, *families])
+    loaded.require_known("constant", target.constants, CONSTANTS)
+    loaded.require_known("observer", target.observers, ASPECTS)
+    loaded.require_known("freedom", target.freedoms, FREEDOMS)
     if target.runs < 1:
         raise BadInput(f"target {loaded.name!r}: runs must be at least 1")
     for op, how in target.ops.items():
@@ -59,10 +49,6 @@ def validate(loaded: Loaded) -> None:
             raise BadInput(f"target {loaded.name!r}: op {op!r} must be a name, a function or None")
         if op.startswith(FAMILY) and how is not None:
             raise BadInput(f"target {loaded.name!r}: {op!r} can only be left out, with None")
-
-
-def layers_below(target: Target) -> tuple[str, ...]:
-    return (target.built_on,) if isinstance(target.built_on, str) else tuple(target.built_on or ())
 
 
 def find_constants(target: Target) -> dict[str, Any]:
@@ -102,7 +88,7 @@ def find_vocabulary(
             )
     offered = tuple(op for op in OPS if forms(op))
     # On eager, the question is whether the reference agrees with it.
-    others = () if loaded.name == "eager" else tuple(op for op in UNMODELLED if forms(op))
+    others = () if loaded.is_eager else tuple(op for op in UNMODELLED if forms(op))
     every = offered + others
     lacking = {(op, form) for op in every for form in forms_of(op) if form not in forms(op)}
     writes = FAMILY + Family.WRITE not in loaded.target.ops

@@ -11,6 +11,7 @@ from functools import cache, partial
 from typing import Any
 
 from stridecheck.conformance.harness.heartbeat import Heartbeat
+from stridecheck.conformance.harness.interface import Unusable
 from stridecheck.conformance.programs.observe.capabilities import (
     find_constants,
     find_dtypes,
@@ -27,7 +28,6 @@ from stridecheck.reference_impl.errors import Unspecified
 from stridecheck.reference_impl.program import Const, Step
 from stridecheck.reference_impl.program.interpret import Interpreter, Scope
 from stridecheck.reference_impl.registry import OPS
-from stridecheck.reports.record import KINDS
 from stridecheck.strategies.inputs import storage_step
 
 NOT_OFFERED = LookupError("the target lacks the op, this spelling of it, a dtype or an argument")
@@ -44,19 +44,15 @@ TORCH_ERRORS: tuple[type[Exception], ...] = (
 )
 
 
-class Unusable(Exception):
-    """The target can no longer do what it did at first, as after a failed assertion on a GPU."""
-
-
 class Driver:
-    of_calls = False  # as opposed to programs
+    stand_in: "Driver | None" = None  # the quickest
 
     def __init__(self, loaded: Loaded, heartbeat: Heartbeat | None = None) -> None:
         self.loaded = loaded
         self.target = target = loaded.target
         self.heartbeat = heartbeat or Heartbeat()
         self.timeout = target.timeout or (120.0 if target.compile else 10.0)
-        self.held_to = frozenset(KINDS) - set(target.not_promised)
+        self.held_to = loaded.held_to
         self.replaced = {op: how for op, how in target.ops.items() if callable(how)}
         with blaming(loaded.name):
             validate(loaded)
@@ -71,12 +67,6 @@ class Driver:
                     self.vocabulary = replace(self.vocabulary, slow=True)
         writes = "setitem" in self.vocabulary.offered
         self.write = self.replaced.get("setitem", operator.setitem) if writes else None
-        quicker = target.stand_in if isinstance(target.stand_in, tuple) else [target.stand_in]
-        self.stand_ins = [
-            Driver(loaded._replace(target=each), self.heartbeat.for_stand_in())
-            for each in filter(None, quicker)
-        ]
-        self.stand_in = next(iter(self.stand_ins), None)
 
     def _counting(self, count: int) -> Any:
         vocabulary = self.vocabulary
@@ -99,13 +89,11 @@ class Driver:
             yield
 
     def require_usable(self) -> None:
-        """An error that sticks to the process would make a finding of every later program."""
         try:
             with self.context():
                 (self.observers["values"] or id)(self._sample())
         except Exception as error:
-            first_line = str(error).strip().partition("\n")[0]
-            raise Unusable(f"could no longer make a tensor: {first_line}") from None
+            raise Unusable(str(error)) from None
 
     def call(self, step: Step, scope: Scope) -> Any:
         target = self.target
@@ -157,16 +145,6 @@ class Driver:
         home = self.loaded.home
         users = not home.__name__.startswith("stridecheck.conformance.")
         return users and trace is not None and trace.tb_frame.f_globals is vars(home)
-
-    def environment(self) -> dict[str, str]:
-        library = self.target.library
-        name = getattr(library, "__name__", "").partition(".")[0]
-        versions = {
-            module: str(vars(sys.modules[module])["__version__"])
-            for module in (name, "torch")
-            if module in sys.modules and "__version__" in vars(sys.modules[module])
-        }
-        return versions | dict(self.target.environment)
 
 
 def torch_class(error: BaseException) -> str:

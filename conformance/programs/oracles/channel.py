@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 _SECONDS_FOR_A_STEP = 30
 _MOST_GROWTH = 2 * 2**30  # bytes; an op that asks for more is far past the limits of a case
 
-_locate: Callable[[], str] | None = None
+_locate: Callable[[], str | None] | None = None
 _mine = threading.local()
 
 
@@ -24,7 +24,7 @@ class Lost(Exception):
     """Eager crashed or hung."""
 
 
-def reach_at(locate: Callable[[], str] | None) -> None:
+def reach_at(locate: Callable[[], str | None] | None) -> None:
     """`locate` gives the address of `serve`. With none, eager runs in the caller's process."""
     global _locate
     _locate = locate
@@ -32,10 +32,10 @@ def reach_at(locate: Callable[[], str] | None) -> None:
 
 def ask(name: str, *args: Any) -> Any:
     """Call one of the functions that `on_torch` exports."""
-    if _locate is None:
+    if not (address := _locate and _locate()):
         return _function(name)(*args)
     if "connection" not in vars(_mine):
-        _mine.connection = Client(_locate())
+        _mine.connection = Client(address)
     try:
         _mine.connection.send((name, args))
         result, error = _mine.connection.recv()

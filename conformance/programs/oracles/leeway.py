@@ -1,36 +1,17 @@
 """How far a program's values may honestly move. It is run again with each rounded result nudged
 and each tie broken another way, and what moves then may move on a target."""
 
-from cmath import isfinite
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from statistics import median
 from typing import Any
 
 from stridecheck.conformance.programs.oracles.choice import expect
-from stridecheck.conformance.rounding.precision import Precision
+from stridecheck.conformance.rounding.lists import widened_values
 from stridecheck.reference_impl.observation import Observation
 from stridecheck.reference_impl.program.trace import Seen, Trace, Traced
 
 _MOST_PAIRS = 12  # of opposite nudges; the middle one of three equals must move in one of them
 _ELEMENTS_IN_ALL = 1_000_000  # so a larger program gets fewer
-_FEW = 256  # integers, among which each tie can be told
-
-
-@dataclass(frozen=True, eq=False)
-class Near:
-    """An expected value. It is equal to any number within its slack."""
-
-    value: float | complex
-    slack: float
-
-    def __eq__(self, other: object) -> bool:
-        near = isinstance(other, int | float | complex) and abs(other - self.value) <= self.slack
-        return near or other is self
-
-    def __repr__(self) -> str:
-        return repr(self.value)
 
 
 class Leeway:
@@ -73,23 +54,9 @@ class Leeway:
         runs = [run for run in runs if run and len(run) == len(values) and run != values]
         if not runs:
             return values
-        precision = Precision.of(dtype)
-        if not precision.eps and (len(values) > _FEW or len(self._runs) < 2 * _MOST_PAIRS):
-            self.left_out = True  # of so many ties, or in so few runs, some stay put by chance
-            return [None] * len(values)
-        sizes = [abs(value) for value in values if value and isfinite(value)]
-        typical = min(median(sizes), 1.0) if sizes else 0.0  # a mask may be mostly -1e9
-        wide = [_widen(value, others, precision, typical) for value, *others in zip(values, *runs)]
+        wide = widened_values(values, runs, dtype, len(self._runs) == 2 * _MOST_PAIRS)
         self.left_out |= any(new is None and old is not None for old, new in zip(values, wide))
         return wide
-
-
-def _widen(value: Any, others: Sequence[Any], precision: Precision, typical: float) -> Any:
-    """An integer that moves at all is a tie, or lies on a threshold."""
-    if precision.eps and all(x is not None and isfinite(x) for x in (value, *others)):
-        moved = max(abs(other - value) for other in others)
-        return Near(value, precision.rounding * max(abs(value), typical) + precision.noise * moved)
-    return value if all(repr(other) == repr(value) for other in others) else None
 
 
 def _outline(x: Any) -> Any:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from stridecheck.conformance.harness.findings import Divergence, Failure
-from stridecheck.conformance.harness.heartbeat import SETUP
-from stridecheck.conformance.harness.reduction import Reducer
-from stridecheck.conformance.programs.causes.identity import Identity, identity_of, manner_of
+from stridecheck.conformance.harness.findings import Divergence, Failure, Identity
+from stridecheck.conformance.harness.reduction import Reduced, Reduction
+from stridecheck.conformance.programs.causes.identity import identity_of, manner_of
 from stridecheck.conformance.programs.causes.whole_program import ANOTHER_OP
-from stridecheck.conformance.programs.modes.programs import ProgramMode
+from stridecheck.conformance.programs.moments import SETUP, step_before
 from stridecheck.conformance.programs.oracles.choice import EAGER, evaluate
 from stridecheck.conformance.programs.reduce import calls, sizes, structure
 from stridecheck.conformance.programs.reduce.inputs import simpler_inputs
@@ -21,6 +20,9 @@ from stridecheck.reference_impl.program.validate import check_program
 from stridecheck.reports.record import Cause
 from stridecheck.strategies.redraw import redraw
 from stridecheck.strategies.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from stridecheck.conformance.programs.modes.programs import ProgramChecker
 
 Move = Callable[[Program, Vocabulary], Iterator[Program]]
 
@@ -45,26 +47,31 @@ class _Best(NamedTuple):
 
 
 @dataclass
-class ProgramReducer(Reducer[ProgramMode]):
+class Reducer:
+    reduction: Reduction[Program, Traced]
+    checker: "ProgramChecker"
+    vocabulary: Vocabulary
     _exact: bool = True  # if the failure needs no rounding, no candidate may
     _last: tuple[str, Traced | None] = ("", None)
 
-    def reduce(self, failure: Failure) -> tuple[Failure, Cause]:
-        best = self._judged(self.mode.trace(failure.program), failure.divergence)
+    def reduce(self, failure: Failure[Program]) -> Reduced[Program]:
+        best = self._judged(self.checker.prepare(failure.example), failure.divergence)
         self._exact = best.case.trace.exact
-        if (met := self._met(best.cause)) and self.mode.is_telling(met):
+        if (met := self.reduction.met(best.cause)) and self.checker.is_telling(met):
             return failure, met
         best = self._first_improvement(best, self._cuts(failure)) or best
         best = self._exhaust(best, _STRUCTURE, early=False)
         best = self._exhaust(best, _DETAIL + _STRUCTURE, early=True)
-        return Failure(best.case.program, best.divergence), self._met(best.cause) or best.cause
+        return Failure(best.case.program, best.divergence), self.reduction.met(
+            best.cause
+        ) or best.cause
 
-    def _cuts(self, failure: Failure) -> Iterator[Program]:
+    def _cuts(self, failure: Failure[Program]) -> Iterator[Program]:
         program, divergence = failure
         if divergence.call == SETUP:
             yield structure.setup_step_alone(program, divergence.at)
             return
-        program = self.mode.cut(failure)
+        program = self.checker.cut(failure)
         yield program
         # Tidying drops an input that no step uses, but a fault may reach it through an alias.
         yield replace(program, returns=program.returns + program.params)
@@ -74,7 +81,7 @@ class ProgramReducer(Reducer[ProgramMode]):
         while True:
             for move in moves:
                 while not self._settled(best, early):
-                    candidates = move(best.case.program, self.goal.vocabulary)
+                    candidates = move(best.case.program, self.vocabulary)
                     if move in _OF_INPUTS:
                         candidates = self._refitted(candidates, best.case)
                     better = self._first_improvement(best, candidates, move)
@@ -87,11 +94,11 @@ class ProgramReducer(Reducer[ProgramMode]):
 
     def _settled(self, best: _Best, early: bool) -> bool:
         """Before `early`, spare steps may remain, and the fault may lie with one of them."""
-        identity, goal = best.identity, self.goal
+        identity, goal = best.identity, self.reduction.goal
         listed = identity and (identity in goal.known or identity.form in goal.likely)
         if listed and (early or len(best.case.program.body) == 1):
             return True
-        met = self._met(best.cause)
+        met = self.reduction.met(best.cause)
         if met is None or ANOTHER_OP in met.needs:  # with plain inputs, that op may be at fault
             return False
         return early or len(best.case.program.body) == 1
@@ -111,9 +118,9 @@ class ProgramReducer(Reducer[ProgramMode]):
             cases = (case for case in cases if _rank(case) >= _rank(best.case) - 1)
         if same_result:
             cases = (case for case in cases if _outcome(case) == _outcome(best.case))
-        step = None if same_result else best.divergence.step_in(best.case.trace)
-        for case, divergence in self._alike_among(cases, best.divergence):
-            blamed = self.mode.blames(case, divergence, step)
+        step = None if same_result else step_before(best.divergence, best.case.trace)
+        for case, divergence in self.reduction.alike(cases, best.divergence):
+            blamed = self.checker.blames(case, divergence, step)
             if blamed and (not manner or manner == manner_of(case, divergence)):
                 return self._judged(case, divergence)
         return None
@@ -122,17 +129,18 @@ class ProgramReducer(Reducer[ProgramMode]):
         self, best: _Best, programs: Iterator[Program], tied: bool
     ) -> Iterator[Traced]:
         offered: set[str] = set()
-        allowed = self.mode.traits(best.case)
+        allowed = self.checker.traits(best.case)
         for program in programs:
             program = unguard_last(tidy(program))
             text = repr(program)
-            if text in self._tried or text in offered or not program.body:
+            if text in self.reduction.tried or text in offered or not program.body:
                 continue
             offered.add(text)
             case = self._sound(program)
             # With a trait that it lacked, a program might slide into another bug of the same op.
             if case and (
-                tied or (complexity(case) < best.complexity and self.mode.traits(case) <= allowed)
+                tied
+                or (complexity(case) < best.complexity and self.checker.traits(case) <= allowed)
             ):
                 yield case
 
@@ -140,7 +148,7 @@ class ProgramReducer(Reducer[ProgramMode]):
         """Each program, and if its new inputs no longer suit a step, with that step drawn again."""
         wanted = _refusals(old)
         for program in map(tidy, programs):
-            if repr(program) in self._tried or not (case := self._sound(program)):
+            if repr(program) in self.reduction.tried or not (case := self._sound(program)):
                 continue
             if _refusals(case) == wanted:
                 yield program
@@ -153,9 +161,7 @@ class ProgramReducer(Reducer[ProgramMode]):
         for at, refused in enumerate(wanted):
             if _refusals(case)[at : at + 1] != [refused]:
                 op, choose = case.program.body[at].op, calls.small_choices(seed)
-                drawn = redraw(
-                    case.program, at, op, refused, choose, self.goal.vocabulary, evaluate
-                )
+                drawn = redraw(case.program, at, op, refused, choose, self.vocabulary, evaluate)
                 fitted = drawn and self._sound(drawn)
                 if not fitted or len(fitted.program.body) != len(wanted):
                     return None
@@ -171,7 +177,7 @@ class ProgramReducer(Reducer[ProgramMode]):
     def _traced_if_sound(self, program: Program) -> Traced | None:
         try:
             check_program(program, EAGER)
-            case = self.mode.trace(program)
+            case = self.checker.prepare(program)
         except Exception:
             return None
         errors = [moment.error for call in case.trace.calls for moment in call]
@@ -180,8 +186,8 @@ class ProgramReducer(Reducer[ProgramMode]):
         return case if defined and not misuse and case.trace.exact >= self._exact else None
 
     def _judged(self, case: Traced, divergence: Divergence) -> _Best:
-        cause = self.mode.cause(case, divergence, self.coarse)
-        identity = identity_of(case, divergence) if self.goal.strict else None
+        cause = self.reduction.cause(case, divergence)
+        identity = identity_of(case, divergence) if self.reduction.goal.strict else None
         return _Best(case, divergence, cause, complexity(case), identity)
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import Any
 
-from stridecheck.conformance.harness.findings import Example
-from stridecheck.conformance.harness.interface import AnyMode, Case
-from stridecheck.conformance.programs.modes.programs import ProgramMode
+from stridecheck.conformance.harness.interface import Checker
+from stridecheck.conformance.programs.modes.compiled_calls import foreseen
+from stridecheck.conformance.programs.modes.programs import ProgramChecker
+from stridecheck.conformance.programs.observe.driver import Driver
+from stridecheck.reference_impl.program import Program
 from stridecheck.reference_impl.program.trace import Traced
 from stridecheck.strategies.choices import seeded
 from stridecheck.strategies.enumeration import SCOPES
@@ -42,15 +45,6 @@ def reach_at(index: int) -> Reach:
     return NEAR if place or index < _NEAR_FIRST else _FAR[turn % len(_FAR)]
 
 
-class Source(Protocol):
-    def cases(self, indexes: range, mode: AnyMode) -> Iterator[Case]: ...
-
-
-class Stretch(NamedTuple):
-    source: Source
-    indexes: range
-
-
 @dataclass(frozen=True)
 class Seeded:
     """A program depends on these and its index, and on nothing else."""
@@ -59,27 +53,19 @@ class Seeded:
     vocabulary: Vocabulary
     far: bool | None = None  # for all programs or for none, in place of the usual share
 
-    def cases(self, indexes: range, mode: AnyMode) -> Iterator[Traced]:
-        assert isinstance(mode, ProgramMode)
+    def cases(self, indexes: range, checker: Checker[Program, Any]) -> Iterator[Traced]:
+        assert isinstance(checker, ProgramChecker)
         vocabulary = self.vocabulary
         for at in indexes:
             mixed = bool(vocabulary.unmodelled) and (
                 at % _MIXED == _MIXED - 1 or not vocabulary.ops
             )
-            yield mode.generate(seeded(f"{self.seed}/{at}"), vocabulary, mixed, self._reach(at))
+            yield checker.generate(seeded(f"{self.seed}/{at}"), vocabulary, mixed, self._reach(at))
 
     def _reach(self, index: int) -> Reach:
         if self.far is None:
             return reach_at(index)
         return _FAR[index % len(_FAR)] if self.far else NEAR
-
-
-@dataclass(frozen=True)
-class Listed:
-    programs: tuple[Example, ...]
-
-    def cases(self, indexes: range, mode: AnyMode) -> Iterator[Case]:
-        return (mode.trace(self.programs[at]) for at in indexes)
 
 
 @dataclass(frozen=True)
@@ -90,6 +76,22 @@ class Enumerated:
     part: int
     ops: tuple[str, ...]
 
-    def cases(self, indexes: range, mode: AnyMode) -> Iterator[Case]:
+    def cases(self, indexes: range, checker: Checker[Program, Any]) -> Iterator[Traced]:
         programs = SCOPES[self.scope].programs(self.part, self.ops)
-        return map(mode.trace, islice(programs, indexes.start, indexes.stop))
+        return map(checker.prepare, islice(programs, indexes.start, indexes.stop))
+
+
+class StandInSieve(Enum):
+    """Which programs the target is given, by what its stand-in makes of them."""
+
+    PASSING = (None, "error-type", "cosmetic", "not_checked")
+    FAILING = ("value", "shape", "aliasing", "stride", "raises", "unsupported")
+    WRONG_VALUE = ("value",)
+
+    @property
+    def keeps_most(self) -> bool:
+        return self is StandInSieve.PASSING
+
+    def keeps(self, subject: Driver, case: Traced) -> bool:
+        hint = subject.stand_in and foreseen(subject.stand_in, case)
+        return getattr(hint, "kind", hint) in self.value

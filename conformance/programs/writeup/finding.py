@@ -1,22 +1,20 @@
 """Describe a program's divergence for the report."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-from stridecheck.conformance.harness.findings import Divergence, first_difference
-from stridecheck.conformance.harness.interface import AnyMode
+from stridecheck.conformance.harness.findings import Divergence, Finding
+from stridecheck.conformance.harness.symptoms import outcome_of
 from stridecheck.conformance.programs.causes.breadth import ops_covered
-from stridecheck.conformance.programs.causes.finding import Finding
-from stridecheck.conformance.programs.modes.op_by_op import OpByOp
+from stridecheck.conformance.programs.moments import first_difference, moments_until
 from stridecheck.conformance.programs.observe.aspects import ASPECTS
 from stridecheck.conformance.programs.observe.reading import PICTURED
-from stridecheck.conformance.programs.writeup.faults import fault_of_program
 from stridecheck.conformance.programs.writeup.needs import needs
 from stridecheck.reference_impl.dtypes import DTYPES
 from stridecheck.reference_impl.observation import Observation
 from stridecheck.reference_impl.program import Program
-from stridecheck.reference_impl.program.printer import Printer, to_python
+from stridecheck.reference_impl.program.printer import Printer
 from stridecheck.reference_impl.program.stored import to_json
 from stridecheck.reference_impl.program.trace import Moment, Traced
 from stridecheck.reports import record
@@ -24,40 +22,45 @@ from stridecheck.reports.wording import clip
 
 _WORDING = {name: aspect.wording for name, aspect in ASPECTS.items()}
 _WORDING |= {"results": "results of {}", "write": "whether a write to {} shows in {}"}
+_OF_A_TENSOR = {
+    "contiguous": "wrong contiguity of {}",
+    "bits": "wrong conjugate or negative bit on {}",
+    "memory": "wrong values in the storage of {}",
+    "results": "wrong answer in {}",
+}
 _SHOWN = 64  # values, in a line of text
 
 
 # Given what the finding is about, it writes the script, and the part of it that a report shows.
-Scribe = Callable[[Traced, Finding, str], tuple[str, str]]
+Scribe = Callable[[Traced, Finding[Program], str], tuple[str, str]]
 
 
-def write_up(target: str, mode: AnyMode, finding: Finding, scribe: Scribe) -> record.Finding:
-    program, divergence = finding.program, finding.divergence
-    case = mode.trace(program)
-    moment = divergence.moments_in(case.trace)[-1]
+def write_up(
+    case: Traced, whole: bool, finding: Finding[Program], scribe: Scribe
+) -> record.Finding:
+    program, divergence = finding.example, finding.divergence
+    moment = moments_until(divergence, case.trace)[-1]
     when = "".join(f", {part}" for part in _circumstances(program, divergence, moment))
-    about = _subject(mode, divergence, moment) + when
+    about = _subject(whole, divergence, moment) + when
     names = _culprit_first(program, divergence, moment)
     expected, actual = _texts(divergence)
     script, applied = scribe(case, finding, about)
     ops = {*finding.ops, *ops_covered(finding.cause), *(step.op for step in program.body)}
     finding = replace(finding, ops=tuple(sorted(ops)))
     return record.Finding(
-        **{field.name: getattr(finding, field.name) for field in fields(record.Grouped)},
+        **finding.shared_fields(),
         program=to_json(program, finding.ran_before),
-        source=to_python(program),
+        source=finding.described.source,
         script=script,
         applied=applied,
-        fault=fault_of_program(divergence, names) + when,
+        fault=_fault(divergence, names) + when,
         steps=len(program.body),
         subject=about,
         expected=expected,
         actual=actual,
         variable=names[0] if names else None,
         expected_tensors=tuple(_stored(*named) for named in _expected_side(moment).items()),
-        actual_tensors=tuple(_stored(*named) for named in divergence.seen.items()),
-        oracle="reference" if case.trace.exact else "twin" if target == "eager" else "eager",
-        repeats_after=finding.repeats_after,
+        actual_tensors=tuple(_stored(*named) for named in (divergence.evidence or {}).items()),
         needs=needs(case) if finding.minimal else "",
     )
 
@@ -81,11 +84,11 @@ def _culprit_first(program: Program, divergence: Divergence, moment: Moment) -> 
     return tuple(sorted(divergence.names, key=lambda name: -ages.get(name, len(made))))
 
 
-def _subject(mode: AnyMode, divergence: Divergence, moment: Moment) -> str:
+def _subject(whole: bool, divergence: Divergence, moment: Moment) -> str:
     if divergence.names:
         return _WORDING[divergence.aspect].format(*divergence.names)
     what = "number of results" if divergence.aspect == "results" else "outcome"
-    if moment.step and isinstance(mode, OpByOp):
+    if moment.step and not whole:
         return f"{what} of {clip(Printer().expression(moment.step), 200)}"
     return f"{what} of the program"
 
@@ -141,3 +144,20 @@ def _stored(name: str, x: Observation) -> record.TensorState:
 
 def _as_text(values: Sequence[Any]) -> tuple[str, ...]:
     return tuple("?" if value is None else str(value) for value in values)
+
+
+def _fault(divergence: Divergence, names: tuple[str, ...]) -> str:
+    """`names` are the divergence's, with the one at fault first."""
+    kind, aspect, expected = divergence[:3]
+    if aspect in ("error", "process"):
+        return outcome_of(divergence)
+    if kind == "aliasing":
+        how = (
+            "should share storage with {1}, and does not"
+            if expected
+            else "wrongly shares storage with {1}"
+        )
+        return f"{{0}} {how}".format(*names)
+    if not names:
+        return "wrong number of results"
+    return _OF_A_TENSOR.get(aspect, f"wrong {aspect} of {{}}").format(*names)

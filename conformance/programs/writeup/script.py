@@ -2,20 +2,17 @@
 
 import faulthandler
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from math import prod
-from pathlib import Path
-from textwrap import indent
-from types import ModuleType
 from typing import Any
 
-from stridecheck.conformance.harness.findings import Divergence, first_difference
-from stridecheck.conformance.harness.heartbeat import SETUP
-from stridecheck.conformance.programs.causes.finding import Finding
+from stridecheck.conformance.harness.findings import Divergence, Finding
+from stridecheck.conformance.programs.moments import SETUP, first_difference, moments_until
 from stridecheck.conformance.programs.observe.driver import THREADS, TORCH_ERRORS, Driver
 from stridecheck.conformance.programs.observe.printer import TargetPrinter
-from stridecheck.conformance.programs.oracles.leeway import Near
+from stridecheck.conformance.rounding.lists import Near
 from stridecheck.conformance.scripts.excerpt import Excerpt
+from stridecheck.conformance.scripts.source import comment, folders_of, in_context, indented
 from stridecheck.conformance.scripts.standalone import Standalone
 from stridecheck.conformance.targets import observers
 from stridecheck.reference_impl.dtypes import DTYPES
@@ -40,7 +37,9 @@ _PART = 32  # of a large tensor's values
 _DESCRIBED = 'f"{type(error).__name__}: {error}"'
 
 
-def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> tuple[str, str]:
+def repro_script(
+    driver: Driver, case: Traced, finding: Finding[Program], about: str
+) -> tuple[str, str]:
     """The script, and for a report, the program as the target runs it."""
     divergence = finding.divergence
     loaded, target, program = driver.loaded, driver.target, case.program
@@ -57,7 +56,7 @@ def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> 
     ]
     if case.trace.is_large and (torch := sys.modules.get("torch")):
         lines.insert(0, f"{standalone.refer(torch, 'torch')}.set_num_threads({THREADS})")
-    lines = in_context(driver, standalone, lines)
+    lines = in_context(target, standalone, lines)
     label = " (deliberately wrong)" if target.demo else ""
     imports = sorted(dict.fromkeys(standalone.imports), key=lambda line: line.startswith("from"))
     folders = folders_of(standalone.imported, loaded.folders)
@@ -75,14 +74,8 @@ def repro_script(driver: Driver, case: Traced, finding: Finding, about: str) -> 
     gap = "\n\n\n" if standalone.definitions else "\n\n"
     script = gap.join(["\n".join(head), *standalone.definitions, "\n".join(body + check)]) + "\n"
     excerpt = Excerpt({*_OWN_NAMES, *variables})
-    shown = in_context(driver, excerpt, _Script(driver, case, divergence, excerpt).show())
+    shown = in_context(target, excerpt, _Script(driver, case, divergence, excerpt).show())
     return script, excerpt.text(shown)
-
-
-def in_context(driver: Driver, standalone: Standalone, lines: list[str]) -> list[str]:
-    if context := driver.target.context:
-        return [f"with {standalone.call(context, 'context')}:", *indented(lines)]
-    return lines
 
 
 def _earlier(driver: Driver, program: Program, standalone: Standalone) -> list[str]:
@@ -111,7 +104,7 @@ class _Script:
         self._refer = standalone.refer
         self._call = standalone.call
         self._printer = TargetPrinter(driver, standalone.refer)
-        self._moment = divergence.moments_in(case.trace)[-1]
+        self._moment = moments_until(divergence, case.trace)[-1]
 
     def write(self) -> tuple[str, list[str]]:
         """The expected value, and the lines that compute `actual`."""
@@ -298,20 +291,6 @@ def _nested(flat: list[Any], shape: tuple[int, ...]) -> Any:
     return [_nested(flat[at : at + step], shape[1:]) for at in range(0, len(flat), step)]
 
 
-def folders_of(modules: list[ModuleType], folders: tuple[str, ...]) -> list[str]:
-    """Those of the user's folders that the script imports from."""
-    needed = set()
-    for module in modules:
-        if file := vars(module).get("__file__"):
-            depth = module.__name__.count(".") + (Path(file).stem == "__init__")
-            needed.add(Path(file).parents[depth])
-    return list(dict.fromkeys(folders)) if needed & set(map(Path, folders)) else []
-
-
-def comment(text: str) -> str:
-    return "# " + text.encode("unicode_escape").decode()
-
-
 def _trying(lines: list[str], handlers: list[tuple[str, str]]) -> list[str]:
     clauses = [line for what, how in handlers for line in (f"except {what}:", INDENT + how)]
     return ["try:", *indented(lines), *clauses]
@@ -319,7 +298,3 @@ def _trying(lines: list[str], handlers: list[tuple[str, str]]) -> list[str]:
 
 def _describing_errors(lines: list[str]) -> list[str]:
     return _trying(lines, [("Exception as error", f"actual = {_DESCRIBED}")])
-
-
-def indented(lines: Iterable[str]) -> list[str]:
-    return [indent(line, INDENT) for line in lines]

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from stridecheck.conformance.programs.oracles.on_torch.world import contents, tensors_in
+from stridecheck.conformance.rounding.nudges import nudged_widely
 from stridecheck.conformance.rounding.precision import Precision
-from stridecheck.conformance.targets import observers
+from stridecheck.conformance.rounding.tensors import coarsest, is_inexact
 from stridecheck.reference_impl.program import Step
 from stridecheck.reference_impl.registry import stem
 
@@ -53,13 +54,13 @@ def nudged_outputs(
     """
     chooses = bool(_CHOOSES.search(stem(step.op))) and ("stable", True) not in step.kwargs
     tensors = {id(x): x for x in tensors_in(scope)}
-    wanted = max(Precision.of(observers.dtype(x)).nudge for x in tensors.values())
+    wanted = max(coarsest([x.dtype]).nudge for x in tensors.values())
     large = max(wanted, _APART * Precision.of("float64").nudge)
 
     def outputs(size: float) -> list[Tensor]:
         made = {
-            key: _moved(x.to(_widest(x)), size, nudge, at)
-            if _is_inexact(x) or (chooses and at == 0)
+            key: nudged_widely(x.to(_widest(x)), size, nudge, at)
+            if is_inexact(x) or (chooses and at == 0)
             else packed(x)
             for at, (key, x) in enumerate(tensors.items())
         }
@@ -78,7 +79,7 @@ def _blend(runs: tuple[Tensor, ...], share: float, chooses: bool) -> Tensor:
     x, still, near, far = runs
     if not x.shape == still.shape == near.shape == far.shape:
         return x
-    if not _is_inexact(x):
+    if not is_inexact(x):
         return far if chooses and far.dtype == torch.int64 else x
     smooth = (near - still).abs() <= (far - still).abs() / 8
     blend = far.to(x.dtype, copy=True)  # so that a gradient goes to the winner of a tie
@@ -86,43 +87,5 @@ def _blend(runs: tuple[Tensor, ...], share: float, chooses: bool) -> Tensor:
     return blend
 
 
-def add_drift(nudged: Tensor, plain: Tensor, real: Tensor, elements: int) -> None:
-    """A layout sets the order of a sum, and like terms round alike, so a long one drifts as no
-    nudge shows. Add what eager's did, if some order of that many terms could drift so far."""
-    if not _is_inexact(plain) or plain.shape != real.shape:
-        return
-    precision = Precision.of(observers.dtype(plain))
-    most = precision.worst_sum(elements // max(plain.numel(), 1))
-    if most > precision.rounding:
-        drift = (real - plain).detach()
-        nudged.data.add_(drift.where(drift.abs() <= most * plain.abs(), 0))
-
-
-def nudge_in_place(x: Tensor, nudge: int) -> None:
-    """A result may have been rounded the other way. A zero is left, as it seldom was rounded."""
-    if _is_inexact(x):
-        draw = _draw(x, nudge, -1)
-        size = Precision.of(observers.dtype(x)).nudge
-        x.data.copy_(x.detach() * (1 + size * (draw.sign() + draw) / 2))
-
-
-def _moved(x: Tensor, size: float, nudge: int, which: int) -> Tensor:
-    sizes = x.detach().abs().nan_to_num(0, 0)
-    typical = sizes[sizes > 0].median().nan_to_num(1)
-    moved: Tensor = packed(x + size * _draw(x, nudge, which) * sizes.where(sizes > 0, typical))
-    return moved
-
-
-def _draw(x: Tensor, nudge: int, which: int) -> Tensor:
-    """From -1 to 1, for each element."""
-    generator = torch.Generator().manual_seed(hash((abs(nudge), which, x.numel())))
-    draw = torch.rand(x.shape, dtype=torch.float64, generator=generator, device="cpu")
-    return (2 * draw - 1) * (1 if nudge > 0 else -1)
-
-
 def _widest(x: Tensor) -> torch.dtype:
     return torch.complex128 if x.is_complex() else torch.float64
-
-
-def _is_inexact(x: Tensor) -> bool:
-    return x.is_floating_point() or x.is_complex()

@@ -18,8 +18,6 @@ from torch.utils._pytree import tree_map_only
 from stridecheck.conformance.programs.oracles.messages import Answer, Placed, Question
 from stridecheck.conformance.programs.oracles.on_torch.packed import (
     Packed,
-    add_drift,
-    nudge_in_place,
     nudged_outputs,
     on_copies,
     packed,
@@ -30,6 +28,8 @@ from stridecheck.conformance.programs.oracles.on_torch.world import (
     over,
     tensors_in,
 )
+from stridecheck.conformance.rounding.drift import add_drift
+from stridecheck.conformance.rounding.nudges import nudge_in_place
 from stridecheck.conformance.targets import observers
 from stridecheck.reference_impl import limits
 from stridecheck.reference_impl.constants import CONSTANTS

@@ -1,0 +1,32 @@
+"""What both checkers need of a tensor."""
+
+import torch
+
+
+def packed(x: torch.Tensor) -> torch.Tensor:
+    """Only for reading, so it may be the caller's own memory."""
+    return x.detach().resolve_conj().resolve_neg().contiguous()
+
+
+def is_strided(x: torch.Tensor) -> bool:
+    return x.layout == torch.strided and not (x.is_nested or x.is_quantized or x.is_meta)
+
+
+def same(one: torch.Tensor, other: torch.Tensor) -> bool:
+    """Exactly, and with NaN equal to NaN."""
+    if (one.shape, one.dtype, one.device) != (other.shape, other.dtype, other.device):
+        return False
+    one, other = widened(one), widened(other)
+    return torch.equal(one, other) or not differing(one, other).any()
+
+
+def widened(x: torch.Tensor) -> torch.Tensor:
+    """torch has few kernels for floats of one byte, or for pairs of halves."""
+    if x.is_complex() and x.element_size() < 8:
+        return x.to(torch.complex64)
+    return x.float() if x.is_floating_point() and x.element_size() == 1 else x
+
+
+def differing(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+    one, other = widened(one), widened(other)
+    return (one != other) & ((one == one) | (other == other))

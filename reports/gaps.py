@@ -1,0 +1,122 @@
+"""What a run did not check. A gap is data, and becomes words only when it is shown."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+
+class Reason(Enum):
+    """A report stores the name. The value is the wording, with a place for each fact."""
+
+    # Parts of a call.
+    NOT_VARIED = "{} is {}, and was not varied"
+    SAME_TENSOR = "{} is {} again, and was not varied alone"
+    WITHIN_AN_OBJECT = "the tensors within {}, a {}, were not varied"
+    ARGUMENT_SKIPPED = "{} was not varied, as asked"
+    LAYOUT_SKIPPED = "{} layouts were not tried, as asked"
+    GRADIENTS_SKIPPED = "gradients were left out, as asked"
+    NO_GRADIENT = "gradients were left out, as no result has one"
+    BACKWARD_RAISES = "its gradients, as the backward pass raises {}"
+    NOT_COMPILED = "any torch.compile within it was off, as this version of torch requires"
+    NO_FAKE = "it has no fake that runs ({})"
+    WEAK_INDICES = "the check of {} was weak: its values repeat, and may be indices"
+    SCRATCH = "{} is overwritten, and was taken for scratch space"
+    OPAQUE = "{} is a {}, which cannot be compared"
+    UNSTEADY = "{} differs from run to run, and was left out"
+    UNSTEADY_ELEMENTS = "{} of the {} elements of {} differ from run to run, and were left out"
+    ABOUT_LAYOUT = "{} tells of the layout, whatever the values, and was left out"
+    # Some layouts of a call.
+    TIES = "in some layouts, elements of {} were left out, as ties or rounding decide them"
+    LONG_SUM = "in some layouts, PyTorch's {} rounds a long sum otherwise; its packed one was used"
+    SHARED_GRADIENT = "where {} is expanded, only the sum of its copies' gradients was compared"
+    NEEDS_ITS_VALUES = "the check was weak: values repeat, and it fails on distinct ones"
+    FAILS_IF_EXPANDED = "some expanded layouts were not tried, as it fails on their values"
+    WRITES_TO_EXPANDED = "some expanded layouts were not tried, as it writes to them"
+    LAZY_BITS = "some lazy bits, which PyTorch cannot pass to an op that writes"
+    UNSUPPORTED = "some layouts, which the target does not support: {}"
+    ROUNDING_RAISES = "some layouts raised an error that rounding alone can bring about"
+    OTHER_SHAPE = "some layouts, since a tensor had another shape there"
+    NO_SUCH_TENSOR = "a layout was for a tensor that the call does not have"
+    FAR_DEVICE = "far strides were not tried on {}"
+    FAR_TOO_LONG = "far strides were not tried on {}'s dimensions above {}"
+    FAR_NO_SPACE = "far strides, for which this system gives no address space"
+    FAR_FILLED = "far strides, since an op would touch all the memory between them"
+    FAR_PYTORCHS = "some far strides, on which PyTorch's own {} is wrong"
+    # A whole call.
+    NO_OTHER_LAYOUT = "none of its tensors can be given another layout"
+    ALL_UNSTEADY = "all that it gives differs between two runs on the same arguments"
+    NO_ELEMENTS = "it returns no elements, and writes none to an argument that is compared"
+    NEEDS_A_MODE = "it needs a dispatch mode, under which this torch does not compile"
+    RAISES = "it raises on packed tensors: {}"
+    DIES = "on packed copies, the process {}"
+    BAD_INPUT = "{}"
+    GONE = "there is no longer such a call"
+    UNFINISHED = "the run ended first"
+    # One of PyTorch's ops.
+    ADDRESSES_STORAGE = "its result is defined by its operand's storage"
+    NO_DTYPE = "it takes none of these dtypes on the CPU"
+    NO_SAMPLE = "no sample has strided tensors of 2 to {} elements, and only literals besides"
+    SAMPLES_FAIL = "its samples cannot be made: {}"
+    NO_FORM = "its {} form, in which no sample runs"
+    # A call that a test made.
+    NONE_RECORDED = "no call with a tensor argument was recorded"
+    NOT_KEPT = "{} of the {} calls seen, as a few are kept"
+    TRACED = "it was being traced or transformed"
+    PROFILED = "a profiler or a CUDA graph would have shown the copy"
+    OTHER_PROFILER = "it ran under another profiler"
+    GENERATOR = "it is a generator or a coroutine"
+    GIVEN_STRIDES = "it is handed a tensor's strides"
+    NOT_PLAIN = "its tensors are empty, sparse, or otherwise not plain"
+    LAZY_MODULE = "its lazy module had no parameters yet"
+    LARGE_ARGUMENTS = "its arguments are over 8 MiB"
+    LARGE_MODULE = "with its module, it is over 64 MiB"
+    NOT_COPIED = "it could not be copied ({})"
+    TOO_MANY = "the recordings had reached 1 GiB"
+    NO_ROOM = "the temporary folder had no room to record it"
+    NOT_REBUILT = "it could not be rebuilt outside its test: {}"
+    FAILS_ALONE = "it fails outside its test: {}"
+    CRASHES_ALONE = "it crashes outside its test: it {}"
+    HANGS_ALONE = "it is too slow outside its test (--timeout): it {}"
+    WRITES_A_FILE = "it writes to a file: {}"
+    UNGUARDED = "it uses {}, and this system cannot guard that"
+    SLOW = "only some of its layouts were tried, in {} s"
+    NO_TIME = "there was no time left (--time)"
+    OUR_FAULT = "stridecheck failed on it (please report this): {}"
+    # Programs.
+    SLOW_TO_READ = "nine in ten of the large programs, as the target is slow to read"
+    LEFT_OPEN = "elements that a tie or a rounded operand leaves open"
+    # A report that has only the words. They are shown as they are.
+    WORDED = "{0}"
+
+    def __call__(self, *facts: object) -> "Gap":
+        return Gap(self, tuple(map(str, facts)))
+
+
+# A part of a check; one of PyTorch's samples; a call that a test made; what a pass needs.
+Scope = Literal["part", "sample", "recording", "required"]
+
+
+@dataclass(frozen=True)
+class Gap:
+    reason: Reason
+    facts: tuple[str, ...] = ()
+    scope: Scope = "part"
+    op: str = ""
+    call: str = ""
+
+    def of(self, op: str, scope: Scope = "part", call: str = "") -> "Gap":
+        return Gap(self.reason, self.facts, scope, op, call)
+
+    def __str__(self) -> str:
+        return self.reason.value.format(*self.facts)
+
+    def __lt__(self, other: "Gap") -> bool:
+        return repr(self) < repr(other)
+
+
+class NotChecked(Exception):
+    """What was being tried cannot be."""
+
+    def __init__(self, gap: Gap) -> None:
+        super().__init__(gap)
+        self.gap = gap
