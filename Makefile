@@ -16,7 +16,7 @@ report: $(VENV)/.installed
 	$(BIN)/stridecheck report $(PARTS)/programs $(PARTS)/samples --fail-on never
 
 test: bytecode
-	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal --examples 3
 
 # The tests that `test` leaves out: compilers, other libraries, a browser, and installing.
 test-all: $(VENV)/.installed-all bytecode

@@ -29,6 +29,8 @@ def pytest_load_initial_conftests(
     early_config: Any, parser: Any, args: list[str]
 ) -> Generator[None, Any, Any]:
     """Runs around the loading of a user's conftest.py, whose own options therefore come first."""
+    # pytest would rewrite the assertions of all our modules, which takes a second or more.
+    getattr(early_config.pluginmanager.rewrite_hook, "_must_rewrite", set()).discard("stridecheck")
     if is_given(words := expanded(args), FLAG):
         # Or pytest would look for conftest.py in the package, and not among the tests.
         theirs = without_ours(words, [FLAG, *import_module(_LAYOUTS).OPTIONS])

@@ -54,9 +54,13 @@ def opening(page):
 OPENINGS = dict(sorted(block for page in PAGES for block in opening(page)))
 
 
-@pytest.mark.release
+def by_page(lines):
+    in_readme = lines in dict(opening(ROOT / "README.md"))
+    return pytest.param(lines, id=lines[0], marks=() if in_readme else pytest.mark.release)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("lines", OPENINGS, ids=lambda lines: lines[0])
+@pytest.mark.parametrize("lines", [*map(by_page, OPENINGS)])
 def test_the_first_commands_of_each_page_run_as_written(lines, folder):
     for part in ("examples", "conformance/corpus"):
         shutil.copytree(ROOT / part, part)

@@ -8,7 +8,6 @@ from typing import Any
 
 from stridecheck.conformance.calls.judging.twins import FailsAsGiven
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.compiled import forgetting_graphs
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import Origin
 from stridecheck.conformance.harness.findings import Failure, Finding
@@ -18,6 +17,7 @@ from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.harness.workers import jobs
 from stridecheck.conformance.targets.builtin import eager
 from stridecheck.conformance.targets.loading import Loaded
+from stridecheck.conformance.torch_internals.dynamo import forgetting_graphs
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.terminal import finding_text
 from stridecheck.reports.wording import counted, one_line

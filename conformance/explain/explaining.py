@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 
-from stridecheck.conformance.calls.running.compiled import graphs_compiled
 from stridecheck.conformance.explain import notes
 from stridecheck.conformance.explain.events import Event, Log
 from stridecheck.conformance.explain.follower import Follower, refusal_behind
 from stridecheck.conformance.explain.mode import Following
+from stridecheck.conformance.torch_internals.dynamo import graphs_compiled
 from stridecheck.reference_impl.explain.notes import Note
 from stridecheck.reference_impl.explain.terminal import render
 from stridecheck.reports.wording import counted

@@ -14,6 +14,7 @@ from stridecheck.conformance.explain.events import Event, Log, Operand
 from stridecheck.conformance.explain.places import Place, Step, spelt_in, step_here, users_frame
 from stridecheck.conformance.explain.roles import Role
 from stridecheck.conformance.explain.trails import Trails, is_plain, layout_of
+from stridecheck.conformance.torch_internals.tensors import has_storage, is_functional, is_symbolic
 from stridecheck.reference_impl.dtypes import DType, float32
 from stridecheck.reference_impl.explain.rereading import Rereading
 from stridecheck.reference_impl.explain.seams import Trail
@@ -51,18 +52,14 @@ def tensors_in(values: Sequence[Any]) -> Iterator[Tensor]:
     """Those that have strides and a storage of their own."""
     for value in values:
         if isinstance(value, Tensor):
-            if (
-                value.layout is torch.strided
-                and torch._C._has_storage(value)
-                and not _is_odd(value)
-            ):
+            if value.layout is torch.strided and has_storage(value) and not _is_odd(value):
                 yield value
         elif isinstance(value, tuple | list) and value and not isinstance(value[0], int | float):
             yield from tensors_in(value)
 
 
 def _is_odd(x: Tensor) -> bool:
-    return x.is_nested or x._has_symbolic_sizes_strides or torch._is_functional_tensor(x)
+    return x.is_nested or is_symbolic(x) or is_functional(x)
 
 
 def refusal_behind(error: BaseException | None) -> Event | None:

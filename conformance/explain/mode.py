@@ -9,12 +9,19 @@ from unittest.mock import patch
 
 import torch
 from torch import Tensor, overrides
-from torch._C import DisableTorchFunction, _get_tracing_state
 from torch.compiler import is_compiling
-from torch.jit._builtins import _register_builtin
 
 from stridecheck.conformance.explain.follower import Called, Follower, tensors_in
 from stridecheck.conformance.explain.roles import Role, name_and_role
+from stridecheck.conformance.torch_internals.modes import (
+    LOADS_TENSOR,
+    RUNS_BACKWARD,
+    function_modes,
+    is_tracing,
+    script_as_builtin,
+    without_function_mode,
+    without_torch_function,
+)
 
 _NO_TENSOR = {int, float, bool, torch.Size, torch.dtype, torch.device}
 
@@ -28,22 +35,22 @@ class Following(overrides.TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if is_compiling() or _get_tracing_state():
+        if is_compiling() or is_tracing():
             return func(*args, **kwargs)
         op, role = name_and_role(func)
         follower, before = self._follower, []
         if role is Role.RESTRIDES:
-            with DisableTorchFunction():
+            with without_torch_function():
                 before = [(x, follower.trails.of(x)) for x in tensors_in(args[:1])]
         try:
             result = func(*args, **kwargs)
         except RuntimeError as error:
-            with DisableTorchFunction():
+            with without_torch_function():
                 follower.raised(Called(op, role, args, kwargs), error)
             raise
         if type(result) in _NO_TENSOR:
             return result
-        with DisableTorchFunction():
+        with without_torch_function():
             may_lose = follower.copies and (role is Role.WRITES or kwargs)
             if may_lose or before or role is Role.MAY_COPY or not _is_usual(result):
                 for x, trail in before:
@@ -56,9 +63,9 @@ class Following(overrides.TorchFunctionMode):
         """Also in new threads and in backward passes, where a mode would be off."""
         changes: list[tuple[object, str, Callable[..., Any]]] = [
             (threading.Thread, "_bootstrap_inner", self._within),
-            (torch.autograd, "_engine_run_backward", self._within),
+            (*RUNS_BACKWARD, self._within),
             (torch, "from_numpy", partial(self._shown, "from_numpy")),
-            (torch._utils, "_rebuild_tensor", partial(self._shown, "loading")),
+            (*LOADS_TENSOR, partial(self._shown, "loading")),
             (overrides, "has_torch_function", self._unseen),
         ]
         with ExitStack() as stack, self:
@@ -67,11 +74,11 @@ class Following(overrides.TorchFunctionMode):
                     patch.object(owner, name, _wrapped(getattr(owner, name), around))
                 )
             # Or TorchScript would try to compile our wrapper.
-            _register_builtin(overrides.has_torch_function, "aten::has_torch_function")
+            script_as_builtin(overrides.has_torch_function, "aten::has_torch_function")
             yield
 
     def _within(self, call: Callable[[], Any]) -> Any:
-        if self in overrides._get_current_function_mode_stack():  # type: ignore[no-untyped-call]
+        if self in function_modes():
             return call()
         with self:
             return call()
@@ -79,15 +86,15 @@ class Following(overrides.TorchFunctionMode):
     def _shown(self, op: str, call: Callable[[], Tensor]) -> Tensor:
         """A layout arrives from NumPy, a file or another process, and no mode is told."""
         result = call()
-        with DisableTorchFunction():
+        with without_torch_function():
             self._follower.returned(Called(op, Role.OTHER, (), {}), result)
         return result
 
     def _unseen(self, call: Callable[[], bool]) -> bool:
         """Attention layers leave their fast path, which has other strides, if they see a mode."""
-        if overrides._get_current_function_mode() is not self:  # type: ignore[no-untyped-call]
+        if function_modes()[-1:] != [self]:
             return call()
-        with overrides._pop_mode_temporarily():
+        with without_function_mode():
             return call()
 
 

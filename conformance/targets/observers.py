@@ -43,7 +43,7 @@ def values_one_by_one(x: Any) -> list[Any]:
 def storage(x: Any) -> Hashable:
     # A torch storage is one object for as long as it lives. Its address is 0 if meta or empty.
     found = x.untyped_storage()
-    return found if hasattr(found, "_cdata") else found.data_ptr() or None
+    return found if type(found).__module__.startswith("torch.") else found.data_ptr() or None
 
 
 def memory(x: Any) -> list[Any]:

@@ -1,9 +1,9 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
+
+from tests import forked
 
 HEAD = """
 import os, time, torch
@@ -41,8 +41,6 @@ def run_script():
 
     def run(finding, edit=lambda script: script):
         Path("script.py").write_text(edit(finding["script"]))
-        code = "import sys, runpy; sys.modules['stridecheck'] = None;"
-        command = [sys.executable, "-c", code + "runpy.run_path('script.py')"]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
+        return forked.script("script.py")
 
     return run

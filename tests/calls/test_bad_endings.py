@@ -63,7 +63,7 @@ def test_two_quick_signals_keep_the_finding_and_leave_nothing(calls_file, tmp_pa
     assert (process.returncode, "raises-flat" in out, "Traceback" in out) == (1, True, False)
     report = json.loads(Path("stridecheck-report/report.json").read_text())
     [finding] = report["targets"][0]["findings"]
-    assert (report["partial"], "def attempt" in finding["script"]) == (True, True)
+    assert (report["partial"], "def call" in finding["script"]) == (True, True)
     assert not list(scratch.iterdir())
 
 

@@ -228,7 +228,7 @@ def test_a_crash_and_a_hang_are_findings_and_the_others_go_on(calls_file, comman
     }
     assert ran.report["targets"][0]["ops"]["sin"]["compared"] > 5
     for script in map(run_script, ran.findings):
-        assert (script.returncode != 0, script.stdout) == (True, "expected no error\n")
+        assert (script.returncode != 0, "in call" in script.stderr) == (True, True), script.stderr
 
 
 @pytest.mark.slow
@@ -262,8 +262,11 @@ def test_time_goes_to_drawn_layouts_and_a_call_not_reached_is_no_pass(calls_file
 def confirm_each(findings, run_script):
     for finding in findings:
         script = run_script(finding)
-        assert (script.returncode, "actual" in script.stdout) == (1, True), script.stderr
-        control = run_script(finding, lambda s: re.sub(r"(?m)^layouts = .*", "layouts = {}", s))
+        shown = (
+            finding["actual"][:30].partition(": ")[2] if finding["kind"] == "raises" else "actual"
+        )
+        assert (script.returncode, shown in script.stdout + script.stderr) == (1, True), script
+        control = run_script(finding, lambda s: s.replace("(laid_out=True)", "(laid_out=False)"))
         assert control.returncode == 0, (finding["id"], control.stdout, control.stderr)
 
 

@@ -6,12 +6,13 @@ import sys
 import pytest
 import torch
 
-from stridecheck.conformance.calls.samples import catalog, opinfo
-from stridecheck.conformance.calls.samples.opinfo import Sample
+from stridecheck.conformance.calls.samples import catalog
 from stridecheck.conformance.calls.samples.picking import best_first
 from stridecheck.conformance.calls.samples.script import written_out
 from stridecheck.conformance.calls.samples.spelling import spell
 from stridecheck.conformance.tensors import same
+from stridecheck.conformance.torch_internals import opinfo
+from stridecheck.conformance.torch_internals.opinfo import Sample
 from stridecheck.reference_impl.errors import BadInput
 
 on_2_13 = pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="2.13.0's bugs")
@@ -112,8 +113,11 @@ def test_eagers_bugs_are_found_and_shown_by_plain_scripts(command, run_script):
     }
     for finding in ran.findings:
         script = run_script(finding)
-        assert (script.returncode, "actual" in script.stdout) == (1, True), script.stderr
-        assert "testing" not in finding["script"]
+        shown = (
+            finding["actual"][:30].partition(": ")[2] if finding["kind"] == "raises" else "actual"
+        )
+        assert (script.returncode, shown in script.stdout + script.stderr) == (1, True), script
+        assert "_internal" not in finding["script"]
     assert command(*shlex.split(ran.findings[0]["replay"])[1:]).status == 1
     assert command("check", "torch", "--ops", ops, "--baseline", "builtin").status == 0
 
@@ -136,7 +140,10 @@ def test_a_back_ends_bugs_are_told_from_eagers(folder, command, run_script):
     }
     for finding in ran.findings:
         script = run_script(finding)
-        assert (script.returncode, "actual" in script.stdout) == (1, True), script.stderr
+        shown = (
+            finding["actual"][:30].partition(": ")[2] if finding["kind"] == "raises" else "actual"
+        )
+        assert (script.returncode, shown in script.stdout + script.stderr) == (1, True), script
     assert command(*shlex.split(ran.findings[0]["replay"])[1:]).status == 1
     assert command(*words, "--baseline", "known.json", "--update-baseline").status == 0
     assert command(*words, "--baseline", "known.json").status == 0

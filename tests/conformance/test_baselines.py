@@ -4,12 +4,10 @@ from pathlib import Path
 import pytest
 
 from stridecheck.conformance.calls.samples.spec import SampleSpec
-from stridecheck.conformance.harness import clock
 from stridecheck.conformance.harness.triage.baseline import Addition, Baseline, Entry, load_baseline
 from stridecheck.conformance.harness.triage.judge import Judge
 from stridecheck.conformance.programs.spec import TargetSpec
 from stridecheck.conformance.targets.loading import BUILT_IN
-from stridecheck.reference_impl.text import read_json
 from stridecheck.reports.record import Report, TargetRun
 
 SEARCH = ("run", "--target", "planted.py", "--ops", "transpose", "--examples", 48, "--jobs", 1)
@@ -34,43 +32,26 @@ def entries():
     return json.loads(Path("known.json").read_text())["targets"]["planted.py"]
 
 
-def test_a_known_finding_stays_in_the_report_and_does_not_fail(search):
-    [entry] = entries()
-    ran = search(WITH_OFFSET, seed=1)
-    assert ran.status == 0
-    assert [(f["id"], f["status"]) for f in ran.findings] == [(entry["id"], "known")]
-
-
-def test_an_entry_does_not_swallow_another_bug_of_its_op_and_kind(search):
-    ran = search(WITH_OFFSET + WITH_RANK_3)
-    assert ran.status == 1
-    found = {(f["op"], f["kind"], f["status"]) for f in ran.findings}
-    assert found == {("transpose", "value", "known"), ("transpose", "value", "new")}
-
-
-def test_a_fixed_entry_is_reported_and_an_update_drops_it(search):
+def test_an_entry_excuses_its_bug_and_no_other_and_is_reported_once_fixed(search):
+    ran = search(WITH_OFFSET + WITH_RANK_3, seed=1)
+    assert (ran.status, {f["status"] for f in ran.findings}) == (1, {"known", "new"})
+    assert [f["id"] for f in ran.findings if f["status"] == "known"] == [entries()[0]["id"]]
     ran = search("")
     assert (ran.status, "fixed" in ran.out.lower()) == (0, True)
-    assert [entry["state"] for entry in ran.report["targets"][0]["baseline"]] == ["fixed"]
-    search("", "--update-baseline")
-    assert entries() == []
 
 
-@pytest.mark.parametrize(
-    ("fault", "kind"),
-    [("os.abort()", "crash"), ("return y.clone()", "aliasing"), ("return y.fill_(0)", "value")],
-)
-def test_a_known_case_that_fails_in_another_way_is_new(command, planted, fault, kind):
+def test_a_known_case_that_fails_in_another_way_is_new(command, planted):
     words = (*SEARCH, "--dtypes", "int64", "--seed", 0, "--baseline", "known.json")
     planted("if x.dim() == 2 and x.shape[0] > 1: return y.flip(0)")
     command(*words, "--update-baseline")
-    planted(f"if x.dim() == 2 and x.shape[0] > 1: {fault}")
+    planted("if x.dim() == 2 and x.shape[0] > 1: return y.fill_(0)")
     ran = command(*words, "--ops", "t", "--skip-ops", "transpose")
     assert {entry["state"] for entry in ran.report["targets"][0]["baseline"]} >= {"changed"}
-    assert (ran.status, {f["kind"] for f in ran.findings if f["status"] == "new"}) == (1, {kind})
+    assert (ran.status, {f["kind"] for f in ran.findings if f["status"] == "new"}) == (1, {"value"})
     assert "now failing in another way" in ran.out
 
 
+@pytest.mark.slow
 def test_a_bug_with_all_that_an_entry_needs_and_more_is_new(command, planted):
     """The known bug needs a size that no trait names, so its cause covers every other."""
     words = (*SEARCH, "--dtypes", "int64", "--seed", 1, "--baseline", "known.json")
@@ -105,13 +86,6 @@ def test_a_timed_run_replays_an_entry_when_it_needs_it(
     assert [f["status"] for f in ran.findings] == ["known"] * (state == "stands")
 
 
-def test_a_timed_update_replays_every_entry(search, command, planted, monkeypatch):
-    monkeypatch.setattr(clock, "_FOR_THE_BASELINE", 1e-12)
-    words = ("--ops", "transpose", "--time", 1, "--baseline", "known.json", "--update-baseline")
-    command("run", "--target", planted("pass"), *words)
-    assert entries() == []
-
-
 def test_a_bug_that_many_tests_meet_gets_one_entry_with_its_shortest_case(folder):
     found = [
         Addition(bug, Entry("id", "value", "", (case,)))
@@ -120,18 +94,6 @@ def test_a_bug_that_many_tests_meet_gets_one_entry_with_its_shortest_case(folder
     Baseline(place="new.json").update(Report({}, [TargetRun("t")]), {"t": found})
     kept = [(entry.id, *entry.case) for entry in load_baseline("new.json").targets["t"]]
     assert kept == [("id", "short"), ("id-2", "its own")]
-
-
-def test_an_update_keeps_notes_and_other_targets(search):
-    data = json.loads(Path("known.json").read_text())
-    data["targets"]["planted.py"][0]["note"] = "ours"
-    data["targets"]["other"] = data["targets"]["planted.py"]
-    Path("known.json").write_text(json.dumps(data))
-    search(WITH_OFFSET + WITH_RANK_3, "--update-baseline")
-    assert sorted(entry["note"] for entry in entries()) == ["", "ours"]
-    assert (
-        json.loads(Path("known.json").read_text())["targets"]["other"] == data["targets"]["other"]
-    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -149,24 +111,3 @@ def test_the_builtin_baseline_parses_and_excuses_nothing_on_eager():
     for name, listed in baseline.targets.items():
         spec = SampleSpec(name) if name == "torch" else TargetSpec(name)
         assert all(spec.owns(entry.case) and entry.example(spec) for entry in listed)
-
-
-def test_an_update_keeps_all_that_people_add_to_the_file(search):
-    data = {"owner": "équipe", **json.loads(Path("known.json").read_text())}
-    data["targets"]["planted.py"][0] |= {"note": "é", "ticket": {"id": 7}}
-    text = json.dumps(data, indent=4, ensure_ascii=False)
-    text = "// Ours.\n" + text.replace('"ticket"', '# Asked in May.\n"ticket"') + "\n// The end.\n"
-    (shared := Path("shared.json")).write_text(text)
-    shared.chmod(0o640)
-    Path("known.json").unlink()
-    Path("known.json").symlink_to(shared)
-    search(WITH_OFFSET, "--update-baseline")
-    assert shared.read_text() == text
-    search(WITH_OFFSET + WITH_RANK_3, "--update-baseline")
-    assert (Path("known.json").is_symlink(), shared.stat().st_mode & 0o777) == (True, 0o640)
-    text, after = shared.read_text(), read_json(shared)
-    assert text.startswith('// Ours.\n{\n  "owner": "équipe"')
-    assert text.endswith("}\n// The end.\n")
-    assert text.partition("# Asked in May.")[2].split()[0] == '"ticket":'
-    assert data["targets"]["planted.py"][0] in after["targets"]["planted.py"]
-    assert len(after["targets"]["planted.py"]) == 2

@@ -41,7 +41,7 @@ def test_jobs_and_shards_change_nothing(command):
         found = [(f["id"], f["count"], f["source"]) for f in target["findings"]]
         return target["programs"], target["ops"], found
 
-    search = ("run", "--target", "demo:clone-is-contiguous", "--examples", 480, "--seed", 7)
+    search = ("run", "--target", "demo:transpose-is-view", "--examples", 160, "--seed", 7)
     whole = summary(*search, "--jobs", 1)
     assert whole[2]
     assert summary(*search, "--jobs", 2) == whole

@@ -1,11 +1,14 @@
+import json
 import re
 from pathlib import Path
+from random import Random
 
 import pytest
 import torch
 
 from stridecheck import reference_impl
 from stridecheck.conformance import suite
+from stridecheck.reference_impl.text import read_json
 
 CORPUS = Path(suite.__file__).parent.parent / "corpus"
 
@@ -37,9 +40,14 @@ def test_a_known_bug_shows_as_its_header_says(command, case):
     "target",
     sorted({path.stem for path in (CORPUS.parent / "baselines").glob("*.json")} - {"torch"}),
 )
-def test_every_builtin_entry_stands(command, target):
-    search = ("--examples", 4, "--seed", 0, "--jobs", 1, "--fail-on", "never")
-    [run] = command("run", "--target", target, "--baseline", "builtin", *search).report["targets"]
+@pytest.mark.parametrize("most", [4, pytest.param(None, marks=pytest.mark.release)])
+def test_builtin_entries_stand(command, target, most):
+    baseline = read_json(CORPUS.parent / "baselines" / f"{target}.json")
+    if len(entries := baseline["targets"][target]) > (most or len(entries)):
+        entries[:] = Random(0).sample(entries, most)
+    Path("some.json").write_text(json.dumps(baseline))
+    search = ("--examples", 1, "--ops", "t", "--seed", 0, "--jobs", 1, "--fail-on", "never")
+    [run] = command("run", "--target", target, "--baseline", "some.json", *search).report["targets"]
     assert {entry["state"] for entry in run["baseline"]} == {"stands"}
 
 

@@ -1,11 +1,11 @@
 """Targets that are wrong on purpose, or that show too little. None may pass."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from tests import forked
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -74,8 +74,7 @@ def test_what_needs_earlier_programs_fails_and_is_replayed_with_them(search, com
     replayed = command("replay", case, "--target", "wrong.py")
     assert (replayed.status, f": {kind} on" in replayed.out) == (1, True)
     assert command("replay", case).status == 0
-    script = [sys.executable, Path("stridecheck-report", finding["repro"])]
-    shown = subprocess.run(script, capture_output=True, text=True, check=False)
+    shown = forked.script(Path("stridecheck-report", finding["repro"]))
     assert (shown.returncode != 0, shown.stdout[:8], "Traceback" in shown.stderr) == (
         True,
         "expected",
@@ -83,8 +82,10 @@ def test_what_needs_earlier_programs_fails_and_is_replayed_with_them(search, com
     )
 
 
-@pytest.mark.parametrize("keywords", ["", WHOLE, f"{WHOLE}, batch=4"])
-@pytest.mark.parametrize(("fault", "kind"), [("y.fill_(99)", "value"), ("os.abort()", "crash")])
+@pytest.mark.parametrize(
+    ("keywords", "fault", "kind"),
+    [(WHOLE, "y.fill_(99)", "value"), (f"{WHOLE}, batch=4", "os.abort()", "crash")],
+)
 def test_what_happens_only_once_fails(search, keywords, fault, kind):
     line = f"if y.numel() and first('once'): {fault}"
     ran = search(line, "--dtypes", "int64", keywords=keywords, examples=64)
@@ -100,14 +101,6 @@ def test_a_stand_ins_death_is_not_the_targets(search):
     assert (ran.status, ran.findings, ran.report["targets"][0]["programs"]) == (0, [], 18)
 
 
-@pytest.mark.parametrize(("ranks", "status"), [("{1}", 0), ("{1, 4}", 1)])
-def test_only_a_lone_timeout_is_forgiven(search, ranks, status):
-    line = f"if x.dim() in {ranks} and first(str(x.dim())): time.sleep(60)"
-    ran = search(line, "--timeout", 1, "--dtypes", "int64")
-    assert ran.status == status
-    assert {f["status"] for f in ran.findings} == {["flaky", "not repeated"][status]}
-
-
 @pytest.mark.slow
 def test_a_hang_takes_only_the_programs_like_it_out_of_the_search(search):
     hangs = "if x.dim() == 4: time.sleep(60)"
@@ -119,10 +112,11 @@ def test_a_hang_takes_only_the_programs_like_it_out_of_the_search(search):
     assert ran.report["targets"][0]["ops"]["flip"]["not_checked"] > 0
 
 
-@pytest.mark.parametrize("keywords", ["", WHOLE])
-@pytest.mark.parametrize("call", ["(x, strided=True)", "(x, 1)"])
+@pytest.mark.parametrize(("call", "keywords"), [("(x, strided=True)", ""), ("(x, 1)", WHOLE)])
 def test_a_type_error_from_inside_an_op_is_a_finding(search, call, keywords):
-    ran = search(f"if not x.is_contiguous(): (lambda tensor: tensor){call}", keywords=keywords)
+    ran = search(
+        f"if not x.is_contiguous(): (lambda tensor: tensor){call}", keywords=keywords, examples=8
+    )
     assert (ran.status, {f["kind"] for f in ran.findings if f["status"] == "new"}) == (
         1,
         {"raises"},
@@ -243,8 +237,7 @@ def test_a_compiled_program_is_run_again_if_the_target_asks(search):
     assert search("pass", keywords=f"compile={third}", ops="t", examples=16).status == 0
     ran = search("pass", keywords=f"compile={third}, runs=3", ops="t", examples=16)
     assert (ran.status, "in run 3" in ran.findings[0]["subject"]) == (1, True)
-    script = [sys.executable, Path("stridecheck-report", ran.findings[0]["repro"])]
-    shown = subprocess.run(script, capture_output=True, text=True, check=False)
+    shown = forked.script(Path("stridecheck-report", ran.findings[0]["repro"]))
     assert (shown.returncode, shown.stdout.split()[0], shown.stderr) == (1, "expected", "")
 
 

@@ -1,7 +1,5 @@
 """Faults that need a size, a rank, a wide value, threads or a third call."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +20,7 @@ from stridecheck.reference_impl.program.parser import parse
 from stridecheck.reference_impl.program.trace import record
 from stridecheck.strategies.choices import seeded
 from stridecheck.strategies.selection import choose_vocabulary
+from tests import forked
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FAULTS = {fault.name.partition(":")[2]: fault for fault in all_faults(["reaching"])}
@@ -148,8 +147,7 @@ def test_a_run_finds_it_and_the_case_and_the_script_show_it(command, monkeypatch
     finding = ran.findings[0]
     assert (ran.status, needs in finding["needs"]) == (1, True)
     assert command("replay", Path("stridecheck-report", finding["case"]), *target).status == 1
-    script = [sys.executable, Path("stridecheck-report", finding["repro"])]
-    shown = subprocess.run(script, capture_output=True, text=True, check=False)
+    shown = forked.script(Path("stridecheck-report", finding["repro"]))
     assert (shown.returncode, shown.stderr, len(shown.stdout) < 1000) == (1, "", True)
 
 

@@ -61,6 +61,7 @@ def test_a_target_that_never_loads_leaves_an_earlier_report(command):
     assert (after.status, after.report) == (2, before)
 
 
+@pytest.mark.slow
 def test_a_step_that_the_deadline_cuts_off_is_no_pass(command, planted):
     target = planted(
         "transpose.n = getattr(transpose, 'n', 0) + 1\nif transpose.n > 300: time.sleep(600)"

@@ -22,6 +22,7 @@ from stridecheck.reference_impl.program.stored import from_json, to_json
 from stridecheck.strategies.arguments import GRADIENT, UNMODELLED
 from stridecheck.strategies.choices import seeded
 from stridecheck.strategies.selection import choose_vocabulary
+from tests import forked
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -244,7 +245,7 @@ def test_a_fault_is_found_reduced_scripted_and_excused(
 
     def script():
         path = Path("stridecheck-report", smallest["repro"])
-        return subprocess.run([sys.executable, path], capture_output=True, check=False)
+        return forked.script(path)
 
     assert (script().returncode, '"format": 2' in Path("known.json").read_text()) == (1, True)
     assert command("replay", Path("stridecheck-report", smallest["case"]), *target).status == 1

@@ -1,8 +1,6 @@
 """Ops that the reference has no rule for are judged by eager, through the one runner."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +20,7 @@ from stridecheck.reference_impl.program.parser import parse
 from stridecheck.reference_impl.program.trace import record
 from stridecheck.reference_impl.registry import OPS, Form
 from stridecheck.reports import output
+from tests import forked
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -79,10 +78,8 @@ def test_an_op_with_no_rule_is_checked_reduced_and_reported(folder, target):
     assert max(len(x["values"]) for x in finding["expected_tensors"]) <= 4
     for page in ("report.html", "report.md"):
         assert "comes from eager PyTorch on the CPU" in Path("out", page).read_text()
-    script = subprocess.run(
-        [sys.executable, Path("out", finding["repro"])], capture_output=True, check=False
-    )
-    assert (script.returncode, script.stdout.split()[0]) == (1, b"expected")
+    script = forked.script(Path("out", finding["repro"]))
+    assert (script.returncode, script.stdout.split()[0]) == (1, "expected")
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_so_does_each_on_inductor():
     with closing(Pool(TargetSpec("inductor"))) as pool:
         for path, _ in posted("inductor"):
             tally, finding = pool.examine(load_case(path, EAGER).programs[0])
-            assert tally.programs == 1
+            assert tally.examples == 1
             verdicts[path] = {None: "conforms", "value": "diverges"}[finding and finding.cause.kind]
     assert (verdicts, len(verdicts)) == (dict(posted("inductor")), 7)
 

@@ -12,6 +12,7 @@ from stridecheck.conformance.harness.findings import Divergence, Failure
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.programs.spec import TargetSpec
 from stridecheck.reference_impl.program.parser import parse
+from tests import forked
 
 ROOT = Path(__file__).parents[2]
 TINY = (ROOT / "tests/fixtures/tiny.py").read_text()
@@ -57,20 +58,15 @@ FAULTS = {
     "crash": ("crash", "x.transpose(0, 1)", TRANSPOSED, "import os; os.kill(os.getpid(), 9)"),
     "hang": ("hang", "x.transpose(0, 1)", TRANSPOSED, "import time; time.sleep(60)"),
 }
-# Run as `python -I`, with an import of any part of stridecheck made to fail.
-WITHOUT_US = """
-import runpy, sys
-ours = ["stridecheck", "conformance", "reference_impl", "reports", "strategies"]
-sys.modules.update(dict.fromkeys(ours))
-runpy.run_path(sys.argv[1], run_name="__main__")
-"""
 
 
 def run_script(script, site=False):
     """Its exit status and its lines. Without `site`, no installed package can be imported."""
     Path("repro.py").write_text(script)
-    command = [sys.executable, "-IB" if site else "-IBS", "-c", WITHOUT_US, "repro.py"]
-    ran = subprocess.run(command, capture_output=True, text=True, check=False)
+    bare = [sys.executable, "-IBS", "repro.py"]
+    ran = (
+        forked.script("repro.py") if site else subprocess.run(bare, capture_output=True, text=True)
+    )
     assert "Traceback" not in ran.stderr, script + ran.stderr
     return ran.returncode, ran.stdout.splitlines()
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from stridecheck.conformance.harness.triage.baseline import load_baseline
+from tests import forked
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent.parent
@@ -19,6 +20,8 @@ WRONG = "if x.numel() and x.dtype == torch.int64: return y + 1"
 
 
 def run(*words, **how):
+    if words[0] == BIN / "pytest" and not how:
+        return forked.python("-m", "pytest", *words[1:], safe_path=True)
     return subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False, **how)
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from stridecheck.conformance.harness.interface import Layer, Likeness
 from stridecheck.conformance.programs.spec import TargetSpec
 
 SEARCH = ("--ops", "transpose,view", "--examples", 16, "--seed", 0, "--jobs", 1)
@@ -23,7 +22,7 @@ SEARCH = ("--ops", "transpose,view", "--examples", 16, "--seed", 0, "--jobs", 1)
     ],
 )
 def test_a_death_is_a_reduced_finding_and_the_run_goes_on(command, planted, fault, kind, actual):
-    target = planted(f"if x.storage_offset(): {fault}")
+    target = planted(f"if x.dim() == 3: {fault}")
     ran = command("run", "--target", target, *SEARCH, "--timeout", 0.5 if kind == "hang" else 30)
     [finding] = [finding for finding in ran.findings if finding["status"] == "new"]
     assert (ran.status, finding["kind"], finding["op"], finding["steps"]) == (
@@ -63,15 +62,6 @@ def test_an_error_that_sticks_to_the_process_is_one_crash(command, folder):
         ("crash", "transpose", "new")
     ]
     assert "could no longer make a tensor: device-side assert" in ran.findings[0]["actual"]
-
-
-def test_a_finding_that_eager_shares_is_blamed_on_the_reference(command, folder, monkeypatch):
-    # An eager that disagrees with the reference, in the same way as the target.
-    layer = Layer("eager", TargetSpec("demo:transpose-is-view"), "reference", Likeness.FAILS)
-    monkeypatch.setattr(TargetSpec, "layers", lambda *_: [layer])
-    ran = command("run", "--target", "demo:transpose-is-view", *SEARCH)
-    assert {finding["status"] for finding in ran.findings} == {"reference"}
-    assert ran.status == 1
 
 
 def test_a_target_that_dies_while_loading_cannot_run(command, folder):
@@ -136,3 +126,13 @@ def test_an_interrupt_writes_a_partial_report_and_leaves_nothing(planted, tmp_pa
     assert json.loads(Path("stridecheck-report/report.json").read_text())["partial"]
     assert not [w for w in tmp_path.glob("worker-*") if Path("/proc", w.name[7:]).exists()]
     assert not list(scratch.iterdir())
+
+
+def test_a_finding_that_eager_shares_is_blamed_on_the_reference(command, monkeypatch):
+    # An eager that disagrees with the reference, in the same way as the target.
+    demo, layers = TargetSpec("demo:transpose-is-view"), TargetSpec.layers
+    monkeypatch.setattr(
+        TargetSpec, "layers", lambda *a: [n._replace(spec=demo) for n in layers(*a)]
+    )
+    ran = command("run", "--target", demo.name, *SEARCH)
+    assert (ran.status, {finding["status"] for finding in ran.findings}) == (1, {"reference"})

@@ -1,17 +1,16 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from tests import forked
 
 SCRIPTS = sorted((Path(__file__).parents[1] / "fixtures" / "scripts").glob("*.py"))
 COPIES = "import torch\ntorch.zeros(2, 3).t().reshape(6)\n"
 
 
 def explain(*words):
-    command = [sys.executable, "-m", "stridecheck", "explain", *words]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return forked.python("-m", "stridecheck", "explain", *words)
 
 
 @pytest.mark.parametrize(

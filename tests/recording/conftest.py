@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests import forked
+
 IGNORES_STRIDES = """
 import torch
 def double(x): return x.as_strided(x.shape, torch.empty(x.shape).stride()) * 2
@@ -22,15 +24,12 @@ def run():
     """Run pytest in the working folder."""
 
     def run(*words, env=None, **more):
-        command = [str(Path(sys.executable).with_name("pytest")), "-q", *map(str, words)]
-        ran = subprocess.run(
-            command,
-            env=os.environ | (env or {}),
-            capture_output=True,
-            text=True,
-            check=False,
-            **more,
-        )
+        words = ("-m", "pytest", "-q", *words)
+        if env or more:  # which a process that has started would not heed
+            how = {"env": os.environ | (env or {}), "capture_output": True, "text": True, **more}
+            ran = subprocess.run([sys.executable, "-P", *map(str, words)], check=False, **how)
+        else:
+            ran = forked.python(*words, safe_path=True)
         record = Path("stridecheck-report/report.json")
         targets = json.loads(record.read_text())["targets"] if record.exists() else []
         findings = [finding for target in targets for finding in target["findings"]]

@@ -1,8 +1,6 @@
 """Each public entry point does its job. `make test-versions` runs these on other torches."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +9,7 @@ from hypothesis import given, settings
 
 import stridecheck
 from stridecheck.cli import COMMANDS
+from tests import forked
 
 pytestmark = pytest.mark.slow
 
@@ -83,7 +82,7 @@ USES = [
 
 
 def python(*words):
-    ran = subprocess.run([sys.executable, "-m", *map(str, words)], capture_output=True, text=True)
+    ran = forked.python("-m", *words)
     return ran.returncode, ran.stdout + ran.stderr
 
 

@@ -1,12 +1,10 @@
 """Copies that are installed away from the checkout."""
 
-import re
-import shlex
-import shutil
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -22,9 +20,9 @@ def run(*words):
 
 def install(place, *requirements):
     """The new environment borrows this one's libraries, but not its editable stridecheck."""
-    assert not run(sys.executable, "-m", "venv", "env").returncode
+    assert not run(sys.executable, "-m", "venv", "--without-pip", "env").returncode
     for words in filter(None, (("--no-deps", place), requirements)):
-        installed = run("env/bin/pip", "install", *words)
+        installed = run(sys.executable, "-m", "pip", "--python", "env", "install", *words)
         assert not installed.returncode, installed.stderr
     [site] = Path("env").glob("lib/*/site-packages")
     (site / "borrowed.pth").write_text(str(Path(pytest.__file__).parent.parent))
@@ -32,24 +30,21 @@ def install(place, *requirements):
     assert Path(where.stdout.strip()).is_relative_to(Path.cwd())
 
 
-@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.release)])
-def test_the_readmes_commands_run(folder, origin):
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_suite_passes(folder, origin):
     if origin == "wheel":
         assert not run(sys.executable, "-m", "build", "--wheel", "-o", "dist", ROOT).returncode
-        install(*Path("dist").glob("*.whl"))
+        [wheel] = Path("dist").glob("*.whl")
+        tops = {name.partition("/")[0] for name in ZipFile(wheel).namelist()}
+        assert {top for top in tops if not top.endswith(".dist-info")} == {"stridecheck"}
+        install(wheel)
     elif (ROOT / ".git").exists():
         install(f"git+{ROOT.as_uri()}")
     else:
         pytest.skip("not a git checkout")
-    for part in ("examples", "conformance/corpus"):
-        shutil.copytree(ROOT / part, part)
-    lines = re.findall("^stridecheck .*", (ROOT / "README.md").read_text(), re.MULTILINE)
-    # The compilers are slow, and tests/test_docs.py runs those.
-    quick = [shlex.split(line)[1:] for line in lines if "--target" not in line]
-    assert [run("env/bin/stridecheck", *words).returncode for words in quick] == [1, 0, 0, 1]
-    shutil.rmtree("conformance")
-    ran = run(*SUITE, "--examples", "2")
+    ran = run(*SUITE, *["--examples=1"] * (origin == "wheel"))
     assert ran.returncode == 0, ran.stdout
+    assert run("env/bin/stridecheck", "explain", "torch.zeros(2, 3).t().view(6)").returncode == 0
 
 
 @pytest.mark.release

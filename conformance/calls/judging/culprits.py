@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from stridecheck.conformance.calls.judging.fakes import is_custom_op
 from stridecheck.conformance.calls.running.steady import outputs_of
@@ -11,6 +10,8 @@ from stridecheck.conformance.calls.running.watch import Watch
 from stridecheck.conformance.rounding.drift import drifts
 from stridecheck.conformance.rounding.tensors import beyond
 from stridecheck.conformance.tensors import is_strided
+from stridecheck.conformance.torch_internals.ops import OpOverload
+from stridecheck.conformance.torch_internals.trees import tree_leaves, tree_map_only
 
 _GROSS = 0.05  # a relative error that rounding does not explain, even in half precision
 _ABOUT_LAYOUT = ("empty", "as_strided", "set_", "resize", "_new_zeros")
@@ -50,7 +51,7 @@ def is_pytorchs(fn: Any) -> bool:
 
 
 def _computes(op: Any) -> bool:
-    if not isinstance(op, torch._ops.OpOverload) or op.namespace != "aten" or op.is_view:
+    if not isinstance(op, OpOverload) or op.namespace != "aten" or op.is_view:
         return False
     excused = {torch.Tag.nondeterministic_seeded, torch.Tag.inplace_view} & set(op.tags)
     return not excused and not any(word in op.__name__ for word in _ABOUT_LAYOUT)

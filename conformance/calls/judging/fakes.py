@@ -1,16 +1,14 @@
 """A custom op's fake tells `torch.compile` the sizes and strides of its results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.naming import operator_of
 from stridecheck.conformance.calls.running.results import parts
 from stridecheck.conformance.calls.running.runs import Outcome, Place
+from stridecheck.conformance.torch_internals.ops import fake_of, operator_of
 
 
 def is_custom_op(fn: Any) -> bool:
@@ -21,17 +19,6 @@ def is_custom_op(fn: Any) -> bool:
 def fake_results(call: Call, arguments: Mapping[str, Tensor]) -> dict[str, Any]:
     args, kwargs = call.arguments(arguments)
     return dict(parts(fake_of(call.fn, *args, **kwargs), "result"))
-
-
-def fake_of(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Repro scripts copy this function."""
-    from torch._subclasses.fake_tensor import FakeTensorMode  # these two are slow to import
-    from torch.fx.experimental.symbolic_shapes import ShapeEnv
-
-    mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True, allow_fallback_kernels=False)
-    args, kwargs = tree_map_only(Tensor, lambda x: mode.from_tensor(x.detach()), (args, kwargs))
-    with mode, torch.no_grad():
-        return op(*args, **kwargs)
 
 
 def misdescribed(fakes: Mapping[str, Any], real: Outcome) -> tuple[str, str, str, str] | None:

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from stridecheck.conformance.calls.judging.twins import Twins
-from stridecheck.conformance.calls.running.compiled import may_run_uncompiled
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.results import Opaque
 from stridecheck.conformance.calls.running.values import repeats
 from stridecheck.conformance.calls.state.references import reachable
 from stridecheck.conformance.rounding.tensors import rounds
+from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
 from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
 from stridecheck.strategies.calls.plan import DEFAULT_EXAMPLES, MOST_FAR_SLICES, Outline, Slot

@@ -10,13 +10,13 @@ from torch import Tensor
 from stridecheck.conformance.calls.judging.expectation import Expectation
 from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.compiled import may_run_uncompiled
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.runs import Layouts, Outcome, Run, Values
 from stridecheck.conformance.calls.running.values import distinct, is_dull
 from stridecheck.conformance.calls.running.watch import Unwatched, Watch
 from stridecheck.conformance.calls.state.state import State
 from stridecheck.conformance.tensors import packed
+from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.arrangement import Numbers

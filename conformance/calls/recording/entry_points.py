@@ -5,7 +5,6 @@ from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
 import torch
-from torch._ops import OpOverload, OpOverloadPacket
 from torch.autograd import Function
 
 from stridecheck.conformance.calls.recording import frames
@@ -13,6 +12,14 @@ from stridecheck.conformance.calls.recording.index import Index, Offered
 from stridecheck.conformance.calls.recording.natives import APPLY_IS_NATIVE, call_native, is_native
 from stridecheck.conformance.calls.recording.scope import Scope
 from stridecheck.conformance.calls.running.naming import name_of
+from stridecheck.conformance.torch_internals.modes import is_forward_ad_on
+from stridecheck.conformance.torch_internals.ops import (
+    OpOverload,
+    OpOverloadPacket,
+    body_of,
+    definition_of,
+    qualified_name,
+)
 
 # Each calls its first argument, which may be the package's.
 _GO_BETWEENS: list[Any] = [
@@ -74,7 +81,7 @@ class EntryPoints:
 
     def _in_forward(self, owner: Any, forward: Any, variables: dict[str, Any]) -> Entered | None:
         """A native `apply` has no frame, so its arguments are read from that of `forward`."""
-        if torch._C._is_fwd_grad_enabled():  # `apply` turns that off, so this call is direct
+        if is_forward_ad_on():  # `apply` turns that off, so this call is direct
             return None
         kind, grad = self.applied if issubclass(self.applied[0], owner) else (owner, True)
         self.applied = Function, True
@@ -92,10 +99,8 @@ class EntryPoints:
             place, _ = self._index.names[id(subject)]
             return Callee(scope[place.partition(":")[0]], subject.__name__, place, subject)
         if isinstance(subject, OpOverload | OpOverloadPacket):
-            packet: Any = subject.overloadpacket if isinstance(subject, OpOverload) else subject
-            name = packet._qualified_op_name
-            defined = torch._library.custom_ops.OPDEFS.get(name)
-            package = scope.of(defined._init_fn) if defined else scope[name.partition("::")[0]]
+            name, defined = qualified_name(subject), definition_of(subject)
+            package = scope.of(body_of(defined)) if defined else scope[name.partition("::")[0]]
             return Callee(package, name_of(subject), name, subject)
         is_class = isinstance(subject, type)
         kind = subject if is_class else type(subject)

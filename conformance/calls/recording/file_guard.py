@@ -16,17 +16,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from stridecheck.conformance import privacy
 from stridecheck.conformance.calls.recording.landlock import write_only_beneath
+from stridecheck.conformance.torch_internals.dynamo import INDUCTOR
+from stridecheck.conformance.torch_internals.modes import OPENS_CHECKPOINT
 from stridecheck.reports.gaps import Gap, Reason
 
 _COMPILER_CACHES = (
     *("~/.cache/torch_extensions", "~/.cache/torch/kernels", "~/.cache/flashinfer"),
     *("~/.triton", "~/.nv", "~/.cupy"),
 )
-_COMPILERS = ("torch._inductor", "torch.utils.cpp_extension", "triton.")
+_COMPILERS = (INDUCTOR, "torch.utils.cpp_extension", "triton.")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _MOST_COPIED = 2**26  # bytes
 # For each event: which of its arguments are paths that it changes, and which names their folder.
@@ -63,8 +63,7 @@ class FileGuard:
             vars(home)["open"] = partial(_opening, home.open)
         for home, name in [(shutil, "rmtree"), *((os, name) for name in _SKIPPABLE)]:
             vars(home)[name] = partial(_skipping, getattr(home, name))
-        writer = partial(_saving, torch.serialization._open_zipfile_writer)
-        vars(torch.serialization)["_open_zipfile_writer"] = partial(_opening, writer)
+        setattr(*OPENS_CHECKPOINT, partial(_opening, partial(_saving, getattr(*OPENS_CHECKPOINT))))
         sys.addaudithook(self._audit)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:

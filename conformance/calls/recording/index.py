@@ -8,7 +8,6 @@ from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
-from torch._library.custom_ops import CustomOpDef
 
 from stridecheck.conformance.calls.recording.natives import (
     APPLY_IS_NATIVE,
@@ -20,6 +19,7 @@ from stridecheck.conformance.calls.recording.patches import Namespace
 from stridecheck.conformance.calls.recording.scope import Scope
 from stridecheck.conformance.calls.running.naming import name_of
 from stridecheck.conformance.calls.state.references import attributes, contents
+from stridecheck.conformance.torch_internals.ops import CustomOpDef
 
 _DEEPEST = 4  # decorators
 _MOST_SETTINGS = 200

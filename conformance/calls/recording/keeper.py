@@ -12,8 +12,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.cuda import is_current_stream_capturing, is_initialized
-from torch.utils._python_dispatch import _disable_current_modes
-from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
 
 from stridecheck.conformance.calls.recording.entry_points import Entered
 from stridecheck.conformance.calls.recording.features import features_of, merit_of, outline_of
@@ -25,6 +23,18 @@ from stridecheck.conformance.calls.recording.selection import Recording, Selecti
 from stridecheck.conformance.calls.recording.unpacking import modes_now
 from stridecheck.conformance.calls.running.call import why_unvaried
 from stridecheck.conformance.calls.running.naming import digest
+from stridecheck.conformance.torch_internals.modes import (
+    is_profiling,
+    is_tracing,
+    is_transforming,
+    without_dispatch_modes,
+    without_torch_function,
+)
+from stridecheck.conformance.torch_internals.trees import (
+    keystr,
+    tree_flatten_with_path,
+    tree_leaves,
+)
 from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.trial import CallKey
 
@@ -67,10 +77,10 @@ class Keeper:
     def copy(self, entered: Entered, resumes: bool) -> Copy | None:
         """Before the call runs, since it may write to its arguments."""
         try:
-            with torch._C.DisableTorchFunction():
+            with without_torch_function():
                 if not self._is_worth_a_look(entered):
                     return None
-                with _disable_current_modes(), torch.set_grad_enabled(entered.grad):
+                with without_dispatch_modes(), torch.set_grad_enabled(entered.grad):
                     return self._copied(entered, resumes)
         except NotChecked as left_out:
             why = left_out.gap
@@ -94,7 +104,7 @@ class Keeper:
             return False
         self._seen[callee.package] += 1
         # Even reading a size would go into a trace.
-        if torch._C._get_tracing_state() or torch._C._are_functorch_transforms_active():
+        if is_tracing() or is_transforming():
             raise NotChecked(Reason.TRACED())
         alike = hash((callee.home, id(callee.owner), *map(outline_of, leaves)))
         self._alike[alike] += 1
@@ -131,7 +141,7 @@ def _to_vary(given: list[Tensor], resumes: bool) -> list[Tensor]:
     if resumes:
         raise NotChecked(Reason.GENERATOR())
     capturing = is_initialized() and is_current_stream_capturing()  # type: ignore[no-untyped-call]
-    if capturing or torch._C._autograd._profiler_enabled():
+    if capturing or is_profiling():
         raise NotChecked(Reason.PROFILED())
     if not (tensors := [x for x in given if not why_unvaried(x)]):
         raise NotChecked(Reason.NOT_PLAIN())

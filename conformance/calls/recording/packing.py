@@ -16,11 +16,12 @@ from unittest import mock
 import cloudpickle  # type: ignore[import-untyped]
 import torch
 from torch import Tensor, clone, save
-from torch._ops import OpOverload, OpOverloadPacket
 
 from stridecheck.conformance.calls.recording.natives import Framed
 from stridecheck.conformance.calls.recording.scope import Scope
 from stridecheck.conformance.tensors import is_strided
+from stridecheck.conformance.torch_internals.ops import OpOverload, OpOverloadPacket
+from stridecheck.conformance.torch_internals.tensors import has_storage, storage_id
 from stridecheck.reports.gaps import NotChecked, Reason
 
 MOST_BYTES = 64 * 2**20
@@ -87,7 +88,7 @@ class Packing:
     def _tensor(self, x: Tensor) -> Any:
         if torch.nn.parameter.is_lazy(x):
             raise NotChecked(Reason.LAZY_MODULE())
-        if not is_strided(x) or not torch._C._has_storage(x):
+        if not is_strided(x) or not has_storage(x):
             return None
         storage = x.untyped_storage()
         if type(x) is Tensor and not vars(x):
@@ -96,8 +97,8 @@ class Packing:
             if storage.nbytes() > 4 * x.nbytes + _SLACK and x.numel():
                 self._count(0, x.nbytes)
                 return Tensor.requires_grad_, (x.detach().clone(), x.requires_grad)
-        if storage._cdata not in self._storages:
-            self._count(self._storages.setdefault(storage._cdata, storage.nbytes()))
+        if storage_id(storage) not in self._storages:
+            self._count(self._storages.setdefault(storage_id(storage), storage.nbytes()))
         return None
 
     def _other(self, thing: Any) -> Any:

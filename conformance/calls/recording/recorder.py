@@ -19,10 +19,9 @@ from stridecheck.conformance.calls.recording.entry_points import EntryPoints
 from stridecheck.conformance.calls.recording.index import Index
 from stridecheck.conformance.calls.recording.keeper import Copy, Keeper
 from stridecheck.conformance.calls.recording.scope import Scope
-from stridecheck.conformance.calls.running.compiled import never_compile
+from stridecheck.conformance.torch_internals.dynamo import COMPILED_CALL, never_compile
+from stridecheck.conformance.torch_internals.modes import is_in_backward
 from stridecheck.reports.gaps import Gap, Reason
-
-_COMPILER = "torch._dynamo.eval_frame"
 
 
 class Test(NamedTuple):
@@ -89,7 +88,7 @@ class Recorder:
             if outermost is None:
                 if event == "call":
                     module = frame.f_globals.get("__name__")
-                    if scope[module] or module == _COMPILER or id(frame.f_code) in entry_points:
+                    if scope[module] or module == COMPILED_CALL or id(frame.f_code) in entry_points:
                         outermost, copy = self._guarded(self._enter, frame) or (None, None)
                 elif native_apply and event == "c_call" and native.__name__ == "apply":
                     self._note_apply(native.__self__)
@@ -110,11 +109,13 @@ class Recorder:
     def _enter(self, frame: FrameType) -> tuple[FrameType, Copy | None] | None:
         """None if it does not lead into a package, nor into compiled code."""
         module, entered = frame.f_globals.get("__name__"), self._entry_points.entered(frame)
-        is_closed = (self._scope[module] or module == _COMPILER) and not frames.is_doctest(frame)
+        is_closed = (self._scope[module] or module == COMPILED_CALL) and not frames.is_doctest(
+            frame
+        )
         if not entered and not is_closed:
             return None
         # A call from a backward pass, or from a thread that the package runs, is an inner one.
-        is_inner = self._main in self._inside or torch._C._current_graph_task_id() != -1
+        is_inner = self._main in self._inside or is_in_backward()
         self._inside.add(threading.get_ident())
         if not entered or is_inner:
             return frame, None

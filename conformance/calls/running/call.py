@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import keystr, tree_flatten_with_path, tree_unflatten
 
 from stridecheck.conformance.calls.running.naming import (
     digest,
@@ -18,6 +17,11 @@ from stridecheck.conformance.calls.running.naming import (
 )
 from stridecheck.conformance.calls.running.options import Names, is_among, read_options
 from stridecheck.conformance.calls.state.undoing import off_disk
+from stridecheck.conformance.torch_internals.trees import (
+    keystr,
+    tree_flatten_with_path,
+    tree_unflatten,
+)
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.layout.core import Layout
 from stridecheck.reference_impl.text import brief, unknown

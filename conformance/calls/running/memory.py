@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from stridecheck.conformance.tensors import is_strided, widened
+from stridecheck.conformance.torch_internals.tensors import negated_view
 
 
 def unlike(values: torch.Tensor) -> list[Any]:
@@ -32,7 +33,7 @@ def lay_out(
 ) -> torch.Tensor:
     """The same values with these strides, among `cells` cells of filler."""
     x = filler(values, cells).as_strided(values.shape, strides, offset)
-    x = x.conj() if lazy == "conjugate" else x._neg_view() if lazy == "negative" else x
+    x = x.conj() if lazy == "conjugate" else negated_view(x) if lazy == "negative" else x
     once = tuple(slice(None) if stride else slice(1) for stride in strides)
     x[once].copy_(values[once])
     return x.detach()

@@ -14,15 +14,12 @@ from typing import Any
 import torch
 from torch.autograd.function import FunctionMeta
 
+from stridecheck.conformance.torch_internals.dynamo import uncompiled
+from stridecheck.conformance.torch_internals.ops import operator_of, schema_of
+
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), slice, Enum, torch.dtype, torch.Size)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _DEEPEST = 4
-
-
-def operator_of(fn: Any) -> Any:
-    """The op that `fn` is, if it was registered through `torch.library`."""
-    op = getattr(fn, "_opoverload", fn)
-    return op if isinstance(op, torch._ops.OpOverload | torch._ops.OpOverloadPacket) else None
 
 
 def name_of(fn: Any) -> str:
@@ -34,7 +31,7 @@ def name_of(fn: Any) -> str:
         return str(op.__name__).removesuffix(".default")
     name = getattr(fn, "__name__", None)
     if not isinstance(name, str):
-        return type(getattr(fn, "_orig_mod", fn)).__name__
+        return type(uncompiled(fn)).__name__
     if owner is not None and name in ("apply", "forward", "__call__", "_wrapped_call_impl"):
         return owner.__name__ if isinstance(owner, type) else type(owner).__name__
     return name
@@ -45,8 +42,7 @@ def positional_names(fn: Any, count: int) -> list[str]:
     names, rest = [], "args"
     with suppress(AttributeError, TypeError, ValueError):
         if op := operator_of(fn):
-            schema = op._schema if isinstance(op, torch._ops.OpOverload) else op.default._schema
-            names = [argument.name for argument in schema.arguments]
+            names = [argument.name for argument in schema_of(op).arguments]
         else:
             parameters = inspect.signature(_body_of(fn)).parameters.values()
             names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]

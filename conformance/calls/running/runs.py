@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from stridecheck.conformance.calls.running.call import Call, why_unvaried
-from stridecheck.conformance.calls.running.compiled import recompiling
 from stridecheck.conformance.calls.running.memory import (
     around,
     filler,
@@ -24,6 +23,8 @@ from stridecheck.conformance.calls.running.values import incoming
 from stridecheck.conformance.calls.running.watch import Watch, allocating_little
 from stridecheck.conformance.refusal_words import is_out_of_memory
 from stridecheck.conformance.tensors import is_strided, packed, same, widened
+from stridecheck.conformance.torch_internals.dynamo import recompiling
+from stridecheck.conformance.torch_internals.tensors import version_of
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import INCOMING, SAVED
@@ -90,10 +91,6 @@ class _Placed(NamedTuple):
     laid: Arrangement
     address: int
     version: int
-
-
-def _version(x: Tensor) -> int:
-    return 0 if x.is_inference() else x._version
 
 
 class Run:
@@ -174,12 +171,12 @@ class Run:
         values = self._outcome.inputs[name] = self._values(name, example)
         laid = self._layouts.get(name) or Arrangement(tuple(values.shape))
         x = place(values, laid, self._room)
-        self._placed[name] = _Placed(x, laid, x.data_ptr(), _version(x))
+        self._placed[name] = _Placed(x, laid, x.data_ptr(), version_of(x))
         return x
 
     def _argument(self, name: str, example: Tensor) -> Tensor:
         x, leaf = tracked_like(example, self._place(name, example))
-        self._placed[name] = self._placed[name]._replace(tensor=x, version=_version(x))
+        self._placed[name] = self._placed[name]._replace(tensor=x, version=version_of(x))
         if leaf.requires_grad:
             self._leaves[name] = leaf
         return x
@@ -216,7 +213,7 @@ class Run:
         values, x = outcome.inputs[name], x.detach()
         unchanged = same(x, values)
         outcome.parts[Place("write", name)] = values if unchanged else snapshot(x)
-        if not unchanged or _version(x) != version:
+        if not unchanged or version_of(x) != version:
             outcome.written.add(name)
         cells = cells_for(laid, self._room)
         in_place = (tuple(x.shape), x.stride(), x.storage_offset()) == laid.layout

@@ -3,15 +3,21 @@
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from stridecheck.conformance.tensors import is_strided
+from stridecheck.conformance.torch_internals.modes import TorchDispatchMode
+from stridecheck.conformance.torch_internals.ops import (
+    OpOverload,
+    keys_below_modes,
+    schema_of,
+    with_lazy_bits,
+)
+from stridecheck.conformance.torch_internals.trees import tree_leaves, tree_map_only
 
 
 def outputs_of(op: Any, result: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
     """The tensors that an op returned, and those that it wrote to."""
-    specs = op._schema.arguments
+    specs = schema_of(op).arguments
     given = {spec.name: value for spec, value in zip(specs, args)} | kwargs
     written = [given.get(s.name) for s in specs if s.alias_info and s.alias_info.is_write]
     return [x for x in tree_leaves((result, written)) if isinstance(x, torch.Tensor)]
@@ -42,18 +48,16 @@ class Steady(TorchDispatchMode):
         return True  # or a compiled function would run uncompiled
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        # A mode turns off the handling of lazy bits, which kernels that call other ops rely on.
-        key, exclude = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
-        with exclude(key.Conjugate, False), exclude(key.Negative, False):
-            return self.run(op, args, kwargs or {}, plain=not types)
+        return with_lazy_bits(lambda: self.run(op, args, kwargs or {}, plain=not types))
 
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
-        if not plain or not isinstance(op, torch._ops.OpOverload):
+        if not plain or not isinstance(op, OpOverload):
             return op(*args, **kwargs)
         if op.namespace != "aten" or torch.Tag.nondeterministic_seeded in op.tags:
             tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
             if tensors and op.namespace not in ("aten", "prim", "profiler"):
-                return self.enter(op, args, kwargs, tensors)
+                with self:  # which stays on in a custom op's kernel
+                    return op.redispatch(keys_below_modes(tensors), *args, **kwargs)
             if op.namespace == "aten" and not all(map(self.is_packed, tensors)):
                 return self.draw(op, args, kwargs, tensors[0].device)
         result, name = op(*args, **kwargs), op.overloadpacket.__name__
@@ -68,15 +72,6 @@ class Steady(TorchDispatchMode):
         """An integer may be used as an index, so it gets 0 or 1."""
         x = x.view(torch.uint8) if x.element_size() == 1 else x
         x.fill_((-37, 101)[self.fill] if x.is_floating_point() or x.is_complex() else self.fill)
-
-    def enter(self, op: Any, args: Any, kwargs: Any, tensors: list[torch.Tensor]) -> Any:
-        """Run a custom op's kernel with this mode still on."""
-        keys = torch._C._dispatch_keys(tensors[0])
-        for x in tensors:
-            keys = keys | torch._C._dispatch_keys(x)
-        with self:
-            below = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.Python)
-            return op.redispatch(keys & below, *args, **kwargs)
 
     def draw(self, op: Any, args: Any, kwargs: Any, device: torch.device) -> Any:
         """The op's own result, with the values that it draws for packed operands."""

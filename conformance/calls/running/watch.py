@@ -11,6 +11,7 @@ import torch
 
 from stridecheck.conformance.calls.running.steady import Steady
 from stridecheck.conformance.tensors import is_strided
+from stridecheck.conformance.torch_internals.ops import OpOverload
 
 _HUGE = 2**30  # elements, or bytes
 _COPY_THE_STORAGE = (
@@ -29,7 +30,7 @@ class Watch(Steady):  # type: ignore[no-untyped-call]
         self.far = far
 
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
-        if self.far and isinstance(op, torch._ops.OpOverload) and _fills_gaps(op, args):
+        if self.far and isinstance(op, OpOverload) and _fills_gaps(op, args):
             self.too_far = True
             raise MemoryError(f"{op} would touch gigabytes")
         result = super().run(op, args, kwargs, plain)

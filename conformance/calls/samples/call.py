@@ -5,14 +5,14 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import _get_current_dispatch_mode
 
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.compiled import may_run_uncompiled
 from stridecheck.conformance.calls.running.steady import Steady
 from stridecheck.conformance.calls.samples.forms import Form, focus_of
 from stridecheck.conformance.calls.samples.spelling import Spelled
 from stridecheck.conformance.targets.target import Target
+from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
+from stridecheck.conformance.torch_internals.modes import dispatch_mode
 
 
 class NotCompiled(Exception):
@@ -35,7 +35,7 @@ class SampleCall(Call):
 
     def run(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """A compiler starts afresh on each layout, so that no result depends on an earlier one."""
-        surveying = may_run_uncompiled() and isinstance(_get_current_dispatch_mode(), Steady)
+        surveying = may_run_uncompiled() and isinstance(dispatch_mode(), Steady)
         if not self.target.compile or surveying:
             return self.fn(*args)
         layouts = repr([(x.stride(), x.storage_offset(), x.is_conj(), x.is_neg()) for x in args])

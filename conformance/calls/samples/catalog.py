@@ -9,10 +9,11 @@ import torch
 
 from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.running.naming import digest, portrait
+from stridecheck.conformance.calls.running.values import seed_everything
 from stridecheck.conformance.calls.samples.forms import FORMS, Form, in_form, run
-from stridecheck.conformance.calls.samples.opinfo import Entry, Sample, entries
 from stridecheck.conformance.calls.samples.picking import MOST_ELEMENTS, best_first
 from stridecheck.conformance.calls.samples.spelling import Spelled
+from stridecheck.conformance.torch_internals.opinfo import Entry, Sample, entries
 from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.trial import CallKey
 
@@ -101,4 +102,5 @@ def _key(op: str, dtype: torch.dtype, index: int, form: Form, spelled: Spelled) 
 
 @lru_cache(maxsize=2)
 def _samples(op: str, dtype: torch.dtype) -> list[Sample]:
+    seed_everything()  # so that they are the same each time
     return entries()[op].samples(dtype)

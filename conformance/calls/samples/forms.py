@@ -5,12 +5,12 @@ from typing import Literal, get_args
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from stridecheck.conformance.calls.running.values import incoming
-from stridecheck.conformance.calls.samples.opinfo import Entry, Sample
 from stridecheck.conformance.calls.samples.spelling import Spelled, Unspellable, spell
 from stridecheck.conformance.tensors import is_strided
+from stridecheck.conformance.torch_internals.opinfo import Entry, Sample
+from stridecheck.conformance.torch_internals.trees import tree_map_only
 
 Form = Literal["function", "inplace", "out"]
 FORMS: tuple[Form, ...] = get_args(Form)

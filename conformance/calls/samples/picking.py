@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from torch import Tensor
-from torch.utils._pytree import tree_flatten_with_path
 
-from stridecheck.conformance.calls.samples.opinfo import Sample
 from stridecheck.conformance.calls.samples.spelling import Unspellable, literal
+from stridecheck.conformance.torch_internals.opinfo import Sample
+from stridecheck.conformance.torch_internals.trees import tree_flatten_with_path
 
 MOST_ELEMENTS = 20_000  # in a sample, since its script writes them out
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode, resolve_name
-from torch.utils._pytree import tree_map_only
 
-from stridecheck.conformance.calls.running.naming import operator_of, positional_names
-from stridecheck.conformance.calls.samples.opinfo import Sample
+from stridecheck.conformance.calls.running.naming import positional_names
 from stridecheck.conformance.tensors import is_strided, packed
+from stridecheck.conformance.torch_internals.opinfo import Sample
+from stridecheck.conformance.torch_internals.ops import operator_of, schema_of
+from stridecheck.conformance.torch_internals.trees import tree_map_only
 
 
 class Unspellable(Exception):
@@ -111,7 +112,7 @@ def _aten_parameters(name: str, args: tuple[Any, ...]) -> Iterator[list[str]]:
     path = name.removeprefix("torch.").removeprefix("Tensor.").removeprefix("nn.functional.")
     op: Any = getattr(torch.ops.aten, path.replace(".", "_"), None)
     for overload in getattr(op, "overloads", list)():
-        specs = getattr(op, overload)._schema.arguments[: len(args)]
+        specs = schema_of(getattr(op, overload)).arguments[: len(args)]
         fits = all("Tensor" in str(s.type) for s, x in zip(specs, args) if isinstance(x, Tensor))
         if fits and len(specs) == len(args):
             yield [spec.name for spec in specs]

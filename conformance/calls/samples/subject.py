@@ -9,7 +9,6 @@ from stridecheck.conformance.calls.running.naming import digest
 from stridecheck.conformance.calls.samples.call import SampleCall
 from stridecheck.conformance.calls.samples.catalog import keys_of, missing_forms, spelled_for
 from stridecheck.conformance.calls.samples.mishandled import PROBES
-from stridecheck.conformance.calls.samples.opinfo import entries
 from stridecheck.conformance.calls.samples.script import probe_script, write_up_sample
 from stridecheck.conformance.calls.spec import Survey
 from stridecheck.conformance.calls.subject import CallSubject
@@ -19,6 +18,7 @@ from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.targets.faults import blaming
 from stridecheck.conformance.targets.loading import Loaded
+from stridecheck.conformance.torch_internals.opinfo import entries
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports import record
 from stridecheck.reports.gaps import Gap, NotChecked

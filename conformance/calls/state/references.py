@@ -18,7 +18,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._library.custom_ops import OPDEFS
+
+from stridecheck.conformance.torch_internals.ops import OpOverload, OpOverloadPacket, definition_of
 
 CONTAINERS = (dict, list, set, deque)
 _FRAMEWORKS = ("torch", "numpy", "triton", "_pytest", "pluggy", "hypothesis")
@@ -86,8 +87,8 @@ def _built_in_links(thing: Any, kind: type) -> Iterable[Any]:
         return thing.func, thing.args, thing.keywords
     if kind in (MethodType, BuiltinMethodType, staticmethod, classmethod, property):
         return [getattr(thing, name, None) for name in ("__self__", "__func__", "fget")]
-    if issubclass(kind, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-        return [OPDEFS.get(getattr(thing, "overloadpacket", thing)._qualified_op_name)]
+    if issubclass(kind, OpOverload | OpOverloadPacket):
+        return [definition_of(thing)]
     return ()
 
 

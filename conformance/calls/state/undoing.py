@@ -25,6 +25,7 @@ from stridecheck.conformance.calls.state.references import (
     slots,
 )
 from stridecheck.conformance.tensors import is_strided
+from stridecheck.conformance.torch_internals.tensors import storage_id, version_of, version_restorer
 
 Undo = Callable[[], bool]  # returns whether there was anything to undo
 _MOST_ARRAY_BYTES = 2**28
@@ -165,10 +166,10 @@ def _tensor(x: Tensor) -> Iterator[Undo]:
         yield partial(_reset_memory, bits, bits.clone(), x.untyped_storage().nbytes())
         yield keeping(lambda: x.data, partial(setattr, x, "data"), _lie_alike)
     elif not x.is_inference():
-        yield partial(_reset_whole, x, x.detach().clone(), x._version)
+        yield partial(_reset_whole, x, x.detach().clone(), version_of(x))
     if not x.is_inference():
-        saved = torch.autograd.grad_mode._unsafe_preserve_version_counter(x)
-        yield keeping(lambda: x._version, lambda _: saved.__exit__())
+        restore = version_restorer(x)
+        yield keeping(lambda: version_of(x), lambda _: restore())
     if x.is_leaf:
         yield _attribute(x, "requires_grad")
     if x.is_leaf or x.retains_grad:
@@ -206,14 +207,15 @@ def _reset_memory(bits: Tensor, saved: Tensor, size: int) -> bool:
 
 def _lie_alike(*both: Tensor) -> bool:
     one, other = (
-        (x.untyped_storage()._cdata, x.shape, x.stride(), x.storage_offset(), x.dtype) for x in both
+        (storage_id(x.untyped_storage()), x.shape, x.stride(), x.storage_offset(), x.dtype)
+        for x in both
     )
     return one == other
 
 
 def _reset_whole(x: Tensor, saved: Tensor, version: int) -> bool:
     """For a tensor whose memory cannot be read, such as a sparse one."""
-    if moved := x._version != version:
+    if moved := version_of(x) != version:
         with torch.no_grad():
             (x.resize_as_sparse_(saved) if "sparse" in str(x.layout) else x).copy_(saved)
     return moved

@@ -11,10 +11,8 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_structure, tree_unflatten
 
 from stridecheck.conformance.calls.judging.evidence import Evidence
-from stridecheck.conformance.calls.judging.fakes import fake_of
 from stridecheck.conformance.calls.judging.twins import dull_tensors
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.memory import lay_out_far, tracked_like, unlike
@@ -31,6 +29,12 @@ from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts.source import comment, indented
 from stridecheck.conformance.scripts.standalone import Standalone
 from stridecheck.conformance.tensors import packed
+from stridecheck.conformance.torch_internals.ops import fake_of
+from stridecheck.conformance.torch_internals.trees import (
+    tree_leaves,
+    tree_structure,
+    tree_unflatten,
+)
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import INCOMING, SAVED, Trial
 

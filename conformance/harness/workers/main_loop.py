@@ -22,6 +22,7 @@ from stridecheck.conformance.harness.interface import Spec, Subject, Unusable
 from stridecheck.conformance.harness.workers import stopping
 from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.refusal_words import is_out_of_memory
+from stridecheck.conformance.torch_internals.dynamo import skip_guard_timing
 from stridecheck.reference_impl import versions
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.files import NO_ROOM
@@ -112,13 +113,6 @@ def collect_garbage_seldom() -> None:
     """Examples make many short-lived objects and few cycles, and torch's modules never go."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-
-
-def skip_guard_timing() -> None:
-    """Dynamo flushes the processor's cache to time each compiled function's guards, only to log
-    the figure. That is a sixth of a small program's compilation."""
-    if guards := sys.modules.get("torch._dynamo.guards"):
-        vars(guards)["profile_guard_manager"] = lambda *_: 0.0
 
 
 def follow_torch(environment: Mapping[str, str]) -> None:

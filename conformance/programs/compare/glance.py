@@ -53,7 +53,11 @@ def _glance_as_torch(x: Any, expected: Observation) -> bool:
 def has_the_bytes(x: Any, expected: Snapshot) -> bool:
     """Whether it is a plain CPU tensor, whose storage holds exactly what is expected."""
     torch = sys.modules.get("torch")
-    if not torch or type(x) is not torch.Tensor or not x.is_cpu or torch._is_functional_tensor(x):
+    if not torch or type(x) is not torch.Tensor or not x.is_cpu:
+        return False
+    from stridecheck.conformance.torch_internals.tensors import is_functional
+
+    if is_functional(x):
         return False
     wanted = bytes(expected.tensor.storage)
     with suppress(RuntimeError):  # a transform's wrapper has no storage to show

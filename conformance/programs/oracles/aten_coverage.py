@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import torch
 
+from stridecheck.conformance.torch_internals.ops import aten_schemas
 from stridecheck.reference_impl.aten import MODELLED_BY, NOT_MODELLED
 
 __all__ = ["Row", "aliasing_ops"]
@@ -19,15 +20,11 @@ class Row(NamedTuple):
 def aliasing_ops() -> list[Row]:
     """A row for each ATen op that returns an alias or is tagged `inplace_view`, by name."""
     rows = set()
-    for qualified in torch._C._dispatch_get_all_op_names():
-        namespace, _, rest = qualified.partition("::")
-        if namespace != "aten":
-            continue
-        name, _, overload = rest.partition(".")
-        op = getattr(getattr(torch.ops.aten, name), overload or "default")
+    for name, overload, schema in aten_schemas():
+        op = getattr(getattr(torch.ops.aten, name), overload)
         if torch.Tag.inplace_view in op.tags:
             rows.add(_row(name, "inplace_view"))
-        elif any(map(_is_view, op._schema.returns)):
+        elif any(map(_is_view, schema.returns)):
             rows.add(_row(name, "alias"))
     return sorted(rows)
 

@@ -1,9 +1,9 @@
 import torch
-import torch._dynamo  # export imports it on first use, which is slow
 
 from stridecheck.conformance.targets.builtin import functionalize
 from stridecheck.conformance.targets.target import Function, Target
 from stridecheck.conformance.targets.tracing import copies_of, declines
+from stridecheck.conformance.torch_internals.dynamo import load_dynamo
 
 
 def exported(program: Function) -> Function:
@@ -19,6 +19,7 @@ def exported(program: Function) -> Function:
     return call
 
 
+load_dynamo()
 target = Target(
     library=torch,
     description="torch.export, run after decomposition",

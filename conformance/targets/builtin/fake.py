@@ -1,9 +1,9 @@
 import torch
-import torch._dynamo  # fake tensors import it on first use, which is slow
 from torch._subclasses import fake_tensor
 
 from stridecheck.conformance.targets.target import Target
 from stridecheck.conformance.targets.unsupported import says_unsupported
+from stridecheck.conformance.torch_internals.dynamo import load_dynamo
 
 _NEEDS_VALUES = (
     fake_tensor.DataDependentOutputException,
@@ -20,6 +20,7 @@ def uncached_mode() -> fake_tensor.FakeTensorMode:
     return mode
 
 
+load_dynamo()
 target = Target(
     library=torch,
     description="FakeTensor, which torch.compile and export use to work out layouts",

@@ -17,7 +17,7 @@ if not shutil.which(_COMPILER):
 
 def without_cpp(program: Function) -> Function:
     """Inductor's passes, with eager's kernels."""
-    torch._dynamo.reset()
+    torch.compiler.reset()
     return torch.compile(program, fullgraph=True, options={"disable_cpp_codegen": True})
 
 

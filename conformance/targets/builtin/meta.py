@@ -1,8 +1,8 @@
 import torch
-import torch._dynamo  # meta kernels import it on first use, which is slow
 
 from stridecheck.conformance.targets.target import Target
 from stridecheck.conformance.targets.unsupported import or_message
+from stridecheck.conformance.torch_internals.dynamo import load_dynamo
 
 needs_values = or_message(
     RuntimeError,
@@ -10,6 +10,7 @@ needs_values = or_message(
     "tensor_split expected tensor_indices_or_sections to be on cpu",
 )
 
+load_dynamo()
 target = Target(
     library=torch,
     description="Meta tensors, which have layouts and no values",

@@ -2,12 +2,12 @@ from operator import attrgetter
 from typing import Any
 
 import torch
-import torch._dynamo  # the references import it on first use, which is slow
 from torch import _refs
 from torch._decomp import decompositions
 
 from stridecheck.conformance.targets.target import Function, Target
 from stridecheck.conformance.targets.unsupported import or_message
+from stridecheck.conformance.torch_internals.dynamo import load_dynamo
 from stridecheck.reference_impl.registry import OPS
 from stridecheck.strategies.arguments import UNMODELLED
 
@@ -47,6 +47,7 @@ declines = or_message(ValueError, r"\w+: Received a lhs Python scalar to an elem
 # Storages are made by eager, so that one bug in making them does not hide all the others.
 _OPS = {op: _in_python(op) for op in (*OPS, *UNMODELLED) if op not in ("arange", "tensor")}
 
+load_dynamo()
 target = Target(
     library=torch,
     description="The Python references and decompositions that compilers trace through",

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from inspect import isbuiltin
 from operator import attrgetter
-from typing import Any
 
 import torch
 
+from stridecheck.conformance.torch_internals.ops import aten_schemas
 from stridecheck.reference_impl.program.beyond import TensorOp
 from stridecheck.reference_impl.registry import ATEN, BACKWARD, OPS, Form, forms_of, stem
 
@@ -46,19 +46,16 @@ def tensor_ops() -> dict[str, TensorOp]:
 def _aten_overloads() -> Iterator[tuple[str, str]]:
     """Those that make or write a tensor, or answer yes or no of one. One that needs text and no
     tensor, such as a file's name, is no tensor op."""
-    for qualified in torch._C._dispatch_get_all_op_names():
-        namespace, _, rest = qualified.partition("::")
-        name, _, overload = rest.partition(".")
-        if namespace != "aten" or name in _NOT_OF_ELEMENTS or name.startswith("__"):
+    for name, overload, schema in aten_schemas():
+        if name in _NOT_OF_ELEMENTS or name.startswith("__"):
             continue
-        schema: Any = torch._C._get_schema(f"aten::{name}", overload)
         takes = [str(argument.type) for argument in schema.arguments if not argument.is_out]
         gives = [str(result.type) for result in schema.returns]
         writes = any(a.alias_info and a.alias_info.is_write for a in schema.arguments)
         of_tensors = "Tensor" in "".join(takes)
         makes = writes or "Tensor" in "".join(gives) or (of_tensors and gives == ["bool"])
         if makes and (of_tensors or "str" not in takes):
-            yield name, overload or "default"
+            yield name, overload
 
 
 def _paths(module: str, prefix: str, names: set[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from stridecheck.conformance.programs.oracles.on_torch.world import contents, te
 from stridecheck.conformance.rounding.nudges import nudged_widely
 from stridecheck.conformance.rounding.precision import Precision
 from stridecheck.conformance.rounding.tensors import coarsest, is_inexact
+from stridecheck.conformance.torch_internals.tensors import version_of
 from stridecheck.reference_impl.program import Step
 from stridecheck.reference_impl.registry import stem
 
@@ -42,7 +43,7 @@ def on_copies(call: Call, scope: dict[str, Any]) -> Packed:
 
 
 def _state(x: Tensor) -> tuple[int, bytes]:
-    return x._version, contents(x.untyped_storage())
+    return version_of(x), contents(x.untyped_storage())
 
 
 def nudged_outputs(

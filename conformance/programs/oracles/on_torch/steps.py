@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from stridecheck.conformance.programs.oracles.messages import Answer, Placed, Question
 from stridecheck.conformance.programs.oracles.on_torch.packed import (
@@ -31,6 +30,8 @@ from stridecheck.conformance.programs.oracles.on_torch.world import (
 from stridecheck.conformance.rounding.drift import add_drift
 from stridecheck.conformance.rounding.nudges import nudge_in_place
 from stridecheck.conformance.targets import observers
+from stridecheck.conformance.torch_internals.tensors import is_view, version_of
+from stridecheck.conformance.torch_internals.trees import tree_map_only
 from stridecheck.reference_impl import limits
 from stridecheck.reference_impl.constants import CONSTANTS
 from stridecheck.reference_impl.dtypes import DTYPES
@@ -102,12 +103,12 @@ class _Step:
 
     def _backward(self, real: Any) -> tuple[Any, Any, list[Tensor]]:
         """A result may be an incoming gradient, or expanded, so each is copied."""
-        versions = [(x, x._version) for x in self._second.tensors.values()]
+        versions = [(x, version_of(x)) for x in self._second.tensors.values()]
         result = self._call(self._scope)
         real = tree_map_only(Tensor, torch.clone, real)
         values = iter(tensors_in(result))
         result = tree_map_only(Tensor, lambda like: _holding(next(values), like), real)
-        return real, result, [x for x, version in versions if x._version != version]
+        return real, result, [x for x, version in versions if version_of(x) != version]
 
     def _twin(self, real: Any, changed: set[str]) -> Packed | None:
         """None for a step that is about where its operands lie, or that makes no elements."""
@@ -177,7 +178,7 @@ class _Step:
             x.untyped_storage(), second.storages, real.untyped_storage(), first.storages
         )
         dtype, bits = observers.dtype(x), observers.bits(x)
-        return Placed(number, storage, _layout(x), dtype, bits, real._is_view())
+        return Placed(number, storage, _layout(x), dtype, bits, is_view(real))
 
 
 def _incoming_gradients(step: Step) -> list[str]:
@@ -212,7 +213,7 @@ def _layout(x: Tensor) -> Layout:
 
 
 def _state(x: Tensor) -> tuple[int, Layout]:
-    return x._version, _layout(x)
+    return version_of(x), _layout(x)
 
 
 def _refusal(step: Step, error: Exception) -> Exception:

@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
 
 from stridecheck.conformance.programs.oracles.messages import Placed, Question
+from stridecheck.conformance.torch_internals.tensors import set_conj, set_neg
+from stridecheck.conformance.torch_internals.trees import tree_leaves
 from stridecheck.reference_impl.layout import Layout
 
 
@@ -39,8 +40,8 @@ def over(
 ) -> Tensor:
     x = torch.empty(0, dtype=getattr(torch, dtype), device="cpu")
     x.set_(storage, layout.offset, layout.sizes, layout.strides)
-    torch._C._set_conj(x, bits[0])
-    torch._C._set_neg(x, bits[1])
+    set_conj(x, bits[0])
+    set_neg(x, bits[1])
     return x
 
 

@@ -1,4 +1,4 @@
-"""PyTorch's OpInfo database. It is private to PyTorch, so no other module touches it."""
+"""PyTorch's OpInfo database."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-from stridecheck.conformance.calls.running.values import seed_everything
 from stridecheck.reference_impl.errors import BadInput
 
 _DATABASE: list[Any] | Exception
@@ -31,8 +30,7 @@ class Entry(NamedTuple):
     info: Any
 
     def samples(self, dtype: torch.dtype) -> list[Sample]:
-        """The same each time. Raises whatever the entry's own code does."""
-        seed_everything()
+        """Raises whatever the entry's own code does."""
         wanted = dtype in self.differentiable
         made = self.info.sample_inputs_func(self.info, "cpu", dtype, requires_grad=wanted)
         return [Sample((each.input, *each.args), dict(each.kwargs)) for each in made]

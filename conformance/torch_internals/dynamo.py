@@ -1,18 +1,19 @@
-"""A compiled function recompiles for each layout. Past Dynamo's limit it would run uncompiled."""
+"""Dynamo takes seconds to import, so nothing here does that, nor imports torch."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
 from types import CodeType
 from typing import Any
 
-import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-
+COMPILED_CALL = "torch._dynamo.eval_frame"  # the module whose frame starts one
+INDUCTOR = "torch._inductor"
 _NO_LIMIT = 10**9
 
 
 def recompiling() -> AbstractContextManager[Any]:
+    """A function recompiles for each layout. Past Dynamo's limit it would run uncompiled."""
     limits = dict.fromkeys(("cache_size_limit", "accumulated_cache_size_limit"), _NO_LIMIT)
     dynamo = sys.modules.get("torch._dynamo")
     return dynamo.config.patch(limits) if dynamo else nullcontext()
@@ -31,13 +32,14 @@ def forgetting_graphs() -> Iterator[None]:
 
 def may_run_uncompiled() -> bool:
     """In an older torch, Dynamo stands aside for any dispatch mode."""
-    allows_modes = hasattr(TorchDispatchMode, "ignore_compile_internals")
+    mode = sys.modules["torch.utils._python_dispatch"].TorchDispatchMode
+    allows_modes = hasattr(mode, "ignore_compile_internals")
     return "torch._dynamo" in sys.modules and not allows_modes
 
 
 def never_compile(code: CodeType) -> None:
     """As Dynamo's `skip_code`, without the seconds that it takes to import."""
-    hooks: Any = torch._C._dynamo.eval_frame
+    hooks = sys.modules["torch"]._C._dynamo.eval_frame
     if hasattr(hooks, "set_code_exec_strategy"):
         skip = hooks._FrameAction.SKIP
         hooks.set_code_exec_strategy(code, hooks._FrameExecStrategy(skip, skip))
@@ -48,3 +50,19 @@ def never_compile(code: CodeType) -> None:
 def graphs_compiled() -> int:
     dynamo = sys.modules.get("torch._dynamo")
     return dynamo.utils.counters["stats"]["unique_graphs"] if dynamo else 0
+
+
+def skip_guard_timing() -> None:
+    """Dynamo flushes the processor's cache to time each compiled function's guards, only to log
+    the figure. That is a sixth of a small program's compilation."""
+    if guards := sys.modules.get("torch._dynamo.guards"):
+        vars(guards)["profile_guard_manager"] = lambda *_: 0.0
+
+
+def uncompiled(module: Any) -> Any:
+    return getattr(module, "_orig_mod", module)
+
+
+def load_dynamo() -> None:
+    """Once for all workers, where a target would import it on first use."""
+    import_module("torch._dynamo")

@@ -1,0 +1,30 @@
+"""What torch is in the midst of, and the places where it can be watched."""
+
+from typing import Any
+
+import torch
+from torch.jit._builtins import _register_builtin
+from torch.utils import _python_dispatch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+__all__ = ["TorchDispatchMode"]
+
+_overrides: Any = torch.overrides
+dispatch_mode = _python_dispatch._get_current_dispatch_mode
+without_dispatch_modes = _python_dispatch._disable_current_modes
+function_modes = _overrides._get_current_function_mode_stack
+without_function_mode = _overrides._pop_mode_temporarily
+without_torch_function = torch._C.DisableTorchFunction
+
+is_tracing, is_transforming = torch._C._get_tracing_state, torch._C._are_functorch_transforms_active
+is_profiling, is_forward_ad_on = torch._C._autograd._profiler_enabled, torch._C._is_fwd_grad_enabled
+script_as_builtin = _register_builtin
+
+# A module, and the name of its function.
+RUNS_BACKWARD = (torch.autograd, "_engine_run_backward")
+LOADS_TENSOR = (torch._utils, "_rebuild_tensor")
+OPENS_CHECKPOINT = (torch.serialization, "_open_zipfile_writer")
+
+
+def is_in_backward() -> bool:
+    return torch._C._current_graph_task_id() != -1
