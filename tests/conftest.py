@@ -7,21 +7,22 @@ import pytest
 import torch
 
 from stridecheck.cli import main
-from stridecheck.conformance.calls.files.subject import FileSubject
-from stridecheck.conformance.harness.interface import PLAIN
-from stridecheck.conformance.harness.workers.fork_server import fork_server
-from stridecheck.conformance.programs.spec import TargetSpec
 from stridecheck.reference_impl import versions
-
-PRELOADED = [TargetSpec.__module__, FileSubject.__module__, "stridecheck.cli"]
+from tests import servers
 
 versions.follow(torch.__version__)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _one_server_for_every_test():
-    """Or what its workers find imported would depend on which test comes first."""
-    fork_server([SimpleNamespace(settings=PLAIN, modules=lambda: PRELOADED)])
+@pytest.fixture(autouse=True)
+def _server(request):
+    """Or what workers find imported would depend on which test came first."""
+    modules = servers.PLAIN
+    if request.node.get_closest_marker("slow") and request.path.parent.name == "conformance":
+        modules = servers.COMPILERS
+    if "check_torch" in request.path.name or "samples" in request.node.name:
+        modules = servers.SAMPLES
+    with servers.serving(modules):
+        yield
 
 
 @pytest.fixture

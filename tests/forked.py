@@ -11,6 +11,7 @@ from pathlib import Path
 
 import stridecheck
 from stridecheck.conformance.harness.workers.fork_server import fork_server
+from tests import servers
 
 PATH = [folder for folder in sys.path if folder.startswith((sys.prefix, sys.base_prefix))]
 PATH.append(str(Path(stridecheck.__file__).parents[1]))
@@ -19,7 +20,7 @@ PATH.append(str(Path(stridecheck.__file__).parents[1]))
 def python(*words, env=None, ours=True, safe_path=False):
     """As `python -m MODULE ...` or `python SCRIPT ...`. Unless `ours`, stridecheck is not there."""
     words = [*map(str, words)]
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, servers.serving(servers.PLAIN):
         out, err = Path(folder, "out"), Path(folder, "err")
         given = words, os.environ | (env or {}), ours, safe_path, out, err
         process = fork_server().context.Process(target=_run, args=given)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from stridecheck.conformance.harness.findings import Divergence
-from stridecheck.conformance.targets.libraries.tinygrad import DTYPES
+from stridecheck.reference_impl.dtypes import DTYPES
 from stridecheck.reports.wording import clip
 
 _PARTICULARS = re.compile(

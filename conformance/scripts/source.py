@@ -6,6 +6,8 @@ from textwrap import indent
 from types import ModuleType
 
 from stridecheck.conformance.scripts.standalone import Standalone
+from stridecheck.conformance.scripts.syntax import imported_by
+from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.conformance.targets.target import Target
 from stridecheck.reference_impl.program.printer import INDENT
 
@@ -32,3 +34,13 @@ def in_context(target: Target, standalone: Standalone, lines: list[str]) -> list
     if context := target.context:
         return [f"with {standalone.call(context, 'context')}:", *indented(lines)]
     return lines
+
+
+def adapter_of(loaded: Loaded) -> ModuleType | None:
+    """The home, where it needs stridecheck and is not the library itloaded."""
+    if loaded.home is loaded.target.library:
+        return None
+    holds_target = any(
+        value is Target or type(value) is Target for value in vars(loaded.home).values()
+    )
+    return loaded.home if holds_target or "stridecheck" in imported_by(loaded.home) else None

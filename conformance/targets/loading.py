@@ -10,7 +10,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from stridecheck.conformance.scripts.syntax import imported_by
 from stridecheck.conformance.targets import builtin
 from stridecheck.conformance.targets.faults import blaming
 from stridecheck.conformance.targets.target import Target
@@ -55,16 +54,6 @@ class Loaded(NamedTuple):
         library = getattr(target.library, "__name__", "").partition(".")[0]
         environment = versions_of([library, "torch"]) | dict(target.environment)
         return TargetRun(self.name, target.description, target.demo, environment)
-
-    @property
-    def adapter(self) -> ModuleType | None:
-        """The home, where it needs stridecheck and is not the library itself."""
-        if self.home is self.target.library:
-            return None
-        holds_target = any(
-            value is Target or type(value) is Target for value in vars(self.home).values()
-        )
-        return self.home if holds_target or "stridecheck" in imported_by(self.home) else None
 
 
 def versions_of(packages: Iterable[str]) -> dict[str, str]:

@@ -15,10 +15,10 @@ from stridecheck.conformance.calls.judging.twins import FailsAsGiven
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.naming import name_of
 from stridecheck.conformance.calls.running.values import seed_everything
+from stridecheck.conformance.calls.script import CallScript
 from stridecheck.conformance.calls.spec import Survey
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import Origin
-from stridecheck.conformance.calls.writeup.script import CallScript
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.privacy import hide

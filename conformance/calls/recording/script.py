@@ -19,7 +19,7 @@ from stridecheck.conformance.calls.recording.unpacking import (
     with_modes,
     with_patches,
 )
-from stridecheck.conformance.calls.writeup.script import CallScript
+from stridecheck.conformance.calls.script import CallScript
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts.source import indented
 from stridecheck.reports import record

@@ -13,13 +13,13 @@ import torch
 from stridecheck.conformance.calls.running.memory import saving_through
 from stridecheck.conformance.calls.samples.call import SampleCall
 from stridecheck.conformance.calls.samples.mishandled import Probe
+from stridecheck.conformance.calls.script import CallScript
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import write_up_call
-from stridecheck.conformance.calls.writeup.script import CallScript
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts import syntax
 from stridecheck.conformance.scripts.excerpt import Excerpt
-from stridecheck.conformance.scripts.source import folders_of, in_context, indented
+from stridecheck.conformance.scripts.source import adapter_of, folders_of, in_context, indented
 from stridecheck.conformance.scripts.standalone import Standalone
 from stridecheck.reports import record
 from stridecheck.strategies.calls.trial import SAVED, Trial
@@ -27,7 +27,7 @@ from stridecheck.strategies.calls.trial import SAVED, Trial
 
 def write_up_sample(subject: CallSubject, finding: Finding[Trial]) -> record.Finding:
     origin, target = subject.checker.origin, subject.loaded.target
-    script = _SampleScript(subject, finding, subject.loaded.adapter)
+    script = _SampleScript(subject, finding, adapter_of(subject.loaded))
     sample = script.call
     written = write_up_call(origin, finding, script.text(), sample.expression)
     if not (target.compile or target.context):

@@ -12,7 +12,13 @@ from stridecheck.conformance.programs.observe.driver import THREADS, TORCH_ERROR
 from stridecheck.conformance.programs.observe.printer import TargetPrinter
 from stridecheck.conformance.rounding.lists import Near
 from stridecheck.conformance.scripts.excerpt import Excerpt
-from stridecheck.conformance.scripts.source import comment, folders_of, in_context, indented
+from stridecheck.conformance.scripts.source import (
+    adapter_of,
+    comment,
+    folders_of,
+    in_context,
+    indented,
+)
 from stridecheck.conformance.scripts.standalone import Standalone
 from stridecheck.conformance.targets import observers
 from stridecheck.reference_impl.dtypes import DTYPES
@@ -46,7 +52,7 @@ def repro_script(
     every = (*finding.ran_before, program)
     variables = [name for p in every for step in p.setup + p.body for name in step.results]
     variables += [name for p in every for name in p.params]
-    standalone = Standalone(loaded.adapter, {*_OWN_NAMES, *variables})
+    standalone = Standalone(adapter_of(loaded), {*_OWN_NAMES, *variables})
     for module in loaded.imports:
         standalone.import_for_effect(module)
     expected, lines = _Script(driver, case, divergence, standalone).write()
