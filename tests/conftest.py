@@ -10,6 +10,8 @@ from stridecheck.cli import main
 from stridecheck.reference_impl import versions
 from tests import servers
 
+COMPILING = ("conformance", "reports")
+
 versions.follow(torch.__version__)
 
 
@@ -17,7 +19,7 @@ versions.follow(torch.__version__)
 def _server(request):
     """Or what workers find imported would depend on which test came first."""
     modules = servers.PLAIN
-    if request.node.get_closest_marker("slow") and request.path.parent.name == "conformance":
+    if request.node.get_closest_marker("slow") and request.path.parent.name in COMPILING:
         modules = servers.COMPILERS
     if "check_torch" in request.path.name or "samples" in request.node.name:
         modules = servers.SAMPLES
@@ -69,3 +71,16 @@ def planted(folder):
         )
 
     return write
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that is marked `sampled(n)`, CI runs n cases, evenly spaced."""
+    cases = {}
+    for item in items:
+        if marker := item.get_closest_marker("sampled"):
+            cases.setdefault((item.function, *marker.args), []).append(item)
+    for (_, count), every in cases.items():
+        kept = {at * len(every) // count for at in range(count)}
+        for item in (item for at, item in enumerate(every) if at not in kept):
+            item.add_marker(pytest.mark.release)

@@ -298,6 +298,7 @@ def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, ru
     confirm_each(ran.findings, run_script)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "blamed"),

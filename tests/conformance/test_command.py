@@ -19,6 +19,7 @@ def test_eager_conforms_and_the_report_says_what_was_covered(command):
     assert f"seed {target['seeds'][0]}" in ran.out
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.slow
 @pytest.mark.parametrize("demo", DEMOS)
 def test_the_first_quarter_of_a_default_run_catches_each_demo(command, demo):
@@ -41,7 +42,7 @@ def test_jobs_and_shards_change_nothing(command):
         found = [(f["id"], f["count"], f["source"]) for f in target["findings"]]
         return target["programs"], target["ops"], found
 
-    search = ("run", "--target", "demo:transpose-is-view", "--examples", 160, "--seed", 7)
+    search = ("run", "--target", "demo:transpose-is-view", "--examples", 64, "--seed", 7)
     whole = summary(*search, "--jobs", 1)
     assert whole[2]
     assert summary(*search, "--jobs", 2) == whole

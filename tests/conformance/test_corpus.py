@@ -25,6 +25,7 @@ def test_an_everyday_case_has_its_expected_value(case, library):
     exec(source.replace("import torch\n", "\n"), {"torch": library})
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.slow
 @pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="these are 2.13.0's bugs")
 @pytest.mark.parametrize("case", named("pytorch"))

@@ -131,6 +131,7 @@ def test_a_search_blames_the_write_and_not_the_step_at_which_its_damage_shows():
     assert (len(blamed) > 5, set(blamed)) == (True, {"zero_"})
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "ops", "needs"),

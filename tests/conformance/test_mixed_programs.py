@@ -222,6 +222,7 @@ PLANTED = """
 """
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "steps", "compiler", "examples"),

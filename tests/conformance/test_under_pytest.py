@@ -139,6 +139,7 @@ for home in (torch, torch.Tensor):
 SPREAD = "y.new_empty(*y.shape, 2)[..., 0]"
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "op", "kind", "fault"),

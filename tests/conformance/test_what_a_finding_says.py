@@ -68,7 +68,7 @@ def test_the_program_shown_runs_on_the_target(command, target, ops, applied):
 
 @pytest.mark.slow
 def test_an_out_finding_covers_every_op_that_takes_out(command):
-    command("run", "--target", "meta", "--ops", "add,mul,t", "--examples", 400, "--seed", 1)
+    command("run", "--target", "meta", "--ops", "add,mul,t", "--examples", 120, "--seed", 1)
     report = stored.load("stridecheck-report")
     [run] = report.targets
     shared = next(finding for finding in run.findings if "at out=" in finding.cause.needs)

@@ -34,6 +34,7 @@ def right(folder):
     return folder
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "env"),
@@ -65,6 +66,7 @@ def test_a_projects_callbacks_run_as_often_as_without_us(run, folder):
         assert run("--seed=1", "--co", "-s", *more).out.count("read ") == alone
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "name", "said"),

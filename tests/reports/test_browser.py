@@ -218,6 +218,7 @@ def test_names_and_numbers_read_whole_on_a_phone(visit, sample, make_finding, br
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+@pytest.mark.sampled(1)
 def test_a_real_compiler_finding_can_be_acted_on(command, open_file, folder):
     folder(
         "registers.py",
