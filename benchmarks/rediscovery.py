@@ -34,14 +34,14 @@ def pinned_by_target():
 def reduced_cause(runner, path):
     search = Search(runner)
     search.through([Block(Listed(load_case(path).programs), range(1))])
-    return next((finding.cause for finding in search.ledger.conclusions()), None)
+    return next((finding.cause for finding in search.ledger.findings()), None)
 
 
 def measure(spec, paths, out):
     target, first_seen = spec.name, {}
 
     def watch(search):
-        for finding in search.ledger.conclusions():
+        for finding in search.ledger.findings():
             first_seen.setdefault(finding.cause, search.so_far().seconds)
 
     report = Session([spec], Baseline()).run(watch=watch)

@@ -4,10 +4,11 @@ from typing import Any
 
 import torch
 from torch.jit._builtins import _register_builtin
+from torch.jit._trace import TracerWarning
 from torch.utils import _python_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-__all__ = ["TorchDispatchMode"]
+__all__ = ["TorchDispatchMode", "TracerWarning"]
 
 _overrides: Any = torch.overrides
 dispatch_mode = _python_dispatch._get_current_dispatch_mode

@@ -14,9 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from stridecheck.conformance.programs.oracles.aten_coverage import (
-        aliasing_ops,  # imports torch, which --help need not wait for
-    )
+    # It imports torch, which --help need not wait for.
+    from stridecheck.conformance.programs.oracles.aten_coverage import aliasing_ops
 
     print(
         f"The reference's {len(OPS)} ops and their families, as --ops and --skip-ops name them:\n"

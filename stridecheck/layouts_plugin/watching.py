@@ -73,11 +73,9 @@ class Watching:
             return (yield)
 
     def _start_recording(self) -> None:
-        """If that fails, the tests still run."""
+        """It imports torch. If that fails, the tests still run."""
         try:
-            from stridecheck.conformance.calls.recording.recorder import (
-                Recorder,  # it imports torch
-            )
+            from stridecheck.conformance.calls.recording.recorder import Recorder
 
             self._recorder = Recorder(self._packages, self._test_modules, self._environment)
         except Exception as error:

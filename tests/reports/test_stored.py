@@ -32,7 +32,7 @@ def holds(today, old):
     return today == old
 
 
-@pytest.mark.parametrize("version", ["1", "2", "2-layers"])
+@pytest.mark.parametrize("version", ["1", "2", "2-layers", "2-gaps"])
 def test_a_stored_report_opens_whole(version):
     path = Path(__file__).parents[1] / "fixtures" / f"report-format-{version}.json"
     assert holds(through_json(stored.load(path)), json.loads(path.read_text()) | {"format": 2})
@@ -106,3 +106,17 @@ def test_reading_a_small_report_asks_for_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**23
+
+
+@pytest.mark.parametrize(
+    "change", [lambda run: run.pop("gaps"), lambda run: run["gaps"][0].update(reason="NEWER")]
+)
+def test_what_another_release_did_not_check_keeps_its_words_and_its_verdict(change):
+    data = json.loads(
+        (Path(__file__).parents[1] / "fixtures/report-format-2-gaps.json").read_text()
+    )
+    change(before := data["targets"][0])
+    [after] = through_json(stored.from_json(data, "report.json"))["targets"]
+    keys = ("unchecked", "notes", "verdict")
+    assert all(map(before.get, keys))
+    assert [after[key] for key in keys] == [before[key] for key in keys]

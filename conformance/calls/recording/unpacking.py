@@ -76,10 +76,8 @@ def import_tests(path: Sequence[str], files: Sequence[tuple[str, str]]) -> None:
         if getattr(sys.modules.get(name), "__file__", None) == file:
             continue
         top = name.partition(".")[0]
-        if top not in sys.modules and not importlib.util.find_spec(
-            top
-        ):  # a name of pytest's making
-            sys.modules[top] = types.ModuleType(top)
+        if top not in sys.modules and not importlib.util.find_spec(top):
+            sys.modules[top] = types.ModuleType(top)  # a name of pytest's making
         spec: Any = importlib.util.spec_from_file_location(name, file)
         with contextlib.suppress(BaseException), torch.enable_grad():  # which it may turn off
             sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -19,11 +19,8 @@ from stridecheck.strategies.calls.trial import CallKey
 
 _ADDRESS_STORAGE = ("as_strided", "resize_")
 _PREFERRED = (torch.float32, torch.float64, torch.complex64, torch.int64, torch.bool)
-_TIMES_AS_MANY = {
-    "function": 1,
-    "inplace": 1,
-    "out": 2,
-}  # only an `out` is laid out, so it is cheap
+# Only an `out` is laid out, so that form is cheap.
+_TIMES_AS_MANY = {"function": 1, "inplace": 1, "out": 2}
 
 
 def keys_of(op: str, dtypes: Collection[str] | None, samples: int) -> list[CallKey]:

@@ -2,11 +2,11 @@ import warnings
 from typing import Any
 
 import torch
-from torch.jit._trace import TracerWarning
 
 from stridecheck.conformance.targets.target import Function, Target
 from stridecheck.conformance.targets.tracing import copies_of, declines
 from stridecheck.conformance.targets.unsupported import or_message
+from stridecheck.conformance.torch_internals.modes import TracerWarning
 
 
 def traced(program: Function) -> Function:
