@@ -96,6 +96,7 @@ def test_a_changed_database_is_one_message(monkeypatch):
         opinfo.entries.__wrapped__()
 
 
+@pytest.mark.slow
 def test_no_other_module_needs_the_database():
     code = "import sys, stridecheck.cli.check, stridecheck.conformance.calls.files.subject"
     code += "; print(*sys.modules)"

@@ -32,6 +32,7 @@ def entries():
     return json.loads(Path("known.json").read_text())["targets"]["planted.py"]
 
 
+@pytest.mark.slow
 def test_an_entry_excuses_its_bug_and_no_other_and_is_reported_once_fixed(search):
     ran = search(WITH_OFFSET + WITH_RANK_3, seed=1)
     assert (ran.status, {f["status"] for f in ran.findings}) == (1, {"known", "new"})

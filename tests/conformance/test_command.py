@@ -91,6 +91,7 @@ def test_replay_never_passes_what_was_not_run(command, folder):
     assert (ran.status, "not checked" in ran.out) == (2, True)
 
 
+@pytest.mark.slow
 def test_targets_says_what_is_checked_and_what_cannot_run(command):
     shown = command("targets", "meta").out
     assert "strides" in shown

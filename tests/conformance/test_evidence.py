@@ -211,6 +211,7 @@ def test_a_case_whose_values_cannot_be_read_does_not_conform(command, folder):
     assert (ran.status, "could not be read" in ran.out) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("more", "status"), [((), 2), (("--fail-on", "never"), 0)])
 def test_a_handful_of_programs_is_no_pass(search, more, status):
     ran = search("time.sleep(0.05)", "--time", 0.5, *more, examples=None)

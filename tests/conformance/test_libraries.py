@@ -59,6 +59,7 @@ def test_numpy_diverges_if_its_transpose_is_taken_for_torchs(command, folder):
     assert command("replay", case, "--target", folder("careless.py", source)).status == 1
 
 
+@pytest.mark.slow
 def test_two_tensor_conforms_on_views_and_writes(command):
     real = ("--dtypes", "int64,float32,bool")  # it loses the conjugate bit of complex inputs
     ran = command(

@@ -15,6 +15,7 @@ SEARCH = ("--ops", "transpose", "--examples", "16", "--seed", "0", "--jobs", "1"
 WRONG = "if x.numel() and x.dtype == torch.int64: return y + 1"
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_does_not_stop_the_run(folder):
     reader, writer = os.pipe()
     os.close(reader)

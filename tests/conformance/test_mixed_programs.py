@@ -64,6 +64,7 @@ def test_who_is_given_them(target, given):
     assert len(TargetSubject(load(target)).vocabulary.unmodelled) == given
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["numpy", "refs"])
 def test_an_op_that_an_adapter_does_not_list_is_not_run_under_its_name(command, folder, target):
     ran = command(
@@ -254,6 +255,7 @@ def test_a_fault_is_found_reduced_scripted_and_excused(
     assert (again.status, {f["status"] for f in again.findings}) == (0, {"known"})
 
 
+@pytest.mark.slow
 def test_a_script_passes_once_only_rounding_is_left(command, folder):
     lines = "import os, torch\nfrom stridecheck import Target\ndef sin(x):\n"
     lines += "    return x.sin() * (1 + float(os.environ.get('OFF', 0.01)))\n"

@@ -267,6 +267,7 @@ WRONG_BACKWARD = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("incoming", "status"), [("randn(3, 2).t()", 1), ("randn(2, 3)", 0)])
 def test_on_eager_a_backward_pass_is_judged_by_a_packed_gradient(command, folder, incoming, status):
     folder("patch.py", WRONG_BACKWARD)

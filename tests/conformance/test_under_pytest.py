@@ -97,6 +97,7 @@ def test_an_empty_shard_passes_and_has_a_report(folder):
     assert (ran.returncode, findings("out")) == (0, []), ran.stdout
 
 
+@pytest.mark.slow
 def test_an_unknown_target_is_one_message(folder):
     ran = run(BIN / "pytest", *SUITE, "--target", "eagre")
     assert (ran.returncode, (ran.stdout + ran.stderr).count("did you mean 'eager'")) == (2, 1)

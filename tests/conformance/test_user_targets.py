@@ -43,6 +43,7 @@ def causes(ran):
     return {(f["kind"], f["op"], f["steps"]) for f in ran.findings if f["status"] == "new"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", FORWARDERS)
 def test_a_forwarding_module_passes_until_a_fault_is_planted(run, folder, style):
     folder("mylib.py", FORWARDERS[style])
@@ -120,6 +121,7 @@ def test_a_function_gets_one_spelling_of_each_call(folder):
     assert calls == [((2, 3),), ((2, 3),), ((1, 0),), ((1, 0),), ((0,),), (0, 0, 1)]
 
 
+@pytest.mark.slow
 def test_a_subclass_takes_one_line(run, folder):
     subclass = """
 class Mine(torch.Tensor):
@@ -224,6 +226,7 @@ def test_a_target_that_prints_does_not_corrupt_the_run(folder):
     assert json.loads(Path("stridecheck-report/report.json").read_text())["targets"][0]["steps"]
 
 
+@pytest.mark.slow
 def test_a_users_modules_may_have_the_names_of_our_folders(folder):
     folder("reports/monthly.py", "WHOSE = 'theirs'")
     folder("strategies.py", "WHOSE = 'theirs'")

@@ -59,6 +59,7 @@ def test_what_is_inherited_is_marked_and_fails_until_it_is_allowed(command, fold
     assert "inherited" in {finding["status"] for finding in ran.findings}
 
 
+@pytest.mark.slow
 def test_a_bug_on_top_of_an_inherited_one_is_the_targets_own(command, folder):
     worse = "[x.masked_fill_(x == 0, 77) for x in inputs if x.is_contiguous() and x.any() == 0]"
     case, target = folder("case.py", UNFOLD), folder("mine.py", LAYERED.format(worse))

@@ -17,7 +17,7 @@ SEARCH = ("--ops", "transpose,view", "--examples", 16, "--seed", 0, "--jobs", 1)
     ("fault", "kind", "actual"),
     [
         ("os.abort()", "crash", "SIGABRT"),
-        ("os._exit(3)", "crash", "status 3"),
+        pytest.param("os._exit(3)", "crash", "status 3", marks=pytest.mark.slow),
         pytest.param("time.sleep(600)", "hang", "still running", marks=pytest.mark.slow),
     ],
 )
@@ -35,6 +35,7 @@ def test_a_death_is_a_reduced_finding_and_the_run_goes_on(command, planted, faul
     assert ran.report["targets"][0]["programs"] == 16
 
 
+@pytest.mark.slow
 def test_an_error_that_sticks_to_the_process_is_one_crash(command, folder):
     target = folder(
         "sticky.py",
@@ -104,6 +105,7 @@ def test_a_compiled_function_is_called_a_second_time(command, folder):
     assert all("second call" in f["cause"]["needs"] for f in ran.findings if f["status"] == "new")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_writes_a_partial_report_and_leaves_nothing(planted, tmp_path, stop):

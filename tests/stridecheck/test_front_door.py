@@ -80,6 +80,7 @@ def test_a_pipe_gets_whole_plain_lines_and_text_is_not_markup(command, monkeypat
     assert "\x1b" not in ran.out + ran.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("setting", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_a_terminal_gets_colour_unless_it_is_turned_off(folder, setting, coloured):
     ours, theirs = pty.openpty()
