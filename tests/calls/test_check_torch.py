@@ -64,6 +64,17 @@ def test_a_sample_is_one_line_of_plain_torch(op, pattern):
     assert any(re.fullmatch(pattern, line) for line in expressions(op))
 
 
+def test_a_sample_has_the_same_values_whatever_came_before():
+    [key, *_] = catalog.keys_of("sin", ["float32"], 1)
+
+    def values():
+        catalog._samples.cache_clear()
+        return catalog.spelled_for(key)[0].tensors["input"].tolist()
+
+    opinfo.entries.cache_clear()
+    assert values() == values()
+
+
 def test_more_samples_extend_fewer():
     few, more = (catalog.keys_of("cat", None, n) for n in (2, 5))
     assert set(few) < set(more)

@@ -99,5 +99,6 @@ def _key(op: str, dtype: torch.dtype, index: int, form: Form, spelled: Spelled) 
 
 @lru_cache(maxsize=2)
 def _samples(op: str, dtype: torch.dtype) -> list[Sample]:
-    seed_everything()  # so that they are the same each time
-    return entries()[op].samples(dtype)
+    entry = entries()[op]  # which draws numbers, the first time
+    seed_everything()
+    return entry.samples(dtype)
