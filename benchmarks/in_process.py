@@ -6,12 +6,11 @@ import warnings
 import torch
 
 from stridecheck.conformance.harness.workers.main_loop import follow_torch
-from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
 
 
-def driver(name: str) -> Driver:
+def driver(name: str) -> TargetSubject:
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)  # torch logs each step that it refuses while tracing
     torch.set_num_threads(1)

@@ -20,8 +20,8 @@ from benchmarks.mutants.calls import Call, affected, calls_made
 from benchmarks.mutants.rules import Mutant, mutants, rewrite, rules
 from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.programs.modes.op_by_op import OpByOp
-from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.search.sources import Seeded
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.reference_impl.program import Program
 from stridecheck.reference_impl.program.trace import Traced, record
 from stridecheck.strategies.enumeration import SCOPES
@@ -32,7 +32,7 @@ _MOST_STEPS = 10_000  # for one mutant, after which it has survived
 _CPU_SECONDS = 30
 
 
-def suite(eager: Driver, count: int, every: int) -> list[Program]:
+def suite(eager: TargetSubject, count: int, every: int) -> list[Program]:
     """Generated programs, then every so many of the default enumeration's."""
     scope = SCOPES["default"]
     enumerated = [program for part in range(scope.parts) for program in scope.programs(part)]
@@ -40,7 +40,7 @@ def suite(eager: Driver, count: int, every: int) -> list[Program]:
     return [case.program for case in generated] + (enumerated[::every] if every else [])
 
 
-def diverges(eager: Driver, program: Program) -> bool:
+def diverges(eager: TargetSubject, program: Program) -> bool:
     return bool(eager.check([Traced(program, record(program))], Tally())[0])
 
 
@@ -49,7 +49,7 @@ def judge(
     function: FunctionType,
     calls: Sequence[Call],
     programs: Sequence[Program],
-    eager: Driver,
+    eager: TargetSubject,
 ) -> str:
     """In a fork. The program that kills a mutant must pass without it."""
     reader, writer = os.pipe()

@@ -52,8 +52,8 @@ class Probe:
     def failure(self, case: Traced) -> Failure | None:
         if self._pool:
             _, finding = self._pool.examine(case.program)
-            return finding and Failure(finding.program, finding.divergence)
-        [divergence] = OpByOp().check(self._driver, [case], Tally())
+            return finding and finding.failure
+        [divergence] = self._driver.check([case], Tally())
         return divergence and Failure(case.program, divergence)
 
     def reduced_steps(self, failure: Failure) -> float:
@@ -67,7 +67,7 @@ class Probe:
             traceback.print_exc()
             return inf
         assert isinstance(finding, Finding)
-        return len(finding.program.body)
+        return len(finding.example.body)
 
 
 class Hunt(NamedTuple):

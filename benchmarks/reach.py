@@ -12,16 +12,16 @@ from collections.abc import Iterable
 from benchmarks.faults.planting import all_faults
 from benchmarks.in_process import driver
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.search.seeded import DEFAULT_EXAMPLES
 from stridecheck.conformance.programs.search.sources import Seeded, reach_at
+from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.reference_impl.program.trace import Traced
 
 _COMPILER = "benchmarks.faults.reaching:dynamic_graph_keeps_its_first_result"
 _ENOUGH = 5  # failing programs; the margin is of interest only where it is thin
 
 
-def failing(target: Driver, cases: Iterable[Traced]) -> int:
+def failing(target: TargetSubject, cases: Iterable[Traced]) -> int:
     count = 0
     for case in cases:
         [found] = target.check([case], Tally())
@@ -31,7 +31,7 @@ def failing(target: Driver, cases: Iterable[Traced]) -> int:
     return count
 
 
-def programs(target: Driver, seed: int, indexes: Iterable[int]) -> Iterable[Traced]:
+def programs(target: TargetSubject, seed: int, indexes: Iterable[int]) -> Iterable[Traced]:
     source = Seeded(seed, target.vocabulary)
     return (case for at in indexes for case in source.cases(range(at, at + 1), target.checker))
 

@@ -5,7 +5,6 @@ out. The name `torch` stands for PyTorch's own samples.
 """
 
 import json
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,13 +15,16 @@ OUT = Path("stridecheck-report/libraries")
 
 
 def status(script):
+    """None if it did not get as far as the fault."""
     ran = subprocess.run([sys.executable, "-"], input=script, capture_output=True, text=True)
-    return ran.returncode if "expected" in ran.stdout else None
+    reached = "expected" in ran.stdout or "in call" in ran.stderr or not ran.returncode
+    return ran.returncode if reached else None
 
 
 def is_confirmed(finding):
-    control, has_layouts = re.subn(r"(?m)^layouts = .*", "layouts = {}", finding["script"])
-    return bool(status(finding["script"])) and (not has_layouts or status(control) == 0)
+    script = finding["script"]
+    control = script.replace("(laid_out=True)", "(laid_out=False)")
+    return bool(status(script)) and ("if laid_out" not in script or status(control) == 0)
 
 
 for name in sys.argv[1:] or ("liger", "bitsandbytes", "kornia", "einops"):

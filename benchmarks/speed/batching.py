@@ -6,9 +6,8 @@ from math import ceil
 from time import perf_counter
 
 from benchmarks.speed.command import SEED
+from stridecheck.conformance.harness.examples import Block
 from stridecheck.conformance.harness.workers.jobs import screen
-from stridecheck.conformance.harness.workers.screening import Screening
-from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.search.sources import Seeded
 from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
@@ -33,10 +32,10 @@ def measure(scale: float) -> Iterator[str]:
     yield f"ratio {seconds[1] / seconds[0]:.1f}"
 
 
-def _screen(driver: Driver, indexes: range) -> int:
+def _screen(driver: TargetSubject, indexes: range) -> int:
     steps = 0
     while indexes:
-        screened = screen(driver, Seeded(SEED, driver.vocabulary), indexes, Screening())
+        screened = screen(driver, Block(Seeded(SEED, driver.vocabulary), indexes))
         steps += sum(tally.compared for tally in screened.tally.by_op().values())
-        indexes = indexes[screened.programs :]
+        indexes = indexes[screened.taken :]
     return steps

@@ -10,7 +10,6 @@ from time import process_time
 from benchmarks.speed.command import stridecheck
 from stridecheck.conformance.harness.workers.jobs import examine
 from stridecheck.conformance.harness.workers.main_loop import collect_garbage_seldom
-from stridecheck.conformance.programs.observe.driver import Driver
 from stridecheck.conformance.programs.subject import TargetSubject
 from stridecheck.conformance.targets.loading import load
 from stridecheck.reference_impl.limits import MAX_ELEMENTS, MAX_STEPS
@@ -58,7 +57,7 @@ def _write_chain(folder: str, elements: int, steps: int, chain: tuple[str, ...] 
     return case
 
 
-def _seconds(driver: Driver, case: Path) -> float:
+def _seconds(driver: TargetSubject, case: Path) -> float:
     """Reading the case, running it on both sides and comparing, in this process."""
     start = process_time()
     program = load_case(case).programs[0]
