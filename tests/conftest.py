@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from stridecheck.cli import main
+from stridecheck.conformance.harness.workers.main_loop import collect_garbage_seldom
 from stridecheck.reference_impl import versions
 from tests import servers
 
@@ -84,3 +85,7 @@ def pytest_collection_modifyitems(items):
         kept = {at * len(every) // count for at in range(count)}
         for item in (item for at, item in enumerate(every) if at not in kept):
             item.add_marker(pytest.mark.release)
+
+
+def pytest_collection_finish():
+    collect_garbage_seldom()

@@ -1,5 +1,6 @@
 """Run Python in a fork of the workers' server, which has imported torch already."""
 
+import gc
 import multiprocessing
 import os
 import runpy
@@ -37,6 +38,7 @@ def script(path, env=None):
 def _run(words, environment, ours, safe_path, out, err):
     for descriptor, path in enumerate((out, err), 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
+    gc.freeze()  # or each collection would copy the pages that hold torch
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = None

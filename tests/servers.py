@@ -10,7 +10,7 @@ from stridecheck.conformance.harness.workers.fork_server import _start
 
 OURS = "stridecheck.conformance"
 PLAIN = (
-    *("pytest", "torch", "stridecheck.cli", f"{OURS}.harness.workers.main_loop"),
+    *(f"{OURS}.harness.workers.server_start", "pytest", "torch", "stridecheck.cli"),
     *(f"{OURS}.programs.spec", f"{OURS}.calls.files.subject", f"{OURS}.targets.builtin.eager"),
 )
 COMPILERS = (*PLAIN, f"{OURS}.targets.builtin.inductor")

@@ -11,11 +11,11 @@ from multiprocessing import util
 from typing import Any, NamedTuple
 
 from stridecheck.conformance.harness.interface import Spec
-from stridecheck.conformance.harness.workers import jobs, main_loop, stopping
+from stridecheck.conformance.harness.workers import jobs, stopping
 from stridecheck.conformance.harness.workers.folders import removing
 from stridecheck.conformance.harness.workers.main_loop import environment
 
-_PRELOADED = ("torch", main_loop.__name__, jobs.__name__)
+_PRELOADED = (f"{__package__}.server_start", "torch", jobs.__name__)
 _LONGEST_FOLDER = 64  # bytes, since a socket's whole path may have about 100
 
 
