@@ -115,7 +115,7 @@ def test_a_value_is_hidden_by_its_name_and_line_by_line(monkeypatch):
     assert privacy.hide(text) == "bad <LONGER>; '<KEY>'"
 
 
-@pytest.mark.parametrize("value", ["true", "bfloat16", "conformance", sys.prefix])
+@pytest.mark.parametrize("value", ["true", "bfloat16", "stridecheck", sys.prefix])
 def test_an_everyday_word_is_not_hidden(monkeypatch, value):
     monkeypatch.setenv("SETTING", value)
     assert privacy.hide(f"no {value}") == f"no {value}"
