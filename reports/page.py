@@ -15,9 +15,8 @@ _MOST_SEARCHED = 2000  # characters of each of a finding's texts
 
 
 def render(report: Report, names: Names, folder: Path = Path()) -> str:
-    from stridecheck.reports import (
-        templating,  # Jinja is slow to import, and a run needs it only at its end
-    )
+    # Jinja is slow to import, and a run needs it only at its end.
+    from stridecheck.reports import templating
 
     entries = worst_first(report, names)
     families = matrix.ops_by_family(report)

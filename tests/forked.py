@@ -18,12 +18,12 @@ PATH = [folder for folder in sys.path if folder.startswith((sys.prefix, sys.base
 PATH.append(str(Path(stridecheck.__file__).parents[1]))
 
 
-def python(*words, env=None, ours=True, safe_path=False):
+def python(*words, ours=True, safe_path=False):
     """As `python -m MODULE ...` or `python SCRIPT ...`. Unless `ours`, stridecheck is not there."""
     words = [*map(str, words)]
     with tempfile.TemporaryDirectory() as folder, servers.serving(servers.PLAIN):
         out, err = Path(folder, "out"), Path(folder, "err")
-        given = words, os.environ | (env or {}), ours, safe_path, out, err
+        given = words, dict(os.environ), ours, safe_path, out, err
         process = fork_server().context.Process(target=_run, args=given)
         process.start()
         process.join()
@@ -31,8 +31,8 @@ def python(*words, env=None, ours=True, safe_path=False):
         return subprocess.CompletedProcess(words, process.exitcode, *texts)
 
 
-def script(path, env=None):
-    return python(path, env=env, ours=False)
+def script(path):
+    return python(path, ours=False)
 
 
 def _run(words, environment, ours, safe_path, out, err):

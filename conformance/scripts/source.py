@@ -37,7 +37,7 @@ def in_context(target: Target, standalone: Standalone, lines: list[str]) -> list
 
 
 def adapter_of(loaded: Loaded) -> ModuleType | None:
-    """The home, where it needs stridecheck and is not the library itloaded."""
+    """The home, where it needs stridecheck and is not the library itself."""
     if loaded.home is loaded.target.library:
         return None
     holds_target = any(

@@ -44,3 +44,15 @@ def run_script():
         return forked.script("script.py")
 
     return run
+
+
+@pytest.fixture
+def assert_shown(run_script):
+    """The finding's script must fail, with its error or with what it got."""
+
+    def check(finding):
+        ran = run_script(finding)
+        shown = finding["actual"][:60] if finding["kind"] == "raises" else "actual"
+        assert (ran.returncode, shown in ran.stdout + ran.stderr) == (1, True), ran
+
+    return check

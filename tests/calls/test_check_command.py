@@ -259,19 +259,21 @@ def test_time_goes_to_drawn_layouts_and_a_call_not_reached_is_no_pass(calls_file
     assert (ran.status, "the run ended first" in ran.out) == (2, True)
 
 
-def confirm_each(findings, run_script):
-    for finding in findings:
-        script = run_script(finding)
-        shown = (
-            finding["actual"][:30].partition(": ")[2] if finding["kind"] == "raises" else "actual"
-        )
-        assert (script.returncode, shown in script.stdout + script.stderr) == (1, True), script
-        control = run_script(finding, lambda s: s.replace("(laid_out=True)", "(laid_out=False)"))
-        assert control.returncode == 0, (finding["id"], control.stdout, control.stderr)
+@pytest.fixture
+def confirm_each(run_script, assert_shown):
+    def confirm(findings):
+        for finding in findings:
+            assert_shown(finding)
+            control = run_script(
+                finding, lambda s: s.replace("(laid_out=True)", "(laid_out=False)")
+            )
+            assert control.returncode == 0, (finding["id"], control.stdout, control.stderr)
+
+    return confirm
 
 
 @pytest.mark.slow
-def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, run_script):
+def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, confirm_each):
     text = f"""
         import sys
         sys.path.append({str(FIXTURES.parents[1])!r})
@@ -295,7 +297,7 @@ def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, ru
     """
     ran = command("check", calls_file(text), "--examples", "0")
     assert len({finding["op"] for finding in ran.findings}) == 13
-    confirm_each(ran.findings, run_script)
+    confirm_each(ran.findings)
 
 
 @pytest.mark.sampled(1)
@@ -304,11 +306,11 @@ def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, ru
     ("name", "blamed"),
     [("bitsandbytes_dequantize_blockwise", {"absmax", "code"}), ("liger_cross_entropy", {"input"})],
 )
-def test_bugs_in_real_packages(command, run_script, name, blamed):
+def test_bugs_in_real_packages(command, confirm_each, name, blamed):
     ran = command("check", shutil.copy(FIXTURES / "functions" / f"{name}.py", "."), *QUICK)
     assert ran.status == 1
     assert {f["program"]["trial"][1].partition(":")[0] for f in ran.findings} == blamed
-    confirm_each(ran.findings[:1], run_script)
+    confirm_each(ran.findings[:1])
 
 
 @pytest.mark.slow

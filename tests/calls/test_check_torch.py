@@ -116,7 +116,7 @@ def test_no_other_module_needs_the_database():
 
 @slow
 @on_2_13
-def test_eagers_bugs_are_found_and_shown_by_plain_scripts(command, run_script):
+def test_eagers_bugs_are_found_and_shown_by_plain_scripts(command, assert_shown):
     ops = "nn.functional.avg_pool3d,stack,kron,sum,sin"
     ran = command("check", "torch", "--ops", ops)
     assert {(f["op"], f["kind"]) for f in ran.findings} == {
@@ -124,11 +124,7 @@ def test_eagers_bugs_are_found_and_shown_by_plain_scripts(command, run_script):
         *(("kron", "raises"), ("sum", "value")),
     }
     for finding in ran.findings:
-        script = run_script(finding)
-        shown = (
-            finding["actual"][:30].partition(": ")[2] if finding["kind"] == "raises" else "actual"
-        )
-        assert (script.returncode, shown in script.stdout + script.stderr) == (1, True), script
+        assert_shown(finding)
         assert "_internal" not in finding["script"]
     assert command(*shlex.split(ran.findings[0]["replay"])[1:]).status == 1
     assert command("check", "torch", "--ops", ops, "--baseline", "builtin").status == 0
@@ -136,7 +132,7 @@ def test_eagers_bugs_are_found_and_shown_by_plain_scripts(command, run_script):
 
 @slow
 @on_2_13
-def test_a_back_ends_bugs_are_told_from_eagers(folder, command, run_script):
+def test_a_back_ends_bugs_are_told_from_eagers(folder, command, assert_shown):
     ops = "cos,abs,topk,nn.functional.max_pool2d,kron,exp"
     words = ("check", "torch", "--target", folder("backend.py", BACKEND), "--ops", ops)
     words += ("--dtypes", "float32", "--samples", "1")
@@ -151,11 +147,7 @@ def test_a_back_ends_bugs_are_told_from_eagers(folder, command, run_script):
         *(("kron", "input", "eager too"), ("kron", "other", "eager too")),
     }
     for finding in ran.findings:
-        script = run_script(finding)
-        shown = (
-            finding["actual"][:30].partition(": ")[2] if finding["kind"] == "raises" else "actual"
-        )
-        assert (script.returncode, shown in script.stdout + script.stderr) == (1, True), script
+        assert_shown(finding)
     assert command(*shlex.split(ran.findings[0]["replay"])[1:]).status == 1
     assert command(*words, "--baseline", "known.json", "--update-baseline").status == 0
     assert command(*words, "--baseline", "known.json").status == 0

@@ -109,9 +109,8 @@ class Recorder:
     def _enter(self, frame: FrameType) -> tuple[FrameType, Copy | None] | None:
         """None if it does not lead into a package, nor into compiled code."""
         module, entered = frame.f_globals.get("__name__"), self._entry_points.entered(frame)
-        is_closed = (self._scope[module] or module == COMPILED_CALL) and not frames.is_doctest(
-            frame
-        )
+        is_within = self._scope[module] or module == COMPILED_CALL
+        is_closed = is_within and not frames.is_doctest(frame)
         if not entered and not is_closed:
             return None
         # A call from a backward pass, or from a thread that the package runs, is an inner one.

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from stridecheck.conformance.calls.running.values import incoming
 from stridecheck.conformance.calls.samples.spelling import Spelled, Unspellable, spell
+from stridecheck.conformance.rounding.tensors import is_inexact
 from stridecheck.conformance.tensors import is_strided
 from stridecheck.conformance.torch_internals.opinfo import Entry, Sample
 from stridecheck.conformance.torch_internals.trees import tree_map_only
@@ -50,6 +51,6 @@ def focus_of(spelled: Spelled, form: Form) -> tuple[str, ...]:
 
 def _unlike(result: Tensor, position: int) -> Tensor:
     """Values for an `out`, among which an element that was not written shows."""
-    if result.is_floating_point() or result.is_complex():
+    if is_inexact(result):
         return incoming(result, position)
     return torch.logical_not(result).to(result.dtype).contiguous()

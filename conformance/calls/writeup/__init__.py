@@ -1,1 +1,1 @@
-"""A wrong call as text and as a script."""
+"""A wrong call, in words."""
