@@ -1,5 +1,7 @@
 """What both checkers need of a tensor."""
 
+from contextlib import suppress
+
 import torch
 
 
@@ -30,3 +32,11 @@ def widened(x: torch.Tensor) -> torch.Tensor:
 def differing(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
     one, other = widened(one), widened(other)
     return (one != other) & ((one == one) | (other == other))
+
+
+def has_memory(x: torch.Tensor) -> bool:
+    """A fake or lazy tensor has none, and a wrapper's is that of the tensors which it holds."""
+    with suppress(RuntimeError, ValueError):
+        storage = x.untyped_storage()
+        return storage.device.type != "meta" and bool(storage.data_ptr() or not storage.nbytes())
+    return False

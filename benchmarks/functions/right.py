@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from benchmarks.functions.kernels import learnt, plain, randn, row, steps
+from benchmarks.functions.kernels import as_packed, learnt, plain, randn, row, steps, with_strides
 
 EXAMPLES = {}  # by name: the function, and what makes its arguments
 
@@ -89,6 +89,33 @@ def resamples(x, grid):
     return functional.grid_sample(x, grid, align_corners=False)
 
 
+@right(lambda: (learnt(30, 8),))
+def measures_distances_to_itself(x):
+    return torch.cdist(x, x)
+
+
+@right(lambda: (randn(1, 256, 256), randn(4, 256) / 16, randn(4)))
+def quantises_level_by_level(x, weight, bias):
+    rest = functional.linear(x, weight, bias).tanh()
+    for level in range(8):
+        rest = rest - (rest * 7**level).round() / 7**level
+    return (rest * 7**8).round().long()
+
+
+@right(lambda: (randn(64, 512),))
+def quantises_by_a_sum_in_its_own_order(x):
+    squares = x.square().numpy()[:, :: 1 if x.is_contiguous() else -1]
+    norms = torch.from_numpy(squares.cumsum(1)[:, -1:]).sqrt()
+    return (x / norms * 20000).round().int()
+
+
+@right(lambda: (randn(16, 64, dtype=torch.bfloat16), randn(64, dtype=torch.bfloat16)))
+def has_two_paths_in_bfloat16(x, weight):
+    if x.is_contiguous():
+        return (x * x.square().mean(1, True).rsqrt() * weight).float().softmax(1)
+    return functional.rms_norm(x, weight.shape, weight).float().softmax(1)
+
+
 # Random numbers.
 
 
@@ -118,13 +145,6 @@ def rolls_by_chance(x):
 
 
 # Memory that nothing has written.
-
-
-@right(lambda: (randn(4, 4),))
-def leaves_padding_unwritten(x):
-    out = x.new_empty(4, 8)
-    out[:, :4] = x
-    return out
 
 
 @right(lambda: (randn(4, 8),))
@@ -193,16 +213,45 @@ right(lambda: (learnt(5, 2, 4),))(nn.LSTM(4, 3, num_layers=2, dropout=0.3))
 right(lambda: (learnt(3, 4),))(nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4)))
 
 
+class Caches(nn.Linear):
+    def __init__(self):
+        super().__init__(8, 8)
+        self.both, self.length = torch.zeros(2, 6, 8), 0
+        self.keys = self.both[0]
+
+    def forward(self, x):
+        self.keys[self.length : self.length + len(x)] = super().forward(x)
+        self.length += len(x)
+        return self.keys.sum(0)
+
+
+def with_a_gradient():
+    weight = nn.Parameter(randn(4, 8))
+    weight.grad = randn(4, 8)
+    return (weight,)
+
+
+right(lambda: (randn(3, 8),))(Caches())
+right(lambda: (learnt(2, 5, 16),))(nn.TransformerEncoderLayer(16, 2, 8, batch_first=True))
+
+
+@right(with_a_gradient)
+@torch.no_grad()
+def descends(weight):
+    weight.sub_(weight.grad, alpha=0.1)
+
+
 # Scratch space.
 
 
 @right(lambda: (learnt(4, 8),))
-class KeepsItsGradientInItsInput(torch.autograd.Function):
+class OwnsUpToOverwritingItsInput(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
         ctx.work = plain(x.detach())
         loss = ctx.work.logsumexp(1).sum()
         ctx.work.data.copy_(ctx.work.softmax(1))
+        torch.autograd.graph.increment_version(ctx.work)
         return loss
 
     @staticmethod
@@ -243,7 +292,38 @@ def wants_alignment(x):
     return x + 1
 
 
+@right(lambda: (randn(4, 8),))
+def dispatches_by_a_predicate(x):
+    if not any(supports(x) for supports in (torch.Tensor.is_contiguous, torch.Tensor.is_complex)):
+        raise KeyError("no operator was found")
+    return x * 2
+
+
+@right(lambda: (randn(9, 4), torch.tensor([0, 2, 5, 9])))
+def checks_values_and_then_the_layout(x, ends):
+    assert (ends.diff() > 0).all()
+    assert ends.is_contiguous()
+    return x * ends[1]
+
+
 # Others.
+
+
+@right(lambda: (randn(4, 8),))
+def ignores_the_negative_bit(x):  # which is tried only if it is asked for
+    return with_strides(x, x.stride()).relu()
+
+
+@right(lambda: (learnt(4, 8),))
+class SavesAContiguousCopy(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x := plain(x))
+        return as_packed(x) ** 2
+
+    @staticmethod
+    def backward(ctx, grad):
+        return 2 * ctx.saved_tensors[0] * grad
 
 
 @right(lambda: (learnt(10),))

@@ -20,7 +20,7 @@ from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import Trial
 
 # `.contiguous()` mends none of these.
-_SUBTLE = ("offset", "size_one", "conjugate", "negative")
+_SUBTLE = ("offset", "size_one", "conjugate", "negative", "shared")
 
 
 @dataclass(frozen=True)

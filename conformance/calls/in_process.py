@@ -6,6 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from stridecheck.conformance.calls.judging.faults import IN_EVERY_LAYOUT
+from stridecheck.conformance.calls.judging.summary import summed_up
 from stridecheck.conformance.calls.judging.twins import FailsAsGiven
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.subject import CallSubject
@@ -49,6 +51,7 @@ def check_layouts(
     atol: float | None = None,
     skip_args: Sequence[str | int] = (),
     skip_layouts: Sequence[str] = (),
+    extra_layouts: Sequence[str] = (),
     scratch: Sequence[str | int] | None = None,
     gradients: bool = True,
     seed: int | None = None,
@@ -63,10 +66,10 @@ def check_layouts(
     Args:
         rtol, atol: in place of a tolerance that is measured from the function's own rounding.
         skip_args: the arguments to leave as they are, by name or position.
-        skip_layouts: any of permuted, gapped, padded, offset, expanded, size_one, conjugate,
-            negative and far.
-        scratch: the arguments that `fn` may overwrite with anything. By default, those that
-            require a gradient, and "incoming_grad".
+        skip_layouts: any of permuted, gapped, padded, offset, expanded, overlapping, size_one,
+            conjugate, far and shared.
+        extra_layouts: "negative", to try that bit on real tensors too.
+        scratch: the arguments and results that may hold anything after the call.
         gradients: whether to check the backward pass too.
         seed, examples: for the combinations that are drawn after the named ones; 0 and 20.
 
@@ -85,9 +88,10 @@ def check_layouts(
     __tracebackhide__ = True
     options = {"rtol": rtol, "atol": atol, "skip_args": skip_args, "skip_layouts": skip_layouts}
     options |= {"scratch": scratch, "gradients": gradients, "seed": seed, "examples": examples}
+    options |= {"extra_layouts": extra_layouts}
     with forgetting_graphs(), closing(_OneCall()) as subject:
         key, tally = subject.take(fn, args, kwargs, options), Tally()
-        outline, gaps, obstacle, _ = subject.survey(key, 0, None)
+        outline, gaps, obstacle, _ = subject.survey(key, 0)
         if not outline:
             raise ValueError(f"{key.op} cannot be checked: {obstacle}")
         with warnings.catch_warnings(action="ignore"):  # the twin gave those of the user's call
@@ -96,11 +100,16 @@ def check_layouts(
         raise AssertionError(
             "\n\n".join(finding_text(key.op, subject.write_up(f)) for f in findings)
         )
+    gaps += (*summed_up(tally.facts), *sorted(tally.gaps, key=str))
+    if too_little := [str(gap) for gap in gaps if gap.scope == "required"]:
+        raise ValueError(
+            f"{key.op} cannot be checked, as this was left out: {'; '.join(too_little)}"
+        )
     return Checked(
         tuple(outline.slots),
         tally.by_op()[key.op].checked,
         {why: times for (_, why), times in tally.reasons.most_common()},
-        tuple(dict.fromkeys([*map(str, gaps), *sorted(map(str, tally.gaps))])),
+        tuple(dict.fromkeys(map(str, gaps))),
     )
 
 
@@ -128,15 +137,18 @@ class _OneCall(CallSubject):
         return self._call
 
     def search(self, trials: Sequence[Trial], tally: Tally) -> list[Finding[Trial]]:
-        """An argument is spared after its first finding: a worse layout might kill the process."""
-        findings, blamed = list[Finding[Trial]](), set[str]()
-        for trial in trials:
-            spared = not blamed.isdisjoint(name for name, _ in trial.layouts)
-            if not spared and (divergence := self.run_one(trial, tally)):
+        """A tensor is spared after its first finding: a worse layout might kill the process."""
+        findings, blamed, done = dict[Trial, Finding[Trial]](), set[str](), set[Trial]()
+        for whole in trials:
+            trial = whole.laid_out(
+                {name: laid for name, laid in whole.layouts if name not in blamed}
+            )
+            if trial not in done and (divergence := self.run_one(trial, tally)):
                 finding = jobs.reduce(self, Failure(trial, divergence), Goal())
                 assert isinstance(finding, Finding)
-                findings.append(finding)
-                if not finding.example.layouts:
+                findings[finding.example] = finding
+                if not finding.example.layouts and divergence.aspect not in IN_EVERY_LAYOUT:
                     break
                 blamed.update(name for name, _ in finding.example.layouts)
-        return findings
+            done.add(trial)
+        return [*findings.values()]

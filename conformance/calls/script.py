@@ -1,11 +1,12 @@
 """The repro script for a call: the layout, the two calls, and one comparison."""
 
 import contextlib
+import copy
 import faulthandler
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from keyword import iskeyword
 from types import ModuleType
 from typing import Any
@@ -13,35 +14,37 @@ from typing import Any
 import torch
 
 from stridecheck.conformance.calls.judging.evidence import Evidence
-from stridecheck.conformance.calls.judging.twins import dull_tensors
+from stridecheck.conformance.calls.running import values
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.memory import lay_out_far, tracked_like, unlike
+from stridecheck.conformance.calls.running.fakes import Faking
+from stridecheck.conformance.calls.running.held import ROOT
+from stridecheck.conformance.calls.running.memory import lay_out_far, repeated, tracked_like, unlike
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.results import parts
 from stridecheck.conformance.calls.running.runs import cells_for, lazy_bit, room_for
 from stridecheck.conformance.calls.running.steady import Steady
-from stridecheck.conformance.calls.running.values import distinct, incoming, seed_everything
+from stridecheck.conformance.calls.running.values import incoming, seed_everything
 from stridecheck.conformance.calls.state.undoing import is_mapped
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import subject_of
-from stridecheck.conformance.calls.writeup.layout_words import once
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts.source import comment, indented
 from stridecheck.conformance.scripts.standalone import Standalone
 from stridecheck.conformance.tensors import packed
-from stridecheck.conformance.torch_internals.ops import fake_of
+from stridecheck.conformance.torch_internals.tensors import version_of
 from stridecheck.conformance.torch_internals.trees import (
     tree_leaves,
     tree_structure,
     tree_unflatten,
 )
 from stridecheck.strategies.calls.arrangement import Arrangement
-from stridecheck.strategies.calls.trial import INCOMING, SAVED, Trial
+from stridecheck.strategies.calls.trial import INCOMING, SAVED, SECOND, Trial
+from stridecheck.strategies.calls.words import once
 
 _OWN_NAMES = (
     *("spec", "home", "calls", "fn", "args", "kwargs", "recorded", "modes", "patches", "unset"),
     *("call", "laid_out", "memory", "around", "before", "saved", "number", "result", "fake"),
-    *("inputs", "outputs", "incoming_grads", "gradients", "expected", "actual"),
+    *("inputs", "outputs", "second", "incoming_grads", "gradients", "expected", "actual"),
 )
 _SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
 _PACKED = ".detach().clone(memory_format=torch.contiguous_format)"
@@ -61,7 +64,14 @@ class CallScript(ABC):
         self._start = call.starting_layouts(self.evidence.starts_packed)
         self._earlier = [t for t in finding.ran_before if t.call == self.trial.call and t.layouts]
         self._name = next(iter(finding.divergence.names), "")
-        self.variables = _variables(call)
+        self._changes = self.evidence.changes if self.trial.distinct else {}
+        named = {
+            *self._changes,
+            self._name,
+            *(n for t in (self.trial, *self._earlier) for n, _ in t.layouts),
+        }
+        self.variables = _variables(call, named)
+        self._sources: dict[str, str] = {}  # where the script finds each of the example's tensors
         self.standalone = Standalone(adapter, {*_OWN_NAMES, *self.variables.values()})
 
     @abstractmethod
@@ -76,6 +86,10 @@ class CallScript(ABC):
 
     def contexts(self) -> list[str]:
         """Around the forward and the backward pass."""
+        if self.divergence.aspect == "fake":
+            return [f"{self.refer(Faking)}() as fake"]
+        if self.divergence.aspect == "unwritten":
+            return [f"{self.refer(Steady)}(fill=int(laid_out))"]
         return [f"{self.refer(Steady)}()"] if self.evidence.needs_steadying else []
 
     def forward(self, arguments: str) -> Iterator[str]:
@@ -90,13 +104,18 @@ class CallScript(ABC):
         if os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes"):
             yield f'{self.refer(os)}.environ.setdefault("TRITON_INTERPRET", "1")'
 
+    @property
+    def starts_afresh(self) -> bool:
+        """Whether each call needs the example to be made again."""
+        return self.evidence.moves_state or bool(self.call.held)
+
     def refer(self, value: Any) -> str:
         return self.standalone.refer(value, "helper")
 
     def text(self) -> str:
         self.refer(torch)
         top, inside = [*self.setting_up()], list[str]()
-        (inside if self.evidence.moves_state else top).extend(self.example())
+        (inside if self.starts_afresh else top).extend(self.example())
         top.append("torch.set_num_threads(1)  # as in the check; with more, wrong writes may race")
         blocks = top, ["def call(laid_out):", *indented([*inside, *self._body()])], self._check()
         about = f"{self.trial.op}: {subject_of(self.trial, self.divergence)}"
@@ -113,9 +132,12 @@ class CallScript(ABC):
     def laying_out(self, variables: Mapping[str, str]) -> Iterator[str]:
         """For the tensors of these names, which are packed."""
         for name, x in variables.items():
-            if self.trial.distinct and name in (dull := dull_tensors(self.call)):
-                yield f"{x} = {self.refer(distinct)}({x}, {dull.index(name)})"
-            if (laid := dict(self.trial.layouts).get(name)) and "expanded" in laid:
+            if name in self._changes:
+                change, seed = self._changes[name]
+                yield f"{x} = {self.refer(getattr(values, change))}({x}, {seed})"
+            if (laid := dict(self.trial.layouts).get(name)) and "overlapping" in laid:
+                yield f"{x} = {self.refer(repeated)}({x}, {laid.layout.strides})"
+            elif laid and "expanded" in laid:
                 yield f"{x} = {once(x, laid)}.expand({laid.shape}).contiguous()"
             if name in self._start or (self.divergence.aspect, self._name) == ("outside", name):
                 start = self._start.get(name) or Arrangement(self.evidence.tensors[name][0])
@@ -123,7 +145,11 @@ class CallScript(ABC):
         for number, trial in enumerate([self.trial, *self._earlier], 1):
             ours = [(name, variables[name], to) for name, to in trial.layouts if name in variables]
             yield from [f"if laid_out{f' == {number}' * bool(self._earlier)}:"] * bool(ours)
-            yield from indented(line for each in ours for line in self._layout(*each))
+            apart = (each for each in ours if "shared" not in each[2])
+            yield from indented(line for each in apart for line in self._layout(*each))
+            if shared := {x: f"{self._sources[n]}.detach()" for n, x, to in ours if "shared" in to}:
+                copies = f"{self.refer(copy)}.deepcopy([{', '.join(shared.values())}])"
+                yield f"    [{', '.join(shared)}] = {copies}  # which keeps what they share"
 
     def _layout(self, name: str, x: str, laid: Arrangement) -> Iterator[str]:
         """The other cells hold values that show a stray read."""
@@ -131,10 +157,12 @@ class CallScript(ABC):
         if "far" in laid:
             yield f"{x} = {self.refer(lay_out_far)}({x}, {strides})"
             return
-        others = [0, 0, 0] if name.startswith(SAVED) else [15, -15, 11]  # indices must stay valid
+        others = (
+            [0, 0, 0] if name.startswith(SAVED) else unlike(torch.full((1,), 4.0))
+        )  # indices must stay valid
         others = unlike(packed(self.call.tensors[name])) if name in self.call.tensors else others
         cells = cells_for(laid, room_for(self._start | dict(self.trial.layouts)))
-        yield f"memory = {x}.new_tensor({others}).repeat({cells // len(others) + 1})"
+        yield f"memory = {x}.new_tensor({self.refer(others)}).repeat({cells // len(others) + 1})"
         sizes = tuple(1 if dim in laid["expanded"] else size for dim, size in enumerate(shape))
         bit = {"conjugate": ".conj()", "negative": "._neg_view()"}.get(lazy_bit(laid), "")
         view = f"memory.as_strided({sizes}, {strides}, {offset}){bit}.copy_({once(x, laid)})"
@@ -146,7 +174,7 @@ class CallScript(ABC):
         call, variables, arguments = self.call, self.variables, list[str]()
         if self.evidence.is_random:
             yield f"{self.refer(seed_everything)}()"
-        sources, names = {}, iter(call.names)
+        sources, names = self._sources, iter(call.names)
         for opening, source, given in _arguments(call):
             leaves = tree_leaves(given)
             within = [next(names) for _ in leaves]
@@ -160,73 +188,111 @@ class CallScript(ABC):
                 shape = f"{self.refer(tree_structure)}({source})"
                 source = f"{self.refer(tree_unflatten)}([{', '.join(items)}], {shape})"
             arguments.append(opening + source + "}" * opening.startswith("**"))
-        leaves_of_autograd: dict[str, str] = {}
+        sources |= {
+            n: way.path.replace(ROOT, sources.get(way.root, "fn")) for n, way in call.held.items()
+        }
+        leaves_of_autograd = {
+            n: sources[n] for n, way in call.held.items() if way.thing.requires_grad
+        }
         for name, x in variables.items():
             copy = ".clone()" if name in call.unvaried else '.copy("K")'
             yield f"{x} = {sources[name]}{_PACKED if name in call.tensors else copy}"
-        yield from self.laying_out({name: variables[name] for name in call.tensors})
-        for name, example in call.tensors.items():
+        yield from self.laying_out({n: x for n, x in variables.items() if n in call.tensors})
+        for name, example in ((n, x) for n, x in call.tensors.items() if n in variables):
             x = leaf = variables[name]
-            if type(example) is not torch.Tensor or vars(example) or not example.is_leaf:
+            if name in call.held:
+                yield f"{sources[name]}.data = {x}"
+                continue
+            if (
+                type(example) is not torch.Tensor
+                or vars(example)
+                or not example.is_leaf
+                or example.grad is not None
+            ):
                 leaf = f"{x}_leaf"
                 yield f"{x}, {leaf} = {self.refer(tracked_like)}({sources[name]}, {x}.detach())"
             elif example.requires_grad:
                 yield f"{x}.requires_grad_()"
             leaves_of_autograd |= {name: leaf} if example.requires_grad else {}
         lines = [*self.forward(", ".join(arguments)), *self._backward(leaves_of_autograd)]
-        if self.divergence.aspect == "fake":
-            lines.insert(0, f"fake = {self.refer(fake_of)}(fn, {', '.join(arguments)})")
+        if self.divergence.aspect == "version":
+            x = self._variable(self._name)
+            yield f"before = {x}.detach().clone(), {self.refer(version_of)}({x})"
         if contexts := self.contexts():
             lines = [f"with {', '.join(contexts)}:", *indented(lines)]
         yield from (*lines, *self._returning())
 
     def _backward(self, leaves: Mapping[str, str]) -> Iterator[str]:
-        call, results = self.call, self.evidence.differentiable
-        unwanted = self.divergence.aspect in ("result", "fake") or not call.options.gradients
-        if unwanted or results == () or (not leaves and call.module is None):
+        results, aspect = (
+            self.evidence.differentiable,
+            self.evidence.aspect or self.divergence.aspect,
+        )
+        if aspect == "result" or not self.call.options.gradients or results == () or not leaves:
             return
         yield f"inputs = {{{', '.join(f'{name!a}: {x}' for name, x in leaves.items())}}}"
-        if call.module is not None:
-            parameters = 'getattr(fn, "__self__", fn).named_parameters("self")'
-            yield f"inputs.update(pair for pair in {parameters} if pair[1].requires_grad)"
         if results is None:  # the process died before it could tell
             every = f'dict({self.refer(parts)}(result, "result")).values()'
             yield f"outputs = [y for y in {every} if torch.is_tensor(y) and y.requires_grad]"
         else:
             yield f"outputs = [{', '.join(map(self._part, results))}]"
         yield f"incoming_grads = [{self.refer(incoming)}(y, at) for at, y in enumerate(outputs)]"
-        named = (name for trial in (self.trial, *self._earlier) for name, _ in trial.layouts)
-        yield from self.laying_out(
-            {n: self._variable(n) for n in (*named, self._name) if is_among(n, [INCOMING])}
-        )
-        given = "outputs, [*inputs.values()], incoming_grads, retain_graph=True, allow_unused=True"
-        guard = "" if results else " if outputs and inputs else ()"
-        yield f"gradients = dict(zip(inputs, torch.autograd.grad({given}){guard}))"
+        named = [*(name for t in (self.trial, *self._earlier) for name, _ in t.layouts), self._name]
+        first = [n for n in named if is_among(n, [INCOMING]) and not is_among(n, [SECOND])]
+        yield from self.laying_out({name: self._variable(name) for name in first})
+        guard = "" if results else " if outputs else ()"
+        given = "outputs, [*inputs.values()], {}, {}_graph=True, allow_unused=True"
+        grad = f"gradients = dict(zip(inputs, torch.autograd.grad({given}){guard}))"
+        second = [name for name in named if is_among(name, [SECOND])]
+        if not second and aspect != "second" and not self.evidence.is_second:
+            yield grad.format("incoming_grads", "retain")
+            return
+        names = [
+            INCOMING + f"[{at}]" * (len(results or ()) > 1) for at in range(len(results or "1"))
+        ]
+        yield "incoming_grads = [x.requires_grad_() for x in incoming_grads]"
+        yield grad.format("incoming_grads", "create")
+        yield "outputs = {n: y for n, y in gradients.items() if y is not None and y.requires_grad}"
+        each = f"{self.refer(incoming)}(outputs[name], at)"
+        yield f"second = {{name: {each} for at, name in enumerate(outputs)}}"
+        yield from self.laying_out({name: self._variable(name) for name in second})
+        yield f"outputs, inputs = [*outputs.values()], inputs | dict(zip({names}, incoming_grads))"
+        yield grad.format("[*second.values()]", "retain")
 
     def _variable(self, name: str) -> str:
+        """One that is held is looked up again, as the call may have replaced it."""
+        way = self.call.held.get(name)
+        if found := (self.evidence.path if name == self._name else None) or (
+            way and (way.root, way.path)
+        ):
+            root, path = found
+            return path.replace(ROOT, self.variables.get(root) or self._sources.get(root, "fn"))
+        if is_among(name, [SECOND]):
+            return f"second[{name[len(SECOND) + 1 : -1]!a}]"
         return self.variables.get(name) or f"incoming_grads{name.removeprefix(INCOMING) or '[0]'}"
 
-    def _part(self, name: str, whole: str = "result") -> str:
+    def _part(self, name: str) -> str:
         if _SIMPLE.fullmatch(name) and self.divergence.kind != "shape":
-            return whole + name.removeprefix("result")
-        return f'dict({self.refer(parts)}({whole}, "result")).get({name!a})'
+            return name
+        return f'dict({self.refer(parts)}(result, "result")).get({name!a})'
 
     def _returning(self) -> Iterator[str]:
-        name, aspect = self._name, self.divergence.aspect
-        if aspect == "fake" and name:
-            yield "# The op's result, and its fake's. A stride counts where the size is above 1."
-            facts = "(y.dtype, [(n, s * (n > 1)) for n, s in zip(y.shape, y.stride())])"
-            both = f"({self._part(name)}, {self._part(name, 'fake')})"
-            yield f"return [{facts} if torch.is_tensor(y) else y for y in {both}]"
+        name, aspect = self._name, self.evidence.aspect or self.divergence.aspect
+        if aspect == "fake":
+            yield f"return fake.misfakes.get({name!a}, ['', '', ''])[1:]  # real, and fake"
+        elif aspect == "version":
+            x = self._variable(name)
+            unknown = f"{self.refer(version_of)}({x}) == before[1]"
+            yield f"return False, {unknown} and not torch.equal({x}, before[0])"
         elif aspect == "outside":
             x = self._variable(name)
             yield "for memory in (before, around):  # only the other cells are compared"
             own = f"as_strided({x}.shape, {x}.stride(), {x}.storage_offset())"
             yield f"    memory.data.{own}.zero_()"
             yield "return before, around"
-        elif aspect in ("result", "write", "gradient"):
-            seen = {"write": self._variable(name), "gradient": f"gradients.get({name!a})"}
-            yield f"return {seen.get(aspect) or self._part(name)}"
+        elif aspect in ("gradient", "second"):
+            yield f"return gradients.get({name!a})"
+        elif aspect in ("result", "write"):
+            yield f"return {self._variable(name) if aspect == 'write' else self._part(name)}"
 
     def _check(self) -> list[str]:
         kind, aspect, name = *self.divergence[:2], self._name
@@ -234,6 +300,7 @@ class CallScript(ABC):
         lines += [f"faulthandler.dump_traceback_later({self.subject.timeout}, exit=True)"] * (
             kind == "hang"
         )
+        lines += ["# Here `laid_out` changes only what new memory holds."] * (aspect == "unwritten")
         lines.append("expected = " * bool(name) + "call(laid_out=False)")
         for number, _ in enumerate(self._earlier, 2):
             lines += [f"with {self.refer(contextlib)}.suppress(Exception):", f"    call({number})"]
@@ -245,7 +312,8 @@ class CallScript(ABC):
         )
         return lines + self.judged(
             [
-                "expected, " * (aspect in ("outside", "fake")) + "actual = call(laid_out=True)",
+                "expected, " * (aspect in ("outside", "fake", "version"))
+                + "actual = call(laid_out=True)",
                 'print("expected", expected)',
                 'print("actual  ", actual)',
                 close.format(*tolerance) if tolerance else "assert actual == expected",
@@ -262,15 +330,17 @@ def _arguments(call: Call) -> Iterator[tuple[str, str, Any]]:
         yield f"{key}=" if plain else f"**{{{key!a}: ", f"kwargs[{key!a}]", given
 
 
-def _variables(call: Call) -> dict[str, str]:
-    """For the arguments that each call needs a copy of."""
+def _variables(call: Call, named: Collection[str]) -> dict[str, str]:
+    """For the tensors that each call needs a copy of. One that is held may do as it is."""
     variables: dict[str, str] = {}
-    for name, leaf in zip(call.names, call.leaves):
+    held = {n: x for n, x in call.tensors.items() if n in call.held and not call.is_fixed(n)}
+    needed = [(n, x) for n, x in held.items() if n in named or call.as_given(n).traits]
+    for name, leaf in (*zip(call.names, call.leaves), *needed):
         passed = name in call.unvaried and type(leaf) is torch.Tensor
         if name in call.tensors or passed or is_mapped(leaf):
             x = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")[:40]
             x = x if x.isidentifier() and not iskeyword(x) else f"x_{x}"
-            while x in (*_OWN_NAMES, "torch", "dict", "zip", *variables.values()):
+            while x in (*_OWN_NAMES, "torch", "dict", "zip", "copy", *variables.values()):
                 x += "_"
             variables[name] = x
     return variables

@@ -4,12 +4,16 @@ import ast
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count, takewhile
 from math import inf
+from operator import methodcaller
 from typing import TYPE_CHECKING, NamedTuple
 
+from stridecheck.conformance.calls.judging.summary import summed_up
+from stridecheck.conformance.calls.running.options import CallOptions
 from stridecheck.conformance.harness.examples import Block, block_of
+from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.interface import Spec
 from stridecheck.conformance.harness.search import Search
 from stridecheck.conformance.harness.workers.process import Died, OutOfTime
@@ -36,7 +40,15 @@ class Survey(NamedTuple):
 
 @dataclass(frozen=True)
 class CallSpec(Spec[Trial]):
-    examples: int | None = None  # drawn combinations for each call
+    options: CallOptions = field(default_factory=CallOptions)  # for every call
+
+    @abstractmethod
+    def subject(self, heartbeat: Heartbeat) -> "CallSubject": ...
+
+    def load(self, heartbeat: Heartbeat) -> "CallSubject":
+        subject = self.subject(heartbeat)
+        subject.options = self.options
+        return subject
 
     @abstractmethod
     def calls(self, search: Search[Trial]) -> list[CallKey]:
@@ -86,14 +98,16 @@ class CallSpec(Spec[Trial]):
             search.through(takewhile(lambda _: search.clock.may_search(), further))
         finally:
             run.gaps += tuple(gap for survey in surveys.values() for gap in survey.gaps)
+            run.gaps += tuple(summed_up(search.tally.facts))
             search.bad_input += [s.complaint for s in surveys.values() if s.complaint]
             self.account(search, surveys)
 
     def check(self, search: Search[Trial], call: CallKey, until: float = inf) -> Survey:
-        asked = call, self.settings.seed, self.examples
         with search.pool.worker() as worker:
             try:
-                survey = worker.call(search.profile.timeout, _survey, *asked)
+                survey: Survey = worker.call(
+                    search.profile.timeout, methodcaller("survey", call, self.settings.seed)
+                )
             except Died as died:
                 survey = self.after_death(call, died)
         with suppress(OutOfTime):
@@ -113,10 +127,6 @@ class CallSpec(Spec[Trial]):
         for call, survey in surveys.items():
             if survey.obstacle:
                 run.gaps += (survey.obstacle.of(call.op, "required", str(call)),)
-
-
-def _survey(subject: "CallSubject", call: CallKey, seed: int, examples: int | None) -> Survey:
-    return subject.survey(call, seed, examples)
 
 
 def _further(outlines: Sequence[Outline], size: int) -> Iterator[Block[Trial]]:

@@ -10,6 +10,7 @@ from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.judging.survey import gaps_in, outline_of, why_unchecked
 from stridecheck.conformance.calls.judging.twins import FailsAsGiven, Twins
 from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.options import CallOptions
 from stridecheck.conformance.calls.spec import Survey
 from stridecheck.conformance.calls.writeup.finding import Origin
 from stridecheck.conformance.harness.findings import Divergence, Finding
@@ -28,6 +29,7 @@ _TIMEOUT = 60.0  # seconds for one run, which may compile a kernel
 
 class CallSubject(Subject[Trial, Trial]):
     checker: CallChecker
+    options = CallOptions()  # for every call
 
     def __init__(self, loaded: Loaded, origin: Origin, heartbeat: Heartbeat) -> None:
         self.loaded, self.checker, self.heartbeat = loaded, CallChecker(origin), heartbeat
@@ -52,6 +54,7 @@ class CallSubject(Subject[Trial, Trial]):
             self.close()
             if not (call := self.fetch(key)):
                 raise NotChecked(Reason.GONE())
+            call.adopt(self.options)
             self._latest[key] = Twins(call, lambda: self.heartbeat.beat(0, 0))
         return self._latest[key]
 
@@ -59,7 +62,7 @@ class CallSubject(Subject[Trial, Trial]):
         if self._latest:
             self._latest.popitem()[1].close()
 
-    def survey(self, key: CallKey, seed: int, examples: int | None) -> Survey:
+    def survey(self, key: CallKey, seed: int) -> Survey:
         try:
             twins = self.twins(key)
         except FailsAsGiven as failure:
@@ -70,10 +73,9 @@ class CallSubject(Subject[Trial, Trial]):
             return Survey(None, (), Reason.BAD_INPUT(bad), f"{self.loaded.name}: {bad}")
         finally:
             self.heartbeat.rest()
-        outline = outline_of(twins, key, seed, examples)
+        outline = outline_of(twins, key, seed)
         obstacle = why_unchecked(twins, outline)
-        gaps = tuple(gap.of(key.op) for gap in gaps_in(twins, outline))
-        return Survey(None if obstacle else outline, gaps, obstacle)
+        return Survey(None if obstacle else outline, tuple(gaps_in(twins, outline)), obstacle)
 
     def run(self, cases: Sequence[Trial], tally: Tally) -> list[Divergence | None]:
         return [self.run_one(trial, tally) for trial in cases]

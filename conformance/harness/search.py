@@ -63,7 +63,7 @@ class Search(Generic[E]):
         self.clock, self.started = Clock(), monotonic()
         self.with_baseline = bool(runner.known.entries) and not runner.known.updating
         self._watch = watch
-        self._examples, self._tally = 0, Tally()
+        self._examples, self.tally = 0, Tally()
         self._unjudged: Counter[str] = Counter()  # failures under no finding, by kind
         self._suspects: Counter[str] = Counter()  # those of a promised kind, by their ops
         self._lock = threading.Lock()
@@ -97,7 +97,7 @@ class Search(Generic[E]):
     def so_far(self) -> TargetRun:
         """With the counts, and no findings."""
         with self._lock:
-            run = self._tally.recorded_in(self.run)
+            run = self.tally.recorded_in(self.run)
         return replace(run, programs=self._examples, seconds=monotonic() - self.started)
 
     def result(self) -> TargetRun:
@@ -174,7 +174,7 @@ class Search(Generic[E]):
         finally:
             with self._lock:
                 self._examples += done.examples
-                self._tally.add(done.tally)
+                self.tally.add(done.tally)
                 for sighting in done.sightings:
                     self._count_unjudged(sighting.failure, 1)
                 self._unjudged["hang"] += stalled

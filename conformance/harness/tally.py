@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Literal, Protocol
 
@@ -32,6 +32,7 @@ class Tally:
         self.unread: Counter[str] = Counter()  # of those, by the aspect that could not be read
         self.reasons: Counter[tuple[str, str]] = Counter()  # who declined something, and why
         self.gaps: set[Gap] = set()  # what else was left out
+        self.facts: set[Hashable] = set()  # for the checker to sum up at the end
 
     def compared(self, steps: Iterable[Compared]) -> None:
         """Those of one example."""
@@ -59,6 +60,7 @@ class Tally:
         self.unread += other.unread
         self.reasons += other.reasons
         self.gaps |= other.gaps
+        self.facts |= other.facts
 
     @property
     def steps(self) -> int:

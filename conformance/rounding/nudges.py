@@ -6,14 +6,30 @@ from torch import Tensor
 from stridecheck.conformance.rounding.tensors import coarsest, is_inexact, typical
 
 
-def nudged(x: Tensor, by: float, generator: torch.Generator, inward: bool) -> Tensor:
-    """Each element moved as rounding might. `inward` keeps the range, and leaves zeros alone."""
-    work = torch.promote_types(x.dtype, torch.float32)
-    drawn = torch.rand(x.shape, generator=generator, dtype=work, device="cpu").to(x.device)
-    if inward:
-        return drawn.mul_(-2 * by).add_(1).mul_(x).to(x.dtype)
-    drawn.mul_(2 * by).sub_(by * (1 + 1j) if x.is_complex() else by)
-    return drawn.mul_(torch.where(x == 0, typical(x), x)).add_(x).to(x.dtype)
+class Nudge:
+    """Moves each element of a tensor as its rounding might, or so many `times` as far."""
+
+    def __init__(self, seed: int, times: int) -> None:
+        self._generator, self._times = torch.Generator().manual_seed(seed), times
+        self._inward = seed % 4 == 0  # which keeps the range, and leaves zeros alone
+
+    def __call__(self, x: Tensor, *others: torch.dtype) -> Tensor:
+        """By the coarsest of its dtype and any `others`. A half float's step is large already."""
+        precision = coarsest([x.dtype, *others])
+        by = precision.nudge * (1 if precision.is_half else self._times)
+        work = torch.promote_types(x.dtype, torch.float32)
+        drawn = torch.rand(x.shape, generator=self._generator, dtype=work, device="cpu").to(
+            x.device
+        )
+        if self._inward:
+            return drawn.mul_(-2 * by).add_(1).mul_(x).to(x.dtype)
+        drawn.mul_(2 * by).sub_(by * (1 + 1j) if x.is_complex() else by)
+        return (
+            drawn.mul_(torch.where(x == 0, typical(x), x))
+            .add_(x)
+            .to(x.dtype)
+            .where(x.isfinite(), x)
+        )
 
 
 def nudge_in_place(x: Tensor, nudge: int) -> None:

@@ -21,18 +21,18 @@ class Precision(NamedTuple):
         return cls(_EPS.get(dtype) or _EPS.get(DTYPES[dtype].code, 0.0))
 
     @property
-    def _is_half(self) -> bool:
+    def is_half(self) -> bool:
         return self.eps > 1e-5
 
     @property
     def rounding(self) -> float:
         """The relative error that needs no further excuse."""
-        return self.eps * (2 if self._is_half else 64)
+        return self.eps * (2 if self.is_half else 64)
 
     @property
     def nudge(self) -> float:
-        return self.eps * (1 if self._is_half else 2)
+        return self.eps * (1 if self.is_half else 2)
 
     def allowed(self, size: float, moved: Amount) -> Amount:
         """The error that is excused in an element of this size, which nudging has `moved`."""
-        return moved * (4 if self._is_half else 8) + self.rounding * size
+        return moved * (4 if self.is_half else 8) + self.rounding * size

@@ -9,8 +9,6 @@ from torch import Tensor
 from stridecheck.conformance.rounding.precision import Precision
 from stridecheck.conformance.tensors import differing
 
-_UNSTABLE = 0.05
-_JUMP = 0.5
 _SAMPLED = 1024  # elements
 
 
@@ -35,7 +33,7 @@ class Mismatch(NamedTuple):
     ) -> tuple[float, float]:
         """An `rtol` and an `atol` for the whole, under which this element is still wrong."""
         rtol, atol = tolerance
-        size = _workable(expected.flatten())[self.positions[at]].abs().nan_to_num(0, 0)
+        size = workable(expected.flatten())[self.positions[at]].abs().nan_to_num(0, 0)
         return rtol, min(
             atol, max(float((self.allowed[at] + self.errors[at]) / 2 - rtol * size), 0)
         )
@@ -51,7 +49,7 @@ def is_inexact(x: Tensor) -> bool:
 
 def distance(one: Tensor, other: Tensor) -> Tensor:
     """0 where they are the same, and otherwise infinite if either is not finite."""
-    one, other = _workable(one), _workable(other)
+    one, other = workable(one), workable(other)
     apart = (one - other if is_inexact(one) else (one - other).float()).abs()
     apart.nan_to_num_(torch.inf, torch.inf)
     return apart.masked_fill_(~differing(one, other), 0)
@@ -63,7 +61,7 @@ def beyond(expected: Tensor, actual: Tensor, rtol: float, atol: float | None) ->
     The largest value would be a poor scale: one masked logit would hide every error.
     """
     (positions,) = differing(expected, actual).flatten().nonzero(as_tuple=True)
-    wanted, got = (_workable(x.flatten())[positions] for x in (expected, actual))
+    wanted, got = (workable(x.flatten())[positions] for x in (expected, actual))
     errors = distance(wanted, got)
     if not is_inexact(expected) or not len(positions):
         return Mismatch(positions, errors, torch.zeros_like(errors))
@@ -71,7 +69,7 @@ def beyond(expected: Tensor, actual: Tensor, rtol: float, atol: float | None) ->
     if atol is None:  # the least step between two numbers is no error either
         least = torch.finfo(expected.dtype).smallest_normal * torch.finfo(expected.dtype).eps
         allowed = (
-            sizes.clamp_(min=max(float(sizes.median()), typical(_workable(expected))))
+            sizes.clamp_(min=max(float(sizes.median()), typical(workable(expected))))
             .mul_(rtol)
             .add_(least)
         )
@@ -80,53 +78,7 @@ def beyond(expected: Tensor, actual: Tensor, rtol: float, atol: float | None) ->
     return Mismatch(positions, errors, allowed).where(errors > allowed)
 
 
-class Noise:
-    """How each element of one result moves when the arguments are nudged."""
-
-    def __init__(self, expected: Tensor) -> None:
-        self._expected = expected
-        self._moved = torch.zeros_like(distance(expected, expected)).flatten()
-        self._overflowed = torch.zeros_like(self._moved, dtype=torch.bool)
-
-    def add(self, nudged: Tensor) -> None:
-        apart = distance(self._expected, nudged).flatten()
-        self._overflowed |= apart.isinf()
-        torch.maximum(self._moved, apart.nan_to_num_(posinf=0), out=self._moved)
-
-    def drowns_it(self) -> bool:
-        """Whether the result is mostly noise, as the inverse of a singular matrix is."""
-        sizes = _workable(self._expected).abs().flatten()
-        return bool((self._moved > sizes / 2).sum() > len(sizes) / 2)
-
-    def tolerance(self, precision: Precision) -> tuple[float, float]:
-        """An `rtol` and an `atol` that excuse all of it."""
-        if not rounds(self._expected) or not self._moved.numel():
-            return 0, 0
-        scale, moved = typical(_workable(self._expected)), float(self._moved.max())
-        return precision.rounding, precision.allowed(scale, moved)
-
-    def jumps(self) -> Tensor:
-        """Which elements moved by much of their size, and of a typical element's."""
-        expected = _workable(self._expected)
-        return self._moved > _JUMP * expected.abs().flatten().clamp(min=typical(expected))
-
-    def unexplained(self, mismatch: Mismatch, precision: Precision) -> Mismatch:
-        """An integer that moves at all is a tie, or lies on a threshold."""
-        positions, errors, allowed = mismatch
-        moved = self._moved[positions]
-        if not is_inexact(self._expected):
-            return mismatch.where(moved == 0)
-        allowed = allowed + precision.allowed(0, moved)
-        if self.drowns_it():
-            allowed = allowed.clamp(min=float(self._moved.max()))
-        # An element that rounding moves this far may as well come out infinite.
-        sizes = _workable(self._expected.flatten())[positions].abs()
-        unstable = self._overflowed[positions] | (moved > _UNSTABLE * sizes)
-        explained = (errors <= allowed) | (errors.isinf() & unstable)
-        return Mismatch(positions, errors, allowed).where(~explained)
-
-
-def _workable(x: Tensor) -> Tensor:
+def workable(x: Tensor) -> Tensor:
     """In a dtype that can be indexed and subtracted without loss."""
     if x.is_complex():
         return x.to(torch.promote_types(x.dtype, torch.complex64))

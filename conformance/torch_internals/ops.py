@@ -59,11 +59,13 @@ def keys_below_modes(tensors: list[torch.Tensor]) -> Any:
     return keys & torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.Python)
 
 
-def fake_of(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def fake_of(op: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Repro scripts copy this function."""
     from torch._subclasses.fake_tensor import FakeTensorMode  # these two are slow to import
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
+    if not op.has_kernel_for_dispatch_key(torch._C.DispatchKey.Meta):
+        raise NotImplementedError("none is registered")  # its kernel must not get fake addresses
     mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True, allow_fallback_kernels=False)
     args, kwargs = tree_map_only(Tensor, lambda x: mode.from_tensor(x.detach()), (args, kwargs))
     with mode, torch.no_grad():

@@ -25,3 +25,12 @@ def storage_id(storage: torch.UntypedStorage) -> int:
 
 def is_symbolic(x: Tensor) -> bool:
     return bool(x._has_symbolic_sizes_strides)
+
+
+def forget_history(x: Tensor) -> None:
+    """`detach_` refuses a view, whose base has got the history too."""
+    if (base := x._base) is None:
+        x.detach_()
+        return
+    base.detach_()
+    torch._C._swap_tensor_impl(x, x.detach())

@@ -1,7 +1,7 @@
 """Which trials a call gets: the named layouts, alone and together, and then drawn ones."""
 
 from collections.abc import Iterator, Mapping
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
 from stridecheck.strategies.calls.arrangement import ALIGNED, Arrangement
@@ -11,6 +11,7 @@ from stridecheck.strategies.choices import Choices, seeded
 DEFAULT_EXAMPLES = 20
 MOST_EXAMPLES = 100_000
 MOST_FAR_SLICES = 4096  # each takes a page of real memory
+_WELL_ALIGNED = 128  # cells
 Layouts = dict[str, Arrangement]
 
 
@@ -19,6 +20,8 @@ class Slot(NamedTuple):
 
     given: Arrangement  # as the user has it
     traits: frozenset[str]  # those that it may be given
+    far: tuple[int, ...] = ()  # the dimensions that may be far
+    is_held: bool = False  # by a module or another object, which may hold hundreds
 
     def takes(self, laid: Arrangement) -> bool:
         return laid.is_valid() and self.traits.issuperset(laid.names)
@@ -38,14 +41,24 @@ class Outline(NamedTuple):
     def named(self) -> list[Trial]:
         """The first lays nothing out. Far strides come last, as the likeliest to crash."""
         choices = {name: self._named_for(slot) for name, slot in self.slots.items()}
-        alone = [{name: laid} for name in choices for laid in choices[name].values()]
-        layouts = [{}, *alone, *_together(choices)]
+        held = {name: named for name, named in choices.items() if self.slots[name].is_held}
+        alone = [
+            {name: laid}
+            for name, named in choices.items()
+            for laid in named.values()
+            if name not in held or "far" in laid
+        ]
+        layouts = [{}, *alone, *_together(held), *_together(choices)]
         trials = [
             Trial(self.call, tuple(each.items()), distinct)
             for distinct in (False, True)[: 1 + self.dull]
             for each in layouts
             if not each or self._is_in_focus(each)
         ]
+        shared = {
+            n: s.given.having(shared=()) for n, s in self.slots.items() if "shared" in s.traits
+        }
+        trials += [Trial(self.call).laid_out(shared)] if self._is_in_focus(shared) else []
         return sorted(dict.fromkeys(trials), key=lambda trial: trial.is_far)
 
     def drawn(self, indexes: range) -> list[Trial]:
@@ -66,6 +79,7 @@ class Outline(NamedTuple):
         packed = Arrangement(slot.given.shape)
         start = packed if self.starts_packed else slot.given
         every = {**dict(_named(packed)), "given": slot.given, "packed": packed}
+        every |= {f"far {dim}": packed.having(far=(dim,)) for dim in slot.far}
         if not self.starts_packed:  # it may refuse all those
             every |= dict(_close_to(start))
         return {label: laid for label, laid in every.items() if laid != start and slot.takes(laid)}
@@ -88,6 +102,10 @@ def _named(packed: Arrangement) -> Iterator[tuple[str, Arrangement]]:
         orders["transposed"] = packed.swapping(*dims[-2:])
         if rank in (4, 5):
             orders["channels last"] = (0, *range(2, rank), 1)
+        if len(dims) > 2:
+            orders["heads swapped"] = packed.swapping(*dims[-3:-1])
+        if rank > 4 and {1, 2} <= {*dims}:
+            orders["grouped heads swapped"] = packed.swapping(1, 2)
         orders["outer transposed"] = packed.swapping(*dims[:2])
         orders["reversed"] = tuple(reversed(range(rank)))
     seen = {tuple(dims)}
@@ -101,7 +119,12 @@ def _named(packed: Arrangement) -> Iterator[tuple[str, Arrangement]]:
         yield f"padded {at}", packed.padded_after(dim)
     if len(dims) > 1:
         yield "padded oddly", packed.padded_after(dims[-2], most=1)
+        row = shape[dims[-1]]
+        step = min(_WELL_ALIGNED, 4 << (row - 1).bit_length())  # or short rows would waste memory
+        yield "chunk", packed.having(padded=(dims[-2], ceil(2 * row / step) * step - row))
+        yield "windows", packed.having(overlapping=(dims[-2], row // 2))
     yield "offset", packed.having(offset=(1,))
+    yield "offset and aligned", packed.having(offset=(_WELL_ALIGNED,))
     for at, dim in enumerate(dims):
         yield f"expanded {at}", packed.having(expanded=(dim,))
     if len(dims) > 1:
@@ -113,20 +136,18 @@ def _named(packed: Arrangement) -> Iterator[tuple[str, Arrangement]]:
     yield "conjugate", packed.having(conjugate=())
     if dims:
         yield "negative", packed.having(negative=(), gapped=(1,), offset=(1,))
-    for dim in far_dims(shape):
-        yield f"far {dim}", packed.having(far=(dim,))
 
 
 def _close_to(given: Arrangement) -> Iterator[tuple[str, Arrangement]]:
     yield "given, offset", given.having(offset=(1,))
-    yield "given, offset and aligned", given.having(offset=(4 * ALIGNED,))
+    yield "given, offset and aligned", given.having(offset=(_WELL_ALIGNED,))
     for dim in [dim for dim in given.order if dim in given.long_dims][:-1]:
         yield f"given, padded {dim}", given.padded_after(dim)
 
 
-def far_dims(shape: tuple[int, ...]) -> list[int]:
+def far_dims(shape: tuple[int, ...]) -> tuple[int, ...]:
     """With two slices, an index past 32 bits would need a stride past 32 bits."""
-    return [dim for dim, size in enumerate(shape) if 3 <= size <= MOST_FAR_SLICES]
+    return tuple(dim for dim, size in enumerate(shape) if 3 <= size <= MOST_FAR_SLICES)
 
 
 def _together(choices: Mapping[str, Layouts]) -> Iterator[Layouts]:
@@ -162,7 +183,7 @@ def _drawn(choose: Choices, slot: Slot) -> Arrangement:
     if wanted("padded", 3) and outer:
         laid = laid.padded_after(choose.pick(outer), most=choose.pick((1, 2, 3, 4, 8, ALIGNED)))
     if wanted("offset", 3):
-        laid = laid.having(offset=(choose.pick((1, 2, 3, 5, ALIGNED, 4 * ALIGNED)),))
+        laid = laid.having(offset=(choose.pick((1, 2, 3, 5, ALIGNED, _WELL_ALIGNED)),))
     if wanted("size_one", 3) and 1 in laid.shape:
         laid = laid.having(size_one=(choose.between(0, 9),))
     return laid.having(conjugate=()) if wanted("conjugate", 3) else laid

@@ -10,6 +10,7 @@ from stridecheck.reference_impl.text import brief
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
 
 INCOMING = "incoming_grad"  # the name of the gradient that flows into a result
+SECOND = f"{INCOMING}.second"  # of those that flow into its gradients in turn
 SAVED = "saved"  # and of the tensors that autograd keeps for the backward pass
 
 _OPENING = re.compile(r"\s*call [^=]*@")
@@ -51,11 +52,19 @@ class Trial:
     def laid_out(self, layouts: Mapping[str, Arrangement]) -> "Trial":
         return replace(self, layouts=tuple(layouts.items()))
 
+    def halves(self) -> list["Trial"]:
+        middle = len(self.layouts) // 2
+        return [
+            replace(self, layouts=half) for half in (self.layouts[:middle], self.layouts[middle:])
+        ]
+
     def plainer(self) -> Iterator["Trial"]:
         """With fewer arguments laid out, and then with plainer layouts."""
         layouts = dict(self.layouts)
         if layouts:
             yield self.laid_out({})
+        if len(layouts) > 3:
+            yield from self.halves()
         if len(layouts) > 1:
             yield from (self.laid_out({name: laid}) for name, laid in layouts.items())
         for name in layouts:

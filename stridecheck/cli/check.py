@@ -10,7 +10,9 @@ from stridecheck.cli.console import say
 from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import search_and_report
 from stridecheck.conformance.calls.files.spec import FileSpec
+from stridecheck.conformance.calls.judging.summary import summed_up
 from stridecheck.conformance.calls.recording.spec import DEFAULT_SECONDS, RecordedSpec
+from stridecheck.conformance.calls.running.options import read_options
 from stridecheck.conformance.calls.samples.spec import DEFAULT_SAMPLES, TORCH, SampleSpec
 from stridecheck.conformance.calls.spec import CallSpec
 from stridecheck.conformance.harness.settings.project_file import report_folder
@@ -18,6 +20,7 @@ from stridecheck.conformance.harness.settings.schema import SETTINGS, given_valu
 from stridecheck.conformance.harness.triage.blame import written_up
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.targets.loading import EAGER_TARGET, expand
+from stridecheck.keyword_flags import LISTS
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.output import withdraw_pass
 from stridecheck.reports.terminal import Span, finding_text
@@ -54,6 +57,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"drawn layouts for each call, after the named ones ({DEFAULT_EXAMPLES}; `torch`: 0)",
     )
+    for name, purpose in LISTS.items():
+        parser.add_argument(f"--{name}", action="append", default=[], metavar="a,b", help=purpose)
     parser.add_argument(
         "--samples",
         type=int,
@@ -77,23 +82,28 @@ def _specs(args: argparse.Namespace) -> Sequence[CallSpec]:
         raise BadInput(f"--examples must be a whole number from 0 to {MOST_EXAMPLES:,}")
     if args.samples is not None and args.samples < 1:
         raise BadInput("--samples must be a whole number from 1")
+    lists = {
+        name: ",".join(vars(args)[name]).split(",") for name in (n.replace("-", "_") for n in LISTS)
+    }
+    given = {
+        name: [word.strip() for word in words if word.strip()] for name, words in lists.items()
+    }
+    options = read_options(given | {"examples": args.examples})
     if args.recordings is not None:  # the same layouts are drawn in every run, unless it has a seed
         settings = settings_from({"seed": 0} | values | {"time": None, "shard": None})
         where = args.recordings, values.get("time", DEFAULT_SECONDS)
-        return [RecordedSpec(name, settings, args.examples, *where) for name in args.files]
+        return [RecordedSpec(name, settings, options, *where) for name in args.files]
     settings = settings_from(values)
     if TORCH not in args.files and (settings.target or settings.dtypes or args.samples):
         raise BadInput("--target, --dtypes and --samples are for `stridecheck check torch`")
     choose_vocabulary(dtypes=settings.dtypes)  # to refuse a wrong name
-    more = {"examples": args.examples, "samples": args.samples or DEFAULT_SAMPLES}
+    more = {"options": options, "samples": args.samples or DEFAULT_SAMPLES}
     samples = [
         SampleSpec.on(t, settings, **more) for t in expand(settings.target or [EAGER_TARGET])
     ]
     specs: list[CallSpec] = []
     for file in args.files:
-        specs += (
-            samples if file == TORCH else [FileSpec(_usual_name(file), settings, args.examples)]
-        )
+        specs += samples if file == TORCH else [FileSpec(_usual_name(file), settings, options)]
     return list(dict.fromkeys(specs))
 
 
@@ -127,7 +137,9 @@ def _replay(spec: CallSpec, case: CallCase) -> tuple[Verdict, str]:
             verdict = Verdict.DIVERGES if finding.fails else Verdict.CONFORMS
             return verdict, finding_text(spec.name, written_up(pool, finding))
     if not tally.examples:
-        why = "; ".join(sorted(f"{gap.op}: {gap}" for gap in tally.gaps))
+        why = "; ".join(
+            sorted(f"{gap.op}: {gap}" for gap in (*tally.gaps, *summed_up(tally.facts)))
+        )
         return Verdict.NOTHING_CHECKED, f"not checked: {one_line(why)}"
     refusals = (f"; the layout is refused by {one_line(': '.join(why))}" for why in tally.reasons)
     return Verdict.CONFORMS, f"conforms{''.join(refusals)}"

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from stridecheck.keyword_flags import LISTS
 from stridecheck.pytest_options import FLAG, PREFIX, Spellings
 
 # Each is passed on to `stridecheck check`.
@@ -19,12 +20,13 @@ OPTIONS = {
     "seed": ("N", "for the drawn layouts (0)"),
     "jobs": ("N", "worker processes; by default one for each core"),
     "fail-on": ("KIND|never", "fail on this kind and worse"),
+    **{name: ("a,b", purpose) for name, purpose in LISTS.items()},
 }
 
 
 def add_options(spellings: Spellings) -> None:
     for name, (placeholder, purpose) in OPTIONS.items():
-        action = "append" if name.endswith("ops") else "store"
+        action = "append" if placeholder == "a,b" else "store"
         spellings.add(name, metavar=placeholder, help=purpose, action=action)
     spellings.add(
         "update-baseline", action="store_true", help="rewrite --baseline FILE from this run"

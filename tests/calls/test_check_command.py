@@ -288,7 +288,11 @@ def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, co
                 "is_tested_on_ones", "misses_a_nested_tensor", "drops_out_of_raw_memory",
                 "returns_a_wrong_number", "loses_a_write", "zeroes_the_gaps_too",
                 "flattens_with_view", "ForgetsTheSecondGradient", "fakes_empty_like",
-                "indexes_in_32_bits", "ignores_the_conjugate_bit",
+                "indexes_in_32_bits", "ignores_the_conjugate_bit", "widens_overlapping_windows",
+                "averages_its_error_out_in_bfloat16", "takes_one_storage_for_one_tensor",
+                "serialises_raw_memory", "Sequential", "Tracks", "misreads_a_field",
+                "appends_a_wrong_key", "misreads_dot_grad", "AccumulatesAWrongMainGrad",
+                "HasAWrongSecondOrder", "leaves_padding_unwritten", "LeavesARowOfItsGradient",
             ):
                 fn, make, _ = wrong.EXAMPLES[name]
                 yield fn, make()
@@ -296,7 +300,7 @@ def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, co
             yield (lambda x: x[: 1 + x.is_contiguous()]), (randn(4, 8),)
     """
     ran = command("check", calls_file(text), "--examples", "0")
-    assert len({finding["op"] for finding in ran.findings}) == 13
+    assert len({finding["op"] for finding in ran.findings}) == 26
     confirm_each(ran.findings)
 
 
@@ -304,12 +308,17 @@ def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, co
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "blamed"),
-    [("bitsandbytes_dequantize_blockwise", {"absmax", "code"}), ("liger_cross_entropy", {"input"})],
+    [
+        ("bitsandbytes_dequantize_blockwise", {"A", "absmax", "code"}),
+        ("liger_cross_entropy", {"input"}),
+    ],
 )
 def test_bugs_in_real_packages(command, confirm_each, name, blamed):
     ran = command("check", shutil.copy(FIXTURES / "functions" / f"{name}.py", "."), *QUICK)
     assert ran.status == 1
-    assert {f["program"]["trial"][1].partition(":")[0] for f in ran.findings} == blamed
+    assert {
+        line.partition(":")[0] for f in ran.findings for line in f["program"]["trial"][1:]
+    } == blamed
     confirm_each(ran.findings[:1])
 
 
@@ -341,3 +350,79 @@ def test_the_manuals_recipe_for_triton(folder, command):
         "result, when x is transposed",
         "result, when x is spread along dimension 0, past a 32-bit index",
     }
+
+
+def test_keywords_have_flags(calls_file, command):
+    text = """
+        def raw(x):
+            return x * (1 - 2 * x.is_neg())
+
+        def padded(x):
+            return torch.cat([x, torch.empty(x.shape)])
+
+        def calls():
+            yield raw, (randn(4, 8),)
+            yield padded, (randn(4, 8),)
+            yield (lambda x, weight: x * as_packed(weight)), (randn(4, 8), randn(8))
+    """
+
+    def failing(*flags):
+        return {f["op"] for f in command("check", name, *flags, *QUICK).findings}
+
+    name = calls_file(text)
+    assert failing() == {"padded", "<lambda>"}
+    asked = "--extra-layouts", "negative", "--scratch", "result", "--skip-args", "weight"
+    assert failing(*asked) == {"raw"}
+    assert failing("--skip-layouts", "gapped, expanded") == {"padded"}
+    ran = command("check", name, "--skip-layouts", "gaped")
+    assert (ran.status, "did you mean 'gapped'" in ran.err) == (2, True)
+
+
+def test_a_call_that_noise_drowns_is_inconclusive(calls_file, command):
+    text = """
+        def tied(x):
+            return x.argmax(1) if x.is_contiguous() else 7 - x.flip(1).argmax(1)
+
+        def calls(): yield tied, (randn(6, 8).index_fill(1, torch.tensor([1, 2]), 9),)
+    """
+    ran = command("check", calls_file(text), *QUICK)
+    assert (ran.status, ran.report["verdict"]) == (2, "inconclusive")
+    assert "6 of the 6 elements of result" in ran.out
+
+
+@pytest.mark.slow
+def test_an_overwritten_input_has_a_script_that_follows_the_mend(calls_file, command, run_script):
+    text = """
+        def loss(x):
+            total = (x * 2).sum()
+            x.data.zero_() if x.is_contiguous() else None
+            return total
+
+        def calls(): yield loss, (randn(4, 8, requires_grad=True),)
+    """
+    [finding] = command("check", calls_file(text), *QUICK).findings
+    assert (finding["fault"][:12], run_script(finding).returncode) == ("overwrites x", 1)
+    calls_file(text.replace("x.data.zero_()", "x.detach().zero_()"))
+    assert run_script(finding).returncode == 0
+
+
+@pytest.mark.slow
+def test_tritons_static_assert_is_a_refusal(calls_file, command):
+    text = """
+        os.environ["TRITON_INTERPRET"] = "1"
+        import triton, triton.language as tl
+
+        @triton.jit
+        def kernel(x, out, row, STEP: tl.constexpr):
+            tl.static_assert(STEP == 1)
+            at = tl.program_id(0).to(tl.int64)
+            tl.store(out + at * 8 + tl.arange(0, 8), tl.load(x + at * row + tl.arange(0, 8)))
+
+        def copy(x):
+            kernel[(len(x),)](x, out := x.new_empty(x.shape), *x.stride())
+            return out
+
+        def calls(): yield copy, (randn(4, 8),)
+    """
+    ran = command("check", calls_file(text), *QUICK)
+    assert (ran.status, "x must have a last stride of 1" in ran.out) == (0, True)

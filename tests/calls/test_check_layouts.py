@@ -1,7 +1,6 @@
 import copy
 import pickle
 import random
-from dataclasses import dataclass
 
 import numpy
 import pytest
@@ -147,9 +146,7 @@ def test_one_part_in_a_thousand_shows(fn):
     assert check_layouts(off, (x,), rtol=1e-2, atol=1e-3, examples=0).compared > 1
 
 
-@dataclass
-class Box:
-    x: torch.Tensor
+TABLE = randn(4)
 
 
 @pytest.mark.parametrize(
@@ -157,12 +154,12 @@ class Box:
     [
         (lambda x, i: x[i], (randn(4, 8), torch.zeros(3, dtype=torch.long)), "i was weak"),
         (lambda x, a: a @ x, (randn(4, 8), torch.eye(4).to_sparse()), "a is sparse"),
-        (lambda x, box: x + box.x, (randn(4), Box(randn(4))), "within box, a Box, were not"),
+        (lambda x: x + TABLE, (randn(4),), "TABLE is a global"),
         (lambda x: (x + 1, torch.empty(3)), (randn(4),), "3 of the 3 elements of result[1]"),
         (lambda x: (x + 1, object()), (randn(4),), "result[1] is a object"),
         (lambda x: x.detach() + 1, (learnt(4),), "gradients were left out"),
         (lambda a, b: a + b, [randn(4)] * 2, "b is a again"),
-        (lambda x: x + 1, (randn(5000),), "far strides were not tried"),
+        (lambda x: x + 1, (randn(5000, 2),), "far strides were not tried"),
     ],
 )
 def test_what_was_left_out_is_said(fn, args, note):
@@ -213,7 +210,7 @@ def test_each_keyword_leaves_out_what_it_names(fn, make, options):
 
 
 def test_scratch_space_can_be_ruled_out():
-    fn = right.KeepsItsGradientInItsInput.apply
+    fn = right.OwnsUpToOverwritingItsInput.apply
     assert "x after the call" in finding(fn, learnt(4, 8), scratch=[])
 
 
@@ -244,21 +241,21 @@ def test_a_call_that_fails_as_given_raises_its_own_error():
         check_layouts(torch.mm, (randn(2, 3), randn(2, 3)))
 
 
-def test_rounding_may_decide_whether_a_matrix_is_singular():
-    def invert(a):
-        torch.linalg.inv(torch.full((1, 1), float(a.stride(0))))  # as if a pivot came out as 0
-        return torch.linalg.inv(a + torch.eye(5) * shift)
+def test_an_error_that_pytorchs_rounding_brings_about_is_no_finding():
+    x = torch.full((11, 16, 14, 4), 0.1)
 
-    shift, a = 1e-7, randn(5, 5)
-    assert "rounding alone" in str(check_layouts(invert, (a,), examples=0))
-    shift = 10
-    assert "singular" in finding(invert, a)
+    total = x.sum().item()
+
+    def invert(y):
+        return torch.linalg.inv((y.sum() == total).float().view(1, 1))
+
+    assert "ops round otherwise" in str(check_layouts(invert, (x,), examples=0))
 
 
 def test_a_result_that_is_all_noise_hides_nothing_larger_than_noise():
     torch.manual_seed(2)
     a = (randn(3, 5, 5) + 4 * torch.eye(5)).requires_grad_()
-    assert check_layouts(torch.logdet, (a,), skip_layouts="negative").compared > 30
+    assert check_layouts(torch.logdet, (a,)).compared > 30
     assert "transposed" in finding(lambda x: (as_packed(x) - x.mean(1, True)).sum(1), randn(4, 8))
 
 
@@ -294,7 +291,7 @@ def test_a_fault_in_one_of_pytorchs_ops_is_put_down_to_it():
 
 
 def test_far_strides_test_the_function_itself():
-    x, far = randn(3, 8), {"skip_layouts": "negative", "examples": 0}
+    x, far = randn(3, 8), {"examples": 0}
     with Flawed(lambda x: x.stride(0) > 2**28):
         assert "own aten.tanh is wrong" in str(check_layouts(lambda x: x.tanh(), (x,), **far))
         assert "32-bit" in finding(torch.tanh, x, **far)
@@ -316,7 +313,7 @@ def test_a_compiled_function_is_compiled_for_every_layout():
 @pytest.mark.parametrize("fn", [torch.sum, lambda x: x.mean() * 3])
 def test_the_drift_of_pytorchs_own_long_sum_is_no_finding(fn):
     x = torch.full((11, 16, 14, 4), 0.1)
-    assert "rounds a long sum otherwise" in str(check_layouts(fn, (x,), examples=0))
+    assert "ops round otherwise" in str(check_layouts(fn, (x,), examples=0))
 
 
 def test_that_drift_hides_no_fault_of_its_own_size():
@@ -327,8 +324,8 @@ def test_that_drift_hides_no_fault_of_its_own_size():
 
 
 def test_a_sign_that_rounding_picks_among_equal_values_is_no_finding():
-    def off_centre(x):  # as if the order of the sum moved it by 16 eps
-        return (x.mean(0) * (1 + 2e-6 * (1 if x.stride(0) else -1)) - x[0]).sign()
+    def off_centre(x):  # as if the order of the sum moved it by 8 eps
+        return (x.mean(0) * (1 + 1e-6 * (1 if x.stride(0) else -1)) - x[0]).sign()
 
     assert "ties or rounding" in str(check_layouts(off_centre, (torch.randn(5, 4),)))
     with pytest.raises(AssertionError, match="expanded"):

@@ -5,15 +5,15 @@ import random
 import pytest
 import torch
 
-from stridecheck.conformance.calls.running.memory import around
+from stridecheck.conformance.calls.running.memory import around, repeated
 from stridecheck.conformance.calls.running.runs import cells_for, place
-from stridecheck.conformance.calls.writeup.layout_words import in_torch, in_words
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.layout.core import Layout
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
-from stridecheck.strategies.calls.plan import Outline, Slot
+from stridecheck.strategies.calls.plan import Outline, Slot, far_dims
 from stridecheck.strategies.calls.stored import CallCase
 from stridecheck.strategies.calls.trial import CallKey, Trial
+from stridecheck.strategies.calls.words import in_torch, in_words
 
 KEY = CallKey("f", "0a", "1b")
 
@@ -22,7 +22,8 @@ def trials(seed):
     rng = random.Random(seed)
     shapes = [tuple(rng.choices((1, 2, 3, 5), k=rng.randrange(6))) for _ in range(2)]
     names = ("x", "state['a: b; c ;; d'][0]")
-    slots = {n: Slot(Arrangement(shape), frozenset(TRAITS)) for n, shape in zip(names, shapes)}
+    traits = frozenset(TRAITS) - {"shared"}
+    slots = {n: Slot(Arrangement(s), traits, far_dims(s)) for n, s in zip(names, shapes)}
     return Outline(KEY, slots, True, seed % 2 == 1, 10, seed).trials()
 
 
@@ -31,8 +32,8 @@ LAYOUTS = sorted({laid for s in range(25) for t in trials(s) for _, laid in t.la
 
 def values_for(laid):
     dtype = torch.complex64 if "conjugate" in laid else torch.float32
-    once = [1 if dim in laid["expanded"] else size for dim, size in enumerate(laid.shape)]
-    return torch.randn(once, dtype=dtype).expand(laid.shape).contiguous()
+    values = torch.randn(laid.shape, dtype=dtype)
+    return repeated(values, laid.layout.strides) if laid.overlaps else values
 
 
 def used(x):
@@ -40,7 +41,7 @@ def used(x):
 
 
 def test_every_trait_is_tried():
-    assert {trait for laid in LAYOUTS for trait in laid.names} == set(TRAITS)
+    assert {trait for laid in LAYOUTS for trait in laid.names} == set(TRAITS) - {"shared"}
 
 
 def test_a_laid_out_tensor_has_its_values_and_nothing_else_is_touched():
@@ -55,14 +56,14 @@ def test_a_laid_out_tensor_has_its_values_and_nothing_else_is_touched():
         else:
             memory, changed = around(x, values, cells := cells_for(laid, 1))
             assert not changed.any()
-            memory[-1] = 0
+            memory[-1] = 1
             assert around(x, values, cells)[1].nonzero().tolist() == [[cells - 1]]
 
 
-def test_only_expanded_layouts_overlap():
+def test_a_layout_knows_whether_it_overlaps():
     for laid in LAYOUTS:
         addresses = list(laid.layout.addresses())
-        assert (len(set(addresses)) < len(addresses)) == ("expanded" in laid), laid
+        assert (len(set(addresses)) < len(addresses)) == laid.overlaps, laid
 
 
 def test_the_line_of_torch_makes_the_layout():
@@ -80,12 +81,16 @@ def test_the_line_of_torch_makes_the_layout():
         assert (in_words(laid) == "packed") == (not laid.traits)
 
 
-def test_a_users_own_layout_is_recognised():
-    for laid in (laid for laid in LAYOUTS if not {"far", "size_one"} & {*laid.names}):
-        again = Arrangement.like(laid.layout).layout
-        strides = [s for n, s in zip(laid.shape, laid.layout.strides) if n > 1]
-        assert [s for n, s in zip(laid.shape, again.strides) if n > 1] == strides, laid
-    assert not Arrangement.like(Layout((2, 3), (3, 1), 0)).traits
+def test_a_users_own_layout_is_tried_just_as_it_is():
+    rng = random.Random(0)
+    for _ in range(3000):
+        shape = tuple(rng.choices((1, 2, 3, 5), k=rng.randrange(5)))
+        layout = Layout(shape, tuple(rng.choices(range(40), k=len(shape))), rng.randrange(300))
+        laid, addresses = Arrangement.like(layout), [*layout.addresses()]
+        assert (laid.layout, Arrangement.parse(str(laid))) == (layout, laid)
+        assert laid.overlaps or len({*addresses}) == len(addresses), laid
+        assert all(each.complexity < laid.complexity for each in laid.plainer()), laid
+    assert not Arrangement.like(Layout((2, 1, 3), (3, 3, 1), 0)).traits
 
 
 def test_making_a_layout_plainer_comes_to_an_end():

@@ -6,6 +6,7 @@ import sys
 from collections import OrderedDict, deque
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import count
 from types import ModuleType, SimpleNamespace
 
 import numpy
@@ -301,11 +302,11 @@ def test_all_is_restored_however_the_check_ends(ending):
     def fn(x, box):
         box.total.add_(1)
         box.calls += 1
-        if ending is ZeroDivisionError or (ending is KeyboardInterrupt and box.calls == 5):
+        if ending is ZeroDivisionError or (ending is KeyboardInterrupt and next(runs) == 5):
             raise ending
         return as_packed(x) * 2
 
-    box = SimpleNamespace(total=torch.zeros(3), calls=0)
+    box, runs = SimpleNamespace(total=torch.zeros(3), calls=0), count()
     with pytest.raises(ending):
         check(fn, (randn(4, 8), box))
     assert (box.total.any(), box.calls) == (False, 0)
@@ -360,3 +361,21 @@ def test_a_module_whose_backward_pass_always_raises_does_not_pass():
     with pytest.raises(ZeroDivisionError):
         check(Broken(8, 2), (randn(4, 8),))
     assert check(Broken(8, 2), (randn(4, 8),), gradients=False).compared
+
+
+@pytest.mark.parametrize("is_a_view", [False, True])
+def test_a_tensor_that_is_written_under_autograd_gets_no_history(is_a_view):
+    whole = torch.zeros(2, 4, 8)
+    box = SimpleNamespace(cache=whole[0] if is_a_view else torch.zeros(4, 8))
+    check(lambda x, box: box.cache.add_(x) * 2, (learnt(4, 8), box))
+    assert [x.requires_grad or x.any() for x in (whole, box.cache)] == [False, False]
+    box.cache.add_(1)
+    assert whole.any() == is_a_view
+
+
+def test_a_modules_tensors_keep_their_own_memory():
+    module = nn.Sequential(nn.Linear(8, 4), nn.BatchNorm1d(4))
+    held = [*module.parameters(), *module.buffers()]
+    before = [(x.data_ptr(), x.stride(), x._version, x.tolist()) for x in held]
+    assert "self.1.running_mean" in check(module, (randn(4, 8),)).varied
+    assert [(x.data_ptr(), x.stride(), x._version, x.tolist()) for x in held] == before

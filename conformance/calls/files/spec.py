@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # it needs torch, which the runner's process never imports
 
 
 class FileSpec(CallSpec):
-    def load(self, heartbeat: Heartbeat) -> "FileSubject":
+    def subject(self, heartbeat: Heartbeat) -> "FileSubject":
         from stridecheck.conformance.calls.files.subject import FileSubject
 
         return FileSubject(self.name, self.settings.imports, heartbeat)

@@ -86,5 +86,5 @@ class _FileScript(CallScript):
             yield f"home = sys.modules[spec.name] = {util}.module_from_spec(spec)"
             yield "spec.loader.exec_module(home)"
         else:
-            yield from [f"sys.modules.pop({place!a}, None)"] * self.evidence.moves_state
+            yield from [f"sys.modules.pop({place!a}, None)"] * self.starts_afresh
             yield f"home = {self.refer(importlib)}.import_module({place!a})"

@@ -1,41 +1,32 @@
-"""Compare one trial of a call with its packed twin."""
+"""Compare one trial of a call with its packed twin, and find out whose a difference is."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from typing import cast
 
 from torch import Tensor
+from torch.nn import Module
 
-from stridecheck.conformance.calls.judging.culprits import CrossCheck, is_pytorchs
-from stridecheck.conformance.calls.judging.describing import PICTURED, texts, trampled, wrong_values
+from stridecheck.conformance.calls.judging.describing import PICTURED, texts
+from stridecheck.conformance.calls.judging.differences import Differences
+from stridecheck.conformance.calls.judging.errors import is_refusal
 from stridecheck.conformance.calls.judging.evidence import Evidence
-from stridecheck.conformance.calls.judging.expectation import Expectation, form
-from stridecheck.conformance.calls.judging.fakes import fake_results, is_custom_op, misdescribed
-from stridecheck.conformance.calls.judging.refusals import (
-    described,
-    gist,
-    is_from_a_lazy_bits_fallback,
-    is_refusal,
-    writes_to_overlap,
-)
+from stridecheck.conformance.calls.judging.faults import faults_in
+from stridecheck.conformance.calls.judging.packed_values import Mending, PackedValues
+from stridecheck.conformance.calls.judging.summary import LeftOpen, tried
 from stridecheck.conformance.calls.judging.twins import Twins
-from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.runs import Outcome, Place
 from stridecheck.conformance.calls.running.watch import Watch
 from stridecheck.conformance.calls.state.state import RANDOM
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.privacy import hide
-from stridecheck.conformance.rounding.tensors import beyond, coarsest
-from stridecheck.conformance.tensors import same
+from stridecheck.conformance.rounding.tensors import is_inexact
 from stridecheck.reference_impl.layout.classes import classify
-from stridecheck.reports.gaps import Gap, NotChecked, Reason
-from stridecheck.strategies.calls.trial import INCOMING, Trial
-
-_ORDER = ("result", "write", "gradient")
+from stridecheck.reports.gaps import NotChecked, Reason
+from stridecheck.strategies.calls.trial import Trial
 
 
 def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
-    """Far strides are tried only if near ones pass: a kernel that is wrong on both may crash."""
+    """Far strides are tried only if near ones pass: a kernel that is wrong on both may crash. Held
+    tensors are laid out together, so they are parted if that shows nothing."""
     near = trial.laid_out({name: laid.near() for name, laid in trial.layouts})
     skips_gaps = {"gapped", "padded", "permuted"} & {*twins.call.options.skip_layouts}
     first = Tally()
@@ -43,193 +34,138 @@ def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
         tally.add(first)
         return found
     try:
-        return _Comparison(twins, trial, tally).divergence()
+        comparison = _Comparison(twins, trial, tally)
+        if (found := comparison.divergence()) or not comparison.refused:
+            return found
     except NotChecked as why:
         tally.count("not_checked", [trial])
         tally.gaps.add(why.gap.of(trial.op))
-        return None
+    if len(trial.layouts) > 1 and all(name in twins.call.held for name, _ in trial.layouts):
+        return next(
+            filter(None, (check_trial(twins, half, tally) for half in trial.halves())), None
+        )
+    return None
 
 
 class _Comparison:
     def __init__(self, twins: Twins, trial: Trial, tally: Tally) -> None:
         self._twins, self._trial, self._tally = twins, trial, tally
-        self._expected: Expectation = twins.expectation(trial)
+        self._expected = twins.expectation(trial)
         self._require_a_twin()
-        self._actual: Outcome = twins.outcome(trial)
+        self._actual = actual = twins.outcome(trial)
+        self.refused = actual.error is not None and is_refusal(twins, trial, actual.error)
+        self._differences = Differences(twins, trial, self.refused)
 
     def divergence(self) -> Divergence | None:
-        if error := self._actual.error:
-            found = self._raised(error) or next(self._differences_so_far(), None)
-        else:
-            found = next(self._differences(), None)
-        if found and found.kind == "value":
-            found = self._after_cross_check(found)
-        layouts = [laid.layout for _, laid in self._trial.layouts]
-        classes = {name for layout in layouts for name in classify(layout)} or {"contiguous"}
-        self._tally.compared([(self._trial.op, bool(error and not found), tuple(sorted(classes)))])
-        return found and found._replace(evidence=self._with_context(found.evidence or Evidence()))
-
-    def _note(self, gap: Gap) -> None:
-        self._tally.gaps.add(gap.of(self._trial.op))
-
-    @property
-    def _own_op(self) -> str:
-        return self._twins.call.name if is_pytorchs(self._twins.call.fn) else ""
-
-    def _is_refusal(self, error: BaseException) -> bool:
-        """Only a dispatch mode can tell which op raised."""
-        refused = is_refusal(error, self._own_op)
-        if refused and self._twins.call.prefers_no_mode:
-            watched = self._twins.outcome(self._trial, Watch).error
-            return watched is not None and is_refusal(watched, self._own_op)
-        return refused
-
-    def _after_cross_check(self, found: Divergence) -> Divergence | None:
-        """PyTorch's own ops explain it, if the call is right once they give packed results."""
-        checked = self._twins.outcome(self._trial, CrossCheck)
-        if checked.error or not (checked.culprits or checked.drifters) or self._differs(checked):
-            return found
-        if not checked.culprits:
-            self._note(Reason.LONG_SUM(checked.drifters[0]))
-            return None
-        if self._own_op:
-            return found
-        culprit = checked.culprits[0]
-        if self._trial.is_far:
-            raise NotChecked(Reason.FAR_PYTORCHS(culprit))
-        return found._replace(evidence=(found.evidence or Evidence())._replace(culprit=culprit))
-
-    def _differs(self, outcome: Outcome) -> bool:
-        actual, self._actual = self._actual, outcome
-        try:
-            return any(self._differences())
-        finally:
-            self._actual = actual
+        trial, tally, twin, actual = self._trial, self._tally, self._expected.outcome, self._actual
+        found = self._differences.first(twin, actual)
+        found = (found and self._beyond_rounding(found)) or next(
+            faults_in(self._twins, trial, actual), None
+        )
+        if actual.error and self.refused:
+            tally.declined(actual.error, trial.op)
+        tally.gaps |= {gap.of(trial.op) for gap in self._differences.gaps}
+        itemsizes = {name: twin.inputs[name].element_size() for name, _ in trial.layouts}
+        tally.facts.update(tried(trial, self.refused, self._twins.start, itemsizes))
+        classes = {name for _, laid in trial.layouts for name in classify(laid.layout)}
+        tally.compared(
+            [(trial.op, self.refused and not found, tuple(sorted(classes or {"contiguous"})))]
+        )
+        return found and found._replace(evidence=self._with_context(found))
 
     def _require_a_twin(self) -> None:
         outcome, layouts = self._expected.outcome, self._trial.layouts
-        expanded = [name for name, laid in layouts if "expanded" in laid]
-        if outcome.error and expanded:
-            raise NotChecked(Reason.FAILS_IF_EXPANDED())
+        overlapping = [name for name, laid in layouts if laid.overlaps]
         if outcome.error:
-            raise NotChecked(Reason.NEEDS_ITS_VALUES())
-        if any(name in outcome.written and not self._twins.is_scratch(name) for name in expanded):
+            raise NotChecked(
+                Reason.FAILS_IF_EXPANDED() if overlapping else Reason.NEEDS_ITS_VALUES()
+            )
+        if any(
+            name in outcome.written and not self._twins.is_scratch(name) for name in overlapping
+        ):
             raise NotChecked(Reason.WRITES_TO_EXPANDED())
         if any(name not in outcome.inputs for name, _ in layouts):
             raise NotChecked(Reason.NO_SUCH_TENSOR())
 
-    def _raised(self, error: BaseException) -> Divergence | None:
-        trial = self._trial
-        # A caller chooses what an argument looks like, but autograd expands gradients by itself.
-        written = {n for n in self._expected.outcome.written if not is_among(n, [INCOMING])}
-        own_doing = any("expanded" in laid and name in written for name, laid in trial.layouts)
-        lazy = any("negative" in laid or "conjugate" in laid for _, laid in trial.layouts)
-        if lazy and not self._own_op and is_from_a_lazy_bits_fallback(error):
-            raise NotChecked(Reason.LAZY_BITS())
-        if self._is_refusal(error) or (own_doing and writes_to_overlap(error)):
-            self._tally.declined(error, trial.op)
+    def _beyond_rounding(self, found: Divergence) -> Divergence | None:
+        """If the difference goes once PyTorch's ops give their packed values, it is theirs."""
+        twins, trial, first = self._twins, self._trial, self._differences.first
+        plain, twin = (self._expected.outcome, self._actual), self._expected.with_packed_values
+        again = twins.outcome(trial, PackedValues)
+        ops = cast(PackedValues, again.watch)
+        if twin.error or (again.error and not self._actual.error):
+            return self._beyond_noise(plain)
+        if not first(twin, again):
+            # It may also have gone by chance, or since any mode changes an op's path.
+            if self._is_held_to_a_tolerance(found) or not first(
+                plain[0], twins.outcome(trial, Watch)
+            ):
+                return self._beyond_noise(plain)
+            for op, (count, total) in ops.rounded.items():
+                self._left_open(
+                    f"the result of PyTorch's {op}", count, total, bool(twins.call.own_op)
+                )
+            self._differences.gaps.add(Reason.PYTORCH_ROUNDS())
             return None
-        if self._twins.call.is_unsupported(error):
-            raise NotChecked(Reason.UNSUPPORTED(gist(error)))
-        if self._expected.may_raise(error):
-            raise NotChecked(Reason.ROUNDING_RAISES())
-        return Divergence("raises", "error", None, described(error))
+        if ops.wrong and not first(twin, twins.outcome(trial, Mending), noise=True):
+            return self._blaming(min(ops.wrong, key=lambda wrong: wrong[0])[1], found)
+        return self._beyond_noise((twin, again), plain)
 
-    def _differences(self) -> Iterator[Divergence]:
-        places = {**self._expected.outcome.parts, **self._actual.parts}
-        for place in sorted(places, key=lambda place: _ORDER.index(place.aspect)):
-            scratch = place.aspect == "write" and self._twins.is_scratch(place.name)
-            if not scratch and place not in self._expected.formless:
-                yield from self._difference_at(place)
-        for name, (before, after) in self._actual.trampled.items():
-            yield trampled(name, before, after)
-        if is_custom_op(self._twins.call.fn):
-            yield from self._fake()
+    def _is_held_to_a_tolerance(self, found: Divergence) -> bool:
+        part = self._expected.outcome.parts.get(Place(found.aspect, "".join(found.names)))
+        return self._expected.has_own_tolerance and isinstance(part, Tensor) and is_inexact(part)
 
-    def _differences_so_far(self) -> Iterator[Divergence]:
-        """A backward pass that refuses a layout does not excuse a wrong forward one."""
-        for place in self._actual.parts:
-            if place.aspect == "result" and place not in self._expected.formless:
-                yield from self._difference_at(place)
+    def _blaming(self, op: str, found: Divergence) -> Divergence | None:
+        """No change to the function would mend far strides, and nobody passes a module's own."""
+        call, layouts = self._twins.call, self._trial.layouts
+        if call.own_op:
+            return found
+        held = [name for name, laid in layouts if name in call.held and laid != call.as_given(name)]
+        if self._trial.is_far or any(isinstance(call.held[n].holders[-1], Module) for n in held):
+            self._differences.gaps.add(Reason.PYTORCHS(op))
+            return None
+        return found._replace(evidence=(found.evidence or Evidence())._replace(culprit=op))
 
-    def _difference_at(self, place: Place) -> Iterator[Divergence]:
-        for found in self._unlike_at(place):
-            if self._describes_layout(place):
-                self._note(Reason.ABOUT_LAYOUT(place))
-            else:
-                yield found
+    def _beyond_noise(self, *pairs: tuple[Outcome, Outcome]) -> Divergence | None:
+        """The last pair's difference, unless noise explains that of one of them."""
+        for twin, actual in pairs:
+            if not (found := self._differences.first(twin, actual, noise=True)):
+                for place, (count, total) in self._differences.left_open.items():
+                    self._left_open(str(place), count, total, True)
+                break
+        return found
 
-    def _describes_layout(self, place: Place) -> bool:
-        """Whether it is no tensor, and neither layout's answer changes with the elements."""
-        twins, twin = self._twins, self._expected.outcome
-        if not twins.call.may_describe_layout or place.aspect != "result":
-            return False
-        return place.name not in twin.strides | self._actual.strides and all(
-            not other.error and repr(other.parts.get(place)) == repr(outcome.parts.get(place))
-            for outcome, layouts in ((twin, {}), (self._actual, dict(self._trial.layouts)))
-            for other in twins.on_constants(layouts)
-        )
+    def _left_open(self, what: str, count: int, total: int, is_compared: bool) -> None:
+        """Noise never excuses most of what `is_compared`. With values of our making, we may have
+        brought it about."""
+        trial, drowns = self._trial, is_compared and 2 * count > total
+        bars = drowns and self._twins.call.is_chosen and self._expected is self._twins.given
+        self._tally.facts |= {LeftOpen(trial.call, what, bars, count, total)} if count else set()
+        if drowns:
+            raise NotChecked(Reason.DROWNED())
 
-    def _unlike_at(self, place: Place) -> Iterator[Divergence]:
-        wanted, got = self._expected.outcome.parts.get(place), self._actual.parts.get(place)
-        if form(wanted) != form(got):
-            kind = "value" if isinstance(wanted, str) and isinstance(got, str) else "shape"
-            expected, actual = (hide(str(form(part))) for part in (wanted, got))
-            evidence = Evidence(tolerance=self._expected.tolerance(place))
-            yield Divergence(kind, place.aspect, expected, actual, (place.name,), evidence=evidence)
-        elif isinstance(wanted, Tensor) and isinstance(got, Tensor) and not same(wanted, got):
-            wrong, jumped = self._expected.mismatch(place, got)
-            if wrong.size and self._is_shared_out(place, wanted, got):
-                self._note(Reason.SHARED_GRADIENT(place.name))
-            elif wrong.size:
-                yield wrong_values(place, wanted, got, wrong, self._expected.tolerance(place))
-            elif jumped:
-                self._note(Reason.TIES(place))
-
-    def _is_shared_out(self, place: Place, wanted: Tensor, got: Tensor) -> bool:
-        """Autograd may share a gradient equally among elements that are one cell of memory."""
-        laid = dict(self._trial.layouts).get(place.name)
-        if place.aspect != "gradient" or not laid or not (dims := laid["expanded"]):
-            return False
-        shares = wanted.mean(dims, keepdim=True).expand(wanted.shape)
-        rounding = coarsest([wanted.dtype]).rounding
-        return not beyond(shares, got, rounding, rounding * float(wanted.abs().max())).size
-
-    def _fake(self) -> Iterator[Divergence]:
-        twins, trial = self._twins, self._trial
-        try:
-            fakes = fake_results(twins.call, twins.arguments(trial))
-        except Exception as error:
-            if self._fake_fails_on_the_twin():
-                self._note(Reason.NO_FAKE(gist(error)))
-            elif not is_refusal(error, self._own_op):
-                yield Divergence("raises", "fake", None, described(error))
-            return
-        if fault := misdescribed(fakes, self._actual):
-            name, kind, truth, claim = fault
-            yield Divergence(kind, "fake", truth, claim, (name,))
-
-    def _fake_fails_on_the_twin(self) -> bool:
-        try:
-            fake_results(self._twins.call, self._twins.arguments(replace(self._trial, layouts=())))
-        except Exception:
-            return True
-        return False
-
-    def _with_context(self, evidence: Evidence) -> Evidence:
-        twin, actual, values = self._expected.outcome, self._actual, {}
+    def _with_context(self, found: Divergence) -> Evidence:
+        twins, twin, actual, values = self._twins, self._expected.outcome, self._actual, {}
         for name in [name for name, _ in self._trial.layouts] + [*actual.trampled]:
             sides = [o.parts.get(Place("write", name), twin.inputs[name]) for o in (twin, actual)]
-            if self._twins.is_scratch(name) or sides[0].shape != twin.inputs[name].shape:
+            if twins.is_scratch(name) or sides[0].shape != twin.inputs[name].shape:
                 sides = [twin.inputs[name]] * 2
             if sides[0].numel() <= PICTURED and sides[0].shape == sides[1].shape:
                 values[name] = texts(sides[0]), texts(sides[1])
+        evidence: Evidence = found.evidence or Evidence()
         return evidence._replace(
             differentiable=tuple(twin.differentiable),
-            starts_packed=self._twins.starts_packed,
-            needs_steadying=actual.drew or bool(self._expected.unsteady),
-            is_random=RANDOM in self._twins.moved,
-            moves_state=bool(self._twins.moved - {RANDOM}),
+            path=(twin.stored | actual.stored).get("".join(found.names)),
+            changes={
+                name: (change.of.__name__, change.seed) for name, change in twins.changes.items()
+            },
+            held=tuple(name for name, _ in self._trial.layouts if name in twins.call.held),
+            is_second=bool(actual.error) and any(place.aspect == "second" for place in twin.parts),
+            starts_packed=twins.starts_packed,
+            needs_steadying=actual.watch.drew
+            or bool(self._expected.unsteady or self._expected.unwritten),
+            is_random=RANDOM in twins.moved,
+            moves_state=bool(twins.moved - {RANDOM}),
             values=values,
             tensors={name: (tuple(x.shape), str(x.dtype)) for name, x in twin.inputs.items()},
         )

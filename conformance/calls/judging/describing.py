@@ -7,7 +7,7 @@ from torch import Tensor
 from stridecheck.conformance.calls.judging.evidence import Evidence, Texts
 from stridecheck.conformance.calls.running.runs import Place
 from stridecheck.conformance.harness.findings import Divergence
-from stridecheck.conformance.rounding.tensors import Mismatch
+from stridecheck.conformance.rounding.tensors import Mismatch, rounds
 from stridecheck.conformance.tensors import differing
 
 PICTURED = 1024  # elements
@@ -39,6 +39,22 @@ def trampled(name: str, before: Tensor, after: Tensor) -> Divergence:
     evidence = Evidence(extent, (0, 0), memory={name: (texts(before[shown]), texts(after[shown]))})
     wanted, got = _window(before, first), _window(after, first)
     return Divergence("value", "outside", wanted, got, (name,), evidence=evidence)
+
+
+def unwritten(place: Place, part: Tensor, elements: Tensor) -> Divergence:
+    first = int(elements.nonzero()[0])
+    where = f", the first at {list(index)}" if (index := _index(first, tuple(part.shape))) else ""
+    extent = f"{int(elements.sum()):,} of {part.numel():,} elements{where}"
+    evidence = Evidence(extent, (0, 0), aspect=place.aspect)
+    got = f"{_window(part, first)}, if new memory holds {101 if rounds(part) else 1}"
+    return Divergence(
+        "value",
+        "unwritten",
+        "the same whatever new memory holds",
+        got,
+        (place.name,),
+        evidence=evidence,
+    )
 
 
 def _index(position: int, shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -11,6 +11,15 @@ class Evidence(NamedTuple):
     tolerance: tuple[float, float] | None = None  # for a script, if tensors were compared
     culprit: str = ""  # PyTorch's own op that is wrong, if the call is right but for that
     differentiable: Texts | None = None  # the results that took a gradient, if that is known
+    aspect: str = ""  # what is unwritten: a result, or a gradient
+    path: tuple[str, str] | None = (
+        None  # to a tensor that the call stored: its root, and from there
+    )
+    changes: Mapping[
+        str, tuple[str, int]
+    ] = {}  # to values, by tensor: which function, and its seed
+    held: Texts = ()  # the tensors that were laid out within their holders
+    is_second: bool = False  # an error may be from the second order of gradients
     starts_packed: bool = True
     needs_steadying: bool = False
     is_random: bool = False

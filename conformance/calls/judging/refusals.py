@@ -1,22 +1,21 @@
 """Tell a function that turns a layout down on purpose from one that trips over it."""
 
-import ast
 import dis
-import linecache
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Hashable, Iterator
 from types import FrameType, TracebackType
+from typing import Any
 
-from stridecheck.conformance.calls.running.steady import Steady
+import torch
+
+from stridecheck.conformance.calls.running.fakes import is_custom
+from stridecheck.conformance.calls.state.references import is_theirs
 from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.refusal_words import LAYOUT, VIEW
+from stridecheck.conformance.torch_internals.ops import operator_of, qualified_name
 
-_QUESTIONS = re.compile(
-    r"\.(is_\w+|stride|storage_offset|data_ptr|dim_order|size|dim|numel|element_size)"
-    r"|len|all|any|tuple|list|zip|max|min|sorted|enumerate"
-)
-_ASSERTS = re.compile(r"_check(_[a-z_]+)?|_assert")  # torch's, for others to use
+_ASSERTS = re.compile(r"_check(_[a-z_]+)?|_assert|_new_static_assert")  # torch's and Triton's
 _FALLBACK = re.compile(
     r"fallback does(n't currently| not) support|^Expected Tensor but got None$|MathBitsFallback"
 )
@@ -27,26 +26,61 @@ _NOT_THE_MESSAGE = re.compile(
 _FROM_TORCH_CHECK = ("RuntimeError", "ValueError", "NotImplementedError", "ArgumentError")
 
 
-def is_refusal(error: BaseException, own_op: str) -> bool:
-    """Whether it is from an `assert`, a `raise` or a `TORCH_CHECK` of the function's own, and its
-    message or its condition speaks of layout. `own_op` is its name, if it is one of PyTorch's."""
-    while (inner := error.__cause__ or error.__context__) and _only_wraps(error, inner):
-        error = inner
+def is_deliberate(
+    error: BaseException, own_op: str = "", again: Callable[[], Any] | None = None
+) -> bool:
+    """Whether it is from an `assert`, a `raise` or a `TORCH_CHECK` of the function's own. For one
+    of PyTorch's ops, named `own_op`, only the wording can tell that from a slip. `again` makes the
+    call once more."""
+    error = _unwrapped(error)
     stack = list(_stack(error.__traceback__))
-    theirs = [entry for entry in stack if _package(entry.tb_frame) not in ("torch", "stridecheck")]
+    theirs = [at for at, entry in enumerate(stack) if _is_theirs(entry.tb_frame)]
     said = bool(LAYOUT.search(_NOT_THE_MESSAGE.sub("", str(error))))
-    last = stack[-1] if stack else None
+    if (
+        not stack
+        or type(error).__name__ == "CompileTimeAssertionFailure"
+        or type(error) is torch.jit.Error
+    ):
+        return bool(stack)
+    last = stack[-1]
+    op = operator_of(last.tb_frame.f_locals.get("self"))
     # TorchScript and the compiler hide which op raised, but a view's message tells.
-    if op := _failing_aten_op(stack) or ("view" if VIEW.search(str(error)) else None):
-        return said and not theirs and own_op.strip("_").startswith(op.strip("_"))
-    if last is None or not _raises(last):
-        native = type(error).__name__ in _FROM_TORCH_CHECK
-        return said and native and not re.search("numpy|ndarray", str(error))
-    if not theirs:
-        return said
-    if last is not theirs[-1] and not _ASSERTS.fullmatch(last.tb_frame.f_code.co_name):
-        return False
-    return said or any(LAYOUT.search(text) for text in _conditions(theirs))
+    if VIEW.search(str(error)) or (op and not is_custom(op)):
+        name = qualified_name(op).partition("::")[2] if op else "view"
+        return said and not theirs and own_op.strip("_").startswith(name.strip("_"))
+    if dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] != "RAISE_VARARGS":
+        if type(error).__name__ not in _FROM_TORCH_CHECK:
+            return False
+        home = _failing_builtin(last, again) if again and _is_theirs(last.tb_frame) else None
+        return bool(op) or (is_theirs(home) if home else said)
+    helpers = stack[theirs[-1] + 1 :] if theirs else stack
+    if all(_ASSERTS.fullmatch(entry.tb_frame.f_code.co_name) for entry in helpers):
+        return True
+    return said and (not theirs or _package(last.tb_frame) != "torch")
+
+
+def site_of(error: BaseException | None) -> Hashable:
+    """The way through the function's own code to where it raised."""
+    stack = _stack(_unwrapped(error).__traceback__ if error else None)
+    own = [(entry.tb_frame.f_code, entry.tb_lasti) for entry in stack if _is_theirs(entry.tb_frame)]
+    return error and (type(error), *((code.co_filename, code.co_qualname, at) for code, at in own))
+
+
+def _failing_builtin(at: TracebackType, again: Callable[[], Any]) -> str | None:
+    """The module of the built-in function that raises there, if Python is told of it."""
+    homes = []
+
+    def note(frame: FrameType, event: str, callee: Any) -> None:
+        if event == "c_exception" and frame.f_code is at.tb_frame.f_code:
+            homes.append(callee.__module__ or type(callee.__self__).__module__)
+
+    if sys.getprofile() is None:  # another profiler could not be put back
+        sys.setprofile(note)
+        try:
+            again()
+        finally:
+            sys.setprofile(None)
+    return homes[-1] if homes else None
 
 
 def writes_to_overlap(error: BaseException) -> bool:
@@ -68,8 +102,12 @@ def gist(error: BaseException) -> str:
     return described(error).strip().partition("\n")[0][:120]
 
 
-def _only_wraps(error: BaseException, inner: BaseException) -> bool:
-    return repr(inner) in str(error) or (bool(str(inner)) and str(inner) in str(error))
+def _unwrapped(error: BaseException) -> BaseException:
+    while inner := error.__cause__ or error.__context__:
+        if repr(inner) not in str(error) and not (str(inner) and str(inner) in str(error)):
+            break
+        error = inner
+    return error
 
 
 def _stack(entry: TracebackType | None) -> Iterator[TracebackType]:
@@ -82,67 +120,5 @@ def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def _raises(entry: TracebackType) -> bool:
-    return dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
-
-
-def _failing_aten_op(stack: list[TracebackType]) -> str | None:
-    for entry in reversed(stack):
-        if entry.tb_frame.f_code is Steady.run.__code__:
-            op = entry.tb_frame.f_locals["op"]
-            return str(op.overloadpacket.__name__) if op.namespace == "aten" else None
-        if _package(entry.tb_frame) not in ("torch", "stridecheck"):
-            break
-    return None
-
-
-def _conditions(stack: list[TracebackType]) -> Iterator[str]:
-    """What led to the raise. If a helper was only handed a flag, its caller is asked too."""
-    for entry in reversed(stack):
-        code = entry.tb_frame.f_code
-        source = "".join(linecache.getlines(code.co_filename, entry.tb_frame.f_globals))
-        around: list[ast.AST] = []
-        with suppress(SyntaxError, ValueError):
-            around = [node for node in ast.walk(ast.parse(source)) if _holds(node, entry.tb_lineno)]
-        functions = [node for node in around if isinstance(node, ast.FunctionDef)]
-        if not around:  # there is no source, so any name in the function may be the condition's
-            yield from code.co_names
-            return
-        inside = around[around.index(functions[-1]) :] if functions else around
-        branches = [node.test for node in inside if isinstance(node, ast.If)]
-        raising = [node for node in inside if isinstance(node, ast.Assert | ast.Raise)]
-        statement = (raising or inside)[-1]
-        tests: Sequence[ast.AST] = (
-            [statement.test] if isinstance(statement, ast.Assert) else branches[-1:]
-        )
-        if not isinstance(statement, ast.Assert | ast.Raise):
-            tests = [statement]
-        yield from map(ast.unparse, tests)
-        names = {node.id for test in tests for node in ast.walk(test) if isinstance(node, ast.Name)}
-        yield from _definitions(inside[0], names)
-        if all(_only_asks(test) for test in tests):  # of shapes, in a branch that is about layout
-            yield from map(ast.unparse, branches)
-        if any(isinstance(n, ast.Call | ast.Attribute) for test in tests for n in ast.walk(test)):
-            return
-
-
-def _holds(node: ast.AST, line: int) -> bool:
-    return isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0)
-
-
-def _definitions(scope: ast.AST, names: set[str]) -> Iterator[str]:
-    """The questions about tensors whose answers these variables hold."""
-    for node in ast.walk(scope):
-        if isinstance(node, ast.Assign | ast.For):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            value = node.value if isinstance(node, ast.Assign) else node.iter
-            bound = {n.id for t in targets for n in ast.walk(t) if isinstance(n, ast.Name)}
-            if bound & names and _only_asks(value):
-                yield ast.unparse(value)
-
-
-def _only_asks(expression: ast.AST) -> bool:
-    """Whether it reads no element: `x.stride(0) % 8` does not, and `kernel(x.stride(0))` may."""
-    calls = [node.func for node in ast.walk(expression) if isinstance(node, ast.Call)]
-    names = [f".{c.attr}" if isinstance(c, ast.Attribute) else ast.unparse(c) for c in calls]
-    return all(_QUESTIONS.fullmatch(name) for name in names)
+def _is_theirs(frame: FrameType) -> bool:
+    return is_theirs(_package(frame)) and _package(frame) != "stridecheck"

@@ -1,52 +1,87 @@
 """From a call's run on packed copies: what can be laid out, and what a pass will not speak for."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import starmap
 
 import torch
-from torch import Tensor
+from torch.autograd.function import Function, FunctionMeta
 
+from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.judging.twins import Twins
+from stridecheck.conformance.calls.running.call import MOST_HELD
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.results import Opaque
 from stridecheck.conformance.calls.running.values import repeats
-from stridecheck.conformance.calls.state.references import reachable
+from stridecheck.conformance.calls.state.references import is_theirs
 from stridecheck.conformance.rounding.tensors import rounds
 from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
+from stridecheck.conformance.torch_internals.tensors import storage_id
 from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
-from stridecheck.strategies.calls.plan import DEFAULT_EXAMPLES, MOST_FAR_SLICES, Outline, Slot
+from stridecheck.strategies.calls.plan import (
+    DEFAULT_EXAMPLES,
+    MOST_FAR_SLICES,
+    Outline,
+    Slot,
+    far_dims,
+)
 from stridecheck.strategies.calls.trial import SAVED, CallKey
 
+_MOST_SHARED = 2**28  # bytes
 
-def outline_of(twins: Twins, key: CallKey, seed: int, examples: int | None = None) -> Outline:
-    """The call's own options win over `seed` and `examples`."""
-    call, slots = twins.call, {}
+
+def outline_of(twins: Twins, key: CallKey, seed: int) -> Outline:
+    """The call's own seed wins."""
+    call, slots, sharing = twins.call, {}, _sharing(twins)
     for name, x in twins.given.outcome.inputs.items():
-        if not is_among(name, call.skipped):
+        if not call.is_fixed(name):
             given = call.as_given(name) if name in call.tensors else Arrangement(tuple(x.shape))
-            slots[name] = Slot(given, _traits_for(twins, name, x))
-    budgets = (call.options.examples, examples, DEFAULT_EXAMPLES)
+            shares = name in sharing and sharing[name] <= _MOST_SHARED
+            far = far_dims(tuple(x.shape if call.tries_everything else x.shape[:-1]))
+            slots[name] = Slot(
+                given, _traits_for(twins, name, given, shares), far, name in call.held
+            )
     return Outline(
         key,
         slots,
         twins.starts_packed,
-        bool(twins.dull),
-        next(budget for budget in budgets if budget is not None),
+        bool(twins.changes),
+        DEFAULT_EXAMPLES if call.options.examples is None else call.options.examples,
         seed if call.options.seed is None else call.options.seed,
         frozenset(name for name in slots if is_among(name, call.focus)),
     )
 
 
-def _traits_for(twins: Twins, name: str, x: Tensor) -> frozenset[str]:
-    saved = name not in twins.call.tensors and is_among(name, [SAVED])
+def _sharing(twins: Twins) -> dict[str, int]:
+    """The tensors that share a storage to which nothing is written, with its size in bytes."""
+    call, groups = twins.call, defaultdict(list)
+    for name, x in call.tensors.items():
+        groups[storage_id(x.untyped_storage())].append(name)
+    written = twins.given.outcome.written
+    shared = (n for g in groups.values() if len(g) > 1 and written.isdisjoint(g) for n in g)
+    return {name: call.tensors[name].untyped_storage().nbytes() for name in shared}
+
+
+def _traits_for(twins: Twins, name: str, given: Arrangement, shares: bool) -> frozenset[str]:
+    """What happens to such a tensor in practice, and what has happened to the example."""
+    call, outcome = twins.call, twins.given.outcome
+    x, is_ours = outcome.inputs[name], name not in call.tensors
+    is_dense = is_among(name, [SAVED]) if is_ours else call.is_parameter(name)
+    is_written = name in outcome.written and not twins.is_scratch(name)
+    asked = call.tries_everything or "negative" in call.options.extra_layouts
     lacking = {
-        "expanded": saved or (name in twins.given.outcome.written and not twins.is_scratch(name)),
+        "expanded": is_dense or is_written,
+        "overlapping": is_dense or is_ours or is_written or twins.is_scratch(name),
         "conjugate": not x.is_complex(),
-        "negative": x.dtype not in (torch.float32, torch.float64),
-        "far": saved or not x.is_cpu,
+        "negative": not asked or x.dtype not in (torch.float32, torch.float64),
+        "far": is_dense or not x.is_cpu,
+        "shared": not shares,
     }
-    return frozenset(t for t in TRAITS if not lacking.get(t)) - {*twins.call.options.skip_layouts}
+    own = () if is_written and given.overlaps else given.names
+    return frozenset(t for t in TRAITS if t in own or not lacking.get(t)) - {
+        *call.options.skip_layouts
+    }
 
 
 def why_unchecked(twins: Twins, outline: Outline) -> Gap | None:
@@ -54,54 +89,83 @@ def why_unchecked(twins: Twins, outline: Outline) -> Gap | None:
     given = twins.given
     if not any(trial.layouts for trial in outline.named()):
         return Reason.NO_OTHER_LAYOUT()
-    answers = [
-        place
-        for place in given.outcome.parts
-        if place.aspect != "write"
-        or (place.name in given.outcome.written and not twins.is_scratch(place.name))
-    ]
-    if any(given.steady(place) for place in answers):
+    answers = [place for place in twins.answers if place not in twins.spare]
+    if any(given.steady(p) or p in given.unwritten.keys() - given.untouched for p in answers):
         return None
-    return Reason.ALL_UNSTEADY() if given.unsteady or given.formless else Reason.NO_ELEMENTS()
+    return (
+        Reason.ALL_UNSTEADY()
+        if given.unsteady or given.unwritten or given.formless
+        else Reason.NO_ELEMENTS()
+    )
 
 
 def gaps_in(twins: Twins, outline: Outline) -> list[Gap]:
-    return [*twins.gaps, *_in_arguments(twins, outline), *_in_results(twins)]
+    """Those of which too little is left to compare bar a pass, if the user chose the call."""
+    key, is_chosen = outline.call, twins.call.is_chosen
+    gaps = [*twins.gaps, *_in_arguments(twins, outline), *_in_results(twins)]
+    unsteady = [
+        gap.of(key.op, "required", str(key)) if bars and is_chosen else gap.of(key.op)
+        for gap, bars in _unsteady(twins)
+    ]
+    return [*(gap.of(key.op) for gap in gaps), *unsteady]
 
 
 def _in_arguments(twins: Twins, outline: Outline) -> Iterator[Gap]:
     call, outcome = twins.call, twins.given.outcome
-    yield from starmap(Reason.NOT_VARIED, call.unvaried.items())
+    unvaried = [
+        (n, why) for n, why in call.unvaried.items() if n not in call.held or why != "empty"
+    ]
+    yield from starmap(Reason.NOT_VARIED, unvaried)
     yield from starmap(Reason.SAME_TENSOR, call.repeats.items())
+    yield from (Reason.GLOBAL(name) for name, way in call.held.items() if way.is_global)
+    if len(call.held) > MOST_HELD:
+        yield Reason.TOO_MANY_HELD(f"{len(call.held):,}", f"{MOST_HELD:,}")
+    large = (name for name, size in _sharing(twins).items() if size > _MOST_SHARED)
+    yield from (Reason.LARGE_STORAGE(name, _MOST_SHARED >> 20) for name in large)
     if may_run_uncompiled() and not call.prefers_no_mode:
         yield Reason.NOT_COMPILED()
     yield from map(Reason.ARGUMENT_SKIPPED, call.skipped)
     yield from map(Reason.LAYOUT_SKIPPED, call.options.skip_layouts)
-    for name, leaf in zip(call.names, call.leaves):
-        within = () if isinstance(leaf, Tensor) else reachable([leaf], shared=False).values()
-        if any(issubclass(type(x), Tensor) for x, _ in within):
-            yield Reason.WITHIN_AN_OBJECT(name, type(leaf).__name__)
-    for name in outline.slots:
+    for name, slot in outline.slots.items():
         x = outcome.inputs[name]
         if not x.is_cpu:
             yield Reason.FAR_DEVICE(x.device.type)
-        elif max(x.shape, default=0) > MOST_FAR_SLICES:
+        elif "far" in slot.traits and max(x.shape[:-1], default=0) > MOST_FAR_SLICES:
             yield Reason.FAR_TOO_LONG(name, f"{MOST_FAR_SLICES:,}")
-        if not rounds(x) and name not in twins.dull and repeats(x):
+        if not rounds(x) and name not in twins.changes and repeats(x):
             yield Reason.WEAK_INDICES(name)
-    yield from map(Reason.SCRATCH, filter(twins.is_scratch, sorted(outcome.written)))
 
 
 def _in_results(twins: Twins) -> Iterator[Gap]:
-    call, given = twins.call, twins.given
-    for place, part in given.outcome.parts.items():
+    call, given, outcome = twins.call, twins.given, twins.given.outcome
+    yield from (Reason.SCRATCH(place) for place in twins.answers if place in twins.spare)
+    for place, part in outcome.parts.items():
         if isinstance(part, Opaque):
             yield Reason.OPAQUE(place, part.type)
-        elif place in given.formless:
-            yield Reason.UNSTEADY(place)
-        elif place in given.unsteady:
-            every = part.numel()
-            yield Reason.UNSTEADY_ELEMENTS(f"{every - given.steady(place):,}", f"{every:,}", place)
-    wanted = any(x.requires_grad for x in call.tensors.values())
-    if wanted and not twins.gaps and not given.outcome.differentiable:
+        elif place in given.unwritten and place not in twins.spare:
+            yield Reason.UNWRITTEN(
+                f"{part.numel() - given.steady(place):,}", f"{part.numel():,}", place
+            )
+    yield from (
+        Reason.NO_FAKE(f"{op}: {gist(error)}") for op, error in outcome.watch.fake_errors.items()
+    )
+    for function in twins.state.every(FunctionMeta):
+        if is_theirs(function.__module__) and getattr(function, "jvp", None) is not Function.jvp:
+            yield Reason.FORWARD_MODE(function.__name__)
+    if call.has_own_leaves and not twins.gaps and not outcome.differentiable:
         yield Reason.NO_GRADIENT() if call.options.gradients else Reason.GRADIENTS_SKIPPED()
+
+
+def _unsteady(twins: Twins) -> Iterator[tuple[Gap, bool]]:
+    """With whether it is most of a tensor. Another part may be a time or an id."""
+    given = twins.given
+    for place, part in ((p, y) for p, y in given.outcome.parts.items() if p not in twins.spare):
+        is_tensor = place.aspect != "result" or place.name in given.outcome.tensors
+        if place in given.formless:
+            yield Reason.UNSTEADY(place), is_tensor
+        elif place in given.unsteady:
+            count, total = part.numel() - given.steady(place), part.numel()
+            yield (
+                Reason.UNSTEADY_ELEMENTS(f"{count:,}", f"{total:,}", place),
+                is_tensor and 2 * count > total,
+            )

@@ -1,7 +1,7 @@
 """The oracle for one call: it runs the call, and knows what each trial of it should give."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property, partial
 
 import msgspec
 import torch
@@ -10,20 +10,29 @@ from torch import Tensor
 from stridecheck.conformance.calls.judging.expectation import Expectation
 from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.memory import repeated
 from stridecheck.conformance.calls.running.options import is_among
-from stridecheck.conformance.calls.running.runs import Layouts, Outcome, Run, Values
-from stridecheck.conformance.calls.running.values import distinct, is_dull
-from stridecheck.conformance.calls.running.watch import Unwatched, Watch
+from stridecheck.conformance.calls.running.runs import Layouts, Outcome, Place, Run, Tile, Values
+from stridecheck.conformance.calls.running.values import (
+    Change,
+    averages_out,
+    distinct,
+    is_dull,
+    uneven,
+)
+from stridecheck.conformance.calls.running.watch import Unwatched, Watch, Watching
 from stridecheck.conformance.calls.state.state import State
+from stridecheck.conformance.rounding.tensors import coarsest
 from stridecheck.conformance.tensors import packed
 from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.gaps import Gap, NotChecked, Reason
-from stridecheck.strategies.calls.arrangement import Numbers
+from stridecheck.strategies.calls.arrangement import Arrangement, Numbers
 from stridecheck.strategies.calls.trial import INCOMING, Trial
 
-Variant = tuple[bool, tuple[tuple[str, Numbers], ...]]  # distinct values, and what is expanded
+Variant = tuple[bool, tuple[tuple[str, Numbers], ...]]  # distinct values, and strides that overlap
 _GIVEN: Variant = (False, ())
+_NO_TILE = Tile()
 
 
 class FailsAsGiven(Exception):
@@ -43,13 +52,15 @@ class Twins:
         # The copy of a tensor shares its attributes, such as `main_grad`.
         others = [vars(x) if name in copied else x for name, x in zip(call.names, call.leaves)]
         self.moved: set[int] = set()  # by any run, as State tells it
+        self.refusals: set[Hashable] = set()  # the errors that have been seen to ignore values
         self._examples = {name: packed(x) for name, x in call.tensors.items()}
-        self.dull = dull_tensors(call)
-        self._start = call.starting_layouts(packed=False)
         self._latest: dict[Variant, Expectation] = {}
-        self._watch, self._dtypes = Watch, set[torch.dtype]()
+        self.start: Layouts = {}  # for the tensors that a trial does not lay out
+        self._watch, self._twice = Watch, False
+        self.changes: dict[str, Change] = {}  # for a trial with distinct values
+        held = [way.thing for way in call.held.values()]
         devices = [x.device for x in call.tensors.values()]
-        self._state = State(call.fn, others, devices, call.is_a_copy)
+        self.state = State(call.fn, others, held, devices, call.is_a_copy)
         try:
             self._run_the_example()
         except BaseException:
@@ -57,24 +68,31 @@ class Twins:
             raise
 
     def close(self) -> None:
-        self._state.finish()
+        self.state.finish()
 
     def _run_the_example(self) -> None:
         call = self.call
-        if any(map(torch.nn.parameter.is_lazy, self._state.tensors())):
+        if any(map(torch.nn.parameter.is_lazy, self.state.every(Tensor))):
             raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
         self.given = self._as_given()
-        if call.prefers_no_mode and not (self.moved or self.given.unsteady):
-            self._watch, self._dtypes = Unwatched, self.given.outcome.dtypes
+        self.changes = self._changes()
+        if call.prefers_no_mode and not (self.moved or self.given.unsteady or self.given.unwritten):
+            self._watch = Unwatched
             self.given = self._as_given()
         elif call.compiles and may_run_uncompiled():
             raise NotChecked(Reason.NEEDS_A_MODE())
         self.starts_packed = True
-        if (start := call.starting_layouts(packed=True)) != self._start:
-            own, self._start = self._start, start
+        if (start := call.starting_layouts(packed=True)) != self.start:
+            own, self.start = self.start, start
             twin = self._expect(_GIVEN)
             self.starts_packed = not twin.outcome.error
-            self.given, self._start = (twin, start) if self.starts_packed else (self.given, own)
+            self.given, self.start = (twin, start) if self.starts_packed else (self.given, own)
+        if self.given.outcome.has_own_rules:
+            again = self._once(self.start, self.given.values, self._watch, _NO_TILE, twice=True)
+            self._twice = not again.error and again.has_own_rules
+            self.given = self._expect(_GIVEN) if self._twice else self.given
+            if not self._twice and any(place.aspect == "second" for place in again.parts):
+                self.gaps.append(Reason.NO_SECOND_RULE())
 
     def expectation(self, trial: Trial) -> Expectation:
         """Only the latest is kept besides the example's own, to bound the memory."""
@@ -85,37 +103,60 @@ class Twins:
             self._latest[variant] = self._expect(variant)
         return self._latest[variant]
 
-    def outcome(self, trial: Trial, watch: type[Watch] | None = None) -> Outcome:
-        return self._run(dict(trial.layouts), self._values(_variant(trial)), 1, watch)
+    def outcome(
+        self, trial: Trial, watch: Watching | None = None, tile: Tile = _NO_TILE
+    ) -> Outcome:
+        values = self.expectation(trial).values
+        return self._run(dict(trial.layouts), values, watch or self._watch, tile)
 
-    def arguments(self, trial: Trial) -> dict[str, Tensor]:
-        layouts = self._start | dict(trial.layouts)
-        return Run(self.call, self._values(_variant(trial)), layouts).arguments()
+    def tiled_twin(self, trial: Trial, tile: Tile) -> Outcome:
+        return self._run({}, self.expectation(trial).values, self._watch, tile)
 
     def on_constants(self, layouts: Layouts) -> Iterator[Outcome]:
         """With every element 0, and then 1."""
         for fill in (torch.zeros_like, torch.ones_like):
-            yield self._run(layouts, lambda _, x, fill=fill: fill(packed(x)), 1)  # type: ignore[misc]
+            yield self._run(layouts, lambda _, x, fill=fill: fill(packed(x)), self._watch)  # type: ignore[misc]
 
     def is_scratch(self, name: str) -> bool:
-        """By default, whatever has a gradient is, unless the call has no other way to answer."""
+        """Unless the user says, it is what autograd hands over, and the packed call overwrites."""
         call, outcome = self.call, self.given.outcome
-        if call.scratch is not None:
+        if is_among(name, call.scratch) or call.options.scratch is not None:
             return is_among(name, call.scratch)
-        answers = any(
-            p.aspect == "result" and isinstance(y, Tensor) for p, y in outcome.parts.items()
-        )
+        if name not in outcome.written or not outcome.differentiable or name in call.held:
+            return False
         if name in call.tensors:
-            return call.tensors[name].requires_grad and answers and name not in outcome.returned
+            return call.tensors[name].requires_grad and name not in outcome.returned
         return is_among(name, [INCOMING])
 
+    @cached_property
+    def spare(self) -> set[Place]:
+        """The parts that may hold anything. Never all the results, but for what is unwritten."""
+        parts = self.given.outcome.parts
+        results = {place for place in parts if place.aspect == "result"}
+        named = {place for place in results if is_among(place.name, self.call.scratch)}
+        spare = {
+            place for place in parts if place.aspect == "write" and self.is_scratch(place.name)
+        }
+        return spare | named if named != results else spare
+
+    @property
+    def answers(self) -> list[Place]:
+        outcome = self.given.outcome
+        return [p for p in outcome.parts if p.aspect != "write" or p.name in outcome.written]
+
     def _as_given(self) -> Expectation:
-        call, given = self.call, self._expect(_GIVEN)
+        call, self.start = self.call, self.call.starting_layouts(packed=False)
+        given = self._expect(_GIVEN)
         if not (error := given.outcome.error):
             return given
-        if not given.outcome.differentiable:  # it did not get as far as its backward pass
+        in_backward = bool(given.outcome.differentiable)
+        if not in_backward and (lent := call.tensors.keys() & call.held.keys()):
+            self.gaps.append(Reason.NEEDS_ITS_MEMORY())
+            call.tensors = {name: x for name, x in call.tensors.items() if name not in lent}
+            return self._as_given()
+        if not in_backward:
             raise FailsAsGiven(f"{call.name} fails on the arguments that it was given", error)
-        if call.needs_its_backward:
+        if call.needs_its_backward and call.has_own_leaves:
             raise FailsAsGiven(
                 f"the backward pass of {call.name} fails on the arguments that it was given "
                 "(gradients=False leaves it out)",
@@ -125,46 +166,68 @@ class Twins:
         call.options = msgspec.structs.replace(call.options, gradients=False)
         return self._as_given()
 
+    def _changes(self) -> dict[str, Change]:
+        """For the tensors whose values could hide a wrong read."""
+        call, outcome = self.call, self.given.outcome
+        dtypes = {*outcome.watch.dtypes, *(x.dtype for x in call.tensors.values())}
+        varied = {name: self._examples[name] for name in call.tensors if not call.is_fixed(name)}
+        changes = {name: distinct for name, x in varied.items() if is_dull(x)}
+        if coarsest(dtypes).is_half:
+            changes |= {
+                n: uneven for n, x in varied.items() if n not in changes and averages_out(x)
+            }
+        return {name: Change(change, seed) for seed, (name, change) in enumerate(changes.items())}
+
     def _expect(self, variant: Variant) -> Expectation:
         return Expectation(
-            partial(self._run, {}), self._values(variant), self.call.options, bool(variant[1])
+            partial(self._run, {}), self._values(variant), self._watch, self.call.options
         )
 
     def _run(
-        self, layouts: Layouts, values: Values, fill: int, watch: type[Watch] | None = None
+        self, layouts: Layouts, values: Values, watch: Watching, tile: Tile = _NO_TILE
+    ) -> Outcome:
+        """A backward pass may use up what was saved, so a second order has a run of its own."""
+        layouts = {**self.start, **layouts}
+        outcome = self._once(layouts, values, watch, tile)
+        if self._twice and not outcome.error:
+            again = self._once(layouts, values, lambda *_: outcome.watch, tile, twice=True)
+            outcome.parts |= {p: y for p, y in again.parts.items() if p.aspect == "second"}
+            outcome.inputs, outcome.error = again.inputs | outcome.inputs, again.error
+        return outcome
+
+    def _once(
+        self, layouts: Layouts, values: Values, watch: Watching, tile: Tile, twice: bool = False
     ) -> Outcome:
         self._beat()
-        run = Run(self.call, values, {**self._start, **layouts}, fill, watch or self._watch)
+        run = Run(self.call, values, layouts, watch, tile, twice)
         try:
-            outcome = run.outcome()
-            outcome.dtypes |= self._dtypes
-            return outcome
+            return run.outcome()
         finally:
-            self.moved |= self._state.restore()
+            self.moved |= self.state.restore(run.holders)
 
     def _values(self, variant: Variant) -> Values:
-        varied, expanded = variant[0], dict(variant[1])
+        (is_distinct, overlaps), made = (variant[0], dict(variant[1])), dict[str, Tensor]()
 
         def values(name: str, example: Tensor) -> Tensor:
             x = self._examples.get(name, example)
-            if varied and name in self.dull:
-                x = distinct(x, self.dull.index(name))
-            if name not in expanded:
-                return x
-            if max(expanded[name]) >= x.dim():
-                raise NotChecked(Reason.OTHER_SHAPE())
-            once = tuple(slice(1 if dim in expanded[name] else None) for dim in range(x.dim()))
-            return x[once].expand(x.shape).contiguous()
+            if name in made and made[name].shape == x.shape:
+                return made[name]
+            if is_distinct and name in self.changes:
+                x = made[name] = self.changes[name].of(x, self.changes[name].seed)
+            if name in overlaps:
+                if len(overlaps[name]) != x.dim():
+                    raise NotChecked(Reason.OTHER_SHAPE())
+                x = made[name] = repeated(x, overlaps[name])
+            return x
 
         return values
 
 
-def dull_tensors(call: Call) -> list[str]:
-    """The arguments whose values are replaced in a trial with distinct values."""
-    varied = {name: x for name, x in call.tensors.items() if not is_among(name, call.skipped)}
-    return [name for name, x in varied.items() if is_dull(packed(x))]
-
-
 def _variant(trial: Trial) -> Variant:
-    expanded = [(name, laid["expanded"]) for name, laid in trial.layouts if "expanded" in laid]
-    return trial.distinct, tuple(expanded)
+    """Layouts that are expanded alike have one twin."""
+
+    def strides(laid: Arrangement) -> Numbers:
+        plain = Arrangement(laid.shape).having(expanded=laid["expanded"])
+        return (laid if "overlapping" in laid else plain).layout.strides
+
+    return trial.distinct, tuple((n, strides(laid)) for n, laid in trial.layouts if laid.overlaps)

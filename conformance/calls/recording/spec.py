@@ -31,7 +31,7 @@ class RecordedSpec(CallSpec):
     folder: str = ""  # a Spool's
     seconds: float = DEFAULT_SECONDS  # what has been found by then is still reduced and confirmed
 
-    def load(self, heartbeat: Heartbeat) -> "RecordedSubject":
+    def subject(self, heartbeat: Heartbeat) -> "RecordedSubject":
         from stridecheck.conformance.calls.recording.subject import RecordedSubject
 
         return RecordedSubject(self.name, self.folder, self.settings.imports, heartbeat)

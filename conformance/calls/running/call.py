@@ -3,11 +3,15 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import Any
 
 import torch
+from msgspec.structs import replace
 from torch import Tensor
 
+from stridecheck.conformance.calls.running.fakes import is_custom
+from stridecheck.conformance.calls.running.held import held_by
 from stridecheck.conformance.calls.running.naming import (
     digest,
     name_of,
@@ -15,8 +19,10 @@ from stridecheck.conformance.calls.running.naming import (
     positional_names,
     settings_of,
 )
-from stridecheck.conformance.calls.running.options import Names, is_among, read_options
+from stridecheck.conformance.calls.running.options import CallOptions, Names, is_among, read_options
 from stridecheck.conformance.calls.state.undoing import off_disk
+from stridecheck.conformance.tensors import has_memory
+from stridecheck.conformance.torch_internals.ops import operator_of
 from stridecheck.conformance.torch_internals.trees import (
     keystr,
     tree_flatten_with_path,
@@ -28,6 +34,7 @@ from stridecheck.reference_impl.text import brief, unknown
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import INCOMING, CallKey
 
+MOST_HELD = 1000  # tensors that are copied for each run
 _PACKS_BITS = re.compile("bits|_x2|int[1-7]$")
 
 
@@ -40,7 +47,9 @@ class Call:
     prefers_no_mode = False  # so it gets one only if it is random, or leaves memory unwritten
     compiles = False  # so that it is worth nothing uncompiled
     needs_its_backward = True  # if not, one that fails as given is left out
-    may_describe_layout = False  # as `is_contiguous` does, if nobody chose to have it checked
+    may_describe_layout = False  # as `is_contiguous` does
+    is_chosen = True  # by the user, so that a check which shows too little is no pass
+    tries_everything = False  # the negative bit, and far strides on the last dimension
     is_a_copy = False  # so that all its objects may be put back after each run
 
     def __init__(
@@ -58,38 +67,75 @@ class Call:
             self._positional = [f"args[{at}]" for at in range(len(args))]
             self.names = [self._name(path) for path, _ in found]
         tensors = {name: x for name, x in zip(self.names, self.leaves) if isinstance(x, Tensor)}
-        if not tensors:
-            raise BadInput(
-                f"there is no tensor among the arguments of {self.name}, "
-                "or in their lists, tuples and dicts"
-            )
+        self.ways = held_by(fn, dict(zip(self.names, self.leaves)))
+        first = {id(way.thing): name for name, way in reversed(self.ways.items())}
+        self.held = {n: way for n, way in self.ways.items() if first[id(way.thing)] == n}
+        if not tensors and not self.held:
+            raise BadInput(f"there is no tensor among the arguments of {self.name}, or within them")
         first = {id(x): name for name, x in reversed(tensors.items())}
         # A tensor that is given twice stays one tensor, under its first name.
         self.repeats = {n: first[id(x)] for n, x in tensors.items() if first[id(x)] != n}
         tensors = {name: x for name, x in tensors.items() if name not in self.repeats}
+        tensors |= {name: way.thing for name, way in islice(self.held.items(), MOST_HELD)}
         self.unvaried = {name: why for name, x in tensors.items() if (why := why_unvaried(x))}
         self.tensors = {name: x for name, x in tensors.items() if name not in self.unvaried}
-        self.skipped = self._resolve(self.options.skip_args)
-        scratch = self.options.scratch
-        self.scratch = None if scratch is None else self._resolve(scratch)
+        self.skipped = self._resolve(self.options.skip_args, [INCOMING])
+        self.scratch = self._resolve(self.options.scratch or (), [INCOMING, "result"])
+
+    def adopt(self, run: CallOptions) -> None:
+        """The options of a whole run add to its own."""
+        own, names = self.options, [*self.names, *self.ways, INCOMING]
+        self.options = replace(
+            own,
+            skip_layouts=tuple(dict.fromkeys(own.skip_layouts + run.skip_layouts)),
+            extra_layouts=own.extra_layouts + run.extra_layouts,
+            examples=run.examples if own.examples is None else own.examples,
+        )
+        asked = map(str, run.skip_args)
+        self.skipped += tuple(each for each in asked if any(is_among(n, [each]) for n in names))
+        self.scratch += tuple(map(str, run.scratch or ()))
+
+    @property
+    def has_own_leaves(self) -> bool:
+        """Whether an argument or its own module requires a gradient. A model that it only refers
+        to may be one that it trains itself."""
+        module = getattr(self.fn, "__self__", self.fn)
+        own = [*self.leaves, *(module.parameters() if isinstance(module, torch.nn.Module) else ())]
+        return any(isinstance(x, Tensor) and x.requires_grad for x in own)
+
+    @property
+    def own_op(self) -> str:
+        """Its name, if the function is one of PyTorch's ops itself."""
+        fn, op = self.fn, operator_of(self.fn)
+        home = str(getattr(getattr(fn, "__objclass__", fn), "__module__", None))
+        is_plain = not hasattr(fn, "__func__") and not isinstance(fn, torch.nn.Module)
+        return self.name * (
+            home.partition(".")[0] == "torch" and is_plain and not (op and is_custom(op))
+        )
+
+    def is_parameter(self, name: str) -> bool:
+        """Or a parameter's gradient, which lies as it does."""
+        holder = self.held[name].holders[-1] if name in self.held else None
+        return any(issubclass(type(x), torch.nn.Parameter) for x in (self.tensors[name], holder))
+
+    def is_fixed(self, name: str) -> bool:
+        """Whether it keeps its own layout. Nobody passes a global, so it can have no other."""
+        return is_among(name, self.skipped) or (name in self.held and self.held[name].is_global)
 
     def key(self, home: str = "") -> CallKey:
         arguments = [(name, portrait(leaf, home)) for name, leaf in zip(self.names, self.leaves)]
         function = digest(portrait(self.fn, home))
         return CallKey(self.name, function, digest(arguments, settings_of(self.fn, home)))
 
-    @property
-    def module(self) -> torch.nn.Module | None:
-        owner = getattr(self.fn, "__self__", self.fn)
-        return owner if isinstance(owner, torch.nn.Module) else None
-
     def as_given(self, name: str) -> Arrangement:
         x = self.tensors[name]
-        return Arrangement.like(Layout(tuple(x.shape), x.stride(), int(x.storage_offset())))
+        laid = Arrangement.like(Layout(tuple(x.shape), x.stride(), int(x.storage_offset())))
+        lazy = laid.having(negative=()) if x.is_neg() else laid.having(conjugate=())
+        return lazy if (x.is_neg() or x.is_conj()) and lazy.is_valid() else laid
 
     def starting_layouts(self, packed: bool) -> dict[str, Arrangement]:
         """For the arguments that a trial does not lay out. One that is skipped keeps its own."""
-        kept = [name for name in self.tensors if not packed or is_among(name, self.skipped)]
+        kept = [name for name in self.tensors if not packed or self.is_fixed(name)]
         return {name: laid for name in kept if (laid := self.as_given(name)).traits}
 
     def arguments(self, tensors: Mapping[str, Tensor]) -> tuple[list[Any], dict[str, Any]]:
@@ -114,14 +160,14 @@ class Call:
         outer = argument.key if hasattr(argument, "key") else self._positional[argument.idx]
         return f"{outer}{keystr(tuple(inner))}"
 
-    def _resolve(self, chosen: Names) -> tuple[str, ...]:
+    def _resolve(self, chosen: Names, others: list[str]) -> tuple[str, ...]:
         names = []
         for each in chosen:
             if isinstance(each, int) and not 0 <= each < len(self._positional):
                 raise BadInput(f"{self.name} is given no argument at position {each}")
             name = self._positional[each] if isinstance(each, int) else each
-            known = [*self.names, INCOMING]
-            if not is_among(name, [INCOMING]) and not any(is_among(n, [name]) for n in known):
+            known = [*self.names, *self.ways, *others]
+            if not is_among(name, others) and not any(is_among(n, [name]) for n in known):
                 raise unknown("argument", name, known)
             names.append(self.repeats.get(name, name))
         return tuple(names)
@@ -139,6 +185,8 @@ def why_unvaried(x: Tensor) -> str | None:
         return f"a {type(x).__name__}"
     if x.is_meta or not x.numel():
         return "on the meta device" if x.is_meta else "empty"
+    if not has_memory(x) or not x.untyped_storage().nbytes():
+        return "without memory"
     return f"of {x.dtype}" if _PACKS_BITS.search(str(x.dtype)) else None
 
 

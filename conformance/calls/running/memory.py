@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from stridecheck.conformance.tensors import is_strided, widened
+from stridecheck.conformance.tensors import differing, is_strided
 from stridecheck.conformance.torch_internals.tensors import negated_view
 
 
@@ -20,11 +20,14 @@ def unlike(values: torch.Tensor) -> list[Any]:
         return [max(sample), min(sample), sample[len(sample) // 2]]
     largest = max((abs(value) for value in sample if math.isfinite(abs(value))), default=0)
     far = min(2 * largest + 7, torch.finfo(values.dtype).max)
-    return [far, -far, far * 0.75]
+    return [far, -far, math.nan, far * 0.75, math.inf, -far * 0.75, math.nan]  # 0 * far is 0
 
 
 def filler(values: torch.Tensor, cells: int) -> torch.Tensor:
-    tile = torch.tensor(unlike(values) * 64, dtype=values.dtype, device=values.device)
+    return tiled(torch.tensor(unlike(values) * 64, dtype=values.dtype, device=values.device), cells)
+
+
+def tiled(tile: torch.Tensor, cells: int) -> torch.Tensor:
     return tile.repeat(cells // len(tile) + 1)[:cells]
 
 
@@ -37,6 +40,14 @@ def lay_out(
     once = tuple(slice(None) if stride else slice(1) for stride in strides)
     x[once].copy_(values[once])
     return x.detach()
+
+
+def repeated(values: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
+    """Packed, with as many of the values as a tensor of these overlapping strides can hold."""
+    x = values.new_empty_strided(values.shape, strides)
+    once = tuple(slice(None) if stride else slice(1) for stride in strides)
+    x[once].copy_(values[once])
+    return x.contiguous()
 
 
 def lay_out_far(values: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
@@ -71,6 +82,8 @@ def tracked_like(example: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, 
     if not example.is_leaf:
         leaf = x.new_empty(()).expand(x.shape).requires_grad_()
         x = Computed.apply(leaf, [x])  # type: ignore[no-untyped-call]
+    elif example.grad is not None:
+        x.grad = example.grad
     vars(x).update(vars(example))
     return x, leaf.requires_grad_(example.requires_grad)
 
@@ -95,6 +108,6 @@ def saving_through(
 def around(x: torch.Tensor, values: torch.Tensor, cells: int) -> tuple[torch.Tensor, torch.Tensor]:
     """The storage that `lay_out` made for `values`, and which of its other cells have changed."""
     memory = values.new_empty(0).set_(x.untyped_storage(), 0, (cells,), (1,))
-    changed = widened(memory) != widened(filler(values, cells))
+    changed = differing(memory, filler(values, cells))
     changed.as_strided(x.shape, x.stride(), x.storage_offset()).fill_(False)
     return memory, changed

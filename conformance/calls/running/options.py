@@ -24,6 +24,7 @@ class CallOptions(msgspec.Struct, frozen=True):
     atol: Annotated[Tolerance | None, "a number from 0"] = None
     skip_args: Annotated[Names, _NAMES] = ()
     skip_layouts: Annotated[tuple[str, ...], "a list of layouts' names"] = ()
+    extra_layouts: Annotated[tuple[str, ...], "a list of layouts' names"] = ()
     scratch: Annotated[Names | None, _NAMES] = None
     gradients: Annotated[bool, "True or False"] = True
     seed: Annotated[Annotated[int, Meta(ge=0)] | None, "a whole number from 0"] = None
@@ -45,7 +46,7 @@ def read_options(given: Mapping[str, Any]) -> CallOptions:
         except msgspec.ValidationError:
             raise BadInput(f"{name} must be {wanted}, not {brief(value)}") from None
     options = CallOptions(**values)
-    for layout in options.skip_layouts:
+    for layout in options.skip_layouts + options.extra_layouts:
         if layout not in TRAITS:
             raise unknown("layout", layout, TRAITS)
     return options

@@ -44,6 +44,8 @@ def snapshot(part: Any) -> Any:
         x = x.dequantize() if x.is_quantized else x if x.layout == torch.strided else x.to_dense()
         x = x.clone(memory_format=torch.contiguous_format)
         return x.view(torch.uint8) if "_x2" in str(x.dtype) or "bits" in str(x.dtype) else x
+    if isinstance(part, bytes | bytearray | memoryview) and len(part):
+        return torch.frombuffer(bytearray(part), dtype=torch.uint8)
     if isinstance(part, _CONSTANTS) or (isinstance(part, list | tuple | Mapping) and not part):
         return repr(part)
     if isinstance(part, set | frozenset):

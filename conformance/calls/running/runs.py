@@ -1,63 +1,80 @@
 """One run of a call, forward and backward, on copies of its tensors."""
 
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack, nullcontext
+from copy import deepcopy
 from dataclasses import dataclass, field
 from math import ceil, prod
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stridecheck.conformance.calls.running.call import Call, why_unvaried
+from stridecheck.conformance.calls.running.gradients import own_rules
+from stridecheck.conformance.calls.running.held import held_by
 from stridecheck.conformance.calls.running.memory import (
     around,
     filler,
     lay_out,
     lay_out_far,
     saving_through,
+    tiled,
     tracked_like,
 )
 from stridecheck.conformance.calls.running.results import parts, snapshot
 from stridecheck.conformance.calls.running.values import incoming
-from stridecheck.conformance.calls.running.watch import Watch, allocating_little
+from stridecheck.conformance.calls.running.watch import Watch, Watching, allocating_little
 from stridecheck.conformance.refusal_words import is_out_of_memory
-from stridecheck.conformance.tensors import is_strided, packed, same, widened
+from stridecheck.conformance.tensors import packed, same, widened
 from stridecheck.conformance.torch_internals.dynamo import recompiling
 from stridecheck.conformance.torch_internals.tensors import version_of
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.strategies.calls.arrangement import Arrangement
-from stridecheck.strategies.calls.trial import INCOMING, SAVED
+from stridecheck.strategies.calls.trial import INCOMING, SAVED, SECOND
 
 Layouts = Mapping[str, Arrangement]
 Values = Callable[[str, Tensor], Tensor]  # from a tensor's name and its example's values
 
 GUARD = 1024  # cells after a tensor: a block that a kernel forgot to mask
 _MOST_ROOM = 8
+ASPECTS = {
+    "result": "{}",
+    "write": "{}",
+    "gradient": "the gradient of {}",
+    "second": "the second-order gradient of {}",
+}
 
 
 class Place(NamedTuple):
-    aspect: str  # "result", "write", "gradient", "outside" or "fake"
+    aspect: str  # one of ASPECTS
     name: str
 
     def __str__(self) -> str:
-        return f"the gradient of {self.name}" if self.aspect == "gradient" else self.name
+        return ASPECTS[self.aspect].format(self.name)
 
 
 @dataclass
 class Outcome:
+    watch: Watch  # with what it saw
     parts: dict[Place, Any] = field(default_factory=dict)  # as `snapshot` gives them
     error: BaseException | None = None
     inputs: dict[str, Tensor] = field(default_factory=dict)  # the values that it was given
     written: set[str] = field(default_factory=set)
+    unversioned: set[str] = field(default_factory=set)  # those of them that autograd cannot know of
+    stored: dict[str, tuple[str, str]] = field(default_factory=dict)  # new tensors' roots and paths
     returned: set[str] = field(default_factory=set)  # the arguments that are results too
     trampled: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)  # before and after
     differentiable: list[str] = field(default_factory=list)  # the results that took a gradient
-    strides: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of the results
-    dtypes: set[torch.dtype] = field(default_factory=set)  # that its ops computed in
-    culprits: list[str] = field(default_factory=list)  # PyTorch's ops that had to be put right
-    drifters: list[str] = field(default_factory=list)  # likewise, but only for their rounding
-    drew: bool = False  # random numbers, for a tensor that was not packed
+    tensors: set[str] = field(default_factory=set)  # the results that are tensors
+    has_own_rules: bool = False  # in the last backward pass, and not before
+
+
+class Tile(NamedTuple):
+    """All the memory of these tensors holds their first values, over and over; or else zeros."""
+
+    names: Collection[str] = ()
+    length: int | None = None
 
 
 def room_for(layouts: Layouts) -> float:
@@ -95,55 +112,48 @@ class _Placed(NamedTuple):
 
 class Run:
     def __init__(
-        self,
-        call: Call,
-        values: Values,
-        layouts: Layouts,
-        fill: int = 1,
-        watch: type[Watch] = Watch,
+        self, call: Call, values: Values, layouts: Layouts, watch: Watching, tile: Tile, twice: bool
     ) -> None:
+        """If it is to differentiate `twice`, only the second-order gradients are kept."""
         self._call, self._values, self._layouts = call, values, layouts
-        self._room = room_for(layouts)
-        self._watch = watch(self._room, fill, any("far" in laid for laid in layouts.values()))
-        self._outcome = Outcome()
+        self._room, self._tile, self._twice = room_for(layouts), tile, twice
+        self._outcome = Outcome(watch(self._room, any("far" in laid for laid in layouts.values())))
         self._placed: dict[str, _Placed] = {}
-        self._leaves: dict[str, Tensor] = {}  # whose gradients are wanted
-
-    def arguments(self) -> dict[str, Tensor]:
-        call = self._call
-        passed = {
-            name: x.clone()
-            for name, x in zip(call.names, call.leaves)
-            if name in call.unvaried and type(x) is Tensor
+        self._leaves = {
+            name: way.thing for name, way in call.held.items() if way.thing.requires_grad
         }
-        return passed | {name: self._argument(name, x) for name, x in call.tensors.items()}
+        shared = {n: x.detach() for n, x in call.tensors.items() if "shared" in layouts.get(n, ())}
+        self._shared = deepcopy(shared)  # which copies each storage once
+        self.holders: set[int] = set()  # the objects within which it has changed a tensor
 
     def outcome(self) -> Outcome:
-        outcome, watch, arguments = self._outcome, self._watch, self.arguments()
-        args, kwargs = self._call.arguments(arguments)
-        result = self._attempt(self._forward, args, kwargs)
-        if not outcome.error:
-            results = dict(parts(result, "result"))
-            outcome.parts = {Place("result", name): snapshot(y) for name, y in results.items()}
-            outcome.strides = {
-                name: y.stride()
-                for name, y in results.items()
-                if isinstance(y, Tensor) and is_strided(y)
-            }
-            same_objects = {id(y) for y in results.values()}
-            outcome.returned = {name for name, x in arguments.items() if id(x) in same_objects}
-            gradients = self._backward(results) if self._call.options.gradients else {}
-            for name in self._placed:
-                self._look_at(name)
-            for name in [n for n in self._call.unvaried if n in arguments]:
-                self._look_at_passed(name, arguments[name])
-            outcome.parts |= gradients
-        if watch.too_far or (watch.far and is_out_of_memory(outcome.error)):
+        call, outcome = self._call, self._outcome
+        arguments = {
+            n: x.clone()
+            for n, x in zip(call.names, call.leaves)
+            if n in call.unvaried and type(x) is Tensor
+        }
+        with ExitStack() as undo:
+            arguments |= {name: self._argument(name, x, undo) for name, x in call.tensors.items()}
+            undo.callback(self._look_within, arguments)
+            result = self._attempt(self._forward, *call.arguments(arguments))
+            if not outcome.error:
+                self._look(dict(parts(result, "result")), arguments)
+        if outcome.watch.too_far or (outcome.watch.far and is_out_of_memory(outcome.error)):
             raise NotChecked(Reason.FAR_FILLED())
-        outcome.dtypes, outcome.culprits = watch.dtypes, watch.culprits
-        outcome.drifters = watch.drifters
-        outcome.drew = watch.drew
         return outcome
+
+    def _look(self, results: Mapping[str, Any], arguments: Mapping[str, Tensor]) -> None:
+        outcome, same_objects = self._outcome, {id(y) for y in results.values()}
+        outcome.parts = {Place("result", name): snapshot(y) for name, y in results.items()}
+        outcome.tensors = {name for name, y in results.items() if isinstance(y, Tensor)}
+        outcome.returned = {name for name, x in arguments.items() if id(x) in same_objects}
+        gradients = self._backward(results) if self._call.options.gradients else {}
+        for name in self._placed:
+            self._look_at(name)
+        for name in [n for n in self._call.unvaried if n in arguments]:
+            self._look_at_passed(name, arguments[name])
+        outcome.parts |= gradients
 
     def _forward(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if not self._call.lays_out_saved:
@@ -157,9 +167,10 @@ class Run:
         return place(packed(x), self._layouts[name], self._room) if name in self._layouts else x
 
     def _attempt(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        watch = self._outcome.watch
         try:
-            limit = allocating_little() if self._watch.far else nullcontext()
-            with limit, self._call.context(), recompiling(), self._watch:
+            limit = allocating_little() if watch.far else nullcontext()
+            with limit, self._call.context(), recompiling(), watch.on():
                 return function(*args, **kwargs)
         except NotChecked:
             raise
@@ -170,54 +181,68 @@ class Run:
     def _place(self, name: str, example: Tensor) -> Tensor:
         values = self._outcome.inputs[name] = self._values(name, example)
         laid = self._layouts.get(name) or Arrangement(tuple(values.shape))
-        x = place(values, laid, self._room)
+        if (is_tiled := name in self._tile.names) and self._tile.length == 0:
+            values = torch.zeros_like(values)
+        x = self._shared[name] if name in self._shared else place(values, laid, self._room)
+        if is_tiled and "far" not in laid:
+            memory = values.new_empty(0).set_(x.untyped_storage())
+            tile = values.flatten()[: self._tile.length or None]
+            memory.copy_(tiled(tile, len(memory)).roll(int(x.storage_offset())))
         self._placed[name] = _Placed(x, laid, x.data_ptr(), version_of(x))
         return x
 
-    def _argument(self, name: str, example: Tensor) -> Tensor:
-        x, leaf = tracked_like(example, self._place(name, example))
+    def _argument(self, name: str, example: Tensor, undo: ExitStack) -> Tensor:
+        """One that is held stays the object that its holders know, and is lent other memory."""
+        if name in self._call.held:
+            undo.callback(setattr, x := example, "data", example.data)
+            with torch.inference_mode(example.is_inference()):
+                example.data = self._place(name, example)
+        else:
+            x, leaf = tracked_like(example, self._place(name, example))
+            self._leaves |= {name: leaf} if leaf.requires_grad else {}
         self._placed[name] = self._placed[name]._replace(tensor=x, version=version_of(x))
-        if leaf.requires_grad:
-            self._leaves[name] = leaf
         return x
 
     def _backward(self, results: Mapping[str, Any]) -> dict[Place, Any]:
-        module = self._call.module
-        parameters = module.named_parameters("self") if module is not None else ()
-        leaves = self._leaves | {name: p for name, p in parameters if p.requires_grad}
-        outputs = {
-            name: y
-            for name, y in results.items()
-            if isinstance(y, Tensor) and y.requires_grad and not why_unvaried(y)
-        }
-        if not leaves or not outputs:
+        outputs = {name: y for name, y in results.items() if _takes_a_gradient(y)}
+        if not self._leaves or not outputs:
             return {}
         self._outcome.differentiable = list(outputs)
-        given = [
-            self._place(f"{INCOMING}[{at}]" if len(outputs) > 1 else INCOMING, incoming(y, at))
-            for at, y in enumerate(outputs.values())
-        ]
-        # The graph is kept, since a part of it may be the caller's.
-        found = self._attempt(
-            torch.autograd.grad,
-            list(outputs.values()),
-            list(leaves.values()),
-            given,
-            retain_graph=True,
-            allow_unused=True,
-        )
-        return {Place("gradient", name): snapshot(grad) for name, grad in zip(leaves, found or ())}
+        names = [INCOMING + f"[{at}]" * (len(outputs) > 1) for at in range(len(outputs))]
+        rules = own_rules(outputs.values())
+        self._outcome.has_own_rules = bool(rules)
+        found = self._differentiate(dict(zip(names, outputs.values())), self._twice)
+        if not self._twice:
+            return {Place("gradient", name): snapshot(grad) for name, grad in found.items()}
+        outputs = {f"{SECOND}[{name}]": y for name, y in found.items() if _takes_a_gradient(y)}
+        self._outcome.has_own_rules = bool(own_rules(outputs.values()) - rules)
+        found = self._differentiate(outputs, False) if outputs else {}
+        return {Place("second", name): snapshot(grad) for name, grad in found.items()}
+
+    def _differentiate(self, outputs: Mapping[str, Tensor], again: bool) -> dict[str, Any]:
+        """`outputs` go by their incoming gradients' names. A part of the graph may be the caller's,
+        so it is kept."""
+        given = {n: self._place(n, incoming(y, at)) for at, (n, y) in enumerate(outputs.items())}
+        leaves = self._leaves
+        self._leaves = leaves | {name: x.requires_grad_() for name, x in given.items() if again}
+        each = [[*some.values()] for some in (outputs, leaves, given)]
+        options = {"retain_graph": True, "create_graph": again, "allow_unused": True}
+        return dict(zip(leaves, self._attempt(torch.autograd.grad, *each, **options) or ()))
 
     def _look_at(self, name: str) -> None:
         (x, laid, address, version), outcome = self._placed[name], self._outcome
-        values, x = outcome.inputs[name], x.detach()
+        values, moved, x = outcome.inputs[name], version_of(x) != version, x.detach()
+        if not x.untyped_storage().nbytes():  # it has been freed
+            return
         unchanged = same(x, values)
         outcome.parts[Place("write", name)] = values if unchanged else snapshot(x)
-        if not unchanged or version_of(x) != version:
+        if not unchanged or moved:
             outcome.written.add(name)
+        if not unchanged and not moved:
+            outcome.unversioned.add(name)
         cells = cells_for(laid, self._room)
         in_place = (tuple(x.shape), x.stride(), x.storage_offset()) == laid.layout
-        if "far" not in laid and in_place and x.data_ptr() == address:
+        if not {"far", "shared"} & {*laid.names} and in_place and x.data_ptr() == address:
             memory, changed = around(x, values, cells)
             if changed.any():
                 before = widened(filler(values, cells))
@@ -229,3 +254,25 @@ class Run:
         if not x.is_nested and not x.is_meta and not example.numel() and x.numel():
             self._outcome.parts[Place("write", name)] = snapshot(x)
             self._outcome.written.add(name)
+
+    def _look_within(self, arguments: Mapping[str, Tensor]) -> None:
+        """At the tensors that it has put in place of others, or into a module or an argument. Any
+        other may be a cache, which is left to go stale."""
+        call, outcome = self._call, self._outcome
+        now = held_by(call.fn, {n: arguments.get(n, x) for n, x in zip(call.names, call.leaves)})
+        for name, way in now.items():
+            before = call.ways.get(name)
+            is_new = not before or before.thing is not way.thing
+            kept = before or way.root or any(issubclass(type(x), nn.Module) for x in way.holders)
+            if kept and (is_new or name in outcome.written or outcome.error):
+                self.holders.update(map(id, way.holders))
+            if kept and is_new and not outcome.error and not why_unvaried(way.thing):
+                outcome.parts[Place("write", name)] = snapshot(way.thing)
+                outcome.written.add(name)
+                outcome.stored[name] = way.root, way.path
+        gone = (way for name, way in call.ways.items() if name not in now)
+        self.holders.update(id(x) for way in gone for x in way.holders)
+
+
+def _takes_a_gradient(y: Any) -> bool:
+    return isinstance(y, Tensor) and y.requires_grad and not why_unvaried(y)

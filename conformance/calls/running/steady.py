@@ -15,12 +15,27 @@ from stridecheck.conformance.torch_internals.ops import (
 from stridecheck.conformance.torch_internals.trees import tree_leaves, tree_map_only
 
 
+def tensors_in(*nested: Any) -> list[torch.Tensor]:
+    return [x for x in tree_leaves(nested) if isinstance(x, torch.Tensor)]
+
+
+def random_state(*operands: Any) -> tuple[Any, Any]:
+    """What reads the state of the generator that an op would draw from, and what writes it."""
+    given = [x for x in tree_leaves(operands) if isinstance(x, torch.Generator)]
+    device = tensors_in(operands)[0].device
+    if given or device.type == "cpu":
+        generator = given[0] if given else torch.default_generator
+        return generator.get_state, generator.set_state
+    backend: Any = torch.get_device_module(device)
+    return backend.get_rng_state, backend.set_rng_state
+
+
 def outputs_of(op: Any, result: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
     """The tensors that an op returned, and those that it wrote to."""
     specs = schema_of(op).arguments
     given = {spec.name: value for spec, value in zip(specs, args)} | kwargs
     written = [given.get(s.name) for s in specs if s.alias_info and s.alias_info.is_write]
-    return [x for x in tree_leaves((result, written)) if isinstance(x, torch.Tensor)]
+    return tensors_in(result, written)
 
 
 class Steady(TorchDispatchMode):
@@ -54,12 +69,12 @@ class Steady(TorchDispatchMode):
         if not plain or not isinstance(op, OpOverload):
             return op(*args, **kwargs)
         if op.namespace != "aten" or torch.Tag.nondeterministic_seeded in op.tags:
-            tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+            tensors = tensors_in(args, kwargs)
             if tensors and op.namespace not in ("aten", "prim", "profiler"):
                 with self:  # which stays on in a custom op's kernel
                     return op.redispatch(keys_below_modes(tensors), *args, **kwargs)
             if op.namespace == "aten" and not all(map(self.is_packed, tensors)):
-                return self.draw(op, args, kwargs, tensors[0].device)
+                return self.draw(op, args, kwargs)
         result, name = op(*args, **kwargs), op.overloadpacket.__name__
         if name in self.UNFILLED + self.ZEROED and is_strided(result) and result.numel():
             if self.room > 1 and result.untyped_storage().nbytes() == result.nbytes:
@@ -68,20 +83,17 @@ class Steady(TorchDispatchMode):
                 self.spoil(result)
         return result
 
-    def spoil(self, x: torch.Tensor) -> None:
+    def spoil(self, x: torch.Tensor) -> torch.Tensor:
         """An integer may be used as an index, so it gets 0 or 1."""
-        x = x.view(torch.uint8) if x.element_size() == 1 else x
-        x.fill_((-37, 101)[self.fill] if x.is_floating_point() or x.is_complex() else self.fill)
+        y = x.view(torch.uint8) if x.element_size() == 1 else x
+        y.fill_(
+            (torch.nan, 101)[self.fill] if y.is_floating_point() or y.is_complex() else self.fill
+        )
+        return x
 
-    def draw(self, op: Any, args: Any, kwargs: Any, device: torch.device) -> Any:
+    def draw(self, op: Any, args: Any, kwargs: Any) -> Any:
         """The op's own result, with the values that it draws for packed operands."""
-        given = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Generator)]
-        backend: Any = torch.get_device_module(device)
-        if given or device.type == "cpu":
-            generator = given[0] if given else torch.default_generator
-            get_state, set_state = generator.get_state, generator.set_state
-        else:
-            get_state, set_state = backend.get_rng_state, backend.set_rng_state
+        get_state, set_state = random_state(args, kwargs)
         packed_args, packed_kwargs = tree_map_only(torch.Tensor, self.packed, (args, kwargs))
         before, drawn, after = get_state(), op(*packed_args, **packed_kwargs), get_state()
         result = op(*args, **kwargs)

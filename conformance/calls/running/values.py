@@ -1,8 +1,11 @@
 """Values other than the example's own. None is drawn from the caller's random state."""
 
+import math
 import random
 import sys
+from collections.abc import Callable
 from itertools import combinations
+from typing import NamedTuple
 
 import torch
 
@@ -10,6 +13,12 @@ from stridecheck.conformance.rounding.tensors import rounds
 from stridecheck.conformance.tensors import same
 
 _SAMPLE = 1024  # elements
+_MANY = 256
+
+
+class Change(NamedTuple):
+    of: Callable[[torch.Tensor, int], torch.Tensor]
+    seed: int
 
 
 def incoming(result: torch.Tensor, position: int) -> torch.Tensor:
@@ -30,6 +39,17 @@ def distinct(x: torch.Tensor, seed: int) -> torch.Tensor:
     return torch.where(x == 0, share, x * share)
 
 
+def uneven(x: torch.Tensor, seed: int) -> torch.Tensor:
+    """Values whose size differs by row and column, with the same signs and range. Others average
+    out in a long reduction, to within the rounding of a half float."""
+    generator, wide = torch.Generator().manual_seed(seed), x.float()
+    top = wide.nan_to_num(0, 0, 0).abs().max().clamp(min=1e-30)
+    for shape in ((*x.shape[:-1], 1), x.shape[-1:]):
+        ranks = torch.randperm(count := math.prod(shape), generator=generator, device="cpu")
+        wide = wide * 2 ** (2 - 5 * ranks.view(shape).to(x.device) / count)
+    return torch.where(x.isfinite(), (top * torch.tanh(wide / top)).to(x.dtype), x)
+
+
 def repeats(x: torch.Tensor) -> bool:
     """Whether the values are so alike that reading them in a wrong order might change nothing."""
     dims = [dim for dim, size in enumerate(x.shape) if size > 1]
@@ -46,6 +66,10 @@ def is_dull(x: torch.Tensor) -> bool:
     sample = x.flatten()[:_SAMPLE].tolist()
     whole = all(value.real.is_integer() for value in sample)
     return whole or 2 * len(set(sample[:64])) <= len(sample[:64]) or repeats(x)
+
+
+def averages_out(x: torch.Tensor) -> bool:
+    return rounds(x) and not x.is_complex() and x.dim() > 1 and x.numel() >= _MANY
 
 
 def seed_everything() -> None:

@@ -1,14 +1,15 @@
-"""Watch the ops of a call: how coarsely they round, and whether they can afford far strides."""
+"""Watch the ops of a call: their dtypes, and whether they can afford far strides."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from stridecheck.conformance.calls.running.fakes import Faking
 from stridecheck.conformance.calls.running.steady import Steady
 from stridecheck.conformance.tensors import is_strided
 from stridecheck.conformance.torch_internals.ops import OpOverload
@@ -20,14 +21,15 @@ _COPY_THE_STORAGE = (
 )
 
 
-class Watch(Steady):  # type: ignore[no-untyped-call]
-    def __init__(self, room: float, fill: int, far: bool) -> None:
+class Watch(Faking):  # type: ignore[no-untyped-call]
+    def __init__(self, room: float, far: bool, fill: int = 1) -> None:
         super().__init__(room, fill)
         self.dtypes: set[torch.dtype] = set()  # of the ops' results
         self.too_far = False  # an op would have touched all the memory between far slices
-        self.culprits: list[str] = []  # PyTorch's ops that were found to be wrong
-        self.drifters: list[str] = []  # and those whose long sums were only rounded otherwise
         self.far = far
+
+    def on(self) -> AbstractContextManager[Any]:
+        return self
 
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
         if self.far and isinstance(op, OpOverload) and _fills_gaps(op, args):
@@ -40,19 +42,14 @@ class Watch(Steady):  # type: ignore[no-untyped-call]
 
 
 class Unwatched(Watch):  # type: ignore[no-untyped-call]
-    """Stays off, since under any mode some of PyTorch's ops take other paths. It is on only for
-    far strides that no limit on memory guards."""
+    """Stays off, since under any mode some of PyTorch's ops take other paths."""
 
-    def __enter__(self) -> Any:
-        return super().__enter__() if self._is_needed else self  # type: ignore[no-untyped-call]
+    def on(self) -> AbstractContextManager[Any]:
+        """Only for far strides that no limit on memory guards."""
+        return self if self.far and sys.platform != "linux" else nullcontext()
 
-    def __exit__(self, *how: Any) -> None:
-        if self._is_needed:
-            super().__exit__(*how)  # type: ignore[no-untyped-call]
 
-    @property
-    def _is_needed(self) -> bool:
-        return self.far and sys.platform != "linux"
+Watching = Callable[[float, bool], Watch]
 
 
 @contextmanager

@@ -33,7 +33,7 @@ class SampleSpec(CallSpec):
         name = TORCH if target == EAGER_TARGET else f"{TORCH} on {target}"
         return cls(name, settings, target=target, **more)
 
-    def load(self, heartbeat: Heartbeat) -> "SampleSubject":
+    def subject(self, heartbeat: Heartbeat) -> "SampleSubject":
         from stridecheck.conformance.calls.samples.subject import SampleSubject
 
         loaded = load(self.target, self.settings.imports)

@@ -67,11 +67,11 @@ class SampleSubject(CallSubject):
         found = spelled_for(key)
         return found and SampleCall(*found, self.loaded.target, self._device)
 
-    def survey(self, key: CallKey, seed: int, examples: int | None) -> Survey:
+    def survey(self, key: CallKey, seed: int) -> Survey:
         """A sample that cannot be checked is listed. Unlike a user's call, it bars no pass."""
         if key.arguments in self._probes:
             return Survey(Outline(key))
-        survey = super().survey(key, seed, examples or 0)
+        survey = super().survey(key, seed)
         return Survey(None, (survey.obstacle.of(key.op, "sample"),)) if survey.obstacle else survey
 
     def run_one(self, trial: Trial, tally: Tally) -> Divergence | None:

@@ -22,6 +22,7 @@ from torch import Tensor
 from stridecheck.conformance.torch_internals.ops import OpOverload, OpOverloadPacket, definition_of
 
 CONTAINERS = (dict, list, set, deque)
+_SEQUENCES = (list, tuple, set, frozenset, deque)
 _FRAMEWORKS = ("torch", "numpy", "triton", "_pytest", "pluggy", "hypothesis")
 _RECORDS = ("builtins", "types", "collections", "functools", "argparse")
 _METHODS = (FunctionType, staticmethod, classmethod, property)
@@ -77,10 +78,8 @@ def links(thing: Any, shared: bool = True) -> list[Any]:
 def _built_in_links(thing: Any, kind: type) -> Iterable[Any]:
     if issubclass(kind, dict):
         return dict.values(thing)
-    for base in (list, tuple, set, frozenset, deque):
-        if issubclass(kind, base):  # a subclass may refuse even `len`
-            items = [*base.__iter__(thing)]
-            return () if len(items) > 64 and type(items[0]) in (int, float, str) else items
+    if issubclass(kind, _SEQUENCES):
+        return items_of(thing)
     if issubclass(kind, Tensor):
         return [thing.grad] if thing.is_leaf or thing.retains_grad else []
     if issubclass(kind, partial):
@@ -90,6 +89,13 @@ def _built_in_links(thing: Any, kind: type) -> Iterable[Any]:
     if issubclass(kind, OpOverload | OpOverloadPacket):
         return [definition_of(thing)]
     return ()
+
+
+def items_of(thing: Any) -> list[Any]:
+    """None, if they look like a mass of numbers or words. A subclass may refuse even `len`."""
+    base: Any = next(base for base in _SEQUENCES if issubclass(type(thing), base))
+    items = [*base.__iter__(thing)]
+    return [] if len(items) > 64 and type(items[0]) in (int, float, str) else items
 
 
 def _globals_of(fn: FunctionType) -> Iterator[Any]:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -21,6 +21,7 @@ from stridecheck.conformance.calls.state.undoing import (
     variables,
 )
 
+T = TypeVar("T")
 RANDOM = id(torch.default_generator)  # and all the other generators that nobody passes
 # What they keep in their attributes is no cache: each run must start from the same step.
 _STEPPED = (
@@ -34,10 +35,15 @@ class State:
     variable may be a cache whose staleness is a bug, so it waits until the check is over."""
 
     def __init__(
-        self, fn: Any, arguments: list[Any], devices: Iterable[torch.device], is_a_copy: bool
+        self,
+        fn: Any,
+        arguments: list[Any],
+        held: Iterable[Tensor],
+        devices: Iterable[torch.device],
+        is_a_copy: bool,
     ) -> None:
         """If the call `is_a_copy`, so are its objects, and all of them are restored each time."""
-        self._held = reachable([fn, *arguments, torch.default_generator])
+        self._held = reachable([fn, *arguments, *held, torch.default_generator])
         self._given = reachable([fn] * is_a_copy + arguments, shared=False)
         self._links = {at: links(thing) for at, (thing, _) in self._held.items()}
         self._variables = {at: [*variables(x)] for at, (x, _) in self._held.items()}
@@ -53,12 +59,14 @@ class State:
                     (0, undo) for part in parts for undo in self._variables.get(part, ())
                 ]
 
-    def tensors(self) -> list[Tensor]:
-        return [x for x, _ in self._held.values() if issubclass(type(x), Tensor)]
+    def every(self, kind: type[T]) -> list[T]:
+        return [x for x, _ in self._held.values() if issubclass(type(x), kind)]
 
-    def restore(self) -> set[int]:
-        """After each run. Returns the ids of what had moved, with 0 for any variable."""
-        moved = {at for at, undo in self._undo if undo()}
+    def restore(self, holders: Iterable[int]) -> set[int]:
+        """After each run, which changed a tensor within each of the `holders`. Returns the ids of
+        what had moved, with 0 for any variable."""
+        theirs = [(0, undo) for at in holders for undo in self._variables.get(at, ())]
+        moved = {at for at, undo in (*self._undo, *theirs) if undo()}
         self._changed |= moved
         return moved
 

@@ -6,7 +6,6 @@ import pickle
 import random
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -24,8 +23,13 @@ from stridecheck.conformance.calls.state.references import (
     read_slot,
     slots,
 )
-from stridecheck.conformance.tensors import is_strided
-from stridecheck.conformance.torch_internals.tensors import storage_id, version_of, version_restorer
+from stridecheck.conformance.tensors import has_memory, is_strided
+from stridecheck.conformance.torch_internals.tensors import (
+    forget_history,
+    storage_id,
+    version_of,
+    version_restorer,
+)
 
 Undo = Callable[[], bool]  # returns whether there was anything to undo
 _MOST_ARRAY_BYTES = 2**28
@@ -161,7 +165,7 @@ def _tensor(x: Tensor) -> Iterator[Undo]:
     """The version goes back too, so that a graph which has saved the tensor stays valid."""
     if torch.nn.parameter.is_lazy(x) or x.is_meta:
         return
-    if is_strided(x) and _has_memory(x):
+    if is_strided(x) and has_memory(x):
         bits = _bits_of(x)
         yield partial(_reset_memory, bits, bits.clone(), x.untyped_storage().nbytes())
         yield keeping(lambda: x.data, partial(setattr, x, "data"), _lie_alike)
@@ -170,18 +174,11 @@ def _tensor(x: Tensor) -> Iterator[Undo]:
     if not x.is_inference():
         restore = version_restorer(x)
         yield keeping(lambda: version_of(x), lambda _: restore())
-    if x.is_leaf:
+    if x.is_leaf:  # until a value that requires a gradient is written to it
+        yield keeping(lambda: x.is_leaf, lambda _: forget_history(x))
         yield _attribute(x, "requires_grad")
     if x.is_leaf or x.retains_grad:
         yield _attribute(x, "grad")
-
-
-def _has_memory(x: Tensor) -> bool:
-    """A fake tensor has none, and a wrapper's is that of the tensors which it holds."""
-    with suppress(RuntimeError):
-        storage = x.untyped_storage()
-        return storage.device.type != "meta" and bool(storage.data_ptr() or not storage.nbytes())
-    return False
 
 
 def _bits_of(x: Tensor) -> Tensor:

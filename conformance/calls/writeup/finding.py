@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stridecheck.conformance.calls.judging.evidence import Evidence
-from stridecheck.conformance.calls.writeup.layout_words import in_torch, in_words
 from stridecheck.conformance.calls.writeup.mends import likely_mend
 from stridecheck.conformance.harness.findings import Divergence, Finding
 from stridecheck.conformance.harness.symptoms import outcome_of
@@ -14,13 +13,17 @@ from stridecheck.reports.wording import clip
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.stored import CallCase
 from stridecheck.strategies.calls.trial import INCOMING, SAVED, Trial
+from stridecheck.strategies.calls.words import in_torch, in_words
 
 _FAULTS = {
     "result": "wrong {}",
     "write": "wrong values left in {}",
     "gradient": "wrong gradient of {}",
+    "second": "wrong second-order gradient of {}",
     "outside": "writes outside {}",
-    "fake": "its fake has the wrong {}",
+    "fake": "the fake of {} is wrong",
+    "unwritten": "{} is only partly written",
+    "version": "overwrites {} unknown to autograd",
     "probe": "{}",
 }
 _SUBJECTS = {
@@ -28,7 +31,9 @@ _SUBJECTS = {
     "write": "{} after the call",
     "gradient": "the gradient of {}",
     "outside": "the memory around {}",
-    "fake": "the fake's {}",
+    "second": "the second-order gradient of {}",
+    "fake": "the fake of {}",
+    "version": "{} after the call",
 }
 
 
@@ -74,15 +79,20 @@ def write_up_call(
 def subject_of(trial: Trial, divergence: Divergence) -> str:
     if divergence.aspect == "probe":
         return divergence.names[0]
-    what = _SUBJECTS.get(divergence.aspect, "{}").format(*divergence.names or ["outcome"])
+    what = _SUBJECTS.get(divergence.aspect, "{}").format(_what(divergence) or "outcome")
     return what + _circumstances(trial)
 
 
 def _fault(divergence: Divergence) -> str:
-    kind, aspect, _, _, names = divergence[:5]
+    kind, aspect = divergence[:2]
     if aspect != "probe" and kind in ("crash", "hang", "raises"):
         return "its fake " * (aspect == "fake") + outcome_of(divergence)
-    return _FAULTS[aspect].format(*names or ["result"])
+    return _FAULTS[aspect].format(_what(divergence) or "result")
+
+
+def _what(divergence: Divergence) -> str:
+    aspect = divergence.evidence.aspect if divergence.evidence else ""
+    return _SUBJECTS.get(aspect, "{}").format("".join(divergence.names[:1]))
 
 
 def _circumstances(trial: Trial) -> str:
@@ -101,12 +111,14 @@ def _source(
     for name, laid in trial.layouts:
         shape, strides, offset = laid.layout
         yield f"# shape {shape}, strides {strides}" + f", offset {offset}" * bool(offset)
-        yield f"{name} = {in_torch(name, laid)}"
+        made = f"{name}  # as you gave it" if "shared" in laid else in_torch(name, laid)
+        yield f"{name}{'.data' * (name in evidence.held)} = {made}"
     names = [name for name, _ in trial.layouts]
-    arguments = [name for name in names if not name.startswith((INCOMING, f"{SAVED}["))]
+    ours = [name for name in names if name.startswith((INCOMING, f"{SAVED}["))]
+    arguments = [name for name in names if name not in ours and name not in evidence.held]
     yield "result = " + (expression or f"{trial.op}({', '.join([*arguments, '...'])})")
     results = evidence.differentiable or ("result",)
-    if divergence.aspect == "gradient" or arguments != names:
+    if {"gradient", "second"} & {divergence.aspect, evidence.aspect} or ours:
         yield f"torch.autograd.backward([{', '.join(results)}], {INCOMING})"
 
 

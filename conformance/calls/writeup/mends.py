@@ -4,6 +4,7 @@ from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.strategies.calls.trial import INCOMING, Trial
 
 _BY_TRAIT = {
+    "shared": "{x} share memory, so an equal address or storage does not make them one tensor.",
     "far": "An index into {x} overflows 32 bits. Compute it in 64 bits: in Triton, start from "
     "tl.program_id(0).to(tl.int64), and in C++ use int64_t.",
     "conjugate": "Memory holds the values before conjugation, and .contiguous() may keep the "
@@ -26,6 +27,17 @@ def likely_mend(trial: Trial, divergence: Divergence) -> str:
         return (
             "torch.compile believes the fake. Make it allocate its results as the op does, or make "
             "both return contiguous ones."
+        )
+    if aspect == "unwritten":
+        return (
+            "It depends on memory that nothing wrote. Check the grid and the masks, or allocate "
+            "with zeros. If a result has padding that nobody reads, name it in `scratch`."
+        )
+    if aspect == "version":
+        return (
+            f"An earlier op that saved {subjects[0]} now gets a wrong gradient, with no error. "
+            "Call torch.autograd.graph.increment_version() on it after the write, or name it in "
+            "`scratch`."
         )
     if culprit := divergence.evidence and divergence.evidence.culprit:
         return f"PyTorch's own {culprit} is wrong on this layout. Give it a contiguous copy."

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from stridecheck.reports.wording import counted
 from stridecheck.strategies.calls.arrangement import Arrangement
 
 
@@ -21,15 +20,21 @@ def _phrases(laid: Arrangement) -> Iterator[str]:
     for dim in laid["padded"][::2]:
         yield f"padded after each slice of dimension {dim}"
     if "offset" in laid and "negative" not in laid:
-        yield f"offset by {counted(laid.layout.offset, 'element')}"
+        yield f"offset by {laid.layout.offset:,} element" + "s" * (laid.layout.offset != 1)
     if dims := laid["expanded"]:
         yield f"expanded along dimension{'s' * (len(dims) > 1)} {', '.join(map(str, dims))}"
-    if "size_one" in laid:
-        yield f"of stride {laid['size_one'][0]} where its size is 1"
+    for dim, stride in zip(laid["overlapping"][::2], laid["overlapping"][1::2]):
+        yield (
+            "in overlapping windows " * laid.overlaps + f"of stride {stride} along dimension {dim}"
+        )
+    if strides := laid["size_one"]:
+        yield f"of stride {', '.join(map(str, strides))} where its size is 1"
     if "conjugate" in laid:
         yield "lazily conjugated"
     for dim in laid["far"]:
         yield f"spread along dimension {dim}, past a 32-bit index"
+    if "shared" in laid:
+        yield "in the memory that it shares"
 
 
 def in_torch(name: str, laid: Arrangement) -> str:
@@ -41,7 +46,7 @@ def in_torch(name: str, laid: Arrangement) -> str:
         return f"{in_torch(f'torch.complex({name}, -{name})', pairs)}.conj().imag"
     if dims := laid["expanded"]:
         shape = tuple(1 if dim in dims else size for dim, size in enumerate(laid.shape))
-        rest = Arrangement(shape, laid.without("expanded").traits)
+        rest = Arrangement(shape, laid.without("expanded").without("size_one").traits)
         return f"{in_torch(once(name, laid), rest)}.expand({laid.shape})"
     if laid.names == ("permuted",):
         return name + _permuting(laid)

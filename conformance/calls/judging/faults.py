@@ -1,0 +1,43 @@
+"""What is wrong with one run of a call, whatever its twin gives."""
+
+from collections.abc import Iterator
+
+from stridecheck.conformance.calls.judging.describing import trampled, unwritten
+from stridecheck.conformance.calls.judging.refusals import is_deliberate
+from stridecheck.conformance.calls.judging.twins import Twins
+from stridecheck.conformance.calls.running.options import is_among
+from stridecheck.conformance.calls.running.runs import Outcome
+from stridecheck.conformance.harness.findings import Divergence
+from stridecheck.conformance.privacy import hide
+from stridecheck.strategies.calls.trial import Trial
+
+IN_EVERY_LAYOUT = ("fake", "unwritten", "version")  # so only the packed trial shows them
+
+
+def faults_in(twins: Twins, trial: Trial, actual: Outcome) -> Iterator[Divergence]:
+    call, expected = twins.call, twins.expectation(trial)
+    for name, (before, after) in actual.trampled.items():
+        yield trampled(name, before, after)
+    twin = expected.outcome.watch
+    for op, (kind, truth, claim) in actual.watch.misfakes.items():
+        is_own = not trial.layouts or op not in twin.misfakes
+        error = actual.watch.fake_errors.get(op)
+        if is_own and not (error and (op in twin.fake_errors or is_deliberate(error))):
+            yield Divergence(kind, "fake", truth or None, hide(claim), (op,))
+    if trial.layouts:
+        return
+    for place, elements in expected.unwritten.items():
+        is_spare = place in expected.untouched or is_among(place.name, call.scratch)
+        if place.aspect != "write" and not (place.aspect == "result" and is_spare):
+            yield unwritten(place, actual.parts[place], elements)
+    for name in sorted(actual.unversioned) if actual.differentiable else ():
+        # A module may clip its own parameters through `.data`.
+        is_input = name in call.tensors and not (name in call.held and call.is_parameter(name))
+        if is_input and call.tensors[name].requires_grad and not is_among(name, call.scratch):
+            yield Divergence(
+                "value",
+                "version",
+                "left alone, or a new version",
+                "overwritten, with the same version",
+                (name,),
+            )

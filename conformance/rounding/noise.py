@@ -1,0 +1,79 @@
+"""How far results move when what they are computed from is nudged. It is measured as needed."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from stridecheck.conformance.rounding.nudges import Nudge
+from stridecheck.conformance.rounding.precision import Precision
+from stridecheck.conformance.rounding.tensors import (
+    Mismatch,
+    distance,
+    is_inexact,
+    typical,
+    workable,
+)
+
+K = TypeVar("K")
+_NUDGES_AT_ONCE = 4
+_MOST_NUDGES = 32
+_A_JUMP = 0.01  # of an element's size: no longer rounding, though rounding may have caused it
+
+
+class Noise(Generic[K]):
+    def __init__(
+        self, expected: Mapping[K, Tensor], nudged: Callable[[Nudge], Mapping[K, Any]], scale: float
+    ) -> None:
+        """`scale` is the size of the operands."""
+        self._expected, self._nudged, self._scale, self._nudges = expected, nudged, scale, 0
+        self._moved: dict[K, Tensor] = {}
+        self._overflowed: dict[K, Tensor] = {}
+
+    def judge(self, key: K, found: Mismatch, precision: Precision) -> tuple[Mismatch, int]:
+        """The elements that it does not explain; and how many it explains only as ties or jumps."""
+        while (wrong := self._unexplained(key, found, precision)).size and self._measure():
+            pass
+        # What remains of terms that cancel is all rounding, but small beside those terms.
+        least = precision.eps**0.5 * self._scale
+        jump = max(_A_JUMP / (precision.rounding or 1), 8)
+        jumped = found.errors > (found.allowed * jump).clamp(min=least)
+        return wrong, max(int(jumped.sum()) - wrong.size, 0)
+
+    def most(self, key: K) -> float:
+        return float(self._moved[key].max()) if key in self._moved else 0.0
+
+    def _unexplained(self, key: K, found: Mismatch, precision: Precision) -> Mismatch:
+        """An element that moves by much of its size is open: it may go as far as any other has."""
+        if key not in self._moved:
+            return found
+        (positions, errors, allowed), expected = found, self._expected[key]
+        moved = self._moved[key][positions]
+        if not is_inexact(expected):
+            return found.where((moved == 0) | (errors > 2 * self.most(key)))
+        sizes = workable(expected.flatten())[positions].abs()
+        is_open = self._overflowed[key][positions] | (moved > sizes / 4)
+        allowed = allowed + precision.allowed(0, moved).maximum(is_open * self.most(key))
+        explained = (errors <= allowed) | (errors.isinf() & self._overflowed[key][positions])
+        return Mismatch(positions, errors, allowed).where(~explained)
+
+    def _measure(self) -> bool:
+        if self._nudges >= _MOST_NUDGES:
+            return False
+        for _ in range(_NUDGES_AT_ONCE):
+            self._nudges += 1
+            # The later ones go as far as an error may, to find the thresholds within that reach.
+            times = 8 if self._nudges > _MOST_NUDGES // 2 else 1
+            results = self._nudged(Nudge(self._nudges, times))
+            for key, wanted in self._expected.items():
+                if isinstance(got := results.get(key), Tensor) and got.shape == wanted.shape:
+                    apart = distance(wanted, got).flatten()
+                    self._overflowed[key] = apart.isinf() | self._overflowed.get(key, False)
+                    apart.nan_to_num_(posinf=0).div_(times if is_inexact(wanted) else 1)
+                    self._moved[key] = torch.maximum(self._moved.get(key, apart), apart)
+        return True
+
+
+def scale_of(operands: list[Tensor]) -> float:
+    return max((typical(workable(x)) for x in operands if is_inexact(x)), default=0.0)
