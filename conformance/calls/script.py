@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from stridecheck.conformance.calls.judging.evidence import Evidence
-from stridecheck.conformance.calls.running import values
+from stridecheck.conformance.calls.judging.variants import CHANGES
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.fakes import Faking
 from stridecheck.conformance.calls.running.held import ROOT
@@ -134,7 +134,7 @@ class CallScript(ABC):
         for name, x in variables.items():
             if name in self._changes:
                 change, seed = self._changes[name]
-                yield f"{x} = {self.refer(getattr(values, change))}({x}, {seed})"
+                yield f"{x} = {self.refer(CHANGES[change])}({x}, {seed})"
             if (laid := dict(self.trial.layouts).get(name)) and "overlapping" in laid:
                 yield f"{x} = {self.refer(repeated)}({x}, {laid.layout.strides})"
             elif laid and "expanded" in laid:

@@ -55,9 +55,8 @@ class Outline(NamedTuple):
             for each in layouts
             if not each or self._is_in_focus(each)
         ]
-        shared = {
-            n: s.given.having(shared=()) for n, s in self.slots.items() if "shared" in s.traits
-        }
+        own = {name: slot.given.having(shared=()) for name, slot in self.slots.items()}
+        shared = {name: laid for name, laid in own.items() if self.slots[name].takes(laid)}
         trials += [Trial(self.call).laid_out(shared)] if self._is_in_focus(shared) else []
         return sorted(dict.fromkeys(trials), key=lambda trial: trial.is_far)
 

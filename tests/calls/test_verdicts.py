@@ -250,3 +250,15 @@ def test_layouts_that_must_match_are_said_to():
 def test_a_buffer_that_is_rewritten_with_its_own_values_may_not_be_expanded():
     sizes = torch.ones(2, 4)
     assert check(lambda x: x * sizes.data.mul_(1), (randn(2, 4),)).refused
+
+
+def test_unwritten_memory_that_is_copied_to_an_argument_is_a_finding():
+    def fill(x, out):
+        out.copy_(wrong.leaves_padding_unwritten(x))
+
+    assert "out after the call is only partly written" in finding(fill, randn(4, 4), randn(4, 8))
+
+
+def test_windows_are_skipped_along_with_the_layouts_that_they_are_like():
+    args = randn(4, 8), randn(8)
+    assert check(wrong.widens_overlapping_windows, args, skip_layouts="expanded").compared

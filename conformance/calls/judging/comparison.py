@@ -13,7 +13,7 @@ from stridecheck.conformance.calls.judging.faults import faults_in
 from stridecheck.conformance.calls.judging.packed_values import Mending, PackedValues
 from stridecheck.conformance.calls.judging.summary import LeftOpen, tried
 from stridecheck.conformance.calls.judging.twins import Twins
-from stridecheck.conformance.calls.running.runs import Outcome, Place
+from stridecheck.conformance.calls.running.outcome import Outcome, Place
 from stridecheck.conformance.calls.running.watch import Watch
 from stridecheck.conformance.calls.state.state import RANDOM
 from stridecheck.conformance.harness.findings import Divergence
@@ -156,9 +156,7 @@ class _Comparison:
         return evidence._replace(
             differentiable=tuple(twin.differentiable),
             path=(twin.stored | actual.stored).get("".join(found.names)),
-            changes={
-                name: (change.of.__name__, change.seed) for name, change in twins.changes.items()
-            },
+            changes=twins.changes,
             held=tuple(name for name, _ in self._trial.layouts if name in twins.call.held),
             is_second=bool(actual.error) and any(place.aspect == "second" for place in twin.parts),
             starts_packed=twins.starts_packed,

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from stridecheck.conformance.calls.judging.evidence import Evidence, Texts
-from stridecheck.conformance.calls.running.runs import Place
+from stridecheck.conformance.calls.running.outcome import Place
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.rounding.tensors import Mismatch, rounds
 from stridecheck.conformance.tensors import differing

@@ -10,7 +10,7 @@ from stridecheck.conformance.calls.judging.evidence import Evidence
 from stridecheck.conformance.calls.judging.expectation import form
 from stridecheck.conformance.calls.judging.refusals import described
 from stridecheck.conformance.calls.judging.twins import Twins
-from stridecheck.conformance.calls.running.runs import ASPECTS, Outcome, Place
+from stridecheck.conformance.calls.running.outcome import ASPECTS, Outcome, Place
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.rounding.tensors import beyond, coarsest, workable

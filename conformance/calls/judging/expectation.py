@@ -10,7 +10,8 @@ from torch import Tensor
 from stridecheck.conformance.calls.judging.nudging import Nudging
 from stridecheck.conformance.calls.judging.packed_values import PackedValues
 from stridecheck.conformance.calls.running.options import CallOptions
-from stridecheck.conformance.calls.running.runs import Outcome, Place, Values
+from stridecheck.conformance.calls.running.outcome import Outcome, Place
+from stridecheck.conformance.calls.running.runs import Values
 from stridecheck.conformance.calls.running.watch import Watch, Watching
 from stridecheck.conformance.rounding.noise import Noise, scale_of
 from stridecheck.conformance.rounding.nudges import Nudge

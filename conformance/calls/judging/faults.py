@@ -6,7 +6,7 @@ from stridecheck.conformance.calls.judging.describing import trampled, unwritten
 from stridecheck.conformance.calls.judging.refusals import is_deliberate
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.options import is_among
-from stridecheck.conformance.calls.running.runs import Outcome
+from stridecheck.conformance.calls.running.outcome import Outcome
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.privacy import hide
 from stridecheck.strategies.calls.trial import Trial
@@ -27,8 +27,13 @@ def faults_in(twins: Twins, trial: Trial, actual: Outcome) -> Iterator[Divergenc
     if trial.layouts:
         return
     for place, elements in expected.unwritten.items():
-        is_spare = place in expected.untouched or is_among(place.name, call.scratch)
-        if place.aspect != "write" and not (place.aspect == "result" and is_spare):
+        # A workspace may be returned untouched, and a cache may be allocated ahead of its use.
+        is_named = is_among(place.name, call.scratch)
+        excuses = {
+            "result": is_named or place in expected.untouched,
+            "write": place in twins.spare or place.name in actual.stored,
+        }
+        if not excuses.get(place.aspect):
             yield unwritten(place, actual.parts[place], elements)
     for name in sorted(actual.unversioned) if actual.differentiable else ():
         # A module may clip its own parameters through `.data`.

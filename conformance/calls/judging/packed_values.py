@@ -71,21 +71,23 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
 
     def settle(self, op: str, mine: list[Tensor], outputs: Outputs, operands: Any) -> None:
         """Judge the op alone, and give it the values that it has on the packed `operands`."""
-        packed = dict(enumerate(outputs(*tree_map_only(Tensor, self.packed, operands))))
+
+        def results(copy: Callable[[Tensor], Tensor]) -> dict[int, Tensor]:
+            with suppress(RuntimeError):  # it may need its layout, or its very values
+                return dict(enumerate(outputs(*tree_map_only(Tensor, copy, operands))))
+            return {}
+
         differing = {
             at: wanted
-            for (at, wanted), got in zip(packed.items(), mine)
+            for (at, wanted), got in zip(results(self.packed).items(), mine)
             if is_strided(got) and got.shape == wanted.shape and not same(wanted, got)
         }
         dtypes, tensors = [y.dtype for y in mine], tensors_in(operands)
 
         def on_nudged(nudge: Nudge) -> dict[int, Tensor]:
-            def moved(x: Tensor) -> Tensor:
-                return nudge(x, *dtypes) if is_strided(x) and rounds(x) else self.packed(x)
-
-            with suppress(RuntimeError):
-                return dict(enumerate(outputs(*tree_map_only(Tensor, moved, operands))))
-            return {}
+            return results(
+                lambda x: nudge(x, *dtypes) if is_strided(x) and rounds(x) else self.packed(x)
+            )
 
         noise = Noise(
             differing, on_nudged, scale_of([*filter(is_strided, tensors)]) if differing else 0

@@ -78,10 +78,10 @@ def _traits_for(twins: Twins, name: str, given: Arrangement, shares: bool) -> fr
         "far": is_dense or not x.is_cpu,
         "shared": not shares,
     }
+    skipped = {*call.options.skip_layouts}
+    skipped |= {"overlapping"} if skipped & {"expanded", "padded"} else set()  # it is like both
     own = () if is_written and given.overlaps else given.names
-    return frozenset(t for t in TRAITS if t in own or not lacking.get(t)) - {
-        *call.options.skip_layouts
-    }
+    return frozenset(t for t in TRAITS if t in own or not lacking.get(t)) - skipped
 
 
 def why_unchecked(twins: Twins, outline: Outline) -> Gap | None:

@@ -9,17 +9,11 @@ from torch import Tensor
 
 from stridecheck.conformance.calls.judging.expectation import Expectation
 from stridecheck.conformance.calls.judging.refusals import gist
+from stridecheck.conformance.calls.judging.variants import Changes, Variant, changes_for
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.memory import repeated
 from stridecheck.conformance.calls.running.options import is_among
-from stridecheck.conformance.calls.running.runs import Layouts, Outcome, Place, Run, Tile, Values
-from stridecheck.conformance.calls.running.values import (
-    Change,
-    averages_out,
-    distinct,
-    is_dull,
-    uneven,
-)
+from stridecheck.conformance.calls.running.outcome import Outcome, Place
+from stridecheck.conformance.calls.running.runs import Layouts, Run, Tile, Values
 from stridecheck.conformance.calls.running.watch import Unwatched, Watch, Watching
 from stridecheck.conformance.calls.state.state import State
 from stridecheck.conformance.rounding.tensors import coarsest
@@ -27,11 +21,8 @@ from stridecheck.conformance.tensors import packed
 from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.gaps import Gap, NotChecked, Reason
-from stridecheck.strategies.calls.arrangement import Arrangement, Numbers
 from stridecheck.strategies.calls.trial import INCOMING, Trial
 
-Variant = tuple[bool, tuple[tuple[str, Numbers], ...]]  # distinct values, and strides that overlap
-_GIVEN: Variant = (False, ())
 _NO_TILE = Tile()
 
 
@@ -57,7 +48,7 @@ class Twins:
         self._latest: dict[Variant, Expectation] = {}
         self.start: Layouts = {}  # for the tensors that a trial does not lay out
         self._watch, self._twice = Watch, False
-        self.changes: dict[str, Change] = {}  # for a trial with distinct values
+        self.changes: Changes = {}  # for a trial with distinct values
         held = [way.thing for way in call.held.values()]
         devices = [x.device for x in call.tensors.values()]
         self.state = State(call.fn, others, held, devices, call.is_a_copy)
@@ -75,7 +66,9 @@ class Twins:
         if any(map(torch.nn.parameter.is_lazy, self.state.every(Tensor))):
             raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
         self.given = self._as_given()
-        self.changes = self._changes()
+        varied = {name: self._examples[name] for name in call.tensors if not call.is_fixed(name)}
+        dtypes = {*self.given.outcome.watch.dtypes, *(x.dtype for x in varied.values())}
+        self.changes = changes_for(varied, coarsest(dtypes).is_half)
         if call.prefers_no_mode and not (self.moved or self.given.unsteady or self.given.unwritten):
             self._watch = Unwatched
             self.given = self._as_given()
@@ -84,19 +77,19 @@ class Twins:
         self.starts_packed = True
         if (start := call.starting_layouts(packed=True)) != self.start:
             own, self.start = self.start, start
-            twin = self._expect(_GIVEN)
+            twin = self._expect(Variant())
             self.starts_packed = not twin.outcome.error
             self.given, self.start = (twin, start) if self.starts_packed else (self.given, own)
         if self.given.outcome.has_own_rules:
             again = self._once(self.start, self.given.values, self._watch, _NO_TILE, twice=True)
             self._twice = not again.error and again.has_own_rules
-            self.given = self._expect(_GIVEN) if self._twice else self.given
+            self.given = self._expect(Variant()) if self._twice else self.given
             if not self._twice and any(place.aspect == "second" for place in again.parts):
                 self.gaps.append(Reason.NO_SECOND_RULE())
 
     def expectation(self, trial: Trial) -> Expectation:
         """Only the latest is kept besides the example's own, to bound the memory."""
-        if (variant := _variant(trial)) == _GIVEN:
+        if (variant := Variant.of(trial)) == Variant():
             return self.given
         if variant not in self._latest:
             self._latest.clear()
@@ -146,7 +139,7 @@ class Twins:
 
     def _as_given(self) -> Expectation:
         call, self.start = self.call, self.call.starting_layouts(packed=False)
-        given = self._expect(_GIVEN)
+        given = self._expect(Variant())
         if not (error := given.outcome.error):
             return given
         in_backward = bool(given.outcome.differentiable)
@@ -166,21 +159,12 @@ class Twins:
         call.options = msgspec.structs.replace(call.options, gradients=False)
         return self._as_given()
 
-    def _changes(self) -> dict[str, Change]:
-        """For the tensors whose values could hide a wrong read."""
-        call, outcome = self.call, self.given.outcome
-        dtypes = {*outcome.watch.dtypes, *(x.dtype for x in call.tensors.values())}
-        varied = {name: self._examples[name] for name in call.tensors if not call.is_fixed(name)}
-        changes = {name: distinct for name, x in varied.items() if is_dull(x)}
-        if coarsest(dtypes).is_half:
-            changes |= {
-                n: uneven for n, x in varied.items() if n not in changes and averages_out(x)
-            }
-        return {name: Change(change, seed) for seed, (name, change) in enumerate(changes.items())}
-
     def _expect(self, variant: Variant) -> Expectation:
         return Expectation(
-            partial(self._run, {}), self._values(variant), self._watch, self.call.options
+            partial(self._run, {}),
+            variant.values(self._examples, self.changes),
+            self._watch,
+            self.call.options,
         )
 
     def _run(
@@ -204,30 +188,3 @@ class Twins:
             return run.outcome()
         finally:
             self.moved |= self.state.restore(run.holders)
-
-    def _values(self, variant: Variant) -> Values:
-        (is_distinct, overlaps), made = (variant[0], dict(variant[1])), dict[str, Tensor]()
-
-        def values(name: str, example: Tensor) -> Tensor:
-            x = self._examples.get(name, example)
-            if name in made and made[name].shape == x.shape:
-                return made[name]
-            if is_distinct and name in self.changes:
-                x = made[name] = self.changes[name].of(x, self.changes[name].seed)
-            if name in overlaps:
-                if len(overlaps[name]) != x.dim():
-                    raise NotChecked(Reason.OTHER_SHAPE())
-                x = made[name] = repeated(x, overlaps[name])
-            return x
-
-        return values
-
-
-def _variant(trial: Trial) -> Variant:
-    """Layouts that are expanded alike have one twin."""
-
-    def strides(laid: Arrangement) -> Numbers:
-        plain = Arrangement(laid.shape).having(expanded=laid["expanded"])
-        return (laid if "overlapping" in laid else plain).layout.strides
-
-    return trial.distinct, tuple((n, strides(laid)) for n, laid in trial.layouts if laid.overlaps)

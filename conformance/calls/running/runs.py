@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass, field
 from math import ceil, prod
 from typing import Any, NamedTuple
 
@@ -22,9 +21,10 @@ from stridecheck.conformance.calls.running.memory import (
     tiled,
     tracked_like,
 )
+from stridecheck.conformance.calls.running.outcome import Outcome, Place
 from stridecheck.conformance.calls.running.results import parts, snapshot
 from stridecheck.conformance.calls.running.values import incoming
-from stridecheck.conformance.calls.running.watch import Watch, Watching, allocating_little
+from stridecheck.conformance.calls.running.watch import Watching, allocating_little
 from stridecheck.conformance.refusal_words import is_out_of_memory
 from stridecheck.conformance.tensors import packed, same, widened
 from stridecheck.conformance.torch_internals.dynamo import recompiling
@@ -38,36 +38,6 @@ Values = Callable[[str, Tensor], Tensor]  # from a tensor's name and its example
 
 GUARD = 1024  # cells after a tensor: a block that a kernel forgot to mask
 _MOST_ROOM = 8
-ASPECTS = {
-    "result": "{}",
-    "write": "{}",
-    "gradient": "the gradient of {}",
-    "second": "the second-order gradient of {}",
-}
-
-
-class Place(NamedTuple):
-    aspect: str  # one of ASPECTS
-    name: str
-
-    def __str__(self) -> str:
-        return ASPECTS[self.aspect].format(self.name)
-
-
-@dataclass
-class Outcome:
-    watch: Watch  # with what it saw
-    parts: dict[Place, Any] = field(default_factory=dict)  # as `snapshot` gives them
-    error: BaseException | None = None
-    inputs: dict[str, Tensor] = field(default_factory=dict)  # the values that it was given
-    written: set[str] = field(default_factory=set)
-    unversioned: set[str] = field(default_factory=set)  # those of them that autograd cannot know of
-    stored: dict[str, tuple[str, str]] = field(default_factory=dict)  # new tensors' roots and paths
-    returned: set[str] = field(default_factory=set)  # the arguments that are results too
-    trampled: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)  # before and after
-    differentiable: list[str] = field(default_factory=list)  # the results that took a gradient
-    tensors: set[str] = field(default_factory=set)  # the results that are tensors
-    has_own_rules: bool = False  # in the last backward pass, and not before
 
 
 class Tile(NamedTuple):

@@ -3,9 +3,7 @@
 import math
 import random
 import sys
-from collections.abc import Callable
 from itertools import combinations
-from typing import NamedTuple
 
 import torch
 
@@ -13,12 +11,6 @@ from stridecheck.conformance.rounding.tensors import rounds
 from stridecheck.conformance.tensors import same
 
 _SAMPLE = 1024  # elements
-_MANY = 256
-
-
-class Change(NamedTuple):
-    of: Callable[[torch.Tensor, int], torch.Tensor]
-    seed: int
 
 
 def incoming(result: torch.Tensor, position: int) -> torch.Tensor:
@@ -66,10 +58,6 @@ def is_dull(x: torch.Tensor) -> bool:
     sample = x.flatten()[:_SAMPLE].tolist()
     whole = all(value.real.is_integer() for value in sample)
     return whole or 2 * len(set(sample[:64])) <= len(sample[:64]) or repeats(x)
-
-
-def averages_out(x: torch.Tensor) -> bool:
-    return rounds(x) and not x.is_complex() and x.dim() > 1 and x.numel() >= _MANY
 
 
 def seed_everything() -> None:
