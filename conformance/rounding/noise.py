@@ -1,6 +1,6 @@
 """How far results move when what they are computed from is nudged. It is measured as needed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -10,11 +10,13 @@ from stridecheck.conformance.rounding.nudges import Nudge
 from stridecheck.conformance.rounding.precision import Precision
 from stridecheck.conformance.rounding.tensors import (
     Mismatch,
+    coarsest,
     distance,
     is_inexact,
     typical,
     workable,
 )
+from stridecheck.conformance.tensors import is_strided
 
 K = TypeVar("K")
 _NUDGES_AT_ONCE = 4
@@ -24,10 +26,15 @@ _A_JUMP = 0.01  # of an element's size: no longer rounding, though rounding may 
 
 class Noise(Generic[K]):
     def __init__(
-        self, expected: Mapping[K, Tensor], nudged: Callable[[Nudge], Mapping[K, Any]], scale: float
+        self,
+        expected: Mapping[K, Tensor],
+        nudged: Callable[[Nudge], Mapping[K, Any]],
+        operands: Collection[Tensor],
+        dtypes: Collection[torch.dtype],
     ) -> None:
-        """`scale` is the size of the operands."""
-        self._expected, self._nudged, self._scale, self._nudges = expected, nudged, scale, 0
+        """The `dtypes` are all that the results were computed in."""
+        self._expected, self._nudged, self._nudges = expected, nudged, 0
+        self._operands, self._coarsest = operands, coarsest(dtypes)
         self._moved: dict[K, Tensor] = {}
         self._overflowed: dict[K, Tensor] = {}
 
@@ -35,9 +42,12 @@ class Noise(Generic[K]):
         """The elements that it does not explain; and how many it explains only as ties or jumps."""
         while (wrong := self._unexplained(key, found, precision)).size and self._measure():
             pass
+        if wrong.size == found.size:
+            return wrong, 0
         # What remains of terms that cancel is all rounding, but small beside those terms.
-        least = precision.eps**0.5 * self._scale
-        jump = max(_A_JUMP / (precision.rounding or 1), 8)
+        terms = (typical(workable(x)) for x in self._operands if is_strided(x) and is_inexact(x))
+        least = self._coarsest.eps**0.5 * max(terms, default=0.0)
+        jump = max(_A_JUMP, 8 * self._coarsest.rounding) / (precision.rounding or 1)
         jumped = found.errors > (found.allowed * jump).clamp(min=least)
         return wrong, max(int(jumped.sum()) - wrong.size, 0)
 
@@ -73,7 +83,3 @@ class Noise(Generic[K]):
                     apart.nan_to_num_(posinf=0).div_(times if is_inexact(wanted) else 1)
                     self._moved[key] = torch.maximum(self._moved.get(key, apart), apart)
         return True
-
-
-def scale_of(operands: list[Tensor]) -> float:
-    return max((typical(workable(x)) for x in operands if is_inexact(x)), default=0.0)

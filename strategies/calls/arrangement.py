@@ -184,7 +184,8 @@ class Arrangement:
         candidates += [self.having(**{n: (1,)}) for n in ("gapped", "offset") if n in self]
         candidates += [self.having(expanded=(dim,)) for dim in self["expanded"]]
         apart = self.without("overlapping")
-        candidates += [apart.padded_after(dim) for dim in self["overlapping"][:1]]
+        for dim in self["overlapping"][:1]:
+            candidates += [apart.padded_after(dim), apart.having(expanded=(dim,))]
         inner = [d for d in self.order if d in self.long_dims and d not in self["expanded"]][-1:]
         if list(self["padded"][::2]) == inner != []:  # which is a gap after each element
             candidates.append(self.without("padded").having(gapped=(1,)))

@@ -3,6 +3,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -426,3 +427,27 @@ def test_tritons_static_assert_is_a_refusal(calls_file, command):
     """
     ran = command("check", calls_file(text), *QUICK)
     assert (ran.status, "x must have a last stride of 1" in ran.out) == (0, True)
+
+
+EXTENSION = """
+#include <Python.h>
+static PyObject *need(PyObject *self, PyObject *x) {
+  if (PyObject_CallMethod(x, "is_contiguous", NULL) == Py_True) Py_RETURN_NONE;
+  return PyErr_Format(PyExc_RuntimeError, "bad input");
+}
+static PyMethodDef methods[] = {{"need", need, METH_O}, {NULL}};
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "native", NULL, -1, methods};
+PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }
+"""
+
+
+@pytest.mark.slow
+def test_an_extensions_own_error_is_a_refusal_whatever_it_says(calls_file, command):
+    flags = [f"-I{sysconfig.get_path('include')}", "-shared", "-fPIC", "-o", "native.so"]
+    subprocess.run(["gcc", "-xc", "-", *flags], input=EXTENSION, text=True, check=True)
+    text = """
+        import native
+        def calls(): yield (lambda x: native.need(x) or x * 2), (randn(4, 8),)
+    """
+    ran = command("check", calls_file(text), *QUICK)
+    assert (ran.status, "x must be contiguous" in ran.out) == (0, True)

@@ -262,3 +262,13 @@ def test_unwritten_memory_that_is_copied_to_an_argument_is_a_finding():
 def test_windows_are_skipped_along_with_the_layouts_that_they_are_like():
     args = randn(4, 8), randn(8)
     assert check(wrong.widens_overlapping_windows, args, skip_layouts="expanded").compared
+
+
+def test_a_float_that_was_computed_in_bfloat16_may_round_as_that_does():
+    def deep(x, w):
+        for _ in range(4):
+            halves = x[:, :32] @ w[:32] + x[:, 32:] @ w[32:]
+            x = (x @ w if w.is_contiguous() else halves).tanh()
+        return x.float()
+
+    assert check(deep, (randn(16, 64).bfloat16(), randn(64, 64).bfloat16() / 6)).compared

@@ -194,3 +194,18 @@ def test_a_project_keeps_an_option_of_the_same_name(run, small):
     small("conftest.py", "def pytest_addoption(parser): parser.addoption('--check-layouts')")
     assert (run("--check-layouts", "pkg").status, Path("stridecheck-report").exists()) == (0, False)
     assert run("--stridecheck-check-layouts", "pkg", "--examples", 0).status == 1
+
+
+@pytest.mark.slow
+def test_a_modules_own_tensor_is_blamed_and_its_script_shows_it(run, small):
+    module = """
+        import torch
+        class Gain(torch.nn.Linear):
+            def forward(self, x): return x * self.bias.as_strided((8,), (1,))
+    """
+    small("pkg.py", module)
+    small("test_pkg.py", "import torch, pkg\ndef test_it(): pkg.Gain(2, 8)(torch.randn(3, 8))")
+    [finding] = run("--check-layouts", "pkg", "--examples", 0).findings
+    assert finding["subject"] == "result, when self.bias is gapped"
+    assert script_status(finding["script"]) == (1, True)
+    assert run("--check-layouts", "pkg", "--examples", 0, "--skip-args", "self").status == 0

@@ -13,7 +13,7 @@ from stridecheck.conformance.calls.running.options import CallOptions
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
 from stridecheck.conformance.calls.running.runs import Values
 from stridecheck.conformance.calls.running.watch import Watch, Watching
-from stridecheck.conformance.rounding.noise import Noise, scale_of
+from stridecheck.conformance.rounding.noise import Noise
 from stridecheck.conformance.rounding.nudges import Nudge
 from stridecheck.conformance.rounding.precision import Precision
 from stridecheck.conformance.rounding.tensors import (
@@ -25,7 +25,7 @@ from stridecheck.conformance.rounding.tensors import (
     typical,
     workable,
 )
-from stridecheck.conformance.tensors import is_strided, same
+from stridecheck.conformance.tensors import same
 
 _RUNS_IF_UNSTEADY = 11  # so that a coin does not pass for steady
 
@@ -93,11 +93,15 @@ class Expectation:
         precision, moved = self._precision(part), self._noise(part).most(place)
         return precision.rounding, precision.allowed(typical(workable(part)), moved)
 
+    @cached_property
+    def dtypes(self) -> set[torch.dtype]:
+        """Those that it is given, and computes in."""
+        return {*self.outcome.watch.dtypes, *(x.dtype for x in self.outcome.inputs.values())}
+
     def _precision(self, x: Tensor) -> Precision:
         """A double may be a float's `.item()`. Half floats count only where they are seen to."""
-        dtypes = {*self.outcome.watch.dtypes, *(x.dtype for x in self.outcome.inputs.values())}
-        halves = {dtype for dtype in dtypes if coarsest([dtype]).is_half}
-        return coarsest({x.dtype, *(dtypes - halves), *([torch.float32] if halves else [])})
+        wide = (torch.float32 if coarsest([dtype]).is_half else dtype for dtype in self.dtypes)
+        return coarsest({x.dtype, *wide})
 
     def _beyond(self, wanted: Tensor, got: Tensor) -> Mismatch:
         if self.has_own_tolerance:
@@ -143,11 +147,11 @@ class Expectation:
     def _noise(self, part: Tensor) -> Noise[Place]:
         """A half float that is given is exact, to a result of finer floats."""
         is_fine = rounds(part) and not coarsest([part.dtype]).is_half
-        inputs = [*filter(is_strided, self.outcome.inputs.values())]
+        inputs = self.outcome.inputs.values()
         spares = is_fine and coarsest(x.dtype for x in inputs).is_half
         if spares not in self._noises:
             parts = {p: y for p, y in self.outcome.parts.items() if self._is_computed(p)}
-            self._noises[spares] = Noise(parts, partial(self._nudged, spares), scale_of(inputs))
+            self._noises[spares] = Noise(parts, partial(self._nudged, spares), inputs, self.dtypes)
         return self._noises[spares]
 
     def _nudged(self, spares_halves: bool, nudge: Nudge) -> dict[Place, Any]:

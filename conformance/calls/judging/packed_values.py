@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from stridecheck.conformance.calls.running.steady import outputs_of, random_state, tensors_in
 from stridecheck.conformance.calls.running.watch import Watch
 from stridecheck.conformance.rounding.drift import limits
-from stridecheck.conformance.rounding.noise import Noise, scale_of
+from stridecheck.conformance.rounding.noise import Noise
 from stridecheck.conformance.rounding.nudges import Nudge
 from stridecheck.conformance.rounding.tensors import beyond, coarsest, rounds
 from stridecheck.conformance.tensors import has_memory, is_strided, same
@@ -89,9 +89,7 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
                 lambda x: nudge(x, *dtypes) if is_strided(x) and rounds(x) else self.packed(x)
             )
 
-        noise = Noise(
-            differing, on_nudged, scale_of([*filter(is_strided, tensors)]) if differing else 0
-        )
+        noise = Noise(differing, on_nudged, tensors, dtypes)
         for at, wanted in differing.items():
             got, own = mine[at].detach(), coarsest([wanted.dtype])
             rtol = max(limits(wanted, max(x.numel() for x in tensors)))

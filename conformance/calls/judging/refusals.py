@@ -43,7 +43,11 @@ def is_deliberate(
     ):
         return bool(stack)
     last = stack[-1]
-    op = operator_of(last.tb_frame.f_locals.get("self"))
+    op = (
+        operator_of(last.tb_frame.f_locals.get("self"))
+        if _package(last.tb_frame) == "torch"
+        else None
+    )
     # TorchScript and the compiler hide which op raised, but a view's message tells.
     if VIEW.search(str(error)) or (op and not is_custom(op)):
         name = qualified_name(op).partition("::")[2] if op else "view"

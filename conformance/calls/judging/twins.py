@@ -67,8 +67,7 @@ class Twins:
             raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
         self.given = self._as_given()
         varied = {name: self._examples[name] for name in call.tensors if not call.is_fixed(name)}
-        dtypes = {*self.given.outcome.watch.dtypes, *(x.dtype for x in varied.values())}
-        self.changes = changes_for(varied, coarsest(dtypes).is_half)
+        self.changes = changes_for(varied, coarsest(self.given.dtypes).is_half)
         if call.prefers_no_mode and not (self.moved or self.given.unsteady or self.given.unwritten):
             self._watch = Unwatched
             self.given = self._as_given()

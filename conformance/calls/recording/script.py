@@ -39,6 +39,8 @@ def write_up_recorded(subject: "RecordedSubject", finding: Finding[Trial]) -> re
     name, bracket, parameters = call.test.partition("[")
     test = name + (bracket + parameters) * (not privacy.found_in(parameters))
     asked = ["--check-layouts", call.package, "--stridecheck-ops", call.op]
+    if any("negative" in laid for _, laid in finding.example.layouts):
+        asked += ["--stridecheck-extra-layouts", "negative"]
     replay = shlex.join(["pytest", test, *asked])
     pickled = payload_path(subject.folder, call.key).read_bytes()
     payload = zlib.compress(pickled)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from inspect import unwrap
 from itertools import islice
 from typing import Any
 
@@ -106,7 +107,7 @@ class Call:
     @property
     def own_op(self) -> str:
         """Its name, if the function is one of PyTorch's ops itself."""
-        fn, op = self.fn, operator_of(self.fn)
+        fn, op = unwrap(self.fn), operator_of(self.fn)
         home = str(getattr(getattr(fn, "__objclass__", fn), "__module__", None))
         is_plain = not hasattr(fn, "__func__") and not isinstance(fn, torch.nn.Module)
         return self.name * (

@@ -33,7 +33,7 @@ _SUBJECTS = {
     "outside": "the memory around {}",
     "second": "the second-order gradient of {}",
     "fake": "the fake of {}",
-    "version": "{} after the call",
+    "version": "the version counter of {}",
 }
 
 
