@@ -16,6 +16,7 @@ class Reason(Enum):
     NEEDS_ITS_MEMORY = "the tensors that it holds were not varied, as it fails on copies of them"
     LARGE_STORAGE = "{} was not tried in the memory that it shares, which is over {} MiB"
     NO_SECOND_RULE = "second-order gradients, as its backward pass has no backward of its own"
+    OTHER_WRITES = "what it writes to a NumPy array, or to a tensor that it does not hold itself"
     FORWARD_MODE = "the forward-mode rule of {} was not run"
     ARGUMENT_SKIPPED = "{} was not varied, as asked"
     LAYOUT_SKIPPED = "{} layouts were not tried, as asked"

@@ -33,8 +33,8 @@ def gradcheck(fn, args, lay):
             return x
         return lay(x.detach().to(torch.promote_types(x.dtype, torch.float64))).requires_grad_()
 
-    fn = copy.deepcopy(fn).double() if isinstance(fn, torch.nn.Module) else fn
     try:
+        fn = copy.deepcopy(fn).double() if isinstance(fn, torch.nn.Module) else fn
         results = tree_leaves(fn(*tree_map_only(torch.Tensor, prepared, args)))
         if not any(torch.is_tensor(y) and y.requires_grad for y in results):
             return "does not apply"

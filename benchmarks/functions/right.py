@@ -113,7 +113,7 @@ def quantises_by_a_sum_in_its_own_order(x):
 def has_two_paths_in_bfloat16(x, weight):
     if x.is_contiguous():
         return (x * x.square().mean(1, True).rsqrt() * weight).float().softmax(1)
-    return functional.rms_norm(x, weight.shape, weight).float().softmax(1)
+    return functional.rms_norm(x, weight.shape, weight, 0.0).float().softmax(1)
 
 
 # Random numbers.

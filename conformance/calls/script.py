@@ -291,8 +291,10 @@ class CallScript(ABC):
             yield "return before, around"
         elif aspect in ("gradient", "second"):
             yield f"return gradients.get({name!a})"
-        elif aspect in ("result", "write"):
-            yield f"return {self._variable(name) if aspect == 'write' else self._part(name)}"
+        elif aspect == "write":
+            yield f"return {self._variable(name)}.clone()"
+        elif aspect == "result":
+            yield f"return {self._part(name)}"
 
     def _check(self) -> list[str]:
         kind, aspect, name = *self.divergence[:2], self._name

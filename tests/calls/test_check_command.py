@@ -291,12 +291,13 @@ def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, co
                 "flattens_with_view", "ForgetsTheSecondGradient", "fakes_empty_like",
                 "indexes_in_32_bits", "ignores_the_conjugate_bit", "widens_overlapping_windows",
                 "averages_its_error_out_in_bfloat16", "takes_one_storage_for_one_tensor",
-                "serialises_raw_memory", "Sequential", "Tracks", "misreads_a_field",
+                "serialises_raw_memory", "Sequential", "misreads_a_field",
                 "appends_a_wrong_key", "misreads_dot_grad", "AccumulatesAWrongMainGrad",
                 "HasAWrongSecondOrder", "leaves_padding_unwritten", "LeavesARowOfItsGradient",
             ):
                 fn, make, _ = wrong.EXAMPLES[name]
                 yield fn, make()
+            yield wrong.Tracks(), (randn(4, 8),)
             yield Moving(), (randn(4, 8, requires_grad=True) * 2,)
             yield (lambda x: x[: 1 + x.is_contiguous()]), (randn(4, 8),)
     """

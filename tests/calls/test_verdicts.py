@@ -272,3 +272,41 @@ def test_a_float_that_was_computed_in_bfloat16_may_round_as_that_does():
         return x.float()
 
     assert check(deep, (randn(16, 64).bfloat16(), randn(64, 64).bfloat16() / 6)).compared
+
+
+def test_an_error_that_comes_of_misreading_a_product_is_no_refusal():
+    def normalise(x, weight):
+        shares = (x * weight).abs()
+        assert as_packed(shares / shares.sum(1, True)).sum(1).allclose(torch.ones(4))
+        return shares
+
+    assert "when x is transposed" in finding(normalise, randn(4, 8), randn(8))
+
+
+def test_a_refusal_may_come_after_a_shortcut_for_zeros():
+    def select(x, mask):
+        if not mask.any():
+            return x
+        assert mask.is_contiguous()
+        return x * mask
+
+    assert check(select, (randn(8), torch.arange(8) > 2)).refused
+
+
+def test_a_masked_read_past_the_end_is_found_whatever_the_length():
+    def total(x):
+        x = x.contiguous()
+        return x.sum() + 0 * x.as_strided((), (), x.storage_offset() + len(x) * has_room(x))
+
+    def has_room(x):
+        return x.untyped_storage().nbytes() > x.nbytes
+
+    assert all("nan" in finding(total, randn(length), examples=0) for length in range(2, 10))
+
+
+CACHES = {"keys": torch.zeros(4, 8)}
+
+
+def test_a_write_that_is_not_compared_is_said_to_be():
+    checked = check(lambda k: CACHES["keys"].copy_(k) * 2, (randn(4, 8),))
+    assert "a tensor that it does not hold itself" in str(checked)

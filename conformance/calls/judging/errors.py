@@ -1,5 +1,8 @@
 """What an error on one layout means: a refusal, something that cannot be checked, or a finding."""
 
+import torch
+from torch import Tensor
+
 from stridecheck.conformance.calls.judging.refusals import (
     gist,
     is_deliberate,
@@ -11,6 +14,7 @@ from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.runs import Tile
 from stridecheck.conformance.calls.running.watch import Watch
+from stridecheck.conformance.rounding.tensors import is_inexact
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.strategies.calls.trial import INCOMING, Trial
 
@@ -34,19 +38,25 @@ def is_refusal(twins: Twins, trial: Trial, error: BaseException) -> bool:
         refused = watched is not None and is_deliberate(watched, call.own_op)
     if not refused and call.is_unsupported(error):
         raise NotChecked(Reason.UNSUPPORTED(gist(error)))
-    return refused and (bool(call.own_op) or _ignores_values(twins, trial, error))
+    seen = site_of(error), frozenset(name for name, _ in trial.layouts)
+    if refused and (call.own_op or seen in twins.refusals or _ignores_values(twins, trial, error)):
+        twins.refusals.add(seen)
+        return True
+    return False
 
 
 def _ignores_values(twins: Twins, trial: Trial, error: BaseException) -> bool:
     """No read can be wrong where all the memory holds one value, so only a refusal is left. If
     the call rejects such values, memory gets the packed ones, for a read that ignores strides."""
-    site, names = site_of(error), frozenset(name for name, _ in trial.layouts)
-    if (site, names) in twins.refusals:
-        return True
-    constant = Tile(names, 0 if trial.is_far else 1)  # the gaps of a far tensor hold zeros
-    if rejected := site_of(twins.tiled_twin(trial, constant).error):
-        refused = rejected != site and bool(twins.outcome(trial, tile=Tile(names)).error)
-    else:
-        refused = site_of(twins.outcome(trial, tile=constant).error) == site
-    twins.refusals |= {(site, names)} if refused else set()
-    return refused
+    site, laid = site_of(error), frozenset(name for name, _ in trial.layouts)
+    floats = {name for name, x in twins.given.outcome.inputs.items() if is_inexact(x)}
+    for names in dict.fromkeys([laid | floats, laid]):  # a result may take its layout from one
+        constant = Tile(names, torch.zeros_like if trial.is_far else _one_value)  # as far gaps are
+        if not (rejected := site_of(twins.tiled_twin(trial, constant).error)):
+            return site_of(twins.outcome(trial, tile=constant).error) == site
+    return rejected != site and bool(twins.outcome(trial, tile=Tile(laid)).error)
+
+
+def _one_value(values: Tensor) -> Tensor:
+    """With a length or a mask of 0, the call might have nothing to do."""
+    return values[:1] if is_inexact(values) else values.long().max().to(values.dtype)[None]

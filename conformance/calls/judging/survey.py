@@ -14,6 +14,7 @@ from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.results import Opaque
 from stridecheck.conformance.calls.running.values import repeats
 from stridecheck.conformance.calls.state.references import is_theirs
+from stridecheck.conformance.calls.state.undoing import is_array
 from stridecheck.conformance.rounding.tensors import rounds
 from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
 from stridecheck.conformance.torch_internals.tensors import storage_id
@@ -149,6 +150,8 @@ def _in_results(twins: Twins) -> Iterator[Gap]:
     yield from (
         Reason.NO_FAKE(f"{op}: {gist(error)}") for op, error in outcome.watch.fake_errors.items()
     )
+    if any(is_array(x) and id(x) in twins.moved for x in twins.state.every(object)):
+        yield Reason.OTHER_WRITES()
     for function in twins.state.every(FunctionMeta):
         if is_theirs(function.__module__) and getattr(function, "jvp", None) is not Function.jvp:
             yield Reason.FORWARD_MODE(function.__name__)

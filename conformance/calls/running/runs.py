@@ -41,10 +41,10 @@ _MOST_ROOM = 8
 
 
 class Tile(NamedTuple):
-    """All the memory of these tensors holds their first values, over and over; or else zeros."""
+    """All the memory of these tensors holds what is picked from their values, over and over."""
 
     names: Collection[str] = ()
-    length: int | None = None
+    pick: Callable[[Tensor], Tensor] = torch.clone
 
 
 def room_for(layouts: Layouts) -> float:
@@ -151,12 +151,12 @@ class Run:
     def _place(self, name: str, example: Tensor) -> Tensor:
         values = self._outcome.inputs[name] = self._values(name, example)
         laid = self._layouts.get(name) or Arrangement(tuple(values.shape))
-        if (is_tiled := name in self._tile.names) and self._tile.length == 0:
-            values = torch.zeros_like(values)
+        if is_tiled := name in self._tile.names:
+            tile = self._tile.pick(values.flatten())
+            values = tiled(tile, values.numel()).view(values.shape)
         x = self._shared[name] if name in self._shared else place(values, laid, self._room)
         if is_tiled and "far" not in laid:
             memory = values.new_empty(0).set_(x.untyped_storage())
-            tile = values.flatten()[: self._tile.length or None]
             memory.copy_(tiled(tile, len(memory)).roll(int(x.storage_offset())))
         self._placed[name] = _Placed(x, laid, x.data_ptr(), version_of(x))
         return x
