@@ -272,15 +272,15 @@ def test_an_error_that_sticks_to_the_process_is_not_put_down_to_rounding():
 
 
 class Flawed(TorchDispatchMode):
-    """Stands for a PyTorch whose `tanh` is wrong where `when` holds."""
+    """Stands for a PyTorch whose `op` is wrong where `when` holds."""
 
-    def __init__(self, when):
+    def __init__(self, when, op=torch.ops.aten.tanh.default):
         super().__init__()
-        self.when = when
+        self.when, self.op = when, op
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         result = op(*args, **kwargs or {})
-        return result + 1 if op is torch.ops.aten.tanh.default and self.when(args[0]) else result
+        return result + 1 if op is self.op and self.when(args[0]) else result
 
 
 def test_a_fault_in_one_of_pytorchs_ops_is_put_down_to_it():

@@ -310,3 +310,11 @@ CACHES = {"keys": torch.zeros(4, 8)}
 def test_a_write_that_is_not_compared_is_said_to_be():
     checked = check(lambda k: CACHES["keys"].copy_(k) * 2, (randn(4, 8),))
     assert "a tensor that it does not hold itself" in str(checked)
+
+
+@pytest.mark.parametrize("op", [torch.mm, nn.functional.linear])
+def test_a_wrong_op_is_not_taken_for_rounding(op):
+    with Flawed(lambda x: x.stride(0) == 1, torch.ops.aten.mm.default):
+        assert "own aten.mm is wrong" in finding(
+            lambda x, w: op(x, w) * 2, randn(4, 8), randn(8, 8)
+        )

@@ -2,31 +2,34 @@
 function's doing. Each op keeps the layout of its result, and gets the values of packed operands."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from stridecheck.conformance.calls.running.call import why_unvaried
 from stridecheck.conformance.calls.running.steady import outputs_of, random_state, tensors_in
 from stridecheck.conformance.calls.running.watch import Watch
 from stridecheck.conformance.rounding.drift import limits
 from stridecheck.conformance.rounding.noise import Noise
 from stridecheck.conformance.rounding.nudges import Nudge
 from stridecheck.conformance.rounding.tensors import beyond, coarsest, rounds
-from stridecheck.conformance.tensors import has_memory, is_strided, same
+from stridecheck.conformance.tensors import is_strided, same
 from stridecheck.conformance.torch_internals.modes import without_dispatch_modes
 from stridecheck.conformance.torch_internals.ops import OpOverload, schema_of
 from stridecheck.conformance.torch_internals.trees import tree_map_only
 
 _ABOUT_LAYOUT = ("empty", "as_strided", "set_", "resize", "_new_zeros", "_alias")
+_MOST_DRIFT = 0.05  # of a long sum. Any op with a large operand might be one.
+Rerun = Callable[[Callable[[Tensor], Tensor]], dict[int, Tensor]]  # on changed copies of operands
 # Above the dispatcher, the layout decides which ops these come down to.
 _COMPOSITES = {
     *("linear", "bilinear", "matmul", "__matmul__", "__rmatmul__", "einsum", "tensordot"),
     *("scaled_dot_product_attention", "multi_head_attention_forward", "lstm", "gru"),
 }
-Outputs = Callable[[Any, Any], list[Tensor]]  # an op's, from its arguments and keywords
 
 
 def computes(op: Any) -> bool:
@@ -45,55 +48,56 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
         self.wrong: list[tuple[int, str]] = []  # which of its outputs, and the op
         self.rounded: dict[str, tuple[int, int]] = {}  # how many elements were open, of how many
 
-    def on(self) -> AbstractContextManager[Any]:
-        return _both(self, _Composites(self))
+    @contextmanager
+    def on(self) -> Iterator[None]:
+        with self, _Composites(self):
+            yield
 
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
-        tensors = tensors_in(args, kwargs)
+        tensors, run = tensors_in(args, kwargs), partial(super().run, op, args, kwargs, plain)
         if not plain or not computes(op) or op.namespace != "aten" or all(map(_is_fresh, tensors)):
-            return super().run(op, args, kwargs, plain)
-        if schema_of(op).is_mutable and not all(map(is_strided, tensors)):  # it cannot run twice
-            return super().run(op, args, kwargs, plain)
-        operands, state = (
-            tree_map_only(Tensor, self.packed, (args, kwargs)),
-            random_state(args, kwargs)[0],
-        )
-        before, result = state(), super().run(op, args, kwargs, plain)
-        if torch.equal(before, state()):  # or it has drawn its packed values already
-            mine = outputs_of(op, result, args, kwargs)
-            self.settle(
-                str(op.overloadpacket),
-                mine,
-                lambda a, k: outputs_of(op, op(*a, **k), a, k),
-                operands,
-            )
-        return result
+            return run()
+        can_repeat = not schema_of(op).is_mutable or all(map(is_strided, tensors))
+        return self.steadied(op, run, args, kwargs) if can_repeat else run()
 
-    def settle(self, op: str, mine: list[Tensor], outputs: Outputs, operands: Any) -> None:
-        """Judge the op alone, and give it the values that it has on the packed `operands`."""
+    def steadied(self, op: Any, run: Callable[[], Any], args: Any, kwargs: Any) -> Any:
+        """What `run` returns. An op that draws numbers has its packed values already."""
+        is_composite, state = not hasattr(op, "overloadpacket"), random_state(args, kwargs)[0]
+        operands = tree_map_only(Tensor, lambda x: self.packed(x.detach()), (args, kwargs))
 
-        def results(copy: Callable[[Tensor], Tensor]) -> dict[int, Tensor]:
+        def outputs(result: Any, *given: Any) -> list[Tensor]:
+            return tensors_in(result) if is_composite else outputs_of(op, result, *given)
+
+        def on(copy: Callable[[Tensor], Tensor]) -> dict[int, Tensor]:
+            a, k = tree_map_only(Tensor, lambda x: copy(x) if is_strided(x) else x, operands)
             with suppress(RuntimeError):  # it may need its layout, or its very values
-                return dict(enumerate(outputs(*tree_map_only(Tensor, copy, operands))))
+                return dict(enumerate(outputs(op(*a, **k), a, k)))
             return {}
 
+        before, result = state(), run()
+        if torch.equal(before, state()):
+            name = op.__name__ if is_composite else str(op.overloadpacket)
+            with without_dispatch_modes() if is_composite else nullcontext():
+                self._judge(name, outputs(result, args, kwargs), on, tensors_in(operands))
+        return result
+
+    def _judge(self, op: str, mine: list[Tensor], on: Rerun, operands: list[Tensor]) -> None:
+        """The op alone. Unless it is wrong, it then gets the values of the packed `operands`."""
         differing = {
             at: wanted
-            for (at, wanted), got in zip(results(self.packed).items(), mine)
+            for (at, wanted), got in zip(on(self.packed).items(), mine)
             if is_strided(got) and got.shape == wanted.shape and not same(wanted, got)
         }
-        dtypes, tensors = [y.dtype for y in mine], tensors_in(operands)
+        dtypes, terms = [y.dtype for y in mine], max(x.numel() for x in operands)
 
         def on_nudged(nudge: Nudge) -> dict[int, Tensor]:
-            return results(
-                lambda x: nudge(x, *dtypes) if is_strided(x) and rounds(x) else self.packed(x)
-            )
+            return on(lambda x: nudge(x, *dtypes) if rounds(x) else x.clone())
 
-        noise = Noise(differing, on_nudged, tensors, dtypes)
+        noise = Noise(differing, on_nudged, operands, dtypes)
         for at, wanted in differing.items():
-            got, own = mine[at].detach(), coarsest([wanted.dtype])
-            rtol = max(limits(wanted, max(x.numel() for x in tensors)))
-            wrong, left_open = noise.judge(at, beyond(wanted, got, rtol, None), own)
+            got, (usual, drift) = mine[at].detach(), limits(wanted, terms)
+            found = beyond(wanted, got, max(usual, min(drift, _MOST_DRIFT)), None)
+            wrong, left_open = noise.judge(at, found, coarsest([wanted.dtype]))
             if wrong.size:
                 self.wrong.append((at, op))
             else:
@@ -117,31 +121,9 @@ class _Composites(TorchFunctionMode):
         kwargs = kwargs or {}
         if torch.compiler.is_compiling() or getattr(fn, "__name__", "") not in _COMPOSITES:
             return fn(*args, **kwargs)
-        if (
-            not all(
-                type(x) in (Tensor, torch.nn.Parameter) and has_memory(x)
-                for x in tensors_in(args, kwargs)
-            )
-            or "out" in kwargs
-        ):
+        if "out" in kwargs or any(map(why_unvaried, tensors_in(args, kwargs))):
             return fn(*args, **kwargs)
-        state = random_state(args, kwargs)[0]
-        before, result = state(), fn(*args, **kwargs)
-        if torch.equal(before, state()):
-            with without_dispatch_modes(), torch.no_grad():
-                self._ops.settle(
-                    fn.__name__,
-                    tensors_in(result),
-                    lambda a, k: tensors_in(fn(*a, **k)),
-                    (args, kwargs),
-                )
-        return result
-
-
-@contextmanager
-def _both(one: Any, other: Any) -> Iterator[None]:
-    with one, other:
-        yield
+        return self._ops.steadied(fn, partial(fn, *args, **kwargs), args, kwargs)
 
 
 def _is_fresh(x: Tensor) -> bool:

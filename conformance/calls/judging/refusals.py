@@ -36,18 +36,12 @@ def is_deliberate(
     stack = list(_stack(error.__traceback__))
     theirs = [at for at, entry in enumerate(stack) if _is_theirs(entry.tb_frame)]
     said = bool(LAYOUT.search(_NOT_THE_MESSAGE.sub("", str(error))))
-    if (
-        not stack
-        or type(error).__name__ == "CompileTimeAssertionFailure"
-        or type(error) is torch.jit.Error
-    ):
-        return bool(stack)
+    if type(error) is torch.jit.Error or type(error).__name__ == "CompileTimeAssertionFailure":
+        return True  # from a `raise` in TorchScript, or `tl.static_assert`
+    if not stack:
+        return False
     last = stack[-1]
-    op = (
-        operator_of(last.tb_frame.f_locals.get("self"))
-        if _package(last.tb_frame) == "torch"
-        else None
-    )
+    op = _package(last.tb_frame) == "torch" and operator_of(last.tb_frame.f_locals.get("self"))
     # TorchScript and the compiler hide which op raised, but a view's message tells.
     if VIEW.search(str(error)) or (op and not is_custom(op)):
         name = qualified_name(op).partition("::")[2] if op else "view"
