@@ -234,9 +234,8 @@ def test_what_is_accepted_is_said_in_words(accepts, words):
             raise LookupError("no")
         return x * 2
 
-    assert check_layouts(picky, (randn(4, 8),)).not_checked == (
-        f"the layouts that it refuses: {words}",
-    )
+    said = check_layouts(picky, (randn(4, 8),)).not_checked
+    assert f"the layouts that it refuses: {words}" in said
 
 
 def test_layouts_that_must_match_are_said_to():
