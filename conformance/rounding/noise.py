@@ -20,7 +20,10 @@ from stridecheck.conformance.tensors import is_strided
 
 K = TypeVar("K")
 _NUDGES_AT_ONCE = 4
-_MOST_NUDGES = 32
+# The later nudges go as far as an error may, to find the thresholds within that reach.
+_REACH = 8
+_TIMES = (1,) * 16 + (_REACH,) * 16
+_TIMES_FOR_TIES = (32,) * 16  # as far as plain rounding; only what these overturn counts
 _A_JUMP = 0.01  # of an element's size: no longer rounding, though rounding may have caused it
 
 
@@ -31,9 +34,12 @@ class Noise(Generic[K]):
         nudged: Callable[[Nudge], Mapping[K, Any]],
         operands: Collection[Tensor],
         dtypes: Collection[torch.dtype],
+        has_ties: bool = False,
     ) -> None:
-        """The `dtypes` are all that the results were computed in."""
-        self._expected, self._nudged, self._nudges = expected, nudged, 0
+        """The `dtypes` are all that the results were computed in. If the operands were made equal,
+        rounding may pick one of many answers, too firmly for a small nudge to change it."""
+        self._expected, self._nudged = expected, nudged
+        self._left = [*enumerate(_TIMES + _TIMES_FOR_TIES * has_ties, 1)]  # seeds, and how far
         self._operands, self._coarsest = operands, coarsest(dtypes)
         self._moved: dict[K, Tensor] = {}
         self._overflowed: dict[K, Tensor] = {}
@@ -69,17 +75,21 @@ class Noise(Generic[K]):
         return Mismatch(positions, errors, allowed).where(~explained)
 
     def _measure(self) -> bool:
-        if self._nudges >= _MOST_NUDGES:
-            return False
-        for _ in range(_NUDGES_AT_ONCE):
-            self._nudges += 1
-            # The later ones go as far as an error may, to find the thresholds within that reach.
-            times = 8 if self._nudges > _MOST_NUDGES // 2 else 1
-            results = self._nudged(Nudge(self._nudges, times))
+        now, self._left = self._left[:_NUDGES_AT_ONCE], self._left[_NUDGES_AT_ONCE:]
+        for seed, times in now:
+            results = self._nudged(Nudge(seed, times))
             for key, wanted in self._expected.items():
                 if isinstance(got := results.get(key), Tensor) and got.shape == wanted.shape:
-                    apart = distance(wanted, got).flatten()
-                    self._overflowed[key] = apart.isinf() | self._overflowed.get(key, False)
-                    apart.nan_to_num_(posinf=0).div_(times if is_inexact(wanted) else 1)
-                    self._moved[key] = torch.maximum(self._moved.get(key, apart), apart)
-        return True
+                    self._add(key, distance(wanted, got).flatten(), times)
+        return bool(now)
+
+    def _add(self, key: K, apart: Tensor, times: int) -> None:
+        wanted = self._expected[key]
+        if times > _REACH:
+            if not is_inexact(wanted):
+                return
+            sizes = workable(wanted).abs().flatten().clamp(min=typical(workable(wanted)))
+            apart = apart.where(apart.isfinite() & (apart > sizes / 2), 0)
+        self._overflowed[key] = apart.isinf() | self._overflowed.get(key, False)
+        apart.nan_to_num_(posinf=0).div_(min(times, _REACH) if is_inexact(wanted) else 1)
+        self._moved[key] = torch.maximum(self._moved.get(key, apart), apart)

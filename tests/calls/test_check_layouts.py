@@ -252,6 +252,14 @@ def test_an_error_that_pytorchs_rounding_brings_about_is_no_finding():
     assert "ops round otherwise" in str(check_layouts(invert, (x,), examples=0))
 
 
+def test_a_singular_matrix_that_rounding_does_not_explain_is_a_finding():
+    def invert(a):
+        torch.linalg.inv(torch.full((1, 1), float(a.stride(0))))  # as if a pivot came out as 0
+        return torch.linalg.inv(a + torch.eye(5) * 10)
+
+    assert "singular" in finding(invert, randn(5, 5))
+
+
 def test_a_result_that_is_all_noise_hides_nothing_larger_than_noise():
     torch.manual_seed(2)
     a = (randn(3, 5, 5) + 4 * torch.eye(5)).requires_grad_()
@@ -324,8 +332,8 @@ def test_that_drift_hides_no_fault_of_its_own_size():
 
 
 def test_a_sign_that_rounding_picks_among_equal_values_is_no_finding():
-    def off_centre(x):  # as if the order of the sum moved it by 8 eps
-        return (x.mean(0) * (1 + 1e-6 * (1 if x.stride(0) else -1)) - x[0]).sign()
+    def off_centre(x):  # as if the order of the sum moved it by 16 eps
+        return (x.mean(0) * (1 + 2e-6 * (1 if x.stride(0) else -1)) - x[0]).sign()
 
     assert "ties or rounding" in str(check_layouts(off_centre, (torch.randn(5, 4),)))
     with pytest.raises(AssertionError, match="expanded"):

@@ -41,8 +41,10 @@ def form(part: Any) -> Any:
 
 class Expectation:
     def __init__(
-        self, run: Runner, values: Values, watch: type[Watch], options: CallOptions
+        self, run: Runner, values: Values, watch: type[Watch], options: CallOptions, has_ties: bool
     ) -> None:
+        """It `has_ties` if we have made values equal, for a layout that overlaps."""
+        self._has_ties = has_ties
         self._run, self.values, self._options = run, values, options
         self.outcome = run(values, watch)
         self.formless: set[Place] = set()  # the parts that change from run to run even in shape
@@ -151,7 +153,9 @@ class Expectation:
         spares = is_fine and coarsest(x.dtype for x in inputs).is_half
         if spares not in self._noises:
             parts = {p: y for p, y in self.outcome.parts.items() if self._is_computed(p)}
-            self._noises[spares] = Noise(parts, partial(self._nudged, spares), inputs, self.dtypes)
+            self._noises[spares] = Noise(
+                parts, partial(self._nudged, spares), inputs, self.dtypes, self._has_ties
+            )
         return self._noises[spares]
 
     def _nudged(self, spares_halves: bool, nudge: Nudge) -> dict[Place, Any]:

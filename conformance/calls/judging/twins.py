@@ -164,6 +164,7 @@ class Twins:
             variant.values(self._examples, self.changes),
             self._watch,
             self.call.options,
+            bool(variant.overlaps),
         )
 
     def _run(
