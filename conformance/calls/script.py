@@ -38,7 +38,7 @@ from stridecheck.conformance.torch_internals.trees import (
     tree_unflatten,
 )
 from stridecheck.strategies.calls.arrangement import Arrangement
-from stridecheck.strategies.calls.trial import INCOMING, SAVED, SECOND, Trial
+from stridecheck.strategies.calls.trial import INCOMING, SAVED, SECOND, Trial, incoming_names
 from stridecheck.strategies.calls.words import once
 
 _OWN_NAMES = (
@@ -65,12 +65,8 @@ class CallScript(ABC):
         self._earlier = [t for t in finding.ran_before if t.call == self.trial.call and t.layouts]
         self._name = next(iter(finding.divergence.names), "")
         self._changes = self.evidence.changes if self.trial.distinct else {}
-        named = {
-            *self._changes,
-            self._name,
-            *(n for t in (self.trial, *self._earlier) for n, _ in t.layouts),
-        }
-        self.variables = _variables(call, named)
+        self._named = [*(n for t in (self.trial, *self._earlier) for n, _ in t.layouts), self._name]
+        self.variables = _variables(call, {*self._changes, *self._named})
         self._sources: dict[str, str] = {}  # where the script finds each of the example's tensors
         self.standalone = Standalone(adapter, {*_OWN_NAMES, *self.variables.values()})
 
@@ -157,9 +153,8 @@ class CallScript(ABC):
         if "far" in laid:
             yield f"{x} = {self.refer(lay_out_far)}({x}, {strides})"
             return
-        others = (
-            [0, 0, 0] if name.startswith(SAVED) else unlike(torch.full((1,), 4.0))
-        )  # indices must stay valid
+        # What autograd saves may be indices, which must stay valid.
+        others = [0, 0, 0] if name.startswith(SAVED) else unlike(torch.full((1,), 4.0))
         others = unlike(packed(self.call.tensors[name])) if name in self.call.tensors else others
         cells = cells_for(laid, room_for(self._start | dict(self.trial.layouts)))
         yield f"memory = {x}.new_tensor({self.refer(others)}).repeat({cells // len(others) + 1})"
@@ -236,19 +231,16 @@ class CallScript(ABC):
         else:
             yield f"outputs = [{', '.join(map(self._part, results))}]"
         yield f"incoming_grads = [{self.refer(incoming)}(y, at) for at, y in enumerate(outputs)]"
-        named = [*(name for t in (self.trial, *self._earlier) for name, _ in t.layouts), self._name]
-        first = [n for n in named if is_among(n, [INCOMING]) and not is_among(n, [SECOND])]
+        first = [n for n in self._named if is_among(n, [INCOMING]) and not is_among(n, [SECOND])]
         yield from self.laying_out({name: self._variable(name) for name in first})
         guard = "" if results else " if outputs else ()"
         given = "outputs, [*inputs.values()], {}, {}_graph=True, allow_unused=True"
         grad = f"gradients = dict(zip(inputs, torch.autograd.grad({given}){guard}))"
-        second = [name for name in named if is_among(name, [SECOND])]
+        second = [name for name in self._named if is_among(name, [SECOND])]
         if not second and aspect != "second" and not self.evidence.is_second:
             yield grad.format("incoming_grads", "retain")
             return
-        names = [
-            INCOMING + f"[{at}]" * (len(results or ()) > 1) for at in range(len(results or "1"))
-        ]
+        names = incoming_names(len(results or ()))
         yield "incoming_grads = [x.requires_grad_() for x in incoming_grads]"
         yield grad.format("incoming_grads", "create")
         yield "outputs = {n: y for n, y in gradients.items() if y is not None and y.requires_grad}"

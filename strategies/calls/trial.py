@@ -102,6 +102,10 @@ class Trial:
             raise BadInput(f"{origin}: {error}") from None
 
 
+def incoming_names(results: int) -> list[str]:
+    return [f"{INCOMING}[{at}]" for at in range(results)] if results > 1 else [INCOMING]
+
+
 def _escaped(name: str) -> str:
     """A name may hold a dict's key, and so anything at all."""
     return quote(name, safe="[]'<>@()", errors="surrogatepass")

@@ -16,7 +16,12 @@ from stridecheck.conformance.calls.running.options import read_options
 from stridecheck.conformance.calls.samples.spec import DEFAULT_SAMPLES, TORCH, SampleSpec
 from stridecheck.conformance.calls.spec import CallSpec
 from stridecheck.conformance.harness.settings.project_file import report_folder
-from stridecheck.conformance.harness.settings.schema import SETTINGS, given_values, settings_from
+from stridecheck.conformance.harness.settings.schema import (
+    SETTINGS,
+    commas,
+    given_values,
+    settings_from,
+)
 from stridecheck.conformance.harness.triage.blame import written_up
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.targets.loading import EAGER_TARGET, expand
@@ -82,12 +87,8 @@ def _specs(args: argparse.Namespace) -> Sequence[CallSpec]:
         raise BadInput(f"--examples must be a whole number from 0 to {MOST_EXAMPLES:,}")
     if args.samples is not None and args.samples < 1:
         raise BadInput("--samples must be a whole number from 1")
-    lists = {
-        name: ",".join(vars(args)[name]).split(",") for name in (n.replace("-", "_") for n in LISTS)
-    }
-    given = {
-        name: [word.strip() for word in words if word.strip()] for name, words in lists.items()
-    }
+    keys = [name.replace("-", "_") for name in LISTS]
+    given = {key: [*filter(None, commas(",".join(vars(args)[key])))] for key in keys}
     options = read_options(given | {"examples": args.examples})
     if args.recordings is not None:  # the same layouts are drawn in every run, unless it has a seed
         settings = settings_from({"seed": 0} | values | {"time": None, "shard": None})

@@ -1,7 +1,5 @@
 """Where two outcomes of a call differ."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
@@ -34,11 +32,12 @@ class Differences:
             return Divergence("raises", "error", None, described(actual.error))
         places = {**({} if actual.error else twin.parts), **actual.parts}
         for place in sorted(places, key=lambda place: [*ASPECTS].index(place.aspect)):
-            if self._is_compared(place, twin, actual):
-                for found in self._at(place, twin, actual, noise):
-                    if not self._describes_layout(place, twin, actual):
-                        return found
-                    self.gaps.add(Reason.ABOUT_LAYOUT(place))
+            if self._is_compared(place, twin, actual) and (
+                found := self._at(place, twin, actual, noise)
+            ):
+                if not self._describes_layout(place, twin, actual):
+                    return found
+                self.gaps.add(Reason.ABOUT_LAYOUT(place))
         return None
 
     def _is_compared(self, place: Place, twin: Outcome, actual: Outcome) -> bool:
@@ -50,27 +49,25 @@ class Differences:
         is_stored = place.aspect == "write" and place.name in twin.stored | actual.stored
         return not is_stored or (place in twin.parts and place in actual.parts)
 
-    def _at(
-        self, place: Place, twin: Outcome, actual: Outcome, noise: bool
-    ) -> Iterator[Divergence]:
+    def _at(self, place: Place, twin: Outcome, actual: Outcome, noise: bool) -> Divergence | None:
         wanted, got, expected = twin.parts.get(place), actual.parts.get(place), self._expected
         if form(wanted) != form(got):
             kind = "value" if isinstance(wanted, str) and isinstance(got, str) else "shape"
-            texts = (hide(str(form(part))) for part in (wanted, got))
+            theirs, ours = (hide(str(form(part))) for part in (wanted, got))
             evidence = Evidence(tolerance=expected.tolerance(place))
-            yield Divergence(
-                kind, place.aspect, next(texts), next(texts), (place.name,), evidence=evidence
-            )
-        elif isinstance(wanted, Tensor) and isinstance(got, Tensor) and not same(wanted, got):
-            wrong = expected.mismatch(place, wanted, got)
-            if wrong.size and self._is_shared_out(place, wanted, got):
-                self.gaps.add(Reason.SHARED_GRADIENT(place.name))
-                return
-            if wrong.size and noise:
-                wrong, count = expected.beyond_noise(place, wrong, wanted)
-                self.left_open |= {place: (count, wanted.numel())} if count else {}
-            if wrong.size:
-                yield wrong_values(place, wanted, got, wrong, expected.tolerance(place))
+            return Divergence(kind, place.aspect, theirs, ours, (place.name,), evidence=evidence)
+        if not isinstance(wanted, Tensor) or not isinstance(got, Tensor) or same(wanted, got):
+            return None
+        wrong = expected.mismatch(place, wanted, got)
+        if wrong.size and self._is_shared_out(place, wanted, got):
+            self.gaps.add(Reason.SHARED_GRADIENT(place.name))
+            return None
+        if wrong.size and noise:
+            wrong, count = expected.beyond_noise(place, wrong, wanted)
+            self.left_open |= {place: (count, wanted.numel())} if count else {}
+        if not wrong.size:
+            return None
+        return wrong_values(place, wanted, got, wrong, expected.tolerance(place))
 
     def _describes_layout(self, place: Place, twin: Outcome, actual: Outcome) -> bool:
         """Whether it is no tensor, and neither layout's answer changes with the elements."""

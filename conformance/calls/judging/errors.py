@@ -1,5 +1,7 @@
 """What an error on one layout means: a refusal, something that cannot be checked, or a finding."""
 
+from collections.abc import Hashable
+
 import torch
 from torch import Tensor
 
@@ -39,16 +41,15 @@ def is_refusal(twins: Twins, trial: Trial, error: BaseException) -> bool:
     if not refused and call.is_unsupported(error):
         raise NotChecked(Reason.UNSUPPORTED(gist(error)))
     seen = site_of(error), frozenset(name for name, _ in trial.layouts)
-    if refused and (call.own_op or seen in twins.refusals or _ignores_values(twins, trial, error)):
+    if refused and (call.own_op or seen in twins.refusals or _ignores_values(twins, trial, *seen)):
         twins.refusals.add(seen)
         return True
     return False
 
 
-def _ignores_values(twins: Twins, trial: Trial, error: BaseException) -> bool:
+def _ignores_values(twins: Twins, trial: Trial, site: Hashable, laid: frozenset[str]) -> bool:
     """No read can be wrong where all the memory holds one value, so only a refusal is left. If
     the call rejects such values, memory gets the packed ones, for a read that ignores strides."""
-    site, laid = site_of(error), frozenset(name for name, _ in trial.layouts)
     floats = {name for name, x in twins.given.outcome.inputs.items() if is_inexact(x)}
     for names in dict.fromkeys([laid | floats, laid]):  # a result may take its layout from one
         constant = Tile(names, torch.zeros_like if trial.is_far else _one_value)  # as far gaps are

@@ -12,12 +12,8 @@ class Evidence(NamedTuple):
     culprit: str = ""  # PyTorch's own op that is wrong, if the call is right but for that
     differentiable: Texts | None = None  # the results that took a gradient, if that is known
     aspect: str = ""  # what is unwritten: a result, or a gradient
-    path: tuple[str, str] | None = (
-        None  # to a tensor that the call stored: its root, and from there
-    )
-    changes: Mapping[
-        str, tuple[str, int]
-    ] = {}  # to values, by tensor: which function, and its seed
+    path: tuple[str, str] | None = None  # to a tensor that the call stored: a root, and from there
+    changes: Mapping[str, tuple[str, int]] = {}  # to values, by tensor: which, and its seed
     held: Texts = ()  # the tensors that were laid out within their holders
     is_second: bool = False  # an error may be from the second order of gradients
     starts_packed: bool = True

@@ -88,10 +88,10 @@ class Expectation:
         """An `rtol` and an `atol` for all of a part, if it is a tensor."""
         if not isinstance(part := self.outcome.parts.get(place), Tensor):
             return None
-        if self.has_own_tolerance or not rounds(part):
-            return (self._options.rtol or 0) * rounds(part), (self._options.atol or 0) * rounds(
-                part
-            )
+        if not rounds(part):
+            return 0, 0
+        if self.has_own_tolerance:
+            return self._options.rtol or 0, self._options.atol or 0
         precision, moved = self._precision(part), self._noise(part).most(place)
         return precision.rounding, precision.allowed(typical(workable(part)), moved)
 

@@ -7,25 +7,17 @@ import torch
 from torch import Tensor
 
 from stridecheck.conformance.calls.judging.packed_values import computes
-from stridecheck.conformance.calls.running.steady import outputs_of, tensors_in
+from stridecheck.conformance.calls.running.steady import outputs_of
 from stridecheck.conformance.calls.running.watch import Watch
 from stridecheck.conformance.rounding.nudges import Nudge
 from stridecheck.conformance.rounding.tensors import coarsest, rounds
 from stridecheck.conformance.tensors import is_strided
 from stridecheck.conformance.torch_internals.ops import OpOverload
+from stridecheck.conformance.torch_internals.trees import tensors_in
 
 _EXACT = {
-    *(
-        "clone",
-        "copy_",
-        "cat",
-        "stack",
-        "repeat",
-        "flip",
-        "roll",
-        "constant_pad_nd",
-        "_unsafe_view",
-    ),
+    *("clone", "copy_", "cat", "stack", "repeat", "flip", "roll"),
+    *("constant_pad_nd", "_unsafe_view"),
     *("index", "index_select", "gather", "embedding", "where", "masked_fill", "tril", "triu"),
     *("neg", "abs", "relu", "max", "min", "amax", "amin", "maximum", "minimum", "sort", "topk"),
 }

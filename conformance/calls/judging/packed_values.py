@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from stridecheck.conformance.calls.running.call import why_unvaried
-from stridecheck.conformance.calls.running.steady import outputs_of, random_state, tensors_in
+from stridecheck.conformance.calls.running.steady import outputs_of, random_state
 from stridecheck.conformance.calls.running.watch import Watch
 from stridecheck.conformance.rounding.drift import limits
 from stridecheck.conformance.rounding.noise import Noise
@@ -20,7 +20,8 @@ from stridecheck.conformance.rounding.tensors import beyond, coarsest, rounds
 from stridecheck.conformance.tensors import is_strided, same
 from stridecheck.conformance.torch_internals.modes import without_dispatch_modes
 from stridecheck.conformance.torch_internals.ops import OpOverload, schema_of
-from stridecheck.conformance.torch_internals.trees import tree_map_only
+from stridecheck.conformance.torch_internals.trees import tensors_in, tree_map_only
+from stridecheck.reference_impl.layout.core import contiguous_strides
 
 _ABOUT_LAYOUT = ("empty", "as_strided", "set_", "resize", "_new_zeros", "_alias")
 _MOST_DRIFT = 0.05  # of a long sum. Any op with a large operand might be one.
@@ -130,5 +131,5 @@ def _is_fresh(x: Tensor) -> bool:
     """As a new tensor is. Even an offset can change the order of a sum."""
     if not is_strided(x):
         return True
-    strides = torch.empty(x.shape, device="meta").stride()
+    strides = contiguous_strides(tuple(x.shape))
     return x.stride() == strides and not (x.storage_offset() or x.is_conj() or x.is_neg())

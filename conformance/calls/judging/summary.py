@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from stridecheck.reference_impl.layout.core import Layout
 from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import CallKey, Trial
@@ -44,19 +45,18 @@ def _broken(laid: Arrangement, itemsize: int) -> tuple[str, ...]:
     (shape, strides, offset), rank = laid.layout, len(laid.shape)
     used = [strides[dim] for dim in laid.long_dims]
 
-    def is_dense(*order: int) -> bool:
-        dense = Arrangement(shape).having(permuted=order).layout.strides
-        return used == [dense[dim] for dim in laid.long_dims]
+    def is_contiguous(*order: int) -> bool:
+        return Layout(
+            tuple(shape[d] for d in order), tuple(strides[d] for d in order), 0
+        ).is_contiguous()
 
     holds = {
-        "be contiguous": is_dense(*range(rank)),
+        "be contiguous": laid.layout.is_contiguous(),
         "have a last stride of 1": not shape or shape[-1] == 1 or strides[-1] == 1,
-        "be channels-last": rank in (4, 5) and is_dense(0, *range(2, rank), 1),
-        "be column-major": rank > 1 and is_dense(*range(rank - 2), rank - 1, rank - 2),
+        "be channels-last": rank in (4, 5) and is_contiguous(0, *range(2, rank), 1),
+        "be column-major": rank > 1 and is_contiguous(*range(rank - 2), rank - 1, rank - 2),
         "have a stride of 1 along its columns": rank > 1 and strides[-2] == 1,
-        "have no gaps and no overlap": is_dense(
-            *sorted(range(rank), key=lambda dim: -strides[dim])
-        ),
+        "have no gaps and no overlap": laid.layout.is_dense(),
         "have a stride of 1": not used or 1 in used,
         "not be expanded": 0 not in used,
         "not overlap": not laid.overlaps,

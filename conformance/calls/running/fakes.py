@@ -4,9 +4,10 @@ from typing import Any
 
 import torch
 
-from stridecheck.conformance.calls.running.steady import Steady, tensors_in
+from stridecheck.conformance.calls.running.steady import Steady
 from stridecheck.conformance.tensors import is_strided
 from stridecheck.conformance.torch_internals.ops import OpOverload, fake_of
+from stridecheck.conformance.torch_internals.trees import tensors_in
 
 
 def is_custom(op: Any) -> bool:
@@ -47,7 +48,8 @@ class Faking(Steady):  # type: ignore[no-untyped-call]
         self.fake_errors: dict[str, Exception] = {}
 
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
-        if not (self.asks_fakes and plain and isinstance(op, OpOverload) and is_custom(op)):
+        is_other = isinstance(op, OpOverload) and op.namespace != "aten"  # as few are
+        if not (self.asks_fakes and plain and is_other and is_custom(op)):
             return super().run(op, args, kwargs, plain)
         try:
             fake = fake_of(op, *args, **kwargs)

@@ -31,7 +31,7 @@ from stridecheck.conformance.torch_internals.dynamo import recompiling
 from stridecheck.conformance.torch_internals.tensors import version_of
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.strategies.calls.arrangement import Arrangement
-from stridecheck.strategies.calls.trial import INCOMING, SAVED, SECOND
+from stridecheck.strategies.calls.trial import SAVED, SECOND, incoming_names
 
 Layouts = Mapping[str, Arrangement]
 Values = Callable[[str, Tensor], Tensor]  # from a tensor's name and its example's values
@@ -178,7 +178,7 @@ class Run:
         if not self._leaves or not outputs:
             return {}
         self._outcome.differentiable = list(outputs)
-        names = [INCOMING + f"[{at}]" * (len(outputs) > 1) for at in range(len(outputs))]
+        names = incoming_names(len(outputs))
         rules = own_rules(outputs.values())
         self._outcome.has_own_rules = bool(rules)
         found = self._differentiate(dict(zip(names, outputs.values())), self._twice)

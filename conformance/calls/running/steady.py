@@ -12,11 +12,7 @@ from stridecheck.conformance.torch_internals.ops import (
     schema_of,
     with_lazy_bits,
 )
-from stridecheck.conformance.torch_internals.trees import tree_leaves, tree_map_only
-
-
-def tensors_in(*nested: Any) -> list[torch.Tensor]:
-    return [x for x in tree_leaves(nested) if isinstance(x, torch.Tensor)]
+from stridecheck.conformance.torch_internals.trees import tensors_in, tree_leaves, tree_map_only
 
 
 def random_state(*operands: Any) -> tuple[Any, Any]:

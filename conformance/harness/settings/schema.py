@@ -24,7 +24,7 @@ class Typed(NamedTuple):
     repeatable: bool = False
 
 
-def _commas(text: str) -> list[str]:
+def commas(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()] if text else [text]
 
 
@@ -44,7 +44,7 @@ Seconds = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 Threshold = Annotated[str, Meta(pattern=rf"\A({'|'.join(KINDS)}|never)\Z")]
 
 _SECONDS = Typed("SECONDS", "a positive number of seconds", float)
-_NAMES = Typed("a,b", read=_commas, repeatable=True)
+_NAMES = Typed("a,b", read=commas, repeatable=True)
 _TARGETS = Typed("T", read=lambda text: [text], repeatable=True)
 _MODULES = _TARGETS._replace(placeholder="MODULE")
 _SHARD = Typed(

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from stridecheck.conformance.programs.oracles.on_torch.world import contents, tensors_in
+from stridecheck.conformance.programs.oracles.on_torch.world import contents
 from stridecheck.conformance.rounding.nudges import nudged_widely
 from stridecheck.conformance.rounding.precision import Precision
 from stridecheck.conformance.rounding.tensors import coarsest, is_inexact
 from stridecheck.conformance.torch_internals.tensors import version_of
+from stridecheck.conformance.torch_internals.trees import tensors_in
 from stridecheck.reference_impl.program import Step
 from stridecheck.reference_impl.registry import stem
 

@@ -25,13 +25,12 @@ from stridecheck.conformance.programs.oracles.on_torch.world import (
     World,
     contents,
     over,
-    tensors_in,
 )
 from stridecheck.conformance.rounding.drift import add_drift
 from stridecheck.conformance.rounding.nudges import nudge_in_place
 from stridecheck.conformance.targets import observers
 from stridecheck.conformance.torch_internals.tensors import is_view, version_of
-from stridecheck.conformance.torch_internals.trees import tree_map_only
+from stridecheck.conformance.torch_internals.trees import tensors_in, tree_map_only
 from stridecheck.reference_impl import limits
 from stridecheck.reference_impl.constants import CONSTANTS
 from stridecheck.reference_impl.dtypes import DTYPES

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from stridecheck.conformance.programs.oracles.messages import Placed, Question
 from stridecheck.conformance.torch_internals.tensors import set_conj, set_neg
-from stridecheck.conformance.torch_internals.trees import tree_leaves
 from stridecheck.reference_impl.layout import Layout
 
 
@@ -43,10 +42,6 @@ def over(
     set_conj(x, bits[0])
     set_neg(x, bits[1])
     return x
-
-
-def tensors_in(value: Any) -> list[Tensor]:
-    return [x for x in tree_leaves(value) if isinstance(x, Tensor)]
 
 
 def contents(storage: torch.UntypedStorage) -> bytes:
