@@ -27,6 +27,8 @@ ORACLE_MEANINGS = {
     "reference": "stridecheck's reference model of eager CPU PyTorch",
     "eager": "eager PyTorch on the CPU",
     "twin": "the same call on packed copies of its arguments",
+    "their reference": "the reference that was given for the function",
+    "bounds": "the extents of its tensors",
     "invariant": "what holds for every tensor, or for the same call on other layouts",
 }
 STATUS_MEANINGS = {

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stridecheck.conformance.calls.in_process import check_layouts
+    from stridecheck.conformance.calls.triton.on_cpu import triton_on_cpu
     from stridecheck.conformance.explain.explaining import explaining
     from stridecheck.conformance.programs.in_process import assert_conforms
     from stridecheck.conformance.targets.shortcuts import backend_target, subclass_target
@@ -27,6 +28,7 @@ __all__ = [
     "programs",
     "shapes",
     "subclass_target",
+    "triton_on_cpu",
 ]
 
 _HOMES = {
@@ -41,6 +43,7 @@ _HOMES = {
     "programs": "strategies.public",
     "shapes": "strategies.public",
     "subclass_target": "conformance.targets.shortcuts",
+    "triton_on_cpu": "conformance.calls.triton.on_cpu",
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from stridecheck.keyword_flags import NO_BOUNDS, SWITCHES, TRITON
 from stridecheck.pytest_options import FLAG, Spellings, expanded, is_given, without_ours
 
 SUITE = Path(__file__).with_name("conformance").resolve() / "suite"
@@ -35,6 +36,10 @@ def pytest_load_initial_conftests(
         # Or pytest would look for conftest.py in the package, and not among the tests.
         theirs = without_ours(words, [FLAG, *import_module(_LAYOUTS).OPTIONS])
         early_config.known_args_namespace.file_or_dir = parser.parse_known_args(theirs).file_or_dir
+    if is_given(words, TRITON):  # a conftest.py may import Triton
+        plugin = import_module("stridecheck.triton_plugin")
+        plugin.start(bounds=not is_given(words, NO_BOUNDS))
+        early_config.pluginmanager.register(plugin, "stridecheck-triton")
     result = yield
     words = expanded(args)  # another plugin may have added to them
     spellings = Spellings(parser, words)
@@ -44,6 +49,8 @@ def pytest_load_initial_conftests(
         metavar="PACKAGE",
         help="check that layouts make no difference to the calls that the tests make into PACKAGE",
     )
+    for name, purpose in SWITCHES.items():
+        spellings.add(name, action="store_true", help=purpose)
     if _asks_for_suite(early_config, words):
         plugin = import_module("stridecheck.suite_plugin")
         plugin.add_options(spellings)

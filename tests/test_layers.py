@@ -45,7 +45,7 @@ def test_torchs_private_names_are_in_one_place():
         path.relative_to(ROOT).as_posix()
         for package in ("conformance", "stridecheck")
         for path in (ROOT / package).rglob("*.py")
-        if not {"torch_internals", "corpus"} & set(path.parts)
+        if not {"torch_internals", "triton", "corpus"} & set(path.parts)
         and set(private_names(path)) - standard - pytests - ours
     }
     # Each of these targets is a private part of torch.

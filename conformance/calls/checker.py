@@ -17,7 +17,7 @@ from stridecheck.conformance.harness.symptoms import alike, symptom_of
 from stridecheck.reports import record
 from stridecheck.reports.record import Cause
 from stridecheck.strategies.calls.arrangement import Arrangement
-from stridecheck.strategies.calls.trial import Trial
+from stridecheck.strategies.calls.trial import BOUNDS, INCOMING, REFERENCE, Trial
 
 # `.contiguous()` mends none of these.
 _SUBTLE = ("offset", "size_one", "conjugate", "negative", "shared")
@@ -40,19 +40,27 @@ class CallChecker(Checker[Trial, Trial]):
         return [example]
 
     def describe(self, case: Trial) -> Described:
-        return Described(case.weight, "\n".join(case.lines()), "twin")
+        oracle = {BOUNDS: "bounds", REFERENCE: "their reference"}.get(case.asks, "twin")
+        return Described(case.weight, "\n".join(case.lines()), oracle)
 
     def cause(self, case: Trial, divergence: Divergence, coarse: bool) -> Cause:
         """The function and its arguments to blame, whatever the call. One of PyTorch's internal
         assertions is one bug, whatever leads to it."""
         needs = {f"at {case.op}", f"function {case.call.function}"}
-        needs.update(need for name, laid in case.layouts for need in _needs(name, laid))
+        needs.update(need for name, laid in case.blamed for need in _needs(name, laid))
+        needs.update(
+            ["its reference"] * (case.asks == REFERENCE),
+            ["a later configuration"] * bool(case.config),
+        )
         if divergence.kind == "raises" and "INTERNAL ASSERT FAILED" in divergence.actual:
             needs.clear()
         return Cause(divergence.kind, case.op, _symptom(divergence), tuple(sorted(needs)))
 
     def form(self, case: Trial) -> Hashable:
-        return case.call, frozenset((name, laid.names) for name, laid in case.layouts)
+        """Whatever sizes were drawn, though not whatever dtypes and flags."""
+        call = case.call.at(tuple(pair for pair in case.call.sizes if not pair[1].isdecimal()))
+        layouts = frozenset((name, laid.names) for name, laid in case.blamed)
+        return call, layouts, case.asks == REFERENCE, bool(case.config)
 
     def identity(self, case: Trial, divergence: Divergence) -> Identity:
         return Identity(self.form(case), divergence.kind, _symptom(divergence))
@@ -64,7 +72,18 @@ class CallChecker(Checker[Trial, Trial]):
     def simplify(
         self, failure: Failure[Trial], reduction: Reduction[Trial, Trial]
     ) -> Reduced[Trial]:
-        return reduction.greedily(failure, Trial.plainer)
+        """At other sizes, only a run tells the shapes of gradients, and a death tells nothing."""
+
+        def simpler(trial: Trial) -> Iterator[Trial]:
+            if failure.divergence.evidence or not any(INCOMING in n for n, _ in trial.layouts):
+                yield from trial.smaller()
+            yield from trial.plainer()
+
+        (trial, divergence), cause = reduction.greedily(failure, simpler)
+        tensors = divergence.evidence.tensors if divergence.evidence and trial.call.sizes else {}
+        fitted = trial.fitted({name: shape for name, (shape, _) in tensors.items()})
+        failure = Failure(fitted, divergence)
+        return (failure, cause) if fitted == trial else self.simplify(failure, reduction)
 
     def write_up(self, finding: Finding[Trial], script: str) -> record.Finding:
         return write_up_call(self.origin, finding, script)

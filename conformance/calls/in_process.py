@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from stridecheck.conformance.calls.judging.faults import IN_EVERY_LAYOUT
 from stridecheck.conformance.calls.judging.summary import summed_up
-from stridecheck.conformance.calls.judging.twins import FailsAsGiven
+from stridecheck.conformance.calls.judging.twins import FailsAsGiven, WrongAsGiven
 from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.family import call_of, values_at
+from stridecheck.conformance.calls.sizing import Sizing
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import Origin
 from stridecheck.conformance.harness.findings import Failure, Finding
@@ -21,6 +23,7 @@ from stridecheck.conformance.targets.builtin import eager
 from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.conformance.torch_internals.dynamo import forgetting_graphs
 from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reports.gaps import NotChecked
 from stridecheck.reports.terminal import finding_text
 from stridecheck.reports.wording import counted, one_line
 from stridecheck.strategies.calls.trial import CallKey, Trial
@@ -34,6 +37,9 @@ class Checked:
     compared: int  # the layouts whose results were compared
     refused: Mapping[str, int]  # how many layouts were turned down with each message
     not_checked: tuple[str, ...]  # all else that was left out, in words
+    sizes: tuple[
+        Mapping[str, Any], ...
+    ] = ()  # those that were tried, if args is a function of them
 
     def __str__(self) -> str:
         lines = [f"{counted(self.compared, 'layout')} of {', '.join(self.varied)} compared"]
@@ -44,9 +50,10 @@ class Checked:
 
 def check_layouts(
     fn: Callable[..., Any],
-    args: Sequence[Any],
+    args: Sequence[Any] | Callable[..., Sequence[Any]],
     kwargs: Mapping[str, Any] | None = None,
     *,
+    reference: Callable[..., Any] | None = None,
     rtol: float | None = None,
     atol: float | None = None,
     skip_args: Sequence[str | int] = (),
@@ -54,6 +61,7 @@ def check_layouts(
     extra_layouts: Sequence[str] = (),
     scratch: Sequence[str | int] | None = None,
     gradients: bool = True,
+    bounds: bool = True,
     seed: int | None = None,
     examples: int | None = None,
 ) -> Checked:
@@ -64,6 +72,8 @@ def check_layouts(
     as they were.
 
     Args:
+        args: a tuple, or a function from sizes to one. A default lists a parameter's values.
+        reference: a function of the same arguments, with which the packed call must agree.
         rtol, atol: in place of a tolerance that is measured from the function's own rounding.
         skip_args: the arguments to leave as they are, by name or position.
         skip_layouts: any of permuted, gapped, padded, offset, expanded, overlapping, size_one,
@@ -71,7 +81,8 @@ def check_layouts(
         extra_layouts: "negative", to try that bit on real tensors too.
         scratch: the arguments and results that may hold anything after the call.
         gradients: whether to check the backward pass too.
-        seed, examples: for the combinations that are drawn after the named ones; 0 and 20.
+        bounds: whether a read or a write outside a tensor is a finding.
+        seed, examples: for the sizes and the combinations of layouts that are drawn; 0 and 20.
 
     A call that cannot be checked raises ValueError, and one that fails on `args` its own error.
 
@@ -86,20 +97,29 @@ def check_layouts(
     ...
     """
     __tracebackhide__ = True
-    options = {"rtol": rtol, "atol": atol, "skip_args": skip_args, "skip_layouts": skip_layouts}
+    options: dict[str, Any] = {
+        "rtol": rtol,
+        "atol": atol,
+        "skip_args": skip_args,
+        "skip_layouts": skip_layouts,
+    }
     options |= {"scratch": scratch, "gradients": gradients, "seed": seed, "examples": examples}
-    options |= {"extra_layouts": extra_layouts}
+    options |= {"extra_layouts": extra_layouts, "reference": reference, "bounds": bounds}
     with forgetting_graphs(), closing(_OneCall()) as subject:
         key, tally = subject.take(fn, args, kwargs, options), Tally()
-        outline, gaps, obstacle, _ = subject.survey(key, 0)
-        if not outline:
-            raise ValueError(f"{key.op} cannot be checked: {obstacle}")
-        with warnings.catch_warnings(action="ignore"):  # the twin gave those of the user's call
-            findings = subject.search(outline.trials(), tally)
+        sizing, findings = Sizing(key, seed or 0), []
+        for call in sizing:
+            trials = sizing.trials(call, subject.survey(call, 0))
+            with warnings.catch_warnings(action="ignore"):  # the twin gave those of the user's call
+                if findings := subject.search(trials, tally):
+                    break
     if findings:
         raise AssertionError(
             "\n\n".join(finding_text(key.op, subject.write_up(f)) for f in findings)
         )
+    outline, gaps, obstacle, _ = sizing.summed_up()
+    if obstacle or not outline:
+        raise ValueError(f"{key.op} cannot be checked: {obstacle}")
     gaps += (*summed_up(tally.facts), *sorted(tally.gaps, key=str))
     if too_little := [str(gap) for gap in gaps if gap.scope == "required"]:
         raise ValueError(
@@ -110,10 +130,13 @@ def check_layouts(
         tally.by_op()[key.op].checked,
         {why: times for (_, why), times in tally.reasons.most_common()},
         tuple(dict.fromkeys(map(str, gaps))),
+        tuple(values_at(args, sizes) for sizes in sizing.tried if callable(args)),
     )
 
 
 class _OneCall(CallSubject):
+    has_guard_pages = False
+
     def __init__(self) -> None:
         super().__init__(Loaded("", eager.target, eager, (), ()), Origin(""), Heartbeat())
 
@@ -121,8 +144,11 @@ class _OneCall(CallSubject):
         """It raises no AssertionError, since that must always mean a finding."""
         __tracebackhide__ = True
         try:
-            self._call = Call(*call)
-            self.twins(key := self._call.key())
+            self._call = call_of(*call)
+            key = self._call.key()
+            with suppress(NotChecked, WrongAsGiven):  # its survey will say so
+                if not key.listed:
+                    self.twins(key)
             return key
         except BadInput as bad:
             raise ValueError(str(bad)) from None
@@ -133,12 +159,12 @@ class _OneCall(CallSubject):
         error.add_note(f"stridecheck: {said}")
         raise error
 
-    def fetch(self, key: CallKey) -> Call:
-        return self._call
+    def fetch(self, key: CallKey) -> Call | None:
+        return self._call.at(key.sizes)
 
     def search(self, trials: Sequence[Trial], tally: Tally) -> list[Finding[Trial]]:
         """A tensor is spared after its first finding: a worse layout might kill the process."""
-        findings, blamed, done = dict[Trial, Finding[Trial]](), set[str](), set[Trial]()
+        findings, blamed, done = dict[object, Finding[Trial]](), set[str](), set[Trial]()
         for whole in trials:
             trial = whole.laid_out(
                 {name: laid for name, laid in whole.layouts if name not in blamed}
@@ -146,8 +172,8 @@ class _OneCall(CallSubject):
             if trial not in done and (divergence := self.run_one(trial, tally)):
                 finding = jobs.reduce(self, Failure(trial, divergence), Goal())
                 assert isinstance(finding, Finding)
-                findings[finding.example] = finding
-                if not finding.example.layouts and divergence.aspect not in IN_EVERY_LAYOUT:
+                findings.setdefault(finding.cause if trial.call.sizes else finding.example, finding)
+                if not finding.example.blamed and divergence.aspect not in IN_EVERY_LAYOUT:
                     break
                 blamed.update(name for name, _ in finding.example.layouts)
             done.add(trial)

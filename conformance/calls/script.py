@@ -14,10 +14,13 @@ from typing import Any
 import torch
 
 from stridecheck.conformance.calls.judging.evidence import Evidence
+from stridecheck.conformance.calls.judging.reference import counterparts, reference_of
 from stridecheck.conformance.calls.judging.variants import CHANGES
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.fakes import Faking
+from stridecheck.conformance.calls.running.fences import Fences, Fencing, Probe
 from stridecheck.conformance.calls.running.held import ROOT
+from stridecheck.conformance.calls.running.launches import Launches
 from stridecheck.conformance.calls.running.memory import lay_out_far, repeated, tracked_like, unlike
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.results import parts
@@ -26,6 +29,7 @@ from stridecheck.conformance.calls.running.steady import Steady
 from stridecheck.conformance.calls.running.values import incoming, seed_everything
 from stridecheck.conformance.calls.state.undoing import is_mapped
 from stridecheck.conformance.calls.subject import CallSubject
+from stridecheck.conformance.calls.triton.on_cpu import is_interpreting, is_on
 from stridecheck.conformance.calls.writeup.finding import subject_of
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts.source import comment, indented
@@ -38,13 +42,21 @@ from stridecheck.conformance.torch_internals.trees import (
     tree_unflatten,
 )
 from stridecheck.strategies.calls.arrangement import Arrangement
-from stridecheck.strategies.calls.trial import INCOMING, SAVED, SECOND, Trial, incoming_names
+from stridecheck.strategies.calls.trial import (
+    INCOMING,
+    REFERENCE,
+    SAVED,
+    SECOND,
+    Trial,
+    incoming_names,
+)
 from stridecheck.strategies.calls.words import once
 
 _OWN_NAMES = (
     *("spec", "home", "calls", "fn", "args", "kwargs", "recorded", "modes", "patches", "unset"),
     *("call", "laid_out", "memory", "around", "before", "saved", "number", "result", "fake"),
     *("inputs", "outputs", "second", "incoming_grads", "gradients", "expected", "actual"),
+    *("options", "fences", "launches", "stridecheck", "Launches"),
 )
 _SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
 _PACKED = ".detach().clone(memory_format=torch.contiguous_format)"
@@ -58,16 +70,29 @@ class CallScript(ABC):
     ) -> None:
         self.subject, (self.trial, self.divergence) = subject, finding.failure
         self.evidence: Evidence = finding.divergence.evidence or Evidence()
+        strayed = self.divergence.names if self.evidence.stray else ()
+        self._about = subject_of(self.trial, self.divergence)
+        if shown := self.evidence.shown_by:
+            tolerance = shown.evidence and shown.evidence.tolerance
+            self.divergence, self.evidence = shown, self.evidence._replace(tolerance=tolerance)
+        elif str(self.evidence.stray) == self.divergence.actual:
+            self.divergence = self.divergence._replace(aspect="stray", names=())
         call = subject.fetch(self.trial.call)
         assert call is not None
         self.call = call
         self._start = call.starting_layouts(self.evidence.starts_packed)
         self._earlier = [t for t in finding.ran_before if t.call == self.trial.call and t.layouts]
-        self._name = next(iter(finding.divergence.names), "")
+        self._name = next(iter(self.divergence.names), "")
         self._changes = self.evidence.changes if self.trial.distinct else {}
         self._named = [*(n for t in (self.trial, *self._earlier) for n, _ in t.layouts), self._name]
+        self._named += [name for name in strayed if name != self._name]
+        stray = self.evidence.stray
+        self._launches = bool(self.trial.config or (stray and stray.kernel)) or (
+            is_on() and not call.options.bounds
+        )
         self.variables = _variables(call, {*self._changes, *self._named})
         self._sources: dict[str, str] = {}  # where the script finds each of the example's tensors
+        self._either: dict[str, str] = {}  # and those of which the reference has its own
         self.standalone = Standalone(adapter, {*_OWN_NAMES, *self.variables.values()})
 
     @abstractmethod
@@ -82,6 +107,11 @@ class CallScript(ABC):
 
     def contexts(self) -> list[str]:
         """Around the forward and the backward pass."""
+        return self._modes() + ["launches"] * self._launches
+
+    def _modes(self) -> list[str]:
+        if self.evidence.probe is not None:
+            return [f"{self.refer(Fencing)}(fences=fences)"]
         if self.divergence.aspect == "fake":
             return [f"{self.refer(Faking)}() as fake"]
         if self.divergence.aspect == "unwritten":
@@ -89,7 +119,8 @@ class CallScript(ABC):
         return [f"{self.refer(Steady)}()"] if self.evidence.needs_steadying else []
 
     def forward(self, arguments: str) -> Iterator[str]:
-        yield f"result = fn({arguments})"
+        fn = '(fn if laid_out else options["reference"])' if self.trial.asks == REFERENCE else "fn"
+        yield f"result = {fn}({arguments})"
 
     def judged(self, lines: list[str]) -> list[str]:
         """From the call that is laid out to the end."""
@@ -97,7 +128,10 @@ class CallScript(ABC):
 
     def interpreting(self) -> Iterator[str]:
         """Without Triton's interpreter, the call would not run where it did."""
-        if os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes"):
+        if is_on() or self._launches:
+            yield from ("import stridecheck", "stridecheck.triton_on_cpu()")
+            yield from [f"from {Launches.__module__} import Launches"] * self._launches
+        elif is_interpreting():
             yield f'{self.refer(os)}.environ.setdefault("TRITON_INTERPRET", "1")'
 
     @property
@@ -114,7 +148,7 @@ class CallScript(ABC):
         (inside if self.starts_afresh else top).extend(self.example())
         top.append("torch.set_num_threads(1)  # as in the check; with more, wrong writes may race")
         blocks = top, ["def call(laid_out):", *indented([*inside, *self._body()])], self._check()
-        about = f"{self.trial.op}: {subject_of(self.trial, self.divergence)}"
+        about = f"{self.trial.op}: {self._about}"
         head = [
             "# Found by stridecheck. Exits with status 0 once the layout makes no difference.",
             "#",
@@ -146,6 +180,9 @@ class CallScript(ABC):
             if shared := {x: f"{self._sources[n]}.detach()" for n, x, to in ours if "shared" in to}:
                 copies = f"{self.refer(copy)}.deepcopy([{', '.join(shared.values())}])"
                 yield f"    [{', '.join(shared)}] = {copies}  # which keeps what they share"
+        for name, x in variables.items():
+            yield from [f"fences.put_round({x}, {name!a})"] * (self.evidence.probe is not None)
+            yield from [f"launches.own({name!a}, {x})"] * self._launches
 
     def _layout(self, name: str, x: str, laid: Arrangement) -> Iterator[str]:
         """The other cells hold values that show a stray read."""
@@ -169,6 +206,13 @@ class CallScript(ABC):
         call, variables, arguments = self.call, self.variables, list[str]()
         if self.evidence.is_random:
             yield f"{self.refer(seed_everything)}()"
+        if (probe := self.evidence.probe) is not None:
+            poison = "1 + laid_out" if self.evidence.shown_by else probe.poison
+            how = f"{self.refer(Probe)}({poison}, None, {probe.guard!a}, {probe.flush!a})"
+            yield f"fences = {self.refer(Fences)}({how})"
+        if self._launches:
+            config = f"{self.trial.config} if laid_out else 0" if self.trial.config else 0
+            yield f"launches = Launches(config={config}, bounds={call.options.bounds})"
         sources, names = self._sources, iter(call.names)
         for opening, source, given in _arguments(call):
             leaves = tree_leaves(given)
@@ -189,6 +233,14 @@ class CallScript(ABC):
         leaves_of_autograd = {
             n: sources[n] for n, way in call.held.items() if way.thing.requires_grad
         }
+        if self.trial.asks == REFERENCE:
+            reference = reference_of(call)
+            for name, theirs in counterparts(call, reference).items():
+                way = reference.held[theirs]
+                path = way.path.replace(ROOT, sources.get(way.root, 'options["reference"]'))
+                if way.thing is not call.held[name].thing:
+                    self._either[name] = f"({sources[name]} if laid_out else {path})"
+            leaves_of_autograd = {n: self._either.get(n, x) for n, x in leaves_of_autograd.items()}
         for name, x in variables.items():
             copy = ".clone()" if name in call.unvaried else '.copy("K")'
             yield f"{x} = {sources[name]}{_PACKED if name in call.tensors else copy}"
@@ -252,6 +304,8 @@ class CallScript(ABC):
 
     def _variable(self, name: str) -> str:
         """One that is held is looked up again, as the call may have replaced it."""
+        if name in self._either:
+            return self._either[name]
         way = self.call.held.get(name)
         if found := (self.evidence.path if name == self._name else None) or (
             way and (way.root, way.path)
@@ -269,7 +323,9 @@ class CallScript(ABC):
 
     def _returning(self) -> Iterator[str]:
         name, aspect = self._name, self.evidence.aspect or self.divergence.aspect
-        if aspect == "fake":
+        if aspect == "stray" and self.evidence.probe is not None:
+            yield "assert not (strays := fences.close()), strays[0]"
+        elif aspect == "fake":
             yield f"return fake.misfakes.get({name!a}, ['', '', ''])[1:]  # real, and fake"
         elif aspect == "version":
             x = self._variable(name)
@@ -295,6 +351,9 @@ class CallScript(ABC):
             kind == "hang"
         )
         lines += ["# Here `laid_out` changes only what new memory holds."] * (aspect == "unwritten")
+        margins = "# Here `laid_out` changes only what lies beyond each tensor."
+        lines += [margins] * bool(self.evidence.shown_by)
+        lines += ["# Without `laid_out`, it calls the reference."] * (self.trial.asks == REFERENCE)
         lines.append("expected = " * bool(name) + "call(laid_out=False)")
         for number, _ in enumerate(self._earlier, 2):
             lines += [f"with {self.refer(contextlib)}.suppress(Exception):", f"    call({number})"]

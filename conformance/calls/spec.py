@@ -8,19 +8,21 @@ from dataclasses import dataclass, field
 from itertools import count, takewhile
 from math import inf
 from operator import methodcaller
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from stridecheck.conformance.calls.judging.summary import summed_up
 from stridecheck.conformance.calls.running.options import CallOptions
+from stridecheck.conformance.calls.sizing import Sizing, Survey
 from stridecheck.conformance.harness.examples import Block, block_of
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.interface import Spec
 from stridecheck.conformance.harness.search import Search
+from stridecheck.conformance.harness.triage.ledger import Line
 from stridecheck.conformance.harness.workers.process import Died, OutOfTime
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.registry import FAMILY
 from stridecheck.reference_impl.text import unknown
-from stridecheck.reports.gaps import Gap, Reason
+from stridecheck.reports.gaps import Reason
 from stridecheck.reports.record import OpTally
 from stridecheck.strategies.calls.plan import Outline
 from stridecheck.strategies.calls.trial import CallKey, Trial
@@ -29,26 +31,31 @@ if TYPE_CHECKING:  # it needs torch, which the runner's process never imports
     from stridecheck.conformance.calls.subject import CallSubject
 
 
-class Survey(NamedTuple):
-    """What running a call on packed copies has told."""
-
-    outline: Outline | None = None
-    gaps: tuple[Gap, ...] = ()  # what a pass will not speak for
-    obstacle: Gap | None = None  # why the call has no full check
-    complaint: str = ""  # if that is bad input
-
-
 @dataclass(frozen=True)
 class CallSpec(Spec[Trial]):
     options: CallOptions = field(default_factory=CallOptions)  # for every call
+    triton_on_cpu: bool = field(default=False, kw_only=True)
 
     @abstractmethod
     def subject(self, heartbeat: Heartbeat) -> "CallSubject": ...
 
     def load(self, heartbeat: Heartbeat) -> "CallSubject":
+        if self.triton_on_cpu:
+            from stridecheck.conformance.calls.triton.on_cpu import turn_on
+
+            turn_on(self.options.bounds)
         subject = self.subject(heartbeat)
         subject.options = self.options
         return subject
+
+    def replay_options(self) -> tuple[str, ...]:
+        return super().replay_options() + self.flags
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return ("--triton-on-cpu",) * self.triton_on_cpu + ("--no-bounds",) * (
+            not self.options.bounds
+        )
 
     @abstractmethod
     def calls(self, search: Search[Trial]) -> list[CallKey]:
@@ -103,17 +110,21 @@ class CallSpec(Spec[Trial]):
             self.account(search, surveys)
 
     def check(self, search: Search[Trial], call: CallKey, until: float = inf) -> Survey:
-        with search.pool.worker() as worker:
-            try:
-                survey: Survey = worker.call(
-                    search.profile.timeout, methodcaller("survey", call, self.settings.seed)
-                )
-            except Died as died:
-                survey = self.after_death(call, died)
-        with suppress(OutOfTime):
-            if not survey.outline or search.explore(block_of(survey.outline.trials()), until):
-                return survey
-        return survey._replace(obstacle=survey.obstacle or Reason.UNFINISHED())
+        sizing, met = Sizing(call, self.settings.seed), dict[int, Line[Trial]]()
+        for key in sizing:
+            with search.pool.worker() as worker:
+                try:
+                    job = methodcaller("survey", key, self.settings.seed)
+                    survey: Survey = worker.call(search.profile.timeout, job)
+                except Died as died:
+                    survey = self.after_death(key, died)
+            trials = sizing.trials(key, survey)
+            with suppress(OutOfTime):
+                if search.explore(block_of(trials), until, met):
+                    continue
+            survey = sizing.summed_up()
+            return survey._replace(obstacle=survey.obstacle or Reason.UNFINISHED())
+        return sizing.summed_up()
 
     def after_death(self, call: CallKey, died: Died) -> Survey:
         """Its first trial will die too, and so become a finding."""

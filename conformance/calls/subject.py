@@ -1,5 +1,6 @@
 """What a process holds when it checks calls. A subclass says where they come from."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,10 +9,11 @@ from stridecheck.conformance.calls.checker import CallChecker
 from stridecheck.conformance.calls.judging.comparison import check_trial
 from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.judging.survey import gaps_in, outline_of, why_unchecked
-from stridecheck.conformance.calls.judging.twins import FailsAsGiven, Twins
+from stridecheck.conformance.calls.judging.twins import FailsAsGiven, Twins, WrongAsGiven
 from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.family import CannotBeMade
 from stridecheck.conformance.calls.running.options import CallOptions
-from stridecheck.conformance.calls.spec import Survey
+from stridecheck.conformance.calls.sizing import Survey
 from stridecheck.conformance.calls.writeup.finding import Origin
 from stridecheck.conformance.harness.findings import Divergence, Finding
 from stridecheck.conformance.harness.heartbeat import Heartbeat
@@ -22,6 +24,7 @@ from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports import record
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.reports.record import TargetRun
+from stridecheck.strategies.calls.plan import Outline
 from stridecheck.strategies.calls.trial import CallKey, Trial
 
 _TIMEOUT = 60.0  # seconds for one run, which may compile a kernel
@@ -30,6 +33,7 @@ _TIMEOUT = 60.0  # seconds for one run, which may compile a kernel
 class CallSubject(Subject[Trial, Trial]):
     checker: CallChecker
     options = CallOptions()  # for every call
+    has_guard_pages = sys.platform == "linux"
 
     def __init__(self, loaded: Loaded, origin: Origin, heartbeat: Heartbeat) -> None:
         self.loaded, self.checker, self.heartbeat = loaded, CallChecker(origin), heartbeat
@@ -49,13 +53,18 @@ class CallSubject(Subject[Trial, Trial]):
         return replace(self.loaded.empty_run(), name=self.checker.origin.name, calls=0)
 
     def twins(self, key: CallKey) -> Twins:
-        """Only the latest call's are kept. Raises FailsAsGiven and NotChecked."""
+        """Only the latest call's are kept. Raises as Twins does, and NotChecked."""
         if key not in self._latest:
             self.close()
-            if not (call := self.fetch(key)):
+            try:
+                call = self.fetch(key)
+            except CannotBeMade as why:
+                raise NotChecked(Reason.ARGS_RAISE(gist(why.__cause__ or why))) from None
+            if not call:
                 raise NotChecked(Reason.GONE())
             call.adopt(self.options)
             self._latest[key] = Twins(call, lambda: self.heartbeat.beat(0, 0))
+            self._latest[key].has_guard_pages = self.has_guard_pages
         return self._latest[key]
 
     def close(self) -> None:
@@ -67,6 +76,8 @@ class CallSubject(Subject[Trial, Trial]):
             twins = self.twins(key)
         except FailsAsGiven as failure:
             return self.failed(key, failure)
+        except WrongAsGiven:  # as its one trial will show
+            return Survey(Outline(key))
         except NotChecked as why:
             return Survey(obstacle=why.gap)
         except BadInput as bad:
@@ -75,7 +86,13 @@ class CallSubject(Subject[Trial, Trial]):
             self.heartbeat.rest()
         outline = outline_of(twins, key, seed)
         obstacle = why_unchecked(twins, outline)
-        return Survey(None if obstacle else outline, tuple(gaps_in(twins, outline)), obstacle)
+        if obstacle:  # a reference may still show it to be wrong
+            outline = outline._replace(slots={}, configs=1)
+        return Survey(
+            None if obstacle and not twins.reference else outline,
+            tuple(gaps_in(twins, outline)),
+            obstacle,
+        )
 
     def run(self, cases: Sequence[Trial], tally: Tally) -> list[Divergence | None]:
         return [self.run_one(trial, tally) for trial in cases]
@@ -83,7 +100,15 @@ class CallSubject(Subject[Trial, Trial]):
     def run_one(self, trial: Trial, tally: Tally) -> Divergence | None:
         """A stored trial may be of a call that has since gone, or that now fails as it is given."""
         try:
-            return check_trial(self.twins(trial.call), trial, tally)
+            twins = self.twins(trial.call)
+            if trial.call.sizes or twins.call.is_a_copy:  # a test may draw its own sizes
+                trial = trial.fitted(
+                    {n: tuple(x.shape) for n, x in twins.given.outcome.inputs.items()}
+                )
+            return check_trial(twins, trial, tally)
+        except WrongAsGiven as wrong:
+            tally.compared([(trial.op, False, ("contiguous",))])
+            return wrong.divergence
         except FailsAsGiven as failure:
             gap = Reason.RAISES(gist(failure.error))
         except NotChecked as why:

@@ -119,10 +119,12 @@ class Search(Generic[E]):
             replay_options=self.runner.spec.replay_options(),
         )
 
-    def explore(self, block: Block[E], until: float = inf) -> bool:
-        """Returns whether it got to the block's end."""
+    def explore(
+        self, block: Block[E], until: float = inf, met: dict[int, Line[E]] | None = None
+    ) -> bool:
+        """Returns whether it got to the block's end. Blocks may share what they have `met`."""
         # A counted search learns afresh in each block, so that jobs and shards change nothing.
-        met: dict[int, Line[E]] = {}
+        met = {} if met is None else met
         while block.indexes and self.clock.may_search() and monotonic() < until:
             started = monotonic()
             taken, sightings = self._screen(block)

@@ -15,6 +15,7 @@ class Precision(NamedTuple):
     """Sums of half floats are kept in float32, so they need fewer of their own, coarse, steps."""
 
     eps: float
+    slack: float = 1  # scales the excuse that noise gives
 
     @classmethod
     def of(cls, dtype: str) -> "Precision":
@@ -35,4 +36,4 @@ class Precision(NamedTuple):
 
     def allowed(self, size: float, moved: Amount) -> Amount:
         """The error that is excused in an element of this size, which nudging has `moved`."""
-        return moved * (4 if self.is_half else 8) + self.rounding * size
+        return moved * (self.slack * (4 if self.is_half else 8)) + self.rounding * size

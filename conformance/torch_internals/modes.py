@@ -6,9 +6,10 @@ import torch
 from torch.jit._builtins import _register_builtin
 from torch.jit._trace import TracerWarning
 from torch.utils import _python_dispatch
+from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import TorchDispatchMode
 
-__all__ = ["TorchDispatchMode", "TracerWarning"]
+__all__ = ["DeviceContext", "TorchDispatchMode", "TracerWarning"]
 
 _overrides: Any = torch.overrides
 dispatch_mode = _python_dispatch._get_current_dispatch_mode

@@ -1,6 +1,7 @@
 """Operators, their schemas, and the dispatcher."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -70,3 +71,25 @@ def fake_of(op: Any, /, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = tree_map_only(Tensor, lambda x: mode.from_tensor(x.detach()), (args, kwargs))
     with mode, torch.no_grad():
         return op(*args, **kwargs)
+
+
+def forget_kernel(library: torch.library.Library, op: Any, key: str) -> None:
+    """So that another may be registered for that dispatch key."""
+    name = op if isinstance(op, str) else op.name()
+    torch.library._impls.discard(f"{library.ns}/{name.split('::')[-1]}/{key}")
+
+
+@contextmanager
+def real_aten_ops() -> Iterator[None]:
+    """The dispatcher finds the op for a mode in `torch.ops.aten`, where a library may have put
+    something of its own."""
+    names = vars(torch.ops.aten)
+    replaced = {
+        name: names.pop(name)
+        for name in names.get("_dir", ())
+        if not isinstance(names.get(name), OpOverloadPacket | None)
+    }
+    try:
+        yield
+    finally:
+        names.update(replaced)

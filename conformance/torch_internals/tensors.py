@@ -1,10 +1,14 @@
 """What a tensor keeps to itself."""
 
+import ctypes
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+from stridecheck.conformance.torch_internals.modes import without_dispatch_modes
+
+_FLAG: list[int] = []
 has_storage, is_functional = torch._C._has_storage, torch._is_functional_tensor
 is_view, negated_view = Tensor._is_view, torch._neg_view
 set_conj, set_neg = torch._C._set_conj, torch._C._set_neg
@@ -34,3 +38,22 @@ def forget_history(x: Tensor) -> None:
         return
     base.detach_()
     torch._C._swap_tensor_impl(x, x.detach())
+
+
+def _resizable_flag() -> int:
+    """Where a storage keeps that flag, which has no setter. `numpy()` clears it."""
+    with without_dispatch_modes():
+        x = torch.empty(1, device="cpu", dtype=torch.uint8)
+        address = storage_id(x.untyped_storage())
+        before, _, after = ctypes.string_at(address, 64), x.numpy(), ctypes.string_at(address, 64)
+    [flag] = [at for at in range(32, 64) if (before[at], after[at]) == (1, 0)]
+    return flag
+
+
+def resizable_part(storage: torch.UntypedStorage, start: int, size: int) -> torch.UntypedStorage:
+    """Some of its bytes, as a storage that does all that a new tensor's does."""
+    if not _FLAG:
+        _FLAG.append(_resizable_flag())
+    part: torch.UntypedStorage = storage[start : start + size]
+    ctypes.c_bool.from_address(storage_id(part) + _FLAG[0]).value = True
+    return part

@@ -5,12 +5,14 @@ from math import ceil, prod
 from typing import NamedTuple
 
 from stridecheck.strategies.calls.arrangement import ALIGNED, Arrangement
-from stridecheck.strategies.calls.trial import CallKey, Trial
+from stridecheck.strategies.calls.trial import BOUNDS, CallKey, Trial
 from stridecheck.strategies.choices import Choices, seeded
 
 DEFAULT_EXAMPLES = 20
 MOST_EXAMPLES = 100_000
+MOST_CONFIGS = 32
 MOST_FAR_SLICES = 4096  # each takes a page of real memory
+_FEW_ACCESSES = 200
 _WELL_ALIGNED = 128  # cells
 Layouts = dict[str, Arrangement]
 
@@ -37,9 +39,17 @@ class Outline(NamedTuple):
     examples: int = 0  # how many combinations to draw
     seed: int = 0
     focus: frozenset[str] = frozenset()  # if any, a trial must lay out one of these
+    asks: tuple[str, ...] = ()  # what else to ask of the packed call
+    configs: int = 1  # of its autotuned kernels
+    accesses: int = 0  # by its interpreted kernels, in one run
+    is_brief: bool = False  # other sizes get all the layouts, so these get a few mixtures
+
+    @property
+    def is_cheap(self) -> bool:
+        return self.accesses <= _FEW_ACCESSES
 
     def named(self) -> list[Trial]:
-        """The first lays nothing out. Far strides come last, as the likeliest to crash."""
+        """Packed tensors come first. Far strides come last, as the likeliest to crash."""
         choices = {name: self._named_for(slot) for name, slot in self.slots.items()}
         held = {name: named for name, named in choices.items() if self.slots[name].is_held}
         alone = [
@@ -48,12 +58,24 @@ class Outline(NamedTuple):
             for laid in named.values()
             if name not in held or "far" in laid
         ]
-        layouts = [{}, *alone, *_together(held), *_together(choices)]
-        trials = [
+        mixed, alike = [*_mixed(choices)], [*_alike(choices)]
+        layouts = [{}, *alone, *_alike(held), *_mixed(held), *alike, *mixed]
+        if self.is_brief:
+            few = [*mixed, *(e for e in alike if any("size_one" in x for x in e.values()))]
+            layouts = [{}, *few * self.is_cheap]
+        unaligned = {name: named["offset"] for name, named in choices.items() if "offset" in named}
+        trials = [Trial(self.call, asks=asks) for asks in self.asks]
+        trials += [Trial(self.call, asks=BOUNDS).laid_out(unaligned)] * (BOUNDS in self.asks)
+        trials += [
             Trial(self.call, tuple(each.items()), distinct)
             for distinct in (False, True)[: 1 + self.dull]
             for each in layouts
             if not each or self._is_in_focus(each)
+        ]
+        trials += [
+            Trial(self.call, tuple(each.items()), self.dull and bool(each), config)
+            for config in range(1, min(self.configs, MOST_CONFIGS))
+            for each in ({}, *mixed * (not self.is_brief))
         ]
         own = {name: slot.given.having(shared=()) for name, slot in self.slots.items()}
         shared = {name: laid for name, laid in own.items() if self.slots[name].takes(laid)}
@@ -149,11 +171,15 @@ def far_dims(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(dim for dim, size in enumerate(shape) if 3 <= size <= MOST_FAR_SLICES)
 
 
-def _together(choices: Mapping[str, Layouts]) -> Iterator[Layouts]:
-    """All alike, since a fast path may test for that; then each unlike its neighbours."""
+def _alike(choices: Mapping[str, Layouts]) -> Iterator[Layouts]:
+    """A fast path may test for that."""
     labels = dict.fromkeys(label for named in choices.values() for label in named)
     for label in (label for label in labels if not label.startswith("far")):
         yield {name: named[label] for name, named in choices.items() if label in named}
+
+
+def _mixed(choices: Mapping[str, Layouts]) -> Iterator[Layouts]:
+    """Each unlike its neighbours."""
     kinds = ("transposed", "gapped", "padded 0", "offset")
     usual = {name: [named[k] for k in kinds if k in named] for name, named in choices.items()}
     for turn in range(len(kinds)):

@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, unquote
 
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.text import brief
-from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
+from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement, Numbers
+from stridecheck.strategies.calls.sizes import Listed, Sizes, smaller
 
 INCOMING = "incoming_grad"  # the name of the gradient that flows into a result
 SECOND = f"{INCOMING}.second"  # of those that flow into its gradients in turn
 SAVED = "saved"  # and of the tensors that autograd keeps for the backward pass
+BOUNDS, REFERENCE = "bounds", "reference"
 
 _OPENING = re.compile(r"\s*call [^=]*@")
-_HEAD = re.compile(r"call (.+)@([0-9a-f]+)-([\w-]+)( with distinct values)?")
+_OF_ROWS = (("permuted",), ("padded",))
+_HEAD = re.compile(
+    r"call (.+)@([0-9a-f]+)-([\w-]+)(?: at (\S+))?( with distinct values)?"
+    r"(?: in configuration ([0-9]{1,6}))?(?: for its (bounds|reference))?"
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -24,9 +30,15 @@ class CallKey:
     op: str  # the function's name
     function: str  # a digest that tells it from its namesakes
     arguments: str  # has a digest of all but the tensors' values
+    sizes: Sizes = ()  # if its arguments are a function of them
+    listed: Listed = field(default_factory=dict, compare=False, repr=False)  # likewise
 
     def __str__(self) -> str:
-        return f"{self.op}@{self.function}-{self.arguments}"
+        sizes = ",".join("=".join(map(_escaped, pair)) for pair in self.sizes)
+        return f"{self.op}@{self.function}-{self.arguments}" + f" at {sizes}" * bool(sizes)
+
+    def at(self, sizes: Sizes) -> "CallKey":
+        return replace(self, sizes=sizes)
 
 
 @dataclass(frozen=True)
@@ -34,10 +46,17 @@ class Trial:
     call: CallKey
     layouts: tuple[tuple[str, Arrangement], ...] = ()  # by the tensor's name; the rest are packed
     distinct: bool = False  # values that could hide a wrong read are replaced
+    config: int = 0  # which of their configurations autotuned kernels take
+    asks: str = ""  # BOUNDS or REFERENCE, in place of a comparison with its twin
 
     @property
     def op(self) -> str:
         return self.call.op
+
+    @property
+    def blamed(self) -> tuple[tuple[str, Arrangement], ...]:
+        """For its bounds, a tensor is offset only to bring its end to a guard page."""
+        return () if self.asks else self.layouts
 
     @property
     def is_far(self) -> bool:
@@ -52,6 +71,21 @@ class Trial:
     def laid_out(self, layouts: Mapping[str, Arrangement]) -> "Trial":
         return replace(self, layouts=tuple(layouts.items()))
 
+    def fitted(self, shapes: Mapping[str, Numbers]) -> "Trial":
+        """With its layouts on tensors of these shapes, if they suit them."""
+        fitted = {n: replace(laid, shape=shapes.get(n, laid.shape)) for n, laid in self.layouts}
+        return self.laid_out(fitted) if all(map(Arrangement.is_valid, fitted.values())) else self
+
+    def smaller(self) -> Iterator["Trial"]:
+        """Its layouts have yet to be fitted. A gap takes fewer elements to show than rows do."""
+        gapped = {
+            name: Arrangement(laid.shape).having(gapped=(1,)) if laid.names in _OF_ROWS else laid
+            for name, laid in self.layouts
+        }
+        for sizes in smaller(self.call.sizes, self.call.listed):
+            trial = replace(self, call=self.call.at(sizes))
+            yield from dict.fromkeys([trial, trial.laid_out(gapped)])
+
     def halves(self) -> list["Trial"]:
         middle = len(self.layouts) // 2
         return [
@@ -63,6 +97,9 @@ class Trial:
         layouts = dict(self.layouts)
         if layouts:
             yield self.laid_out({})
+        if self.asks == BOUNDS:
+            yield replace(self, asks="")
+        yield from (replace(self, config=config) for config in range(self.config))
         if len(layouts) > 3:
             yield from self.halves()
         if len(layouts) > 1:
@@ -80,7 +117,10 @@ class Trial:
             yield from (self.laid_out(layouts | {name: each}) for each in laid.plainer())
 
     def lines(self) -> tuple[str, ...]:
-        head = f"call {_escaped(str(self.call))}" + " with distinct values" * self.distinct
+        head = f"call {replace(self.call, op=_escaped(self.op))}"
+        head += " with distinct values" * self.distinct
+        head += f" in configuration {self.config}" * bool(self.config)
+        head += f" for its {self.asks}" * bool(self.asks)
         return (head, *(f"{_escaped(name)}: {laid}" for name, laid in self.layouts))
 
     @staticmethod
@@ -97,7 +137,10 @@ class Trial:
         try:
             parts = (line.rpartition(":") for line in rest)
             layouts = tuple((_unescaped(name), Arrangement.parse(text)) for name, _, text in parts)
-            return cls(CallKey(_unescaped(head[1]), head[2], head[3]), layouts, bool(head[4]))
+            pairs = (pair.partition("=") for pair in (head[4] or "").split(",") if pair)
+            sizes = tuple((_unescaped(name), _unescaped(value)) for name, _, value in pairs)
+            call = CallKey(_unescaped(head[1]), head[2], head[3], sizes)
+            return cls(call, layouts, bool(head[5]), int(head[6] or 0), head[7] or "")
         except ValueError as error:
             raise BadInput(f"{origin}: {error}") from None
 

@@ -25,7 +25,7 @@ from stridecheck.conformance.harness.settings.schema import (
 from stridecheck.conformance.harness.triage.blame import written_up
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.targets.loading import EAGER_TARGET, expand
-from stridecheck.keyword_flags import LISTS
+from stridecheck.keyword_flags import LISTS, SWITCHES
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.output import withdraw_pass
 from stridecheck.reports.terminal import Span, finding_text
@@ -64,6 +64,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     for name, purpose in LISTS.items():
         parser.add_argument(f"--{name}", action="append", default=[], metavar="a,b", help=purpose)
+    for name, purpose in SWITCHES.items():
+        parser.add_argument(f"--{name}", action="store_true", help=purpose)
     parser.add_argument(
         "--samples",
         type=int,
@@ -89,11 +91,12 @@ def _specs(args: argparse.Namespace) -> Sequence[CallSpec]:
         raise BadInput("--samples must be a whole number from 1")
     keys = [name.replace("-", "_") for name in LISTS]
     given = {key: [*filter(None, commas(",".join(vars(args)[key])))] for key in keys}
-    options = read_options(given | {"examples": args.examples})
+    options = read_options(given | {"examples": args.examples, "bounds": not args.no_bounds})
+    triton = {"triton_on_cpu": args.triton_on_cpu}
     if args.recordings is not None:  # the same layouts are drawn in every run, unless it has a seed
         settings = settings_from({"seed": 0} | values | {"time": None, "shard": None})
         where = args.recordings, values.get("time", DEFAULT_SECONDS)
-        return [RecordedSpec(name, settings, options, *where) for name in args.files]
+        return [RecordedSpec(name, settings, options, *where, **triton) for name in args.files]
     settings = settings_from(values)
     if TORCH not in args.files and (settings.target or settings.dtypes or args.samples):
         raise BadInput("--target, --dtypes and --samples are for `stridecheck check torch`")
@@ -104,7 +107,9 @@ def _specs(args: argparse.Namespace) -> Sequence[CallSpec]:
     ]
     specs: list[CallSpec] = []
     for file in args.files:
-        specs += samples if file == TORCH else [FileSpec(_usual_name(file), settings, options)]
+        specs += (
+            samples if file == TORCH else [FileSpec(_usual_name(file), settings, options, **triton)]
+        )
     return list(dict.fromkeys(specs))
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from stridecheck.keyword_flags import LISTS
+from stridecheck.keyword_flags import LISTS, SWITCHES
 from stridecheck.pytest_options import FLAG, PREFIX, Spellings
 
 # Each is passed on to `stridecheck check`.
@@ -34,7 +34,9 @@ def add_options(spellings: Spellings) -> None:
 
 
 def passed_on(config: pytest.Config) -> list[str]:
-    words = ["--update-baseline"] * config.getoption(PREFIX + "update-baseline")
+    words = [
+        f"--{name}" for name in ("update-baseline", *SWITCHES) if config.getoption(PREFIX + name)
+    ]
     for name in OPTIONS:
         given = config.getoption(PREFIX + name)
         values = given if isinstance(given, list) else [] if given is None else [given]

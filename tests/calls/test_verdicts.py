@@ -300,7 +300,8 @@ def test_a_masked_read_past_the_end_is_found_whatever_the_length():
     def has_room(x):
         return x.untyped_storage().nbytes() > x.nbytes
 
-    assert all("nan" in finding(total, randn(length), examples=0) for length in range(2, 10))
+    found = (finding(total, randn(length), examples=0) for length in range(2, 10))
+    assert all("nan" in text or "reads outside x" in text for text in found)
 
 
 CACHES = {"keys": torch.zeros(4, 8)}

@@ -28,7 +28,8 @@ def without(modules, *words):
     return python("-c", code + "runpy.run_module('stridecheck', run_name='__main__')", *words)
 
 
-@pytest.mark.parametrize("name", stridecheck.__all__)
+# That one cannot be undone, so tests/triton runs its example.
+@pytest.mark.parametrize("name", sorted({*stridecheck.__all__} - {"triton_on_cpu"}))
 def test_each_name_has_an_example_that_runs(name):
     value = getattr(stridecheck, name)
     test = doctest.DocTestParser().get_doctest(value.__doc__, {"__name__": name}, name, None, 0)

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.family import Family, call_of
 from stridecheck.conformance.calls.running.values import seed_everything
 from stridecheck.conformance.targets.faults import blaming
 from stridecheck.reference_impl.errors import BadInput
@@ -27,8 +28,9 @@ class Catalog:
         if not callable(calls := vars(home).get("calls")):
             raise BadInput(f"{name} has no function `calls`; write one that yields {_WANTED}")
         self._name, self._home, self._calls = name, home, calls
-        self._ahead: Iterator[Call] = iter(())
-        self._position = sys.maxsize  # of the last call that was taken
+        self._ahead: Iterator[Call | Family] = iter(())
+        self._taken: Call | Family | None = None  # the last
+        self._position = sys.maxsize  # of that
 
     @cached_property
     def positions(self) -> dict[CallKey, int]:
@@ -43,18 +45,19 @@ class Catalog:
             raise BadInput(f"{self._name}: calls() yields nothing")
         return found
 
-    def fetch(self, key: CallKey) -> Call:
-        wanted, call = self.positions[key], None
-        if wanted <= self._position:
+    def fetch(self, key: CallKey) -> Call | None:
+        if (wanted := self.positions.get(key.at(()))) is None:
+            return None
+        if wanted < self._position or (wanted == self._position and not key.sizes):
             self._ahead, self._position = iter(()), -1  # the old one ends before the new begins
             self._ahead = self._each()
         while self._position < wanted:
-            call, self._position = next(self._ahead, None), self._position + 1
-        if call is None or call.name != key.op:
+            self._taken, self._position = next(self._ahead, None), self._position + 1
+        if self._taken is None or self._taken.name != key.op:
             raise BadInput(f"{self._name}: calls() must yield the same calls each time it is run")
-        return call
+        return self._taken.at(key.sizes)
 
-    def _each(self) -> Iterator[Call]:
+    def _each(self) -> Iterator[Call | Family]:
         seed_everything()
         with blaming(self._name, f"{self._name}: calls() failed"):
             yielded = self._calls()
@@ -65,11 +68,11 @@ class Catalog:
                     raise BadInput(f"{self._name}: calls() may yield {MOST_CALLS:,} calls at most")
                 yield self._read(number, item)
 
-    def _read(self, number: int, item: Any) -> Call:
+    def _read(self, number: int, item: Any) -> Call | Family:
         try:
             if not isinstance(item, tuple | list) or not 2 <= len(item) <= 4:
                 size = f" of {len(item)}" if isinstance(item, tuple | list) else ""
                 raise BadInput(f"it must be {_WANTED}, not a {type(item).__name__}{size}")
-            return Call(*item)
+            return call_of(*item)
         except BadInput as error:
             raise BadInput(f"{self._name}: call {number}: {error}") from None

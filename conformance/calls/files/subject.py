@@ -13,10 +13,11 @@ from stridecheck.conformance.calls.files.catalog import Catalog
 from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.judging.twins import FailsAsGiven
 from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.family import made_at
 from stridecheck.conformance.calls.running.naming import name_of
 from stridecheck.conformance.calls.running.values import seed_everything
 from stridecheck.conformance.calls.script import CallScript
-from stridecheck.conformance.calls.spec import Survey
+from stridecheck.conformance.calls.sizing import Survey
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import Origin
 from stridecheck.conformance.harness.findings import Finding
@@ -27,7 +28,7 @@ from stridecheck.conformance.targets.loading import load_module, versions_of
 from stridecheck.reports import record
 from stridecheck.reports.gaps import Reason
 from stridecheck.reports.record import TargetRun
-from stridecheck.strategies.calls.trial import CallKey, Trial
+from stridecheck.strategies.calls.trial import REFERENCE, CallKey, Trial
 
 _DESCRIPTION = "The calls that it yields, each against the same call on packed copies"
 
@@ -50,13 +51,16 @@ class FileSubject(CallSubject):
         return replace(super().empty_run(), description=_DESCRIPTION, environment=environment)
 
     def fetch(self, key: CallKey) -> Call | None:
-        return self._catalog.fetch(key) if key in self._catalog.positions else None
+        return self._catalog.fetch(key)
 
     def failed(self, key: CallKey, failure: FailsAsGiven) -> Survey:
         complaint = f"{self.loaded.name}: {failure}:\n{hide(users_traceback(failure.error))}"
         return Survey(None, (), Reason.BAD_INPUT(f"{failure}: {gist(failure.error)}"), complaint)
 
     def write_up(self, finding: Finding[Trial]) -> record.Finding:
+        if finding.example.call.sizes and (call := self.fetch(finding.example.call)):
+            shapes = {name: tuple(x.shape) for name, x in call.tensors.items()}
+            finding = replace(finding, example=finding.example.fitted(shapes))  # after a death
         return self.checker.write_up(finding, _FileScript(self, finding).text())
 
 
@@ -76,8 +80,13 @@ class _FileScript(CallScript):
         yield from (seed, *self._importing(self.subject.loaded.name), seed)
         namesakes = [call for call in self.subject.calls if call.op == key.op]
         yield f"calls = (c for c in home.calls() if {self.refer(name_of)}(c[0]) == {key.op!a})"
-        call = f"next({self.refer(islice)}(calls, {namesakes.index(key)}, None))"
-        yield f"fn, args, kwargs = (*{call}, None)[:3]"
+        call = f"next({self.refer(islice)}(calls, {namesakes.index(key.at(()))}, None))"
+        if self.trial.asks == REFERENCE:
+            yield f"fn, args, kwargs, options = {call}"
+        else:
+            yield f"fn, args, kwargs = (*{call}, None)[:3]"
+        if self.call.is_made:
+            yield f"args = {self.refer(made_at)}(args, {key.sizes!a})"
 
     def _importing(self, place: str) -> Iterator[str]:
         if place.endswith(".py"):

@@ -5,28 +5,30 @@ from typing import cast
 from torch import Tensor
 from torch.nn import Module
 
-from stridecheck.conformance.calls.judging.describing import PICTURED, texts
+from stridecheck.conformance.calls.judging.bounds import overrun
+from stridecheck.conformance.calls.judging.context import with_context
 from stridecheck.conformance.calls.judging.differences import Differences
 from stridecheck.conformance.calls.judging.errors import is_refusal
 from stridecheck.conformance.calls.judging.evidence import Evidence
-from stridecheck.conformance.calls.judging.faults import faults_in
+from stridecheck.conformance.calls.judging.faults import faults_in, overruns_in
 from stridecheck.conformance.calls.judging.packed_values import Mending, PackedValues
 from stridecheck.conformance.calls.judging.summary import LeftOpen, tried
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
 from stridecheck.conformance.calls.running.watch import Watch
-from stridecheck.conformance.calls.state.state import RANDOM
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.rounding.tensors import is_inexact
 from stridecheck.reference_impl.layout.classes import classify
 from stridecheck.reports.gaps import NotChecked, Reason
-from stridecheck.strategies.calls.trial import Trial
+from stridecheck.strategies.calls.trial import BOUNDS, Trial
 
 
 def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
     """Far strides are tried only if near ones pass: a kernel that is wrong on both may crash. Held
     tensors are laid out together, so they are parted if that shows nothing."""
+    if trial.asks:
+        return _answer(twins, trial, tally)
     near = trial.laid_out({name: laid.near() for name, laid in trial.layouts})
     skips_gaps = {"gapped", "padded", "permuted"} & {*twins.call.options.skip_layouts}
     first = Tally()
@@ -39,12 +41,32 @@ def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
             return found
     except NotChecked as why:
         tally.count("not_checked", [trial])
-        tally.gaps.add(why.gap.of(trial.op))
+        bars = why.gap.reason is Reason.NOT_INTERPRETED and twins.call.is_chosen
+        tally.gaps.add(
+            why.gap.of(trial.op, "required", str(trial.call)) if bars else why.gap.of(trial.op)
+        )
     if len(trial.layouts) > 1 and all(name in twins.call.held for name, _ in trial.layouts):
         return next(
             filter(None, (check_trial(twins, half, tally) for half in trial.halves())), None
         )
     return None
+
+
+def _answer(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
+    """To another question than whether a layout matters. Raises NotChecked."""
+    twin, found = twins.given.outcome, None
+    if trial.asks == BOUNDS:
+        found = next(overruns_in(twin), None) or overrun(twins, trial)
+    elif twin.strays or not twins.reference:
+        raise NotChecked(Reason.STRAYS_WHEN_PACKED() if twin.strays else Reason.GONE())
+    else:
+        found, against = twins.against_reference
+        tally.gaps |= {gap.of(trial.op) for gap in against.gaps}
+        for place, (count, total) in against.left_open.items():
+            bars = 2 * count > total and twins.call.is_chosen and not found
+            tally.facts.add(LeftOpen(trial.call, str(place), bars, count, total))
+    tally.examples += 1  # though no layout is counted
+    return found and with_context(twins, trial, twin, found)
 
 
 class _Comparison:
@@ -58,7 +80,10 @@ class _Comparison:
 
     def divergence(self) -> Divergence | None:
         trial, tally, twin, actual = self._trial, self._tally, self._expected.outcome, self._actual
-        found = self._differences.first(twin, actual)
+        # In another layout, a wrong value says more than the access that led to it.
+        found = (
+            None if actual.strays and not trial.layouts else self._differences.first(twin, actual)
+        )
         found = (found and self._beyond_rounding(found)) or next(
             faults_in(self._twins, trial, actual), None
         )
@@ -71,11 +96,13 @@ class _Comparison:
         tally.compared(
             [(trial.op, self.refused and not found, tuple(sorted(classes or {"contiguous"})))]
         )
-        return found and found._replace(evidence=self._with_context(found))
+        return found and with_context(self._twins, trial, actual, found)
 
     def _require_a_twin(self) -> None:
         outcome, layouts = self._expected.outcome, self._trial.layouts
         overlapping = [name for name, laid in layouts if laid.overlaps]
+        if self._twins.given.outcome.strays and self._trial != Trial(self._trial.call):
+            raise NotChecked(Reason.STRAYS_WHEN_PACKED())
         if outcome.error:
             raise NotChecked(
                 Reason.FAILS_IF_EXPANDED() if overlapping else Reason.NEEDS_ITS_VALUES()
@@ -143,27 +170,3 @@ class _Comparison:
         self._tally.facts |= {LeftOpen(trial.call, what, bars, count, total)} if count else set()
         if drowns:
             raise NotChecked(Reason.DROWNED())
-
-    def _with_context(self, found: Divergence) -> Evidence:
-        twins, twin, actual, values = self._twins, self._expected.outcome, self._actual, {}
-        for name in [name for name, _ in self._trial.layouts] + [*actual.trampled]:
-            sides = [o.parts.get(Place("write", name), twin.inputs[name]) for o in (twin, actual)]
-            if twins.is_scratch(name) or sides[0].shape != twin.inputs[name].shape:
-                sides = [twin.inputs[name]] * 2
-            if sides[0].numel() <= PICTURED and sides[0].shape == sides[1].shape:
-                values[name] = texts(sides[0]), texts(sides[1])
-        evidence: Evidence = found.evidence or Evidence()
-        return evidence._replace(
-            differentiable=tuple(twin.differentiable),
-            path=(twin.stored | actual.stored).get("".join(found.names)),
-            changes=twins.changes,
-            held=tuple(name for name, _ in self._trial.layouts if name in twins.call.held),
-            is_second=bool(actual.error) and any(place.aspect == "second" for place in twin.parts),
-            starts_packed=twins.starts_packed,
-            needs_steadying=actual.watch.drew
-            or bool(self._expected.unsteady or self._expected.unwritten),
-            is_random=RANDOM in twins.moved,
-            moves_state=bool(twins.moved - {RANDOM}),
-            values=values,
-            tensors={name: (tuple(x.shape), str(x.dtype)) for name, x in twin.inputs.items()},
-        )

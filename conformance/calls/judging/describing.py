@@ -5,8 +5,11 @@ from typing import Any
 from torch import Tensor
 
 from stridecheck.conformance.calls.judging.evidence import Evidence, Texts
+from stridecheck.conformance.calls.judging.expectation import form
+from stridecheck.conformance.calls.running.fences import Probe, Stray
 from stridecheck.conformance.calls.running.outcome import Place
 from stridecheck.conformance.harness.findings import Divergence
+from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.rounding.tensors import Mismatch, rounds
 from stridecheck.conformance.tensors import differing
 
@@ -76,3 +79,21 @@ def _window(x: Tensor, position: int) -> str:
 def texts(x: Tensor, digits: int = 3) -> Texts:
     values: list[Any] = x.flatten().tolist()
     return tuple(str(v) if isinstance(v, int) else f"{v:.{digits}g}" for v in values)
+
+
+def wrong_form(
+    place: Place, wanted: Any, got: Any, tolerance: tuple[float, float] | None
+) -> Divergence:
+    kind = "value" if all(isinstance(part, str) for part in (wanted, got)) else "shape"
+    theirs, ours = (hide(str(form(part))) for part in (wanted, got))
+    return Divergence(
+        kind, place.aspect, theirs, ours, (place.name,), evidence=Evidence(tolerance=tolerance)
+    )
+
+
+def strayed(stray: Stray, probe: Probe = Probe()) -> Divergence:  # noqa: B008
+    aspect = "reads" if stray.access == "reads" else "outside"
+    evidence = Evidence(stray=stray, probe=None if stray.kernel else probe)
+    return Divergence(
+        "value", aspect, "only its own elements", str(stray), (stray.name,), evidence=evidence
+    )

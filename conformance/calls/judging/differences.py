@@ -3,14 +3,12 @@
 import torch
 from torch import Tensor
 
-from stridecheck.conformance.calls.judging.describing import wrong_values
-from stridecheck.conformance.calls.judging.evidence import Evidence
+from stridecheck.conformance.calls.judging.describing import wrong_form, wrong_values
 from stridecheck.conformance.calls.judging.expectation import form
 from stridecheck.conformance.calls.judging.refusals import described
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.outcome import ASPECTS, Outcome, Place
 from stridecheck.conformance.harness.findings import Divergence
-from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.rounding.tensors import beyond, coarsest, workable
 from stridecheck.conformance.tensors import same
 from stridecheck.reports.gaps import Gap, Reason
@@ -52,10 +50,7 @@ class Differences:
     def _at(self, place: Place, twin: Outcome, actual: Outcome, noise: bool) -> Divergence | None:
         wanted, got, expected = twin.parts.get(place), actual.parts.get(place), self._expected
         if form(wanted) != form(got):
-            kind = "value" if isinstance(wanted, str) and isinstance(got, str) else "shape"
-            theirs, ours = (hide(str(form(part))) for part in (wanted, got))
-            evidence = Evidence(tolerance=expected.tolerance(place))
-            return Divergence(kind, place.aspect, theirs, ours, (place.name,), evidence=evidence)
+            return wrong_form(place, wanted, got, expected.tolerance(place))
         if not isinstance(wanted, Tensor) or not isinstance(got, Tensor) or same(wanted, got):
             return None
         wrong = expected.mismatch(place, wanted, got)

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from stridecheck.conformance.calls.running.fences import Probe, Stray
+from stridecheck.conformance.harness.findings import Divergence
+
 Texts = tuple[str, ...]
 
 
@@ -24,3 +27,9 @@ class Evidence(NamedTuple):
     # For the picture, by the tensor's name: on the twin, and laid out.
     values: Mapping[str, tuple[Texts, Texts]] = {}
     memory: Mapping[str, tuple[Texts, Texts]] = {}
+    stray: Stray | None = None  # the finding itself, or what explains it
+    probe: Probe | None = None  # the margins that showed it
+    shown_by: Divergence | None = None  # what changed with the poison in a margin
+    configs: Texts = ()  # of the autotuned kernels
+    agrees: bool | None = None  # whether the packed call agrees with a reference, if there is one
+    is_interpreted: bool = False  # so that an index that wraps is seen to

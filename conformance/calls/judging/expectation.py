@@ -72,17 +72,23 @@ class Expectation:
 
     def mismatch(self, place: Place, wanted: Tensor, got: Tensor) -> Mismatch:
         """What plain rounding does not explain."""
-        found, left_out = self._beyond(wanted, got), self._left_out(place)
-        if left_out is None or len(left_out) != wanted.numel():
+        return self.among_steady(place, self._beyond(wanted, got), wanted)
+
+    def among_steady(self, place: Place, found: Mismatch, wanted: Tensor) -> Mismatch:
+        if (left_out := self._left_out(place)) is None or len(left_out) != wanted.numel():
             return found
         return found.where(~left_out[found.positions])
 
-    def beyond_noise(self, place: Place, found: Mismatch, wanted: Tensor) -> tuple[Mismatch, int]:
+    def beyond_noise(
+        self, place: Place, found: Mismatch, wanted: Tensor, slack: float = 1
+    ) -> tuple[Mismatch, int]:
         """The wrong elements, and how many more were left open."""
         is_measured = self._is_computed(place) and form(wanted) == form(self.outcome.parts[place])
         if not is_measured or (self.has_own_tolerance and is_inexact(wanted)):
             return found, 0
-        return self._noise(wanted).judge(place, found, self._precision(wanted))
+        return self._noise(wanted).judge(
+            place, found, self._precision(wanted)._replace(slack=slack)
+        )
 
     def tolerance(self, place: Place) -> tuple[float, float] | None:
         """An `rtol` and an `atol` for all of a part, if it is a tensor."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stridecheck.conformance.calls.judging.describing import trampled, unwritten
+from stridecheck.conformance.calls.judging.describing import strayed, trampled, unwritten
 from stridecheck.conformance.calls.judging.refusals import is_deliberate
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.options import is_among
@@ -14,10 +14,16 @@ from stridecheck.strategies.calls.trial import Trial
 IN_EVERY_LAYOUT = ("fake", "unwritten", "version")  # so only the packed trial shows them
 
 
+def overruns_in(outcome: Outcome) -> Iterator[Divergence]:
+    """The interpreter's come first, as they have a file and a line."""
+    yield from (strayed(stray) for stray in outcome.strays if stray.kernel)
+    yield from (trampled(name, *memory) for name, memory in outcome.trampled.items())
+    yield from map(strayed, outcome.strays)
+
+
 def faults_in(twins: Twins, trial: Trial, actual: Outcome) -> Iterator[Divergence]:
     call, expected = twins.call, twins.expectation(trial)
-    for name, (before, after) in actual.trampled.items():
-        yield trampled(name, before, after)
+    yield from overruns_in(actual)
     twin = expected.outcome.watch
     for op, (kind, truth, claim) in actual.watch.misfakes.items():
         is_own = not trial.layouts or op not in twin.misfakes

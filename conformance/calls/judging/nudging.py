@@ -29,8 +29,8 @@ class Nudging(Watch):  # type: ignore[no-untyped-call]
 
     asks_fakes = False
 
-    def __init__(self, room: float, far: bool, nudge: Nudge) -> None:
-        super().__init__(room, far)
+    def __init__(self, far: bool, nudge: Nudge) -> None:
+        super().__init__(far)
         self._moved = nudge
         self._unread: dict[int, Tensor] = {}  # by their storage's address
 

@@ -44,8 +44,8 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
 
     asks_fakes = mends = False
 
-    def __init__(self, room: float, far: bool) -> None:
-        super().__init__(room, far)
+    def __init__(self, far: bool) -> None:
+        super().__init__(far)
         self.wrong: list[tuple[int, str]] = []  # which of its outputs, and the op
         self.rounded: dict[str, tuple[int, int]] = {}  # how many elements were open, of how many
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from stridecheck.conformance.calls.running.fakes import is_custom
-from stridecheck.conformance.calls.state.references import is_theirs
+from stridecheck.conformance.calls.state.references import is_theirs, is_users
 from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.refusal_words import LAYOUT, VIEW
 from stridecheck.conformance.torch_internals.ops import operator_of, qualified_name
@@ -34,7 +34,7 @@ def is_deliberate(
     call once more."""
     error = _unwrapped(error)
     stack = list(_stack(error.__traceback__))
-    theirs = [at for at, entry in enumerate(stack) if _is_theirs(entry.tb_frame)]
+    theirs = [at for at, entry in enumerate(stack) if is_users(entry.tb_frame)]
     said = bool(LAYOUT.search(_NOT_THE_MESSAGE.sub("", str(error))))
     if type(error) is torch.jit.Error or type(error).__name__ == "CompileTimeAssertionFailure":
         return True  # from a `raise` in TorchScript, or `tl.static_assert`
@@ -49,18 +49,26 @@ def is_deliberate(
     if dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] != "RAISE_VARARGS":
         if type(error).__name__ not in _FROM_TORCH_CHECK:
             return False
-        home = _failing_builtin(last, again) if again and _is_theirs(last.tb_frame) else None
+        home = _failing_builtin(last, again) if again and is_users(last.tb_frame) else None
         return bool(op) or (is_theirs(home) if home else said)
     helpers = stack[theirs[-1] + 1 :] if theirs else stack
     if all(_ASSERTS.fullmatch(entry.tb_frame.f_code.co_name) for entry in helpers):
         return True
+    if last.tb_frame.f_globals.get("__name__") == "triton.runtime.interpreter":
+        return False  # a GPU would not have looked
     return said and (not theirs or _package(last.tb_frame) != "torch")
+
+
+def is_from_torch(error: BaseException) -> bool:
+    """As when one of its ops or layers turns some shapes down."""
+    *_, last = _stack(error.__traceback__)
+    return type(error) is RuntimeError or _package(last.tb_frame) == "torch"
 
 
 def site_of(error: BaseException | None) -> Hashable:
     """The way through the function's own code to where it raised."""
     stack = _stack(_unwrapped(error).__traceback__ if error else None)
-    own = [(entry.tb_frame.f_code, entry.tb_lasti) for entry in stack if _is_theirs(entry.tb_frame)]
+    own = [(entry.tb_frame.f_code, entry.tb_lasti) for entry in stack if is_users(entry.tb_frame)]
     return error and (type(error), *((code.co_filename, code.co_qualname, at) for code, at in own))
 
 
@@ -116,7 +124,3 @@ def _stack(entry: TracebackType | None) -> Iterator[TracebackType]:
 
 def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
-
-
-def _is_theirs(frame: FrameType) -> bool:
-    return is_theirs(_package(frame)) and _package(frame) != "stridecheck"

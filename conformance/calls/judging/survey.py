@@ -22,12 +22,13 @@ from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
 from stridecheck.strategies.calls.plan import (
     DEFAULT_EXAMPLES,
+    MOST_CONFIGS,
     MOST_FAR_SLICES,
     Outline,
     Slot,
     far_dims,
 )
-from stridecheck.strategies.calls.trial import SAVED, CallKey
+from stridecheck.strategies.calls.trial import BOUNDS, REFERENCE, SAVED, CallKey
 
 _MOST_SHARED = 2**28  # bytes
 
@@ -51,6 +52,10 @@ def outline_of(twins: Twins, key: CallKey, seed: int) -> Outline:
         DEFAULT_EXAMPLES if call.options.examples is None else call.options.examples,
         seed if call.options.seed is None else call.options.seed,
         frozenset(name for name in slots if is_among(name, call.focus)),
+        (BOUNDS,) * (call.has_margins and call.options.bounds)
+        + (REFERENCE,) * bool(twins.reference),
+        twins.given.outcome.launches.configs,
+        twins.given.outcome.launches.accesses,
     )
 
 
@@ -125,13 +130,22 @@ def _in_arguments(twins: Twins, outline: Outline) -> Iterator[Gap]:
     yield from (Reason.LARGE_STORAGE(name, _MOST_SHARED >> 20) for name in large)
     if may_run_uncompiled() and not call.prefers_no_mode:
         yield Reason.NOT_COMPILED()
+    if not call.options.bounds:
+        yield Reason.BOUNDS_SKIPPED()
+    if (configs := outcome.launches.configs) > MOST_CONFIGS:
+        yield Reason.MORE_CONFIGS(configs, MOST_CONFIGS)
+    yield from outcome.launches.gaps
     yield from map(Reason.ARGUMENT_SKIPPED, call.skipped)
     yield from map(Reason.LAYOUT_SKIPPED, call.options.skip_layouts)
     for name, slot in outline.slots.items():
         x = outcome.inputs[name]
         if not x.is_cpu:
             yield Reason.FAR_DEVICE(x.device.type)
-        elif "far" in slot.traits and max(x.shape[:-1], default=0) > MOST_FAR_SLICES:
+        elif (
+            "far" in slot.traits
+            and max(x.shape[:-1], default=0) > MOST_FAR_SLICES
+            and not call.is_drawn
+        ):
             yield Reason.FAR_TOO_LONG(name, f"{MOST_FAR_SLICES:,}")
         if not rounds(x) and name not in twins.changes and repeats(x):
             yield Reason.WEAK_INDICES(name)

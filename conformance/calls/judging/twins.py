@@ -7,23 +7,34 @@ import msgspec
 import torch
 from torch import Tensor
 
+from stridecheck.conformance.calls.judging.describing import strayed
 from stridecheck.conformance.calls.judging.expectation import Expectation
-from stridecheck.conformance.calls.judging.refusals import gist
+from stridecheck.conformance.calls.judging.reference import Against, reference_of
+from stridecheck.conformance.calls.judging.refusals import (
+    described,
+    gist,
+    is_deliberate,
+    is_from_torch,
+)
 from stridecheck.conformance.calls.judging.variants import Changes, Variant, changes_for
 from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.fences import Probe
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
-from stridecheck.conformance.calls.running.runs import Layouts, Run, Tile, Values
+from stridecheck.conformance.calls.running.runs import How, Layouts, Run, Tile, Values
 from stridecheck.conformance.calls.running.watch import Unwatched, Watch, Watching
 from stridecheck.conformance.calls.state.state import State
+from stridecheck.conformance.calls.triton.on_cpu import mend_if_interpreting
+from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.rounding.tensors import coarsest
 from stridecheck.conformance.tensors import packed
 from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
+from stridecheck.conformance.torch_internals.ops import real_aten_ops
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.trial import INCOMING, Trial
 
-_NO_TILE = Tile()
+_NO_TILE, _NO_PROBE, _PLAIN = Tile(), Probe(), How()
 
 
 class FailsAsGiven(Exception):
@@ -34,9 +45,18 @@ class FailsAsGiven(Exception):
         self.error = error
 
 
+class WrongAsGiven(Exception):
+    """It fails on packed arguments, and that is a finding."""
+
+    def __init__(self, divergence: Divergence) -> None:
+        self.divergence = divergence
+
+
 class Twins:
+    has_guard_pages = False  # which may end the process
+
     def __init__(self, call: Call, beat: Callable[[], None] = lambda: None) -> None:
-        """`beat` is called before each run. Raises FailsAsGiven. It is to be closed."""
+        """`beat` is called before each run. Raises FailsAsGiven and WrongAsGiven. Close it."""
         self.call, self._beat = call, beat
         self.gaps: list[Gap] = []
         copied = call.tensors.keys() | call.repeats.keys()
@@ -49,9 +69,11 @@ class Twins:
         self.start: Layouts = {}  # for the tensors that a trial does not lay out
         self._watch, self._twice = Watch, False
         self.changes: Changes = {}  # for a trial with distinct values
-        held = [way.thing for way in call.held.values()]
+        self.reference = None if call.options.reference is None else reference_of(call)
+        held = [way.thing for c in (call, self.reference) if c for way in c.held.values()]
+        mend_if_interpreting()
         devices = [x.device for x in call.tensors.values()]
-        self.state = State(call.fn, others, held, devices, call.is_a_copy)
+        self.state = State((call.fn, call.options.reference), others, held, devices, call.is_a_copy)
         try:
             self._run_the_example()
         except BaseException:
@@ -65,6 +87,8 @@ class Twins:
         call = self.call
         if any(map(torch.nn.parameter.is_lazy, self.state.every(Tensor))):
             raise BadInput("a lazy module has no parameters yet; call it once before it is checked")
+        if self.reference:  # first, since sizes that it refuses may crash a kernel
+            self._try_the_reference()
         self.given = self._as_given()
         varied = {name: self._examples[name] for name in call.tensors if not call.is_fixed(name)}
         self.changes = changes_for(varied, coarsest(self.given.dtypes).is_half)
@@ -80,7 +104,7 @@ class Twins:
             self.starts_packed = not twin.outcome.error
             self.given, self.start = (twin, start) if self.starts_packed else (self.given, own)
         if self.given.outcome.has_own_rules:
-            again = self._once(self.start, self.given.values, self._watch, _NO_TILE, twice=True)
+            again = self._once(call, self.start, self.given.values, self._watch, How(twice=True))
             self._twice = not again.error and again.has_own_rules
             self.given = self._expect(Variant()) if self._twice else self.given
             if not self._twice and any(place.aspect == "second" for place in again.parts):
@@ -96,13 +120,23 @@ class Twins:
         return self._latest[variant]
 
     def outcome(
-        self, trial: Trial, watch: Watching | None = None, tile: Tile = _NO_TILE
+        self,
+        trial: Trial,
+        watch: Watching | None = None,
+        tile: Tile = _NO_TILE,
+        probe: Probe = _NO_PROBE,
     ) -> Outcome:
-        values = self.expectation(trial).values
-        return self._run(dict(trial.layouts), values, watch or self._watch, tile)
+        values, how = self.expectation(trial).values, How(tile, probe, trial.config)
+        return self._run(dict(trial.layouts), values, watch or self._watch, how)
+
+    @cached_property
+    def against_reference(self) -> tuple[Divergence | None, Against]:
+        assert self.reference
+        against = Against(self.call, self.given, self.reference, self._run_the_reference)
+        return against.first(self.spare), against
 
     def tiled_twin(self, trial: Trial, tile: Tile) -> Outcome:
-        return self._run({}, self.expectation(trial).values, self._watch, tile)
+        return self._run({}, self.expectation(trial).values, self._watch, How(tile))
 
     def on_constants(self, layouts: Layouts) -> Iterator[Outcome]:
         """With every element 0, and then 1."""
@@ -136,16 +170,39 @@ class Twins:
         outcome = self.given.outcome
         return [p for p in outcome.parts if p.aspect != "write" or p.name in outcome.written]
 
-    def _as_given(self) -> Expectation:
-        call, self.start = self.call, self.call.starting_layouts(packed=False)
+    def _try_the_reference(self) -> None:
+        outcome = self._run_the_reference(lambda _, x: packed(x), Watch)
+        if outcome.error and not outcome.differentiable:
+            if self.call.is_drawn:
+                raise NotChecked(Reason.REFERENCE_RAISES(gist(outcome.error)))
+            raise FailsAsGiven(
+                f"the reference for {self.call.name} fails on its arguments", outcome.error
+            )
+
+    def _run_the_reference(self, values: Values, watch: Watching) -> Outcome:
+        assert self.reference
+        layouts = self.reference.starting_layouts(packed=False)
+        with real_aten_ops():
+            return self._passes(self.reference, layouts, values, watch, _PLAIN)
+
+    def _as_given(self, is_packed: bool = False) -> Expectation:
+        call, self.start = self.call, self.call.starting_layouts(is_packed)
         given = self._expect(Variant())
         if not (error := given.outcome.error):
             return given
+        if strays := given.outcome.strays:
+            if not is_packed:
+                return self._as_given(True)
+            raise WrongAsGiven(strayed(strays[0]))
         in_backward = bool(given.outcome.differentiable)
         if not in_backward and (lent := call.tensors.keys() & call.held.keys()):
             self.gaps.append(Reason.NEEDS_ITS_MEMORY())
             call.tensors = {name: x for name, x in call.tensors.items() if name not in lent}
             return self._as_given()
+        if call.is_drawn and (not in_backward or call.has_own_leaves):
+            if is_deliberate(error) or (not self.reference and is_from_torch(error)):
+                raise NotChecked(Reason.SIZES_REFUSED(gist(error)))
+            raise WrongAsGiven(Divergence("raises", "error", None, described(error)))
         if not in_backward:
             raise FailsAsGiven(f"{call.name} fails on the arguments that it was given", error)
         if call.needs_its_backward and call.has_own_leaves:
@@ -167,23 +224,29 @@ class Twins:
             bool(variant.overlaps),
         )
 
-    def _run(
-        self, layouts: Layouts, values: Values, watch: Watching, tile: Tile = _NO_TILE
+    def _run(self, layouts: Layouts, values: Values, watch: Watching, how: How = _PLAIN) -> Outcome:
+        how = how._replace(is_packed=not layouts or bool(how.probe.guard))
+        return self._passes(self.call, {**self.start, **layouts}, values, watch, how)
+
+    def _passes(
+        self, call: Call, layouts: Layouts, values: Values, watch: Watching, how: How
     ) -> Outcome:
         """A backward pass may use up what was saved, so a second order has a run of its own."""
-        layouts = {**self.start, **layouts}
-        outcome = self._once(layouts, values, watch, tile)
+        outcome = self._once(call, layouts, values, watch, how)
         if self._twice and not outcome.error:
-            again = self._once(layouts, values, lambda *_: outcome.watch, tile, twice=True)
+            again = self._once(
+                call, layouts, values, lambda _: outcome.watch, how._replace(twice=True)
+            )
             outcome.parts |= {p: y for p, y in again.parts.items() if p.aspect == "second"}
             outcome.inputs, outcome.error = again.inputs | outcome.inputs, again.error
+            outcome.strays += again.strays
         return outcome
 
     def _once(
-        self, layouts: Layouts, values: Values, watch: Watching, tile: Tile, twice: bool = False
+        self, call: Call, layouts: Layouts, values: Values, watch: Watching, how: How
     ) -> Outcome:
         self._beat()
-        run = Run(self.call, values, layouts, watch, tile, twice)
+        run = Run(call, values, layouts, watch, how)
         try:
             return run.outcome()
         finally:

@@ -8,7 +8,8 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from stridecheck.conformance.calls.recording.spool import Recorded
-from stridecheck.conformance.calls.spec import CallSpec, Survey
+from stridecheck.conformance.calls.sizing import Survey
+from stridecheck.conformance.calls.spec import CallSpec
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.search import Search
 from stridecheck.conformance.harness.workers.main_loop import InternalError
@@ -40,7 +41,7 @@ class RecordedSpec(CallSpec):
         return [f"{__package__}.subject"]
 
     def replay_options(self) -> tuple[str, ...]:
-        return ()
+        return self.flags
 
     def calls(self, search: Search[Trial]) -> list[CallKey]:
         recorded = Recorded.load(self.folder, self.name)

@@ -22,7 +22,7 @@ from stridecheck.conformance.calls.recording.spool import Recorded, payload_path
 from stridecheck.conformance.calls.recording.unpacking import import_tests, with_modes, with_patches
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.values import seed_everything
-from stridecheck.conformance.calls.spec import Survey
+from stridecheck.conformance.calls.sizing import Survey
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import Origin
 from stridecheck.conformance.harness.findings import Divergence, Finding
@@ -100,15 +100,6 @@ class RecordedSubject(CallSubject):
         return RecordedCall(key.op, self._guard, *call)
 
     def run_one(self, trial: Trial, tally: Tally) -> Divergence | None:
-        """A baseline's trial may be from a run in which the test drew other sizes."""
-        with suppress(FailsAsGiven, BadInput, NotChecked):
-            inputs = self.twins(trial.call).given.outcome.inputs
-            fitted = {
-                name: replace(laid, shape=tuple(inputs[name].shape)) if name in inputs else laid
-                for name, laid in trial.layouts
-            }
-            if all(laid.is_valid() for laid in fitted.values()):
-                trial = trial.laid_out(fitted)
         try:
             return super().run_one(trial, tally)
         except BadInput:

@@ -1,10 +1,11 @@
 """A function with its example arguments, and the tensors among them by name."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from inspect import unwrap
 from itertools import islice
+from math import inf
 from typing import Any
 
 import torch
@@ -33,6 +34,7 @@ from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.layout.core import Layout
 from stridecheck.reference_impl.text import brief, unknown
 from stridecheck.strategies.calls.arrangement import Arrangement
+from stridecheck.strategies.calls.sizes import Sizes
 from stridecheck.strategies.calls.trial import INCOMING, CallKey
 
 MOST_HELD = 1000  # tensors that are copied for each run
@@ -52,14 +54,25 @@ class Call:
     is_chosen = True  # by the user, so that a check which shows too little is no pass
     tries_everything = False  # the negative bit, and far strides on the last dimension
     is_a_copy = False  # so that all its objects may be put back after each run
+    has_margins = True  # round its tensors, for a kernel that overruns them
+    is_made = False  # by a function of sizes
+    is_drawn = False  # and that has parameters
+    most_accesses = inf  # in one run, by interpreted kernels
+    differentiates: Sequence[str] = ()  # if any, the only results that get a gradient
 
     def __init__(
-        self, fn: Callable[..., Any], args: Any, kwargs: Any = None, options: Any = None
+        self,
+        fn: Callable[..., Any],
+        args: Any,
+        kwargs: Any = None,
+        options: Any = None,
+        like: Any = None,
     ) -> None:
-        _check_parts(fn, args, kwargs, options)
+        """Its arguments have the names that they have in the function `like`, if there is one."""
+        check_parts(fn, args, kwargs, options)
         self.fn, self.name = fn, name_of(fn)
         self.options = read_options(options or {})
-        self._positional = positional_names(fn, len(args))
+        self._positional = positional_names(fn if like is None else like, len(args))
         self.given = list(args), dict(kwargs or {})
         found, self._structure = tree_flatten_with_path(self.given)
         self.leaves = [leaf for _, leaf in found]
@@ -89,6 +102,7 @@ class Call:
         self.options = replace(
             own,
             skip_layouts=tuple(dict.fromkeys(own.skip_layouts + run.skip_layouts)),
+            bounds=own.bounds and run.bounds,
             extra_layouts=own.extra_layouts + run.extra_layouts,
             examples=run.examples if own.examples is None else own.examples,
         )
@@ -127,6 +141,10 @@ class Call:
         arguments = [(name, portrait(leaf, home)) for name, leaf in zip(self.names, self.leaves)]
         function = digest(portrait(self.fn, home))
         return CallKey(self.name, function, digest(arguments, settings_of(self.fn, home)))
+
+    def at(self, sizes: Sizes) -> "Call | None":
+        """As for a Family."""
+        return None if sizes else self
 
     def as_given(self, name: str) -> Arrangement:
         x = self.tensors[name]
@@ -191,7 +209,7 @@ def why_unvaried(x: Tensor) -> str | None:
     return f"of {x.dtype}" if _PACKS_BITS.search(str(x.dtype)) else None
 
 
-def _check_parts(fn: Any, args: Any, kwargs: Any, options: Any) -> None:
+def check_parts(fn: Any, args: Any, kwargs: Any, options: Any) -> None:
     if not callable(fn):
         raise BadInput(f"fn must be a function, not {_kind(fn)}")
     if isinstance(fn, type) and issubclass(fn, torch.autograd.Function):

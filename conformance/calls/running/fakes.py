@@ -42,8 +42,8 @@ class Faking(Steady):  # type: ignore[no-untyped-call]
 
     asks_fakes = True
 
-    def __init__(self, room: float = 1, fill: int = 1) -> None:
-        super().__init__(room, fill)
+    def __init__(self, fill: int = 1) -> None:
+        super().__init__(fill)
         self.misfakes: dict[str, tuple[str, str, str]] = {}  # by the op's name
         self.fake_errors: dict[str, Exception] = {}
 

@@ -83,7 +83,7 @@ def tracked_like(example: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, 
         leaf = x.new_empty(()).expand(x.shape).requires_grad_()
         x = Computed.apply(leaf, [x])  # type: ignore[no-untyped-call]
     elif example.grad is not None:
-        x.grad = example.grad
+        x.grad = example.grad.to(x.dtype)
     vars(x).update(vars(example))
     return x, leaf.requires_grad_(example.requires_grad)
 

@@ -20,6 +20,7 @@ _NAMES = "a list of arguments' names or positions"
 class CallOptions(msgspec.Struct, frozen=True):
     """Each field has its type, and that type in words. None leaves the choice to us."""
 
+    reference: Annotated[Any, "a function"] = None
     rtol: Annotated[Tolerance | None, "a number from 0"] = None
     atol: Annotated[Tolerance | None, "a number from 0"] = None
     skip_args: Annotated[Names, _NAMES] = ()
@@ -27,6 +28,7 @@ class CallOptions(msgspec.Struct, frozen=True):
     extra_layouts: Annotated[tuple[str, ...], "a list of layouts' names"] = ()
     scratch: Annotated[Names | None, _NAMES] = None
     gradients: Annotated[bool, "True or False"] = True
+    bounds: Annotated[bool, "True or False"] = True
     seed: Annotated[Annotated[int, Meta(ge=0)] | None, "a whole number from 0"] = None
     examples: Annotated[
         Annotated[int, Meta(ge=0, le=MOST_EXAMPLES)] | None,
@@ -46,6 +48,9 @@ def read_options(given: Mapping[str, Any]) -> CallOptions:
         except msgspec.ValidationError:
             raise BadInput(f"{name} must be {wanted}, not {brief(value)}") from None
     options = CallOptions(**values)
+    if options.reference is not None and not callable(options.reference):
+        kind = type(options.reference).__name__
+        raise BadInput(f"reference must be a function of the same arguments, not a {kind}")
     for layout in options.skip_layouts + options.extra_layouts:
         if layout not in TRAITS:
             raise unknown("layout", layout, TRAITS)

@@ -10,8 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from stridecheck.conformance.calls.running.call import Call, why_unvaried
+from stridecheck.conformance.calls.running.fences import Fences, Probe
 from stridecheck.conformance.calls.running.gradients import own_rules
 from stridecheck.conformance.calls.running.held import held_by
+from stridecheck.conformance.calls.running.launches import Launches
 from stridecheck.conformance.calls.running.memory import (
     around,
     filler,
@@ -45,6 +47,16 @@ class Tile(NamedTuple):
 
     names: Collection[str] = ()
     pick: Callable[[Tensor], Tensor] = torch.clone
+
+
+class How(NamedTuple):
+    """What sets a run apart, besides its values and layouts."""
+
+    tile: Tile = Tile()
+    probe: Probe = Probe()
+    config: int = 0  # of autotuned kernels
+    twice: bool = False  # it differentiates twice, and keeps only the second-order gradients
+    is_packed: bool = False  # no trial has laid anything out
 
 
 def room_for(layouts: Layouts) -> float:
@@ -82,12 +94,18 @@ class _Placed(NamedTuple):
 
 class Run:
     def __init__(
-        self, call: Call, values: Values, layouts: Layouts, watch: Watching, tile: Tile, twice: bool
+        self, call: Call, values: Values, layouts: Layouts, watch: Watching, how: How
     ) -> None:
-        """If it is to differentiate `twice`, only the second-order gradients are kept."""
         self._call, self._values, self._layouts = call, values, layouts
-        self._room, self._tile, self._twice = room_for(layouts), tile, twice
-        self._outcome = Outcome(watch(self._room, any("far" in laid for laid in layouts.values())))
+        self._room, self._how = room_for(layouts), how
+        mode, self._fences = (
+            watch(any("far" in laid for laid in layouts.values())),
+            Fences(how.probe),
+        )
+        mode.fences, mode.room = self._fences, self._room
+        mode.fences_all = how.is_packed and call.has_margins
+        launches = Launches(how.config, call.options.bounds, [], call.most_accesses)
+        self._outcome = Outcome(mode, launches)
         self._placed: dict[str, _Placed] = {}
         self._leaves = {
             name: way.thing for name, way in call.held.items() if way.thing.requires_grad
@@ -103,7 +121,8 @@ class Run:
             for n, x in zip(call.names, call.leaves)
             if n in call.unvaried and type(x) is Tensor
         }
-        with ExitStack() as undo:
+        with ExitStack() as undo, outcome.launches:
+            undo.callback(self._look_around)
             arguments |= {name: self._argument(name, x, undo) for name, x in call.tensors.items()}
             undo.callback(self._look_within, arguments)
             result = self._attempt(self._forward, *call.arguments(arguments))
@@ -115,6 +134,9 @@ class Run:
 
     def _look(self, results: Mapping[str, Any], arguments: Mapping[str, Tensor]) -> None:
         outcome, same_objects = self._outcome, {id(y) for y in results.values()}
+        for name, y in (*results.items(), *arguments.items()):
+            if type(y) is Tensor and y.is_cpu:
+                self._fences.rename(y, name)
         outcome.parts = {Place("result", name): snapshot(y) for name, y in results.items()}
         outcome.tensors = {name for name, y in results.items() if isinstance(y, Tensor)}
         outcome.returned = {name for name, x in arguments.items() if id(x) in same_objects}
@@ -124,6 +146,10 @@ class Run:
         for name in [n for n in self._call.unvaried if n in arguments]:
             self._look_at_passed(name, arguments[name])
         outcome.parts |= gradients
+
+    def _look_around(self) -> None:
+        strays = [*(self._outcome.launches.strays or ()), *self._fences.close()]
+        self._outcome.strays = strays if self._call.options.bounds else []
 
     def _forward(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if not self._call.lays_out_saved:
@@ -151,13 +177,17 @@ class Run:
     def _place(self, name: str, example: Tensor) -> Tensor:
         values = self._outcome.inputs[name] = self._values(name, example)
         laid = self._layouts.get(name) or Arrangement(tuple(values.shape))
-        if is_tiled := name in self._tile.names:
-            tile = self._tile.pick(values.flatten())
+        if is_tiled := name in self._how.tile.names:
+            tile = self._how.tile.pick(values.flatten())
             values = tiled(tile, values.numel()).view(values.shape)
         x = self._shared[name] if name in self._shared else place(values, laid, self._room)
         if is_tiled and "far" not in laid:
             memory = values.new_empty(0).set_(x.untyped_storage())
             memory.copy_(tiled(tile, len(memory)).roll(int(x.storage_offset())))
+        if name not in self._shared and self._call.has_margins:
+            if x.is_cpu and "far" not in laid:
+                self._fences.put_round(x, name)
+            self._outcome.launches.own(name, x)
         self._placed[name] = _Placed(x, laid, x.data_ptr(), version_of(x))
         return x
 
@@ -175,14 +205,16 @@ class Run:
 
     def _backward(self, results: Mapping[str, Any]) -> dict[Place, Any]:
         outputs = {name: y for name, y in results.items() if _takes_a_gradient(y)}
+        if outputs and (wanted := self._call.differentiates):
+            outputs = {n: outputs.get(n, torch.zeros((), requires_grad=True)) for n in wanted}
         if not self._leaves or not outputs:
             return {}
         self._outcome.differentiable = list(outputs)
         names = incoming_names(len(outputs))
         rules = own_rules(outputs.values())
         self._outcome.has_own_rules = bool(rules)
-        found = self._differentiate(dict(zip(names, outputs.values())), self._twice)
-        if not self._twice:
+        found = self._differentiate(dict(zip(names, outputs.values())), self._how.twice)
+        if not self._how.twice:
             return {Place("gradient", name): snapshot(grad) for name, grad in found.items()}
         outputs = {f"{SECOND}[{name}]": y for name, y in found.items() if _takes_a_gradient(y)}
         self._outcome.has_own_rules = bool(own_rules(outputs.values()) - rules)
@@ -212,7 +244,8 @@ class Run:
             outcome.unversioned.add(name)
         cells = cells_for(laid, self._room)
         in_place = (tuple(x.shape), x.stride(), x.storage_offset()) == laid.layout
-        if not {"far", "shared"} & {*laid.names} and in_place and x.data_ptr() == address:
+        has_filler = self._how.probe == Probe() and not {"far", "shared"} & {*laid.names}
+        if has_filler and in_place and x.data_ptr() == address and self._call.options.bounds:
             memory, changed = around(x, values, cells)
             if changed.any():
                 before = widened(filler(values, cells))

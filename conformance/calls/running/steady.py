@@ -35,19 +35,17 @@ def outputs_of(op: Any, result: Any, args: Any, kwargs: Any) -> list[torch.Tenso
 
 
 class Steady(TorchDispatchMode):
-    """Random ops draw in the order of the indices, and not of memory. New tensors are filled, and
-    have `room` times the cells that they need, since a wrong kernel may write past their end."""
+    """Random ops draw in the order of the indices, and not of memory. New tensors are filled."""
 
     supports_higher_order_operators = True
     UNFILLED = (
         *("empty", "empty_like", "empty_strided", "empty_permuted"),
         *("new_empty", "new_empty_strided"),
     )
-    ZEROED = ("zeros", "zeros_like", "new_zeros")
 
-    def __init__(self, room: float = 1, fill: int = 1) -> None:
+    def __init__(self, fill: int = 1) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.room, self.fill = room, fill
+        self.fill = fill
         self.drew = False
 
     @classmethod
@@ -72,11 +70,8 @@ class Steady(TorchDispatchMode):
             if op.namespace == "aten" and not all(map(self.is_packed, tensors)):
                 return self.draw(op, args, kwargs)
         result, name = op(*args, **kwargs), op.overloadpacket.__name__
-        if name in self.UNFILLED + self.ZEROED and is_strided(result) and result.numel():
-            if self.room > 1 and result.untyped_storage().nbytes() == result.nbytes:
-                result.untyped_storage().resize_(int(result.nbytes * self.room) + 1024)
-            if name in self.UNFILLED:
-                self.spoil(result)
+        if name in self.UNFILLED and is_strided(result) and result.numel():
+            self.spoil(result)
         return result
 
     def spoil(self, x: torch.Tensor) -> torch.Tensor:

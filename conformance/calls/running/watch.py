@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from stridecheck.conformance.calls.running.fakes import Faking
-from stridecheck.conformance.calls.running.steady import Steady
+from stridecheck.conformance.calls.running.fences import Fences, Fencing
+from stridecheck.conformance.calls.running.launches import STACK
 from stridecheck.conformance.tensors import is_strided
 from stridecheck.conformance.torch_internals.ops import OpOverload
 
@@ -21,9 +22,9 @@ _COPY_THE_STORAGE = (
 )
 
 
-class Watch(Faking):  # type: ignore[no-untyped-call]
-    def __init__(self, room: float, far: bool, fill: int = 1) -> None:
-        super().__init__(room, fill)
+class Watch(Faking, Fencing):  # type: ignore[no-untyped-call]
+    def __init__(self, far: bool, fill: int = 1) -> None:
+        super().__init__(fill)
         self.dtypes: set[torch.dtype] = set()  # of the ops' results
         self.too_far = False  # an op would have touched all the memory between far slices
         self.far = far
@@ -40,6 +41,11 @@ class Watch(Faking):  # type: ignore[no-untyped-call]
             self.dtypes.add(result.dtype)
         return result
 
+    def fence(self, fences: Fences, y: torch.Tensor, name: str) -> None:
+        super().fence(fences, y, name)
+        if self.room > 1:  # its storage no longer tells its size
+            STACK[-1].own("", y)
+
 
 class Unwatched(Watch):  # type: ignore[no-untyped-call]
     """Stays off, since under any mode some of PyTorch's ops take other paths."""
@@ -49,7 +55,7 @@ class Unwatched(Watch):  # type: ignore[no-untyped-call]
         return self if self.far and sys.platform != "linux" else nullcontext()
 
 
-Watching = Callable[[float, bool], Watch]
+Watching = Callable[[bool], Watch]
 
 
 @contextmanager
@@ -74,13 +80,11 @@ def _fills_gaps(op: Any, args: Any) -> bool:
     name = op.overloadpacket.__name__
     if op.is_view or name == "set_":
         return False
-    if name == "copy_" and args[0].data_ptr() == args[1].data_ptr():  # Triton's interpreter's
-        return False
     if name in _COPY_THE_STORAGE:
         tensors = [x for x in args[:2] if isinstance(x, torch.Tensor) and is_strided(x)]
         whole = tensors if name.startswith("_new") else tensors[:1]
         return any(x.untyped_storage().nbytes() >= _HUGE for x in whole)
-    if name in Steady.UNFILLED + Steady.ZEROED:
+    if name in Fencing.BLANK:
         sizes = [size for size in args[:2] if isinstance(size, list)]
         return bool(sizes) and prod(sizes[0]) >= _HUGE
     return any(isinstance(x, torch.Tensor) and x.numel() >= _HUGE for x in args)

@@ -10,7 +10,7 @@ from stridecheck.conformance.calls.samples.call import SampleCall
 from stridecheck.conformance.calls.samples.catalog import keys_of, missing_forms, spelled_for
 from stridecheck.conformance.calls.samples.mishandled import PROBES
 from stridecheck.conformance.calls.samples.script import probe_script, write_up_sample
-from stridecheck.conformance.calls.spec import Survey
+from stridecheck.conformance.calls.sizing import Survey
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import Origin, write_up_call
 from stridecheck.conformance.harness.findings import Divergence, Finding

@@ -9,6 +9,7 @@ from types import (
     BuiltinMethodType,
     CellType,
     CodeType,
+    FrameType,
     FunctionType,
     MemberDescriptorType,
     MethodType,
@@ -121,6 +122,12 @@ def names_in(code: CodeType) -> list[str]:
 def is_theirs(module: object) -> bool:
     package = str(module).partition(".")[0]
     return package not in _FRAMEWORKS and package not in sys.stdlib_module_names
+
+
+def is_users(frame: FrameType) -> bool:
+    """Whether its code is neither ours nor a framework's."""
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return is_theirs(package) and package != "stridecheck"
 
 
 def is_record(kind: type) -> bool:

@@ -10,9 +10,10 @@ from stridecheck.conformance.harness.findings import Divergence, Finding
 from stridecheck.conformance.harness.symptoms import outcome_of
 from stridecheck.reports import record
 from stridecheck.reports.wording import clip
+from stridecheck.strategies.calls import sizes
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.stored import CallCase
-from stridecheck.strategies.calls.trial import INCOMING, SAVED, Trial
+from stridecheck.strategies.calls.trial import INCOMING, REFERENCE, SAVED, Trial
 from stridecheck.strategies.calls.words import in_torch, in_words
 
 _FAULTS = {
@@ -21,6 +22,7 @@ _FAULTS = {
     "gradient": "wrong gradient of {}",
     "second": "wrong second-order gradient of {}",
     "outside": "writes outside {}",
+    "reads": "reads outside {}",
     "fake": "the fake of {} is wrong",
     "unwritten": "{} is only partly written",
     "version": "overwrites {} unknown to autograd",
@@ -31,6 +33,7 @@ _SUBJECTS = {
     "write": "{} after the call",
     "gradient": "the gradient of {}",
     "outside": "the memory around {}",
+    "reads": "the memory around {}",
     "second": "the second-order gradient of {}",
     "fake": "the fake of {}",
     "version": "the version counter of {}",
@@ -55,6 +58,7 @@ def write_up_call(
     source = origin.words or [origin.name]
     expected, actual = (clip(text or "no error", 1000) for text in divergence[2:4])
     when = "" if divergence.aspect == "probe" else _circumstances(trial)
+    stray = None if str(evidence.stray) == divergence.actual else evidence.stray
     shared = finding.shared_fields()
     if divergence.aspect == "probe":
         shared["oracle"] = "invariant"
@@ -64,13 +68,13 @@ def write_up_call(
         source="".join(f"{line}\n" for line in _source(trial, divergence, evidence, expression)),
         fault=_fault(divergence) + when,
         script=script,
-        steps=len(trial.layouts),
+        steps=len(trial.blamed),
         subject=subject_of(trial, divergence),
         expected=expected,
         actual=actual,
         expected_tensors=tuple(_pictured(trial, evidence, laid_out=False)),
         actual_tensors=tuple(_pictured(trial, evidence, laid_out=True)),
-        extent=evidence.extent,
+        extent="; ".join(filter(None, [evidence.extent, str(stray or "")])),
         mend=likely_mend(trial, divergence) if origin.is_theirs else "",
         replay=shlex.join(["stridecheck", "check", *source, "--only", case.to_text()]),
     )
@@ -96,8 +100,11 @@ def _what(divergence: Divergence) -> str:
 
 
 def _circumstances(trial: Trial) -> str:
-    when = " and ".join(f"{name} is {in_words(laid)}" for name, laid in trial.layouts)
-    return f", when {when}" if when else ", on packed tensors"
+    when = " and ".join(f"{name} is {in_words(laid)}" for name, laid in trial.blamed)
+    when = f", when {when}" if when else ", on packed tensors"
+    when += " and against its reference" * (trial.asks == REFERENCE)
+    when += f", in autotune configuration {trial.config + 1}" * bool(trial.config)
+    return when + f", at {sizes.in_words(trial.call.sizes)}" * bool(trial.call.sizes)
 
 
 def _source(
@@ -108,12 +115,16 @@ def _source(
         return
     if trial.distinct:
         yield "# The example's values hide this, so distinct ones were used."
-    for name, laid in trial.layouts:
+    if evidence.agrees is not None:
+        verdict = "agrees with" if evidence.agrees else "is wrong already, going by"
+        yield f"# The packed call {verdict} the reference."
+    yield from (f"# {config}" for config in evidence.configs)
+    for name, laid in trial.blamed:
         shape, strides, offset = laid.layout
         yield f"# shape {shape}, strides {strides}" + f", offset {offset}" * bool(offset)
         made = f"{name}  # as you gave it" if "shared" in laid else in_torch(name, laid)
         yield f"{name}{'.data' * (name in evidence.held)} = {made}"
-    names = [name for name, _ in trial.layouts]
+    names = [name for name, _ in trial.blamed]
     ours = [name for name in names if name.startswith((INCOMING, f"{SAVED}["))]
     arguments = [name for name in names if name not in ours and name not in evidence.held]
     yield "result = " + (expression or f"{trial.op}({', '.join([*arguments, '...'])})")
@@ -124,7 +135,7 @@ def _source(
 
 def _pictured(trial: Trial, evidence: Evidence, laid_out: bool) -> Iterator[record.TensorState]:
     """The tensors to blame, and any whose surroundings were written to."""
-    layouts = dict(trial.layouts)
+    layouts = dict(trial.blamed)
     for number, name in enumerate({**layouts, **evidence.memory}):
         laid = layouts.get(name) or Arrangement(evidence.tensors[name][0])
         if not laid_out and name not in evidence.memory:

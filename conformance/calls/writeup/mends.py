@@ -1,7 +1,7 @@
 """What most often mends a wrong call, going by what is wrong and by the layout that shows it."""
 
 from stridecheck.conformance.harness.findings import Divergence
-from stridecheck.strategies.calls.trial import INCOMING, Trial
+from stridecheck.strategies.calls.trial import INCOMING, REFERENCE, Trial
 
 _BY_TRAIT = {
     "shared": "{x} share memory, so an equal address or storage does not make them one tensor.",
@@ -20,8 +20,9 @@ _BY_TRAIT = {
 
 def likely_mend(trial: Trial, divergence: Divergence) -> str:
     kind, aspect, _, actual, subjects = divergence[:5]
-    names = [name for name, _ in trial.layouts]
-    traits = {trait for _, laid in trial.layouts for trait in laid.names}
+    names = [name for name, _ in trial.blamed]
+    traits = {trait for _, laid in trial.blamed for trait in laid.names}
+    stray = divergence.evidence and divergence.evidence.stray
     x = " and ".join(names)
     if aspect == "fake":
         return (
@@ -41,6 +42,24 @@ def likely_mend(trial: Trial, divergence: Divergence) -> str:
         )
     if culprit := divergence.evidence and divergence.evidence.culprit:
         return f"PyTorch's own {culprit} is wrong on this layout. Give it a contiguous copy."
+    if trial.asks == REFERENCE:
+        return "The packed call is wrong already, so no layout is to blame." + (
+            " If it is meant to have no backward pass, give gradients=False."
+            * (actual == "nothing" and aspect == "gradient")
+        )
+    if stray and stray.wrapped:
+        return _BY_TRAIT["far"].format(x=stray.name)
+    if stray and (not names or "far" in traits):
+        return (
+            "Check the masks, and any index read from a tensor. "
+            "If it reaches there on purpose, give bounds=False."
+        )
+    if "far" in traits and divergence.evidence and divergence.evidence.is_interpreted:
+        return f"It is right on short strides, so see how the strides of {x} reach the kernel."
+    if trial.config and not names:
+        return "The autotuner may pick any configuration, and this one differs from the first."
+    if kind == "raises" and trial.call.sizes and not names:
+        return "If these sizes are invalid, refuse them with an assert, in the function or in args."
     if not names:
         return "This happens on packed tensors too. Check the kernel's bounds and masks."
     if trait := next((trait for trait in _BY_TRAIT if trait in traits), None):

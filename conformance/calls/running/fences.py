@@ -1,0 +1,178 @@
+"""Margins round a tensor's memory, which absorb a small overrun and show it. Repro scripts copy
+what is here."""
+
+import ctypes
+import math
+import mmap
+import weakref
+from collections.abc import Collection
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+
+from stridecheck.conformance.calls.running.guard_pages import GuardPages
+from stridecheck.conformance.calls.running.steady import Steady
+from stridecheck.conformance.tensors import is_strided
+from stridecheck.conformance.torch_internals.ops import OpOverload
+from stridecheck.conformance.torch_internals.tensors import resizable_part
+from stridecheck.conformance.torch_internals.trees import tensors_in
+
+_POISONS: dict[tuple[torch.dtype, int], bytes] = {}
+
+
+class Stray(NamedTuple):
+    """An access outside a tensor."""
+
+    access: str  # "reads" or "writes"
+    name: str
+    place: str  # how far outside, in words
+    kernel: str = ""  # with its file and line, if it is interpreted
+    wrapped: bool = False  # the index would have been right in 64 bits
+
+    def __str__(self) -> str:
+        return f"{self.kernel or 'it'} {self.access} {self.place}"
+
+
+def outside(name: str, cell: int, extent: int) -> str:
+    """`cell` is counted from the tensor's first element."""
+    if 0 <= cell < extent:
+        return f"between the elements of {name}, {cell:,} after the first"
+    count, side = (-cell, "before the start") if cell < 0 else (cell - extent + 1, "past the end")
+    return f"{count:,} element{'s' * (count > 1)} {side} of {name}"
+
+
+def extent_of(x: torch.Tensor) -> int:
+    """The cells from its first element to its last."""
+    return 1 + sum((size - 1) * stride for size, stride in zip(x.shape, x.stride()))
+
+
+def poison(dtype: torch.dtype, which: int, size: int) -> bytes:
+    """Infinity survives a product with 0, and a number changes when it is scaled. An integer may be
+    used as an index."""
+    if (dtype, which) not in _POISONS:
+        floats = [[math.nan, 15, -15, 11], [math.inf] * 4, [-77] * 4][which]
+        is_float = (dtype.is_floating_point or dtype.is_complex) and dtype.itemsize > 1
+        whole = {1: torch.uint8, 2: torch.int16, 4: torch.int32}.get(dtype.itemsize, torch.int64)
+        values = floats if is_float else [[3, 1, 2, 1], [1] * 4, [0] * 4][which]
+        x = torch.tensor(values, dtype=dtype if is_float else whole, device="cpu")
+        _POISONS[dtype, which] = ctypes.string_at(x.data_ptr(), x.nbytes)
+    tile = _POISONS[dtype, which]
+    return (tile * (size // len(tile) + 1))[:size]
+
+
+class Probe(NamedTuple):
+    """How a run's margins differ from the usual."""
+
+    poison: int = 0
+    only: int | None = None  # the one tensor that gets that poison, by its number
+    guard: str = ""  # "before" or "after": the side on which a tensor adjoins a guard page
+    flush: Collection[str] = ()  # the tensors that give up their alignment to do so
+
+
+class Fences:
+    """Those of one run. Each is looked at when its memory is freed, or else at the end."""
+
+    LEAST, MOST = 2**14, 2**18  # bytes; between these, a margin is as long as its tensor
+    ALIGNED = 64  # bytes, as torch's own memory is
+
+    def __init__(self, probe: Probe = Probe()) -> None:  # noqa: B008
+        self.probe = probe
+        self.names: list[str] = []  # by number
+        self._numbers = weakref.WeakKeyDictionary[torch.UntypedStorage, int]()
+        self._looks: list[Any] = []
+        self._found: list[tuple[str, int, int, int]] = []  # access, number, cell and extent
+        self._pages = GuardPages() if probe.guard else None
+
+    def put_round(self, x: torch.Tensor, name: str, spare: int = 0) -> None:
+        """Move its storage between margins. It gains `spare` bytes, or under a probe loses all that
+        follow the tensor."""
+        probe, old, number = self.probe, x.untyped_storage(), len(self.names)
+        itemsize, offset, extent = x.element_size(), int(x.storage_offset()), extent_of(x)
+        is_probed = probe != Probe() and probe.only in (None, number)
+        used = (offset + extent) * itemsize if is_probed else old.nbytes()
+        size = used + spare * (not is_probed)
+        margin = min(max(used, self.LEAST), self.MOST) // self.ALIGNED * self.ALIGNED
+        whole = size + 2 * margin + mmap.PAGESIZE * bool(probe.guard)
+        block = torch.UntypedStorage(whole)  # type: ignore[no-untyped-call]
+        start = block.data_ptr() + margin
+        if probe.guard:
+            step = 1 if name in probe.flush else self.ALIGNED
+            start += -(start + (used + -used % step) * (probe.guard == "after")) % mmap.PAGESIZE
+        ctypes.memmove(start, old.data_ptr(), used)
+        storage = resizable_part(block, start - block.data_ptr(), size)
+        x.set_(storage, offset, x.shape, x.stride())
+        self.names.append(name)
+        self._numbers[storage] = number
+
+        def report(access: str, address: int) -> None:
+            self._found.append((access, number, (address - start) // itemsize - offset, extent))
+
+        which = probe.poison * is_probed
+        ctypes.memmove(start + used, poison(x.dtype, which, size - used), size - used)
+        sides = range(start - margin, start), range(start + size, start + size + margin)
+        for side in sides:
+            ctypes.memmove(side.start, poison(x.dtype, which, len(side)), len(side))
+            if self._pages:
+                self._pages.shut(side, partial(report, "reads"))
+        self._looks.append(
+            weakref.finalize(storage, self._look, block, sides, x.dtype, which, report)
+        )
+
+    def rename(self, x: torch.Tensor, name: str) -> None:
+        if is_strided(x) and (number := self._numbers.get(x.untyped_storage())) is not None:
+            self.names[number] = name
+
+    def close(self) -> list[Stray]:
+        """A guard page cannot tell a write from a read, so the writes come first."""
+        for look in self._looks:
+            look()
+        if self._pages:
+            self._pages.close()
+        return [
+            Stray(access, self.names[number], outside(self.names[number], cell, extent))
+            for access, number, cell, extent in sorted(self._found, key=lambda f: f[0] == "reads")
+        ]
+
+    def _look(self, _: Any, sides: Any, dtype: torch.dtype, which: int, report: Any) -> None:
+        """It holds the memory until now. The farthest write on each side is reported."""
+        for farthest, side in zip((min, max), sides):
+            if self._pages:
+                self._pages.open(side)
+            now, was = ctypes.string_at(side.start, len(side)), poison(dtype, which, len(side))
+            if now != was:
+                report("writes", farthest(at for at, a, b in zip(side, now, was) if a != b))
+
+
+class Fencing(Steady):  # type: ignore[no-untyped-call]
+    """Fences what a call allocates. A wrong kernel may use one tensor's strides for another, so
+    each gets `room` times the cells that it needs."""
+
+    BLANK = (*Steady.UNFILLED, "zeros", "zeros_like", "new_zeros")
+
+    def __init__(self, fill: int = 1, fences: Fences | None = None) -> None:
+        super().__init__(fill)
+        self.fences, self.room = fences, 1.0
+        self.fences_all = True  # and not only what is usually made for a kernel
+
+    def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
+        y = super().run(op, args, kwargs, plain)
+        if not (plain and type(y) is torch.Tensor and isinstance(op, OpOverload)) or op.is_view:
+            return y
+        name = op.overloadpacket.__name__
+        if (
+            self.fences
+            and op.namespace == "aten"
+            and (self.fences_all or name in (*self.BLANK, "clone"))
+        ):
+            given = (x.untyped_storage() for x in tensors_in(args, kwargs) if is_strided(x))
+            if is_strided(y) and y.numel() and y.untyped_storage() not in given:
+                self.fence(self.fences, y, f"the tensor of shape {tuple(y.shape)} from {name}")
+        return y
+
+    def fence(self, fences: Fences, y: torch.Tensor, name: str) -> None:
+        spare = (int(y.numel() * (self.room - 1)) + 256) * y.element_size() * (self.room > 1)
+        if y.is_cpu and y.untyped_storage().resizable():
+            fences.put_round(y, name, spare)
+        elif spare and y.untyped_storage().resizable():
+            y.untyped_storage().resize_(y.untyped_storage().nbytes() + spare)

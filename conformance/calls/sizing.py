@@ -1,0 +1,80 @@
+"""Go through the sizes of a call until enough are valid, and sum up their surveys."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stridecheck.reports.gaps import Gap, Reason
+from stridecheck.strategies.calls.plan import Outline
+from stridecheck.strategies.calls.sizes import Sizes, draws, in_words, wanted
+from stridecheck.strategies.calls.trial import CallKey, Trial
+
+_THOROUGH, _MOST_THOROUGH = 3, 8  # sizes that get every layout; more, to meet each listed value
+_BAR_A_PASS = (Reason.NOT_INTERPRETED, Reason.DIES, Reason.BAD_INPUT, Reason.UNFINISHED)
+
+
+class Survey(NamedTuple):
+    """What running a call on packed copies has told."""
+
+    outline: Outline | None = None
+    gaps: tuple[Gap, ...] = ()  # what a pass will not speak for
+    obstacle: Gap | None = None  # why the call has no full check
+    complaint: str = ""  # if that is bad input
+
+
+class Sizing:
+    """A call whose arguments are given has one size."""
+
+    def __init__(self, call: CallKey, seed: int) -> None:
+        self._call, self._seed = call, seed
+        self.tried: list[Sizes] = []  # and valid
+        self._surveys: dict[CallKey, Survey] = {}
+        self._thorough: list[Sizes] = []
+
+    def __iter__(self) -> Iterator[CallKey]:
+        listed = self._call.listed
+        for sizes in draws(listed, self._seed):
+            yield self._call.at(sizes)
+            if len(self.tried) >= wanted(listed) or any(
+                s.complaint for s in self._surveys.values()
+            ):
+                return
+
+    def trials(self, call: CallKey, survey: Survey) -> list[Trial]:
+        self._surveys[call] = survey
+        if not (outline := survey.outline):
+            return []
+        self.tried += [call.sizes] * (not survey.obstacle)
+        met, count = {pair for sizes in self._thorough for pair in sizes}, len(self._thorough)
+        is_new = any(call.listed[name] and (name, text) not in met for name, text in call.sizes)
+        is_due = count < _MOST_THOROUGH if is_new else count < _THOROUGH and outline.is_cheap
+        is_brief = bool(count) and not is_due
+        self._thorough += [call.sizes] * (not is_brief and not survey.obstacle)
+        return outline._replace(is_brief=is_brief, examples=outline.examples * (not count)).trials()
+
+    def summed_up(self) -> Survey:
+        surveys, op = [*self._surveys.values()], self._call.op
+        if not self._call.listed or surveys[-1].complaint:
+            return surveys[-1]
+        left_out: dict[Reason, list[tuple[CallKey, Gap]]] = {}
+        for call, survey in self._surveys.items():
+            if survey.obstacle:
+                left_out.setdefault(survey.obstacle.reason, []).append((call, survey.obstacle))
+        kinds = [
+            (len(every), in_words(every[0][0].sizes), every[0][1]) for every in left_out.values()
+        ]
+        if not self.tried:
+            _, sizes, why = max(kinds, key=lambda kind: (kind[2].reason in _BAR_A_PASS, kind[0]))
+            return Survey(obstacle=Reason.NO_VALID_SIZES(len(surveys), sizes, why))
+        gaps = [Reason.OTHER_SIZES("; ".join(map(in_words, self.tried))).of(op)]
+        for count, sizes, why in kinds:
+            gap = Reason.SIZES_LEFT_OUT(count, len(surveys), sizes, why)
+            gaps.append(
+                gap.of(op, "required", str(self._call)) if why.reason in _BAR_A_PASS else gap.of(op)
+            )
+        met = {pair for sizes in self.tried for pair in sizes}
+        for name, values in self._call.listed.items():
+            gaps += [Reason.NEVER_VALID(name, v).of(op) for v in values if (name, v) not in met]
+        valid = [survey for survey in surveys if not survey.obstacle]
+        return Survey(
+            valid[0].outline, tuple(dict.fromkeys([*gaps, *(g for s in valid for g in s.gaps)]))
+        )

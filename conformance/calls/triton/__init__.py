@@ -1,0 +1,1 @@
+"""Triton kernels, and the code for CUDA around them, on the CPU."""
