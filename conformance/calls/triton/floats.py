@@ -16,6 +16,7 @@ _NARROW = {
     "fp8e5": np.dtype(ml_dtypes.float8_e5m2),
     "fp8e5b16": np.dtype(ml_dtypes.float8_e5m2fnuz),
 }
+_TYPES = {dtype.type for dtype in _NARROW.values()}
 _known: dict[str, Any] = dict(_NARROW)
 
 
@@ -24,6 +25,8 @@ def install() -> None:
     Builder.cast_impl = lambda _, x, to: _cast(x, to)
     Builder.get_bf16 = lambda _, value: Handle(np.array([value], _BFLOAT16), tl.bfloat16)
     wrap(Builder, "create_fp_to_fp", _convert)
+    for name in ("load", "store", "atomic_rmw", "atomic_cas"):
+        wrap(interpreter._interpreter, name, _as_bits)
     wrap(Builder, "create_dot", _dot)
     wrap(Builder, "create_atomic_rmw", _atomic)
     wrap(interpreter.ReduceOps, "sum", _in_float32)
@@ -34,6 +37,17 @@ def _dtype(usual: Any, kind: Any) -> Any:
     if (name := kind.scalar.name) not in _known:
         _known[name] = usual(kind)
     return _known[name]
+
+
+def _as_bits(usual: Any, *args: Any) -> Any:
+    """Its C++ takes only NumPy's own dtypes."""
+    kinds = (x.dtype for x in args if isinstance(x, np.ndarray))
+    if (narrow := next((kind for kind in kinds if kind.type in _TYPES), None)) is None:
+        return usual(*args)
+    bits = np.dtype(f"u{narrow.itemsize}")
+    given = (bits if isinstance(x, np.dtype) else x for x in args)
+    result = usual(*(x.view(bits) if getattr(x, "dtype", bits) == narrow else x for x in given))
+    return None if result is None else result.view(narrow)
 
 
 def _wide(x: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import re
-import sys
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -46,13 +46,9 @@ _ROUNDINGS = {"rn": np.rint, "rz": np.trunc, "rd": np.floor, "ru": np.ceil}
 def install() -> None:
     """The portable module has only stubs, which the compiler replaces with a back end's."""
     cuda = tl.extra.cuda.libdevice
-    modules = {
-        cuda,
-        sys.modules[cuda.__name__],
-        *(sys.modules.get(f"{tl.__name__}.extra.libdevice"),),
-    }
+    modules = [cuda, *map(import_module, (cuda.__name__, "triton.language.extra.libdevice"))]
     for name, function in [*vars(cuda).items()]:
-        for module in filter(None, modules) if tl.core.is_builtin(function) else ():
+        for module in modules if tl.core.is_builtin(function) else ():
             setattr(module, name, _interpreted(name, function))
 
 
