@@ -48,7 +48,7 @@ class Reason(Enum):
     TOO_MANY_ELEMENTS = "a tensor would have over {} elements"
     TOO_MANY_ACCESSES = "Triton's interpreter would make over {} loads and stores"
     # Some layouts of a call.
-    STRAYS_WHEN_PACKED = "other layouts, as it reaches outside its tensors when they are packed"
+    READS_MARGINS = "some differences, as even its packed result depends on memory outside a tensor"
     REFUSED = "the layouts that it refuses: {}"
     LEFT_TO_NOISE = (
         "in some layouts, up to {} of the {} elements of {}, which ties or rounding decide"
@@ -78,6 +78,7 @@ class Reason(Enum):
     NO_ELEMENTS = "it returns no elements, and writes none to an argument that is compared"
     NEEDS_A_MODE = "it needs a dispatch mode, under which this torch does not compile"
     NOT_INTERPRETED = "Triton's interpreter cannot run {}"
+    NOT_ON_THE_CPU = "PyTorch cannot run this on the CPU: {}"
     RAISES = "it raises on packed tensors: {}"
     DIES = "on packed copies, the process {}"
     BAD_INPUT = "{}"

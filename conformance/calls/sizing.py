@@ -9,7 +9,14 @@ from stridecheck.strategies.calls.sizes import Sizes, draws, in_words, wanted
 from stridecheck.strategies.calls.trial import CallKey, Trial
 
 _THOROUGH, _MOST_THOROUGH = 3, 8  # sizes that get every layout; more, to meet each listed value
-_BAR_A_PASS = (Reason.NOT_INTERPRETED, Reason.DIES, Reason.BAD_INPUT, Reason.UNFINISHED)
+_NOTHING_TO_VARY = (Reason.NO_OTHER_LAYOUT, Reason.NO_ELEMENTS)
+_BAR_A_PASS = (
+    Reason.NOT_INTERPRETED,
+    Reason.NOT_ON_THE_CPU,
+    Reason.DIES,
+    Reason.BAD_INPUT,
+    Reason.UNFINISHED,
+)
 
 
 class Survey(NamedTuple):
@@ -40,10 +47,12 @@ class Sizing:
                 return
 
     def trials(self, call: CallKey, survey: Survey) -> list[Trial]:
-        self._surveys[call] = survey
+        is_idle = survey.obstacle and survey.obstacle.reason in _NOTHING_TO_VARY
+        is_empty = is_idle and "0" in dict(call.sizes).values()
+        self._surveys[call] = Survey() if is_empty else survey
+        self.tried += [call.sizes] * bool(is_empty or not survey.obstacle)
         if not (outline := survey.outline):
             return []
-        self.tried += [call.sizes] * (not survey.obstacle)
         met, count = {pair for sizes in self._thorough for pair in sizes}, len(self._thorough)
         is_new = any(call.listed[name] and (name, text) not in met for name, text in call.sizes)
         is_due = count < _MOST_THOROUGH if is_new else count < _THOROUGH and outline.is_cheap
@@ -62,7 +71,9 @@ class Sizing:
         kinds = [
             (len(every), in_words(every[0][0].sizes), every[0][1]) for every in left_out.values()
         ]
-        if not self.tried:
+        if not (valid := [survey for survey in surveys if survey.outline and not survey.obstacle]):
+            if not kinds:
+                return Survey(obstacle=Reason.NO_ELEMENTS())
             _, sizes, why = max(kinds, key=lambda kind: (kind[2].reason in _BAR_A_PASS, kind[0]))
             return Survey(obstacle=Reason.NO_VALID_SIZES(len(surveys), sizes, why))
         gaps = [Reason.OTHER_SIZES("; ".join(map(in_words, self.tried))).of(op)]
@@ -74,7 +85,6 @@ class Sizing:
         met = {pair for sizes in self.tried for pair in sizes}
         for name, values in self._call.listed.items():
             gaps += [Reason.NEVER_VALID(name, v).of(op) for v in values if (name, v) not in met]
-        valid = [survey for survey in surveys if not survey.obstacle]
         return Survey(
             valid[0].outline, tuple(dict.fromkeys([*gaps, *(g for s in valid for g in s.gaps)]))
         )

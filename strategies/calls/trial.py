@@ -16,7 +16,7 @@ SAVED = "saved"  # and of the tensors that autograd keeps for the backward pass
 BOUNDS, REFERENCE = "bounds", "reference"
 
 _OPENING = re.compile(r"\s*call [^=]*@")
-_OF_ROWS = (("permuted",), ("padded",))
+_OF_ROWS = (("permuted",), ("padded",), ("expanded",), ("overlapping",))
 _HEAD = re.compile(
     r"call (.+)@([0-9a-f]+)-([\w-]+)(?: at (\S+))?( with distinct values)?"
     r"(?: in configuration ([0-9]{1,6}))?(?: for its (bounds|reference))?"
@@ -85,6 +85,8 @@ class Trial:
         for sizes in smaller(self.call.sizes, self.call.listed):
             trial = replace(self, call=self.call.at(sizes))
             yield from dict.fromkeys([trial, trial.laid_out(gapped)])
+        if self.call.sizes and self.laid_out(gapped).weight < self.weight:
+            yield self.laid_out(gapped)
 
     def halves(self) -> list["Trial"]:
         middle = len(self.layouts) // 2

@@ -1,12 +1,17 @@
 """Whether a packed call stays within its tensors, where nothing watches each access."""
 
+from functools import partial
+
 from stridecheck.conformance.calls.judging.describing import strayed
 from stridecheck.conformance.calls.judging.differences import Differences
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.fences import Probe, Stray
 from stridecheck.conformance.calls.running.outcome import Outcome
 from stridecheck.conformance.harness.findings import Divergence
+from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.strategies.calls.trial import Trial
+
+_POISONS = (1, 2)
 
 
 def overrun(twins: Twins, trial: Trial) -> Divergence | None:
@@ -16,26 +21,34 @@ def overrun(twins: Twins, trial: Trial) -> Divergence | None:
         probe = Probe(guard=side, flush=flush)
         if strays := twins.outcome(trial, probe=probe).strays:
             return strayed(strays[0], probe)
-    return None if flush else _poisoned(twins, trial, 1) or _poisoned(twins, trial, 2)
+    for poison in () if flush else _POISONS:
+        outcome = twins.outcome(trial, probe=(probe := Probe(poison)))
+        if outcome.strays:
+            return strayed(outcome.strays[0], probe)
+        if change := _change(twins, trial, outcome):
+            names = outcome.watch.fences.names if outcome.watch.fences else []
+            runs = (twins.outcome(trial, probe=Probe(poison, at)) for at in range(len(names)))
+            name = next(
+                (n for n, run in zip(names, runs) if _change(twins, trial, run)), "its tensors"
+            )
+            place = f"beyond {name}: its outcome changes with what is there"
+            found = strayed(Stray("reads", name, place), probe)
+            return found._replace(evidence=found.evidence._replace(shown_by=change))
+    return None
 
 
-def _poisoned(twins: Twins, trial: Trial, poison: int) -> Divergence | None:
-    """A result that changes with what is in a margin has read it."""
+def require_steady_margins(twins: Twins, trial: Trial) -> None:
+    """If even the packed result depends on what lies beyond a tensor, no difference says more."""
+    if twins.reads_margins is None:
+        packed, is_asked = Trial(trial.call), twins.call.has_margins and twins.call.options.bounds
+        runs = (twins.outcome(packed, probe=Probe(poison)) for poison in _POISONS)
+        twins.reads_margins = is_asked and any(_change(twins, packed, run) for run in runs)
+    if twins.reads_margins:
+        raise NotChecked(Reason.READS_MARGINS())
 
-    def differs(outcome: Outcome) -> Divergence | None:
-        return Differences(twins, trial, False).first(twins.given.outcome, outcome, noise=True)
 
-    outcome = twins.outcome(trial, probe=(probe := Probe(poison)))
-    if outcome.strays:
-        return strayed(outcome.strays[0], probe)
-    if not (change := differs(outcome)) or differs(twins.outcome(trial)):
-        return None
-    names = outcome.watch.fences.names if outcome.watch.fences else []
-    alone = (
-        n for at, n in enumerate(names) if differs(twins.outcome(trial, probe=Probe(poison, at)))
-    )
-    name = next(alone, "its tensors")
-    found = strayed(
-        Stray("reads", name, f"beyond {name}: its outcome changes with what is there"), probe
-    )
-    return found._replace(evidence=found.evidence._replace(shown_by=change))
+def _change(twins: Twins, trial: Trial, outcome: Outcome) -> Divergence | None:
+    """One that a plain run does not show."""
+    first = partial(Differences(twins, trial, False).first, twins.given.outcome, noise=True)
+    change = first(outcome)
+    return change if change and not first(twins.outcome(trial)) else None

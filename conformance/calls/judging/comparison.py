@@ -5,7 +5,7 @@ from typing import cast
 from torch import Tensor
 from torch.nn import Module
 
-from stridecheck.conformance.calls.judging.bounds import overrun
+from stridecheck.conformance.calls.judging.bounds import overrun, require_steady_margins
 from stridecheck.conformance.calls.judging.context import with_context
 from stridecheck.conformance.calls.judging.differences import Differences
 from stridecheck.conformance.calls.judging.errors import is_refusal
@@ -41,7 +41,10 @@ def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
             return found
     except NotChecked as why:
         tally.count("not_checked", [trial])
-        bars = why.gap.reason is Reason.NOT_INTERPRETED and twins.call.is_chosen
+        bars = twins.call.is_chosen and why.gap.reason in (
+            Reason.NOT_INTERPRETED,
+            Reason.NOT_ON_THE_CPU,
+        )
         tally.gaps.add(
             why.gap.of(trial.op, "required", str(trial.call)) if bars else why.gap.of(trial.op)
         )
@@ -57,10 +60,12 @@ def _answer(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
     twin, found = twins.given.outcome, None
     if trial.asks == BOUNDS:
         found = next(overruns_in(twin), None) or overrun(twins, trial)
-    elif twin.strays or not twins.reference:
-        raise NotChecked(Reason.STRAYS_WHEN_PACKED() if twin.strays else Reason.GONE())
+    elif not twins.reference:
+        raise NotChecked(Reason.GONE())
     else:
         found, against = twins.against_reference
+        if found:
+            require_steady_margins(twins, trial)
         tally.gaps |= {gap.of(trial.op) for gap in against.gaps}
         for place, (count, total) in against.left_open.items():
             bars = 2 * count > total and twins.call.is_chosen and not found
@@ -84,9 +89,9 @@ class _Comparison:
         found = (
             None if actual.strays and not trial.layouts else self._differences.first(twin, actual)
         )
-        found = (found and self._beyond_rounding(found)) or next(
-            faults_in(self._twins, trial, actual), None
-        )
+        if found := found and self._beyond_rounding(found):
+            require_steady_margins(self._twins, trial)
+        found = found or next(faults_in(self._twins, trial, actual), None)
         if actual.error and self.refused:
             tally.declined(actual.error, trial.op)
         tally.gaps |= {gap.of(trial.op) for gap in self._differences.gaps}
@@ -101,8 +106,6 @@ class _Comparison:
     def _require_a_twin(self) -> None:
         outcome, layouts = self._expected.outcome, self._trial.layouts
         overlapping = [name for name, laid in layouts if laid.overlaps]
-        if self._twins.given.outcome.strays and self._trial != Trial(self._trial.call):
-            raise NotChecked(Reason.STRAYS_WHEN_PACKED())
         if outcome.error:
             raise NotChecked(
                 Reason.FAILS_IF_EXPANDED() if overlapping else Reason.NEEDS_ITS_VALUES()

@@ -23,7 +23,8 @@ def overruns_in(outcome: Outcome) -> Iterator[Divergence]:
 
 def faults_in(twins: Twins, trial: Trial, actual: Outcome) -> Iterator[Divergence]:
     call, expected = twins.call, twins.expectation(trial)
-    yield from overruns_in(actual)
+    if not trial.layouts or not expected.outcome.strays:
+        yield from overruns_in(actual)
     twin = expected.outcome.watch
     for op, (kind, truth, claim) in actual.watch.misfakes.items():
         is_own = not trial.layouts or op not in twin.misfakes

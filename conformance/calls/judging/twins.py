@@ -54,6 +54,7 @@ class WrongAsGiven(Exception):
 
 class Twins:
     has_guard_pages = False  # which may end the process
+    reads_margins: bool | None = None  # once that has been asked
 
     def __init__(self, call: Call, beat: Callable[[], None] = lambda: None) -> None:
         """`beat` is called before each run. Raises FailsAsGiven and WrongAsGiven. Close it."""

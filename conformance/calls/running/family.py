@@ -3,7 +3,7 @@
 import inspect
 import random
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from math import inf, prod
 from typing import Any
@@ -23,7 +23,6 @@ from stridecheck.strategies.calls.trial import CallKey
 
 _ELEMENTS = 2**18  # in a tensor, unless it is large at any sizes
 _ACCESSES = 1000  # by interpreted kernels in one run, unless the sizes are small
-_LISTS = (tuple, list, range, set, frozenset)
 
 
 class CannotBeMade(Exception):
@@ -38,6 +37,17 @@ class Family:
     def __init__(self, fn: Any, make: Callable[..., Any], kwargs: Any, options: Any) -> None:
         check_parts(fn, (), kwargs, options)
         read_options(options or {})
+        try:
+            parameters = inspect.signature(make).parameters
+        except ValueError:
+            raise BadInput(
+                f"args must name each of its sizes, and {name_of(make)} does not"
+            ) from None
+        for name, parameter in parameters.items():
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                raise BadInput(f"args must name each of its sizes, and not take *{name}")
+            if not 0 < len(listed_by(parameter.default)) <= MOST_LISTED:
+                raise BadInput(f"the default of {name} must list from 1 to {MOST_LISTED} values")
         self.fn, self.name, self._make, self._rest = fn, name_of(fn), make, (kwargs, options)
         self._values = values_of(make)
 
@@ -79,21 +89,18 @@ class Family:
             raise CannotBeMade from error
 
 
+def listed_by(default: Any) -> Collection[Any]:
+    if isinstance(default, set | frozenset):
+        return sorted(default, key=repr)
+    return default if isinstance(default, tuple | list | range) else [default]
+
+
 def values_of(make: Callable[..., Any]) -> dict[str, dict[str, Any]]:
     """What each parameter's default lists, by its text."""
     found: dict[str, dict[str, Any]] = {}
     for name, parameter in inspect.signature(make).parameters.items():
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            raise BadInput(f"args must name each of its sizes, and not take *{name}")
-        found[name], values = {}, parameter.default
-        if values is parameter.empty:
-            continue
-        values = values if isinstance(values, _LISTS) else [values]
-        if not 0 < len(values) <= MOST_LISTED:
-            raise BadInput(f"the default of {name} must list from 1 to {MOST_LISTED} values")
-        for at, value in enumerate(
-            sorted(values, key=repr) if isinstance(values, set | frozenset) else values
-        ):
+        found[name], default = {}, parameter.default
+        for at, value in enumerate(() if default is parameter.empty else listed_by(default)):
             text = getattr(value, "__name__", None) or repr(value)
             is_plain = len(text) <= 40 and " at 0x" not in text and text not in found[name]
             found[name][text if is_plain else f"{name}[{at}]"] = value

@@ -1,5 +1,6 @@
 """To the user's code, every tensor is on a GPU. torch's own code, and ours, are told the truth."""
 
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -15,8 +16,13 @@ from stridecheck.conformance.calls.state.references import is_users
 from stridecheck.conformance.calls.triton.internals import triton, wrap
 from stridecheck.conformance.torch_internals.modes import RUNS_BACKWARD, DeviceContext
 from stridecheck.conformance.torch_internals.ops import forget_kernel
+from stridecheck.reports.gaps import NotChecked, Reason
 
 _CUDA, _CPU = torch.device("cuda", 0), torch.device("cpu")
+_PRODUCTS = (torch.mm, torch.bmm, torch.addmm, torch.baddbmm)
+_NO_KERNEL = re.compile(
+    r"Could not run '(\S+)' with arguments from the 'CPU'|\S+ not implemented for '\w+'"
+)
 # Few processors, so that a persistent kernel loops; little memory, so that huge tests are skipped.
 _GPU = SimpleNamespace(
     name="NVIDIA GPU, interpreted on the CPU",
@@ -77,6 +83,7 @@ _ANSWERS: dict[str, Any] = {
 def install() -> None:
     _tensors()
     _queries()
+    _autocast()
     _version()
     _generator()
     _Redirecting().__enter__()  # type: ignore[no-untyped-call]
@@ -138,6 +145,29 @@ def _queries() -> None:
         kind.__new__ = lambda *_, **__: _Idle()
 
 
+def _autocast() -> None:
+    """The CPU's stands in."""
+
+    def start(
+        usual: Any, mode: Any, device_type: str, dtype: Any = None, *more: Any, **options: Any
+    ) -> None:
+        if device_type == "cuda":
+            device_type, dtype = "cpu", dtype or torch.float16
+        usual(mode, device_type, dtype, *more, **options)
+
+    wrap(torch.autocast, "__init__", start)
+    for name in ("custom_fwd", "custom_bwd"):
+        wrap(
+            torch.amp,
+            name,
+            lambda usual, *args, **given: usual(*args, **given | {"device_type": "cpu"}),
+        )
+    enabled, dtype = torch.is_autocast_enabled, torch.get_autocast_dtype
+    vars(torch)["is_autocast_enabled"] = _either(enabled, lambda *_: enabled("cpu"))
+    for name in ("get_autocast_dtype", "get_autocast_gpu_dtype"):
+        vars(torch)[name] = _either(vars(torch)[name], lambda *_: dtype("cpu"))
+
+
 def _version() -> None:
     release = vars(torch.version).pop("cuda")
 
@@ -170,6 +200,10 @@ def _on_cpu(x: Any) -> Any:
     return _CPU if isinstance(x, str | torch.device) and str(x).partition(":")[0] == "cuda" else x
 
 
+class _NoKernel(NotChecked, NotImplementedError):
+    pass
+
+
 class _Redirecting(TorchFunctionMode):
     def __torch_function__(self, fn: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -179,7 +213,14 @@ class _Redirecting(TorchFunctionMode):
             kwargs |= {"device": _CPU} if type(kwargs.get("device")) is int else {}
         if fn is Tensor.to:
             args = (_CPU if at == 1 and type(x) is int else x for at, x in enumerate(args))
-        return fn(*args, **kwargs)
+        if fn in _PRODUCTS and (dtype := kwargs.pop("out_dtype", None)):  # which only CUDA takes
+            args = (x.to(dtype) for x in args)
+        try:
+            return fn(*args, **kwargs)
+        except NotImplementedError as error:
+            if not (lacking := _NO_KERNEL.match(str(error))):
+                raise
+            raise _NoKernel(Reason.NOT_ON_THE_CPU(lacking[1] or lacking[0])) from None
 
 
 def _redirected(function: Any, /, *args: Any, **kwargs: Any) -> Any:

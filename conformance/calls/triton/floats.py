@@ -45,7 +45,7 @@ def _as_bits(usual: Any, *args: Any) -> Any:
     if (narrow := next((kind for kind in kinds if kind.type in _TYPES), None)) is None:
         return usual(*args)
     bits = np.dtype(f"u{narrow.itemsize}")
-    given = (bits if isinstance(x, np.dtype) else x for x in args)
+    given: list[Any] = [bits if isinstance(x, np.dtype) else x for x in args]
     result = usual(*(x.view(bits) if getattr(x, "dtype", bits) == narrow else x for x in given))
     return None if result is None else result.view(narrow)
 

@@ -1,7 +1,6 @@
 """The interpreter runs a kernel as Python. Where the compiler means something else, so do we."""
 
 import ast
-import builtins
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
@@ -22,7 +21,7 @@ def install() -> None:
     tl.tensor.__index__ = lambda x: int(x.handle.data.item())
     builder = interpreter.interpreter_builder
     builder.options = replace(builder.options, sanitize_overflow=False)  # whose result is unused
-    helpers = SimpleNamespace(range=_range, And=_and, Or=_or, Not=_not, min=_min, max=_max)
+    helpers = SimpleNamespace(range=_range, And=_and, Or=_or, Not=_not, extreme=_extreme)
     setattr(interpreter, _HELPERS, helpers)
     interpreter.FunctionRewriter.ast_transformer = SimpleNamespace(visit=_rewritten)
     interpreter.InterpretedFunction.rewritten_fn.clear()
@@ -65,8 +64,10 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        name = getattr(node.func, "id", "")
-        return _call(name, node, node.args, node.keywords) if name in ("min", "max") else node
+        is_extreme = getattr(node.func, "id", "") in ("min", "max")
+        return (
+            _call("extreme", node, [node.func, *node.args], node.keywords) if is_extreme else node
+        )
 
 
 def _call(helper: str, at: ast.expr, args: list[ast.expr], keywords: Any = ()) -> ast.expr:
@@ -106,14 +107,8 @@ def _not(x: Any) -> Any:
     return x == 0 if isinstance(x, tl.tensor) else not x
 
 
-def _extreme(values: Any, of_tensors: Any, of_constants: Any) -> Any:
-    has_tensors = len(values) > 1 and any(isinstance(x, tl.tensor) for x in values)
-    return reduce(of_tensors, values) if has_tensors else of_constants(*values)
-
-
-def _min(*values: Any, **_: Any) -> Any:
-    return _extreme(values, tl.minimum, builtins.min)
-
-
-def _max(*values: Any, **_: Any) -> Any:
-    return _extreme(values, tl.maximum, builtins.max)
+def _extreme(function: Any, /, *values: Any, **options: Any) -> Any:
+    """A module may have a `min` or a `max` of its own."""
+    if function in (min, max) and len(values) > 1 and any(isinstance(x, tl.tensor) for x in values):
+        return reduce(tl.minimum if function is min else tl.maximum, values)
+    return function(*values, **options)

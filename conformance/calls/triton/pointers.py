@@ -55,6 +55,17 @@ class Region:
 class _Access(NamedTuple):
     pointers: Any  # as real addresses
     mask: Any  # without the lanes that would leave their storage
+    absent: Stray | None  # a read of an empty tensor, which has yet to be reported
+
+
+class _ReportedIfUsed(Handle):  # type: ignore[misc]
+    def __init__(self, loaded: Any, stray: Stray) -> None:
+        self._loaded, self._stray, self.dtype, self.attr = loaded, stray, loaded.dtype, loaded.attr
+
+    @property
+    def data(self) -> Any:
+        _report(self._stray)
+        return self._loaded.data
 
 
 regions: list[Region] = []  # of the kernel that is running
@@ -76,22 +87,26 @@ def install() -> None:
 
 
 def _load(usual: Any, builder: Any, at: Any, mask: Any, *rest: Any, **more: Any) -> Any:
-    return usual(builder, *_checked("reads", at, mask), *rest, **more)
+    """An empty tensor often stands for one that is absent, and the compiler drops a load whose
+    value is never used."""
+    at, mask, absent = _checked("reads", at, mask)
+    loaded = usual(builder, at, mask, *rest, **more)
+    return _ReportedIfUsed(loaded, absent) if absent else loaded
 
 
 def _store(usual: Any, builder: Any, at: Any, value: Any, mask: Any, *rest: Any) -> Any:
-    at, mask = _checked("writes", at, mask)
+    at, mask, _ = _checked("writes", at, mask)
     return usual(builder, at, value, mask, *rest)
 
 
 def _update(usual: Any, builder: Any, op: Any, at: Any, value: Any, mask: Any, *rest: Any) -> Any:
-    at, mask = _checked("writes", at, mask)
+    at, mask, _ = _checked("writes", at, mask)
     return usual(builder, op, at, value, mask, *rest)
 
 
 def _swap(usual: Any, builder: Any, at: Any, old: Any, *rest: Any) -> Any:
     """It has no mask. One that is stopped seems to succeed, or a lock would spin for ever."""
-    at, mask = _checked("writes", at, Handle(np.ones(1, bool), tl.int1))
+    at, mask, _ = _checked("writes", at, Handle(np.ones(1, bool), tl.int1))
     return usual(builder, at, old, *rest) if mask.data.all() else old
 
 
@@ -114,7 +129,7 @@ def _split(at: Any) -> tuple[Any, Any]:
 
 def _checked(access: str, at: Any, mask: Any) -> _Access:
     launches, (tags, at) = STACK[-1], _split(at)
-    launches.accesses += 1
+    launches.accesses, absent = launches.accesses + 1, None
     if launches.accesses > launches.most_accesses:
         raise NotChecked(Reason.TOO_MANY_ACCESSES(f"{launches.most_accesses:,}"))
     # Triton 3.4 passes a block pointer's mask bare.
@@ -132,15 +147,19 @@ def _checked(access: str, at: Any, mask: Any) -> _Access:
         region, lanes = regions[min(tag, len(regions)) - 1], on & (tags == tag)
         ends = addresses[lanes] + np.array([[0], [width - 1]] if width > region.itemsize else [[0]])
         if not (held := region.holds(ends)).all():
-            _report(access, region, ends[~held])
+            stray = _farthest(access, region, ends[~held])
+            if access == "reads" and not region.extent:
+                absent = stray
+            else:
+                _report(stray)
             on &= ~lanes | (
                 (addresses >= region.memory.start) & (addresses + width <= region.memory.stop)
             )
-    return _Access(at, Handle(on, tl.int1))
+    return _Access(at, Handle(on, tl.int1), absent)
 
 
-def _report(access: str, region: Region, addresses: Any) -> None:
-    """The farthest. An index has wrapped if some multiple of 2**32 would put it right."""
+def _farthest(access: str, region: Region, addresses: Any) -> Stray:
+    """An index has wrapped if some multiple of 2**32 would put it right."""
     cells, frame = (addresses - region.start) // region.itemsize, _kernel_frame()
     cell = int(cells[np.maximum(-cells, cells - region.extent + 1).argmax()])
     units = {1, region.itemsize}
@@ -148,9 +167,12 @@ def _report(access: str, region: Region, addresses: Any) -> None:
         np.any([region.holds(addresses + by * unit) for by in _WRAPS for unit in units], 0).all()
     )
     kernel = f"{frame.f_code.co_name} ({frame.f_code.co_filename}:{frame.f_lineno})"
-    stray = Stray(access, region.name, outside(region.name, cell, region.extent), kernel, wrapped)
+    return Stray(access, region.name, outside(region.name, cell, region.extent), kernel, wrapped)
+
+
+def _report(stray: Stray) -> None:
     if (strays := STACK[-1].strays) is None:
-        raise OutOfBounds(f"{stray}" + ", as a 32-bit index overflows" * wrapped)
+        raise OutOfBounds(f"{stray}" + ", as a 32-bit index overflows" * stray.wrapped)
     strays += [stray] * (not strays)
 
 
