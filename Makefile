@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 FAST_TARGETS = eager meta fake functionalize refs aot_eager
 SOME_OPS = gather,kron,median,nn.functional.avg_pool3d,nn.functional.gelu,stack
 TORCH_VERSIONS = 2.5.1 2.14.1
-ENTRY_POINT_TESTS = tests/stridecheck/test_entry_points.py tests/recording tests/calls/test_left_alone.py
+ENTRY_POINT_TESTS = tests/stridecheck/test_entry_points.py tests/recording tests/calls/test_left_alone.py tests/calls/test_bounds.py
 PARTS = stridecheck-report/parts
 
 .PHONY: report test test-all test-versions bytecode lint bench
@@ -45,6 +45,7 @@ bench: $(VENV)/.installed-all
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.report_page
 	$(BIN)/python -m benchmarks.functions
+	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.libraries
 	$(BIN)/python -m benchmarks.power
 	$(BIN)/python -m benchmarks.reach

@@ -48,6 +48,7 @@ class Reason(Enum):
     TOO_MANY_ELEMENTS = "a tensor would have over {} elements"
     TOO_MANY_ACCESSES = "Triton's interpreter would make over {} loads and stores"
     # Some layouts of a call.
+    FAILS_WHEN_PACKED = "other layouts, where it fails on packed tensors"
     READS_MARGINS = "some differences, as even its packed result depends on memory outside a tensor"
     REFUSED = "the layouts that it refuses: {}"
     LEFT_TO_NOISE = (

@@ -30,6 +30,7 @@ def is_confirmed(finding):
 for name in sys.argv[1:] or ("liger", "bitsandbytes", "kornia", "einops"):
     source = name if name == "torch" else str(HERE / f"{name}_calls.py")
     command = ["check", source, "--seed", "0", "--out", str(OUT / name)]
+    command += ["--triton-on-cpu"] * (name == "liger")
     subprocess.run([sys.executable, "-m", "stridecheck", *command], capture_output=True)
     [run] = json.loads((OUT / name / "report.json").read_text())["targets"]
     with ThreadPoolExecutor(2) as threads:

@@ -1,5 +1,3 @@
-import triton_on_cpu  # noqa: F401, I001
-
 import torch
 from liger_kernel.transformers import functional as liger
 
@@ -33,7 +31,7 @@ def calls():
     yield liger.liger_layer_norm, (learnt(4, 8), learnt(8), learnt(8), 1e-6)
     yield liger.liger_group_norm, (learnt(2, 4, 6), learnt(4), learnt(4), 4, 2, 1e-6)
     yield liger.liger_poly_norm, (learnt(4, 8), learnt(3), learnt())
-    yield liger.liger_dyt, (learnt(4, 8), learnt(1), learnt(8), learnt(8)), {}, {"gradients": False}
+    yield liger.liger_dyt, (learnt(4, 8), learnt(1), learnt(8), learnt(8))
     angles = torch.randn(1, 3, 4).repeat(1, 1, 2)
     yield liger.liger_rope, (learnt(1, 2, 3, 8), learnt(1, 2, 3, 8), angles.cos(), angles.sin())
     angles = torch.randn(3, 1, 3, 4).repeat(1, 1, 1, 2)

@@ -1,15 +1,17 @@
 """Go through the sizes of a call until enough are valid, and sum up their surveys."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.plan import Outline
-from stridecheck.strategies.calls.sizes import Sizes, draws, in_words, wanted
+from stridecheck.strategies.calls.sizes import Sizes, draws, in_words, quartered, wanted
 from stridecheck.strategies.calls.trial import CallKey, Trial
 
 _THOROUGH, _MOST_THOROUGH = 3, 8  # sizes that get every layout; more, to meet each listed value
 _NOTHING_TO_VARY = (Reason.NO_OTHER_LAYOUT, Reason.NO_ELEMENTS)
+_TOO_LARGE = (Reason.TOO_MANY_ELEMENTS, Reason.TOO_MANY_ACCESSES)
 _BAR_A_PASS = (
     Reason.NOT_INTERPRETED,
     Reason.NOT_ON_THE_CPU,
@@ -38,13 +40,17 @@ class Sizing:
         self._thorough: list[Sizes] = []
 
     def __iter__(self) -> Iterator[CallKey]:
+        """Each is to be given to `trials` before the next is taken."""
         listed = self._call.listed
-        for sizes in draws(listed, self._seed):
-            yield self._call.at(sizes)
-            if len(self.tried) >= wanted(listed) or any(
-                s.complaint for s in self._surveys.values()
-            ):
-                return
+        waiting = deque(draws(listed, self._seed))
+        while waiting and len(self.tried) < wanted(listed):
+            if (call := self._call.at(waiting.popleft())) not in self._surveys:
+                yield call
+                _, _, obstacle, complaint = self._surveys[call]
+                if complaint:
+                    return
+                if obstacle and obstacle.reason in _TOO_LARGE:
+                    waiting.appendleft(quartered(call.sizes, listed))
 
     def trials(self, call: CallKey, survey: Survey) -> list[Trial]:
         is_idle = survey.obstacle and survey.obstacle.reason in _NOTHING_TO_VARY

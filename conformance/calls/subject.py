@@ -77,7 +77,7 @@ class CallSubject(Subject[Trial, Trial]):
         except FailsAsGiven as failure:
             return self.failed(key, failure)
         except WrongAsGiven:  # as its one trial will show
-            return Survey(Outline(key))
+            return Survey(Outline(key), (Reason.FAILS_WHEN_PACKED().of(key.op),))
         except NotChecked as why:
             return Survey(obstacle=why.gap)
         except BadInput as bad:

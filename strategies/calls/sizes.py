@@ -27,7 +27,7 @@ def wanted(listed: Listed) -> int:
         prod(len(v) or 1 for v in listed.values()),
         sum(not v for v in listed.values()),
     )
-    least = max(_WANTED, 8 + 2 * free) + 4 * (combinations - 1) if free else combinations
+    least = max(_WANTED, 8 + 2 * free) + 2 * (combinations - 1) if free else combinations
     return min(least, MOST_LISTED)
 
 
@@ -70,6 +70,13 @@ def _numbers(rank: int, choose: Choices) -> Iterator[list[int]]:
     for turn in islice(count(), _MOST_DRAWS):
         pool = USUAL if turn % 4 else [*POWERS]  # some kernels take only multiples
         yield fitted([choose.pick(pool[: choose.between(3, len(pool))]) for _ in range(rank)], pool)
+
+
+def quartered(sizes: Sizes, listed: Listed) -> Sizes:
+    """With a quarter of the longest that was drawn, just past a power of two."""
+    longest = max((pair for pair in sizes if not listed[pair[0]]), key=lambda pair: int(pair[1]))
+    less = 2 ** max(int(longest[1]).bit_length() - 3, 0) + 1
+    return tuple((name, str(less) if name == longest[0] else text) for name, text in sizes)
 
 
 def smaller(sizes: Sizes, listed: Listed) -> Iterator[Sizes]:

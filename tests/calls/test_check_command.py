@@ -343,11 +343,10 @@ def test_an_extension_in_cpp(calls_file, command):
 
 
 @pytest.mark.slow
-def test_the_manuals_recipe_for_triton(folder, command):
-    page = (FIXTURES.parents[1] / "docs" / "functions.md").read_text()
-    for name, text in re.findall(r"(?s)```python\n# (\w+\.py)\n(.*?)```", page):
-        folder(name, text)
-    ran = command("check", "my_kernels.py", *QUICK)
+def test_triton_by_the_variable_and_a_shim_of_ones_own(folder, command):
+    for name in ("triton_by_variable.py", "triton_on_cpu.py"):
+        folder(name, (FIXTURES / "functions" / name).read_text())
+    ran = command("check", "triton_by_variable.py", *QUICK)
     assert {finding["subject"] for finding in ran.findings} == {
         "result, when x is transposed",
         "result, when x is spread along dimension 0, past a 32-bit index",

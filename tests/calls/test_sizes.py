@@ -149,6 +149,8 @@ def test_tensors_stay_within_the_budget():
     checked = check_layouts(torch.exp, lambda n: (randn(n, n, n, n),), examples=0)
     assert max(each["n"] for each in checked.sizes) <= 17
     assert "a tensor would have over" in str(checked)
+    wide = check_layouts(torch.exp, lambda n: (randn(n, 128),), examples=0, skip_layouts="far")
+    assert {"n": 1025} in wide.sizes
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import torch
 
 from stridecheck.conformance.calls.running.guard_pages import GuardPages
 from stridecheck.conformance.calls.running.steady import Steady
-from stridecheck.conformance.tensors import is_strided
+from stridecheck.conformance.tensors import has_memory, is_strided
 from stridecheck.conformance.torch_internals.ops import OpOverload
 from stridecheck.conformance.torch_internals.tensors import resizable_part
 from stridecheck.conformance.torch_internals.trees import tensors_in
@@ -165,8 +165,16 @@ class Fencing(Steady):  # type: ignore[no-untyped-call]
             and op.namespace == "aten"
             and (self.fences_all or name in (*self.BLANK, "clone"))
         ):
-            given = (x.untyped_storage() for x in tensors_in(args, kwargs) if is_strided(x))
-            if is_strided(y) and y.numel() and y.untyped_storage() not in given:
+            given = [x for x in tensors_in(args, kwargs) if is_strided(x)]
+            # Pinned memory must stay where it is, and a copy from a device may be under way.
+            is_pinned = kwargs.get("pin_memory") or "pin_memory" in name
+            if is_pinned or any(x.is_cpu != y.is_cpu for x in given) or not is_strided(y):
+                return y
+            if (
+                y.numel()
+                and has_memory(y)
+                and all(x.untyped_storage() is not y.untyped_storage() for x in given)
+            ):
                 self.fence(self.fences, y, f"the tensor of shape {tuple(y.shape)} from {name}")
         return y
 

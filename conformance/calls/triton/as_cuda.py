@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 import time
 from collections.abc import Callable
 from functools import wraps
@@ -87,8 +88,9 @@ def install() -> None:
     _version()
     _generator()
     _Redirecting().__enter__()  # type: ignore[no-untyped-call]
-    # A mode is off within what it has handed on: a backward pass, or a custom op's kernel.
+    # A mode is off within what it has handed on: a backward pass, a thread, or a custom op.
     wrap(*RUNS_BACKWARD, _redirected)
+    wrap(threading.Thread, "run", _redirected)
     wrap(torch.library.Library, "impl", _register)
     wrap(DeviceContext, "__init__", lambda usual, mode, device: usual(mode, _on_cpu(device)))
     limits = {"multiprocessor_count": _GPU.multi_processor_count, "max_num_regs": 2**16}
@@ -141,6 +143,8 @@ def _queries() -> None:
     )
     for name in ("manual_seed", "manual_seed_all"):
         setattr(cuda, name, _either(getattr(cuda, name), torch.default_generator.manual_seed))
+    for name in ("range_push", "range_pop", "mark"):
+        setattr(cuda.nvtx, name, _always(0))
     for kind in (cuda.Stream, cuda.Event, cuda.StreamContext, cuda.device, cuda.device_of):
         kind.__new__ = lambda *_, **__: _Idle()
 

@@ -2,6 +2,7 @@
 
 import inspect
 import traceback
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from stridecheck.conformance.calls.state.references import is_users
 from stridecheck.conformance.calls.triton import pointers
 from stridecheck.conformance.calls.triton.internals import Builder, interpreter, tl, triton, wrap
 from stridecheck.conformance.calls.triton.language import scalar
+from stridecheck.conformance.tensors import has_memory
 from stridecheck.conformance.torch_internals.modes import (
     without_dispatch_modes,
     without_torch_function,
@@ -23,10 +25,28 @@ _parameters: dict[int, str] = {}  # of the kernel that is being launched, by the
 def install() -> None:
     wrap(interpreter.GridExecutor, "__call__", _launch)
     wrap(interpreter, "_implicit_cvt", _argument)
+    interpreter.InterpretedFunction.warmup = lambda kernel, *_, **__: _Compiled(kernel)
+
+
+class _Compiled:
+    """A wrapper may size its grid by what the compiled kernel uses."""
+
+    n_regs, n_spills, metadata = 32, 0, SimpleNamespace(shared=1024)
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
+
+    def __getitem__(self, grid: Any) -> Any:
+        return self._kernel[grid]
+
+    def _init_handles(self) -> None:
+        pass
 
 
 def _launch(usual: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
     given, grid = dict(zip(executor.arg_names, args)) | kwargs, executor.grid
+    if any(isinstance(x, Tensor) and not has_memory(x) for x in given.values()):
+        return None  # the fake of a `triton_op` is its own body
     # A grid's function gets plain values, and may return a list.
     executor.grid = lambda converted: tuple(grid(converted | given) if callable(grid) else grid)
     types = inspect.get_annotations(executor.fn)

@@ -31,11 +31,11 @@ def triton_on_cpu(*, bounds: bool = True) -> None:
 
 def turn_on(bounds: bool) -> None:
     if not find_spec("triton"):
-        raise BadInput("Triton is not installed: pip install 'stridecheck[triton]'")
-    if "triton" in sys.modules and not is_interpreting():
+        raise BadInput("Triton is not installed: pip install triton")
+    if _is_compiling():
         raise BadInput(
             "Triton has been imported already, perhaps by torch.compile or transformers; "
-            "call triton_on_cpu() before that, or set TRITON_INTERPRET=1"
+            "call triton_on_cpu() before that, or start with TRITON_INTERPRET=1"
         )
     os.environ["TRITON_INTERPRET"] = "1"
     if not _mend():
@@ -54,8 +54,14 @@ def is_interpreting() -> bool:
 
 def mend_if_interpreting() -> None:
     """With the variable alone, a check needs right arithmetic and bounds all the same."""
-    if is_interpreting() and find_spec("triton"):
+    if is_interpreting() and find_spec("triton") and not _is_compiling():
         _mend()
+
+
+def _is_compiling() -> bool:
+    """Triton reads the variable when its own functions are defined."""
+    language = sys.modules.get("triton.language")
+    return language is not None and type(language.cdiv).__name__ != "InterpretedFunction"
 
 
 @cache
