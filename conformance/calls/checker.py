@@ -54,7 +54,7 @@ class CallChecker(Checker[Trial, Trial]):
         )
         if divergence.kind == "raises" and "INTERNAL ASSERT FAILED" in divergence.actual:
             needs.clear()
-        return Cause(divergence.kind, case.op, _symptom(divergence), tuple(sorted(needs)))
+        return Cause(divergence.kind, case.op, _symptom(case, divergence), tuple(sorted(needs)))
 
     def form(self, case: Trial) -> Hashable:
         """Whatever sizes were drawn, though not whatever dtypes and flags."""
@@ -63,7 +63,7 @@ class CallChecker(Checker[Trial, Trial]):
         return call, layouts, case.asks == REFERENCE, bool(case.config)
 
     def identity(self, case: Trial, divergence: Divergence) -> Identity:
-        return Identity(self.form(case), divergence.kind, _symptom(divergence))
+        return Identity(self.form(case), divergence.kind, _symptom(case, divergence))
 
     def identical(self, one: Divergence, other: Divergence) -> bool:
         """Results are rounded, so their values are not asked."""
@@ -95,6 +95,9 @@ def _needs(name: str, laid: Arrangement) -> Iterator[str]:
     yield from (f"{name} {trait}" for trait in _SUBTLE if trait in laid)
 
 
-def _symptom(divergence: Divergence) -> str:
+def _symptom(case: Trial, divergence: Divergence) -> str:
+    """A layout that is misread gives a wrong result, unless the values happen to hide that."""
+    if divergence.aspect == "reads" and case.blamed:
+        return "result"
     fake_raises = (divergence.kind, divergence.aspect) == ("raises", "fake")
     return "its fake " * fake_raises + symptom_of(divergence)

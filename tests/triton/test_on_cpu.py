@@ -108,6 +108,7 @@ def test_under_both_flags(folder):
         def test_gap():
             x = torch.randn(20).cuda()
             torch.testing.assert_close(kernels.gap(x), 2 * x)
+            kernels.gap(x.view(2, 10)[0].half())
         """,
     )
     flags = "-m", "pytest", "--triton-on-cpu", "--check-layouts", "kernels"
@@ -115,6 +116,8 @@ def test_under_both_flags(folder):
     assert ("1 passed" in ran.stdout, ran.returncode) == (True, 1)
     assert "reads outside x, when x is gapped" in ran.stdout
     assert "--stridecheck-ops gap --triton-on-cpu" in ran.stdout
+    [script] = Path("stridecheck-report/repro").iterdir()
+    assert "between the elements of x" in python(script, TRITON_INTERPRET="1").stderr
     assert python(*flags, "--no-bounds", "-n2").returncode == 0
 
 

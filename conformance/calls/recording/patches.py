@@ -2,6 +2,7 @@
 
 import operator
 import re
+import sys
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping
 from enum import Enum
@@ -66,7 +67,9 @@ class Patches:
             if not (changes := watched.changes()):
                 continue
             for key, value in changes.items():
-                for text in () if _is_pythons(key) else self._texts_in(value):
+                for text in (
+                    () if _is_pythons(key) or _is_lent(key, value) else self._texts_in(value)
+                ):
                     found.private[text] = _variable_for(watched.place, key)
             replaced = {key: value for key, value in changes.items() if key in watched.first}
             if watched.is_copied and all(issubclass(type(x), _SETTINGS) for x in replaced.values()):
@@ -115,6 +118,12 @@ def _is_text(value: Any) -> bool:
 
 def _is_pythons(key: Any) -> bool:
     return type(key) is str and key.startswith("__")
+
+
+def _is_lent(key: Any, value: Any) -> bool:
+    """Triton's interpreter copies its globals into each kernel's module."""
+    interpreter = sys.modules.get("triton.runtime.interpreter")
+    return interpreter is not None and vars(interpreter).get(key, _ABSENT) is value
 
 
 def _joined(place: str, key: Any) -> str:

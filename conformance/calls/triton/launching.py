@@ -1,7 +1,10 @@
 """Launch a kernel as the compiler's runtime would, and tell its errors from the interpreter's."""
 
 import inspect
+import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -56,7 +59,12 @@ def _launch(usual: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
         {n: typed[n] for n in kwargs},
     )
     try:
-        with without_dispatch_modes(), without_torch_function(), np.errstate(all="ignore"):
+        with (
+            without_dispatch_modes(),
+            without_torch_function(),
+            np.errstate(all="ignore"),
+            _unwatched(),
+        ):
             for name, x in reversed(given.items()):
                 leaves = (
                     getattr(each, "base", each) for each in (x if isinstance(x, tuple) else [x])
@@ -69,6 +77,19 @@ def _launch(usual: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
         executor.grid = grid
         pointers.regions.clear()
         _parameters.clear()
+
+
+@contextmanager
+def _unwatched() -> Iterator[None]:
+    """Recording a test's calls would see each of the interpreter's, and slow it down."""
+    if not inspect.isfunction(watch := sys.getprofile()):  # no other sort could be put back
+        yield
+        return
+    sys.setprofile(None)
+    try:
+        yield
+    finally:
+        sys.setprofile(watch)
 
 
 def _typed(x: Any, annotation: Any) -> Any:
