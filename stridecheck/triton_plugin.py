@@ -1,5 +1,6 @@
 """`pytest --triton-on-cpu`"""
 
+import sys
 from collections.abc import Generator
 from typing import Any
 
@@ -14,7 +15,8 @@ def start(bounds: bool) -> None:
     try:
         turn_on(bounds)
     except BadInput as bad:
-        pytest.exit(f"stridecheck: {bad}", returncode=2)
+        print(f"stridecheck: {bad}", file=sys.stderr)
+        raise SystemExit(2) from None  # this early, `pytest.exit` would print a traceback
 
 
 @pytest.hookimpl(wrapper=True)

@@ -98,6 +98,6 @@ def _needs(name: str, laid: Arrangement) -> Iterator[str]:
 def _symptom(case: Trial, divergence: Divergence) -> str:
     """A layout that is misread gives a wrong result, unless the values happen to hide that."""
     if divergence.aspect == "reads" and case.blamed:
-        return "result"
+        return "gradient" if all(INCOMING in name for name, _ in case.blamed) else "result"
     fake_raises = (divergence.kind, divergence.aspect) == ("raises", "fake")
     return "its fake " * fake_raises + symptom_of(divergence)

@@ -38,12 +38,17 @@ class Sizing:
         self.tried: list[Sizes] = []  # and valid
         self._surveys: dict[CallKey, Survey] = {}
         self._thorough: list[Sizes] = []
+        self._failing: list[Trial] = []  # at sizes where the packed call raises
+
+    @property
+    def has_tried_each_layout(self) -> bool:
+        return len(self.tried) >= _THOROUGH
 
     def __iter__(self) -> Iterator[CallKey]:
         """Each is to be given to `trials` before the next is taken."""
         listed = self._call.listed
         waiting = deque(draws(listed, self._seed))
-        while waiting and len(self.tried) < wanted(listed):
+        while waiting and len(self.tried) + len(self._failing) < wanted(listed):
             if (call := self._call.at(waiting.popleft())) not in self._surveys:
                 yield call
                 _, _, obstacle, complaint = self._surveys[call]
@@ -59,12 +64,20 @@ class Sizing:
         self.tried += [call.sizes] * bool(is_empty or not survey.obstacle)
         if not (outline := survey.outline):
             return []
+        # A function that fails at every size is more likely to lack a GPU than to have a bug.
+        if survey.obstacle and survey.obstacle.reason is Reason.RAISES:
+            self._failing += outline.trials()
+            return outline.trials() * bool(self._thorough)
+        earlier = self._failing * (not self._thorough and not survey.obstacle)
         met, count = {pair for sizes in self._thorough for pair in sizes}, len(self._thorough)
         is_new = any(call.listed[name] and (name, text) not in met for name, text in call.sizes)
         is_due = count < _MOST_THOROUGH if is_new else count < _THOROUGH and outline.is_cheap
         is_brief = bool(count) and not is_due
         self._thorough += [call.sizes] * (not is_brief and not survey.obstacle)
-        return outline._replace(is_brief=is_brief, examples=outline.examples * (not count)).trials()
+        return (
+            earlier
+            + outline._replace(is_brief=is_brief, examples=outline.examples * (not count)).trials()
+        )
 
     def summed_up(self) -> Survey:
         surveys, op = [*self._surveys.values()], self._call.op

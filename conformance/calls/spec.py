@@ -121,6 +121,14 @@ class CallSpec(Spec[Trial]):
             trials = sizing.trials(key, survey)
             with suppress(OutOfTime):
                 if search.explore(block_of(trials), until, met):
+                    # More sizes would mostly show the same bug again.
+                    is_wrong = any(line.finding.fails for line in met.values())
+                    if (
+                        is_wrong
+                        and sizing.has_tried_each_layout
+                        and not search.runner.known.updating
+                    ):
+                        break
                     continue
             survey = sizing.summed_up()
             return survey._replace(obstacle=survey.obstacle or Reason.UNFINISHED())

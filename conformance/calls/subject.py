@@ -76,7 +76,11 @@ class CallSubject(Subject[Trial, Trial]):
             twins = self.twins(key)
         except FailsAsGiven as failure:
             return self.failed(key, failure)
-        except WrongAsGiven:  # as its one trial will show
+        except WrongAsGiven as wrong:  # as its one trial will show
+            if wrong.divergence.kind == "raises":
+                return Survey(
+                    Outline(key), (), Reason.RAISES(wrong.divergence.actual.splitlines()[0])
+                )
             return Survey(Outline(key), (Reason.FAILS_WHEN_PACKED().of(key.op),))
         except NotChecked as why:
             return Survey(obstacle=why.gap)

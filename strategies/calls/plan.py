@@ -64,8 +64,10 @@ class Outline(NamedTuple):
             few = [*mixed, *(e for e in alike if any("size_one" in x for x in e.values()))]
             layouts = [{}, *few * self.is_cheap]
         unaligned = {name: named["offset"] for name, named in choices.items() if "offset" in named}
-        trials = [Trial(self.call, asks=asks) for asks in self.asks]
-        trials += [Trial(self.call, asks=BOUNDS).laid_out(unaligned)] * (BOUNDS in self.asks)
+        # The interpreter checks bounds in every trial, and is slow.
+        asks = [each for each in self.asks if each != BOUNDS or self.is_cheap]
+        trials = [Trial(self.call, asks=each) for each in asks]
+        trials += [Trial(self.call, asks=BOUNDS).laid_out(unaligned)] * (BOUNDS in asks)
         trials += [
             Trial(self.call, tuple(each.items()), distinct)
             for distinct in (False, True)[: 1 + self.dull]

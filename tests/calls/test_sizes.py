@@ -137,6 +137,14 @@ def test_a_slip_at_sizes_that_the_reference_takes_is_a_finding():
     assert "raises RuntimeError" in finding(pairs, lambda n: (randn(n),), reference=torch.exp)
 
 
+def test_a_function_that_fails_at_every_size_is_not_checked():
+    def needs_a_gpu(x):
+        return x.cuda_only()
+
+    with pytest.raises(ValueError, match=r"none of the 16 sizes .* AttributeError"):
+        check_layouts(needs_a_gpu, lambda n: (randn(n),), reference=torch.exp)
+
+
 def test_multiples_are_found_for_a_function_that_needs_them():
     def args(m, k):
         assert k % 32 == 0

@@ -52,6 +52,8 @@ def test_its_own_example():
 def test_it_says_why_it_cannot_start(before, said):
     ran = python("-c", f"{before}; import stridecheck; stridecheck.triton_on_cpu()")
     assert said in ran.stderr.splitlines()[-1]
+    ran = python("-c", f"{before}; import pytest; pytest.main(['--triton-on-cpu'])")
+    assert (ran.returncode, [said in line for line in ran.stderr.splitlines()]) == (2, [True])
 
 
 KERNELS = """

@@ -28,6 +28,7 @@ class Launches:
     bounds: bool = True
     strays: list[Stray] | None = None  # with None, the first one raises an error
     most_accesses: float = inf
+    poison: int = 0  # what a load gets where it is stopped
     accesses: int = 0
     configs: int = 1  # the most that a kernel has had
     chosen: dict[str, str] = field(default_factory=dict)  # each autotuned kernel's, in words

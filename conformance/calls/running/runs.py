@@ -104,7 +104,9 @@ class Run:
         )
         mode.fences, mode.room = self._fences, self._room
         mode.fences_all = how.is_packed and call.has_margins
-        launches = Launches(how.config, call.options.bounds, [], call.most_accesses)
+        launches = Launches(
+            how.config, call.options.bounds, [], call.most_accesses, how.probe.poison
+        )
         self._outcome = Outcome(mode, launches)
         self._placed: dict[str, _Placed] = {}
         self._leaves = {

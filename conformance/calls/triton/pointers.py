@@ -89,8 +89,12 @@ def install() -> None:
 def _load(usual: Any, builder: Any, at: Any, mask: Any, *rest: Any, **more: Any) -> Any:
     """An empty tensor often stands for one that is absent, and the compiler drops a load whose
     value is never used."""
-    at, mask, absent = _checked("reads", at, mask)
-    loaded = usual(builder, at, mask, *rest, **more)
+    at, safe, absent = _checked("reads", at, mask)
+    loaded = usual(builder, at, safe, *rest, **more)
+    if poison := STACK[-1].poison:
+        loaded.data = np.where(_lanes(mask, at) != safe.data, poison, loaded.data).astype(
+            loaded.data.dtype
+        )
     return _ReportedIfUsed(loaded, absent) if absent else loaded
 
 
@@ -127,15 +131,19 @@ def _split(at: Any) -> tuple[Any, Any]:
     return tags, Handle(at.data - (tags << np.uint64(_SHIFT)), at.dtype)
 
 
+def _lanes(mask: Any, at: Any) -> Any:
+    """Triton 3.4 passes a block pointer's mask bare."""
+    return np.broadcast_to(mask.data if isinstance(mask, Handle) else mask, at.data.shape).astype(
+        bool
+    )
+
+
 def _checked(access: str, at: Any, mask: Any) -> _Access:
     launches, (tags, at) = STACK[-1], _split(at)
     launches.accesses, absent = launches.accesses + 1, None
     if launches.accesses > launches.most_accesses:
         raise NotChecked(Reason.TOO_MANY_ACCESSES(f"{launches.most_accesses:,}"))
-    # Triton 3.4 passes a block pointer's mask bare.
-    on = np.broadcast_to(mask.data if isinstance(mask, Handle) else mask, at.data.shape).astype(
-        bool
-    )
+    on = _lanes(mask, at)
     addresses, width = (
         at.data.view(np.int64),
         interpreter._get_np_dtype(at.get_element_ty()).itemsize,
