@@ -43,6 +43,7 @@ from stridecheck.conformance.torch_internals.trees import (
 )
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import (
+    BOUNDS,
     INCOMING,
     REFERENCE,
     SAVED,
@@ -70,6 +71,8 @@ class CallScript(ABC):
     ) -> None:
         self.subject, (self.trial, self.divergence) = subject, finding.failure
         self.evidence: Evidence = finding.divergence.evidence or Evidence()
+        if self.trial.asks == BOUNDS and self.divergence.aspect == "process":
+            self.evidence = Evidence(probe=Probe(guard="after", flush=(*dict(self.trial.layouts),)))
         strayed = self.divergence.names if self.evidence.stray else ()
         self._about = subject_of(self.trial, self.divergence)
         if shown := self.evidence.shown_by:

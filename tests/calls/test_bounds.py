@@ -61,6 +61,16 @@ def test_a_read_that_could_change_the_result(reduce, length):
     assert "reads outside x, on packed" in finding(fn, randn(3), randn(length))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64, torch.uint8])
+def test_a_copy_from_one_margin_to_another(dtype):
+    def copy(x):
+        source, out = x.contiguous().clone(), x.new_empty(x.shape)
+        cells(out, len(x) + 1).copy_(cells(source, len(x) + 1))
+        return out
+
+    assert "writes outside result, on packed" in finding(copy, torch.arange(7).to(dtype))
+
+
 def test_a_read_before_the_start_is_not_called_an_overflow():
     def pick(x, index):
         return cells(x.contiguous(), 1, int(index[0])).clone()

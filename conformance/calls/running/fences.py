@@ -18,7 +18,7 @@ from stridecheck.conformance.torch_internals.ops import OpOverload
 from stridecheck.conformance.torch_internals.tensors import resizable_part
 from stridecheck.conformance.torch_internals.trees import tensors_in
 
-_POISONS: dict[tuple[torch.dtype, int], bytes] = {}
+_POISONS: dict[tuple[torch.dtype, int, int], bytes] = {}
 
 
 class Stray(NamedTuple):
@@ -47,18 +47,19 @@ def extent_of(x: torch.Tensor) -> int:
     return 1 + sum((size - 1) * stride for size, stride in zip(x.shape, x.stride()))
 
 
-def poison(dtype: torch.dtype, which: int, size: int) -> bytes:
-    """Infinity survives a product with 0, and a number changes when it is scaled. An integer may be
-    used as an index."""
-    if (dtype, which) not in _POISONS:
-        floats = [[math.nan, 15, -15, 11], [math.inf] * 4, [-77] * 4][which]
-        is_float = (dtype.is_floating_point or dtype.is_complex) and dtype.itemsize > 1
+def poison(dtype: torch.dtype, which: int, number: int) -> bytes:
+    """Infinity survives a product with 0. Other poisons go by the tensor's `number`, so that a copy
+    from one margin to another shows. An integer may be used as an index."""
+    if (key := (dtype, which, n := number % 16)) not in _POISONS:
+        floats = [[13.7 + 2.3 * n, -19 - n], [math.inf] * 2, [-77 - 3 * n] * 2][which]
+        wholes = [[2 + n % 4, 2 + n // 4], [1, 1], [0, 0]][which]
         whole = {1: torch.uint8, 2: torch.int16, 4: torch.int32}.get(dtype.itemsize, torch.int64)
-        values = floats if is_float else [[3, 1, 2, 1], [1] * 4, [0] * 4][which]
-        x = torch.tensor(values, dtype=dtype if is_float else whole, device="cpu")
-        _POISONS[dtype, which] = ctypes.string_at(x.data_ptr(), x.nbytes)
-    tile = _POISONS[dtype, which]
-    return (tile * (size // len(tile) + 1))[:size]
+        is_float = (dtype.is_floating_point or dtype.is_complex) and dtype.itemsize > 1
+        x = torch.tensor(
+            floats if is_float else wholes, dtype=dtype if is_float else whole, device="cpu"
+        )
+        _POISONS[key] = ctypes.string_at(x.data_ptr(), x.nbytes)
+    return _POISONS[key]
 
 
 class Probe(NamedTuple):
@@ -108,16 +109,14 @@ class Fences:
         def report(access: str, address: int) -> None:
             self._found.append((access, number, (address - start) // itemsize - offset, extent))
 
-        which = probe.poison * is_probed
-        ctypes.memmove(start + used, poison(x.dtype, which, size - used), size - used)
+        tile = poison(x.dtype, probe.poison * is_probed, number)
+        ctypes.memmove(start + used, tile * (spare // len(tile) + 1), size - used)
         sides = range(start - margin, start), range(start + size, start + size + margin)
         for side in sides:
-            ctypes.memmove(side.start, poison(x.dtype, which, len(side)), len(side))
+            ctypes.memmove(side.start, tile * (margin // len(tile)), margin)
             if self._pages:
                 self._pages.shut(side, partial(report, "reads"))
-        self._looks.append(
-            weakref.finalize(storage, self._look, block, sides, x.dtype, which, report)
-        )
+        self._looks.append(weakref.finalize(storage, self._look, block, sides, tile, report))
 
     def rename(self, x: torch.Tensor, name: str) -> None:
         if is_strided(x) and (number := self._numbers.get(x.untyped_storage())) is not None:
@@ -134,12 +133,12 @@ class Fences:
             for access, number, cell, extent in sorted(self._found, key=lambda f: f[0] == "reads")
         ]
 
-    def _look(self, _: Any, sides: Any, dtype: torch.dtype, which: int, report: Any) -> None:
+    def _look(self, _: Any, sides: Any, tile: bytes, report: Any) -> None:
         """It holds the memory until now. The farthest write on each side is reported."""
         for farthest, side in zip((min, max), sides):
             if self._pages:
                 self._pages.open(side)
-            now, was = ctypes.string_at(side.start, len(side)), poison(dtype, which, len(side))
+            now, was = ctypes.string_at(side.start, len(side)), tile * (len(side) // len(tile))
             if now != was:
                 report("writes", farthest(at for at, a, b in zip(side, now, was) if a != b))
 

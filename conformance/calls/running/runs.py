@@ -26,7 +26,7 @@ from stridecheck.conformance.calls.running.memory import (
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
 from stridecheck.conformance.calls.running.results import parts, snapshot
 from stridecheck.conformance.calls.running.values import incoming
-from stridecheck.conformance.calls.running.watch import Watching, allocating_little
+from stridecheck.conformance.calls.running.watch import Watch, Watching, allocating_little
 from stridecheck.conformance.refusal_words import is_out_of_memory
 from stridecheck.conformance.tensors import packed, same, widened
 from stridecheck.conformance.torch_internals.dynamo import recompiling
@@ -103,7 +103,7 @@ class Run:
             Fences(how.probe),
         )
         mode.fences, mode.room = self._fences, self._room
-        mode.fences_all = how.is_packed and call.has_margins
+        mode.fences_all = how.is_packed and call.has_margins and type(mode) is Watch
         launches = Launches(
             how.config, call.options.bounds, [], call.most_accesses, how.probe.poison
         )
