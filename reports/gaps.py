@@ -125,6 +125,7 @@ class Reason(Enum):
         return Gap(self, tuple(map(str, facts)))
 
 
+NEED_A_GPU = (Reason.NOT_INTERPRETED, Reason.NOT_ON_THE_CPU)
 # A part of a check; one of PyTorch's samples; a call that a test made; what a pass needs.
 Scope = Literal["part", "sample", "recording", "required"]
 

@@ -37,9 +37,7 @@ class Checked:
     compared: int  # the layouts whose results were compared
     refused: Mapping[str, int]  # how many layouts were turned down with each message
     not_checked: tuple[str, ...]  # all else that was left out, in words
-    sizes: tuple[
-        Mapping[str, Any], ...
-    ] = ()  # those that were tried, if args is a function of them
+    sizes: tuple[Mapping[str, Any], ...] = ()  # that were tried, if args is a function of them
 
     def __str__(self) -> str:
         lines = [f"{counted(self.compared, 'layout')} of {', '.join(self.varied)} compared"]
@@ -97,17 +95,13 @@ def check_layouts(
     ...
     """
     __tracebackhide__ = True
-    options: dict[str, Any] = {
-        "rtol": rtol,
-        "atol": atol,
-        "skip_args": skip_args,
-        "skip_layouts": skip_layouts,
-    }
-    options |= {"scratch": scratch, "gradients": gradients, "seed": seed, "examples": examples}
-    options |= {"extra_layouts": extra_layouts, "reference": reference, "bounds": bounds}
+    options: dict[str, Any] = {"reference": reference, "rtol": rtol, "atol": atol, "seed": seed}
+    options |= {"skip_args": skip_args, "skip_layouts": skip_layouts, "scratch": scratch}
+    options |= {"extra_layouts": extra_layouts, "examples": examples}
+    options |= {"gradients": gradients, "bounds": bounds}
     with forgetting_graphs(), closing(_OneCall()) as subject:
         key, tally = subject.take(fn, args, kwargs, options), Tally()
-        sizing, findings = Sizing(key, seed or 0), []
+        sizing, findings = Sizing(key, 0), []
         for call in sizing:
             trials = sizing.trials(call, subject.survey(call, 0))
             with warnings.catch_warnings(action="ignore"):  # the twin gave those of the user's call

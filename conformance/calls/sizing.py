@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stridecheck.reports.gaps import Gap, Reason
+from stridecheck.reports.gaps import NEED_A_GPU, Gap, Reason
 from stridecheck.strategies.calls.plan import Outline
 from stridecheck.strategies.calls.sizes import Sizes, draws, in_words, quartered, wanted
 from stridecheck.strategies.calls.trial import CallKey, Trial
@@ -12,13 +12,7 @@ from stridecheck.strategies.calls.trial import CallKey, Trial
 _THOROUGH, _MOST_THOROUGH = 3, 8  # sizes that get every layout; more, to meet each listed value
 _NOTHING_TO_VARY = (Reason.NO_OTHER_LAYOUT, Reason.NO_ELEMENTS)
 _TOO_LARGE = (Reason.TOO_MANY_ELEMENTS, Reason.TOO_MANY_ACCESSES)
-_BAR_A_PASS = (
-    Reason.NOT_INTERPRETED,
-    Reason.NOT_ON_THE_CPU,
-    Reason.DIES,
-    Reason.BAD_INPUT,
-    Reason.UNFINISHED,
-)
+_BAR_A_PASS = (*NEED_A_GPU, Reason.DIES, Reason.BAD_INPUT, Reason.UNFINISHED)
 
 
 class Survey(NamedTuple):
@@ -34,7 +28,7 @@ class Sizing:
     """A call whose arguments are given has one size."""
 
     def __init__(self, call: CallKey, seed: int) -> None:
-        self._call, self._seed = call, seed
+        self._call, self._seed = call, seed if call.seed is None else call.seed
         self.tried: list[Sizes] = []  # and valid
         self._surveys: dict[CallKey, Survey] = {}
         self._thorough: list[Sizes] = []

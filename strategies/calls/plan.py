@@ -65,7 +65,7 @@ class Outline(NamedTuple):
             layouts = [{}, *few * self.is_cheap]
         unaligned = {name: named["offset"] for name, named in choices.items() if "offset" in named}
         # The interpreter checks bounds in every trial, and is slow.
-        asks = [each for each in self.asks if each != BOUNDS or self.is_cheap]
+        asks = [each for each in self.asks if each != BOUNDS or self.is_cheap or not self.is_brief]
         trials = [Trial(self.call, asks=each) for each in asks]
         trials += [Trial(self.call, asks=BOUNDS).laid_out(unaligned)] * (BOUNDS in asks)
         trials += [

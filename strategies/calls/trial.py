@@ -32,6 +32,7 @@ class CallKey:
     arguments: str  # has a digest of all but the tensors' values
     sizes: Sizes = ()  # if its arguments are a function of them
     listed: Listed = field(default_factory=dict, compare=False, repr=False)  # likewise
+    seed: int | None = field(default=None, compare=False, repr=False)  # its own, for those
 
     def __str__(self) -> str:
         sizes = ",".join("=".join(map(_escaped, pair)) for pair in self.sizes)

@@ -1,4 +1,5 @@
 import copy
+import random
 
 import pytest
 import torch
@@ -165,6 +166,21 @@ def test_random_functions_draw_alike():
     assert "wrong result" in finding(
         lambda x: x + torch.rand(4, 8) * 1.1, (randn(4, 8),), lambda x: x + torch.rand(4, 8)
     )
+
+
+def test_a_reference_that_is_noise_gives_no_pass():
+    source = random.SystemRandom()
+    with pytest.raises(ValueError, match="32 of the 32 elements of result"):
+        check(torch.sin, (randn(4, 8),), lambda x: x + source.random())
+
+
+def test_what_both_write_is_no_scratch_space():
+    def doubling(by):
+        return lambda x: x.mul_(by).sum() / by
+
+    x = randn(4, 8, requires_grad=True) * 1
+    assert "wrong values left in x" in finding(doubling(2), (x,), doubling(4))
+    assert check(doubling(2), (x,), doubling(4), scratch="x").compared
 
 
 def test_your_own_tolerance_wins():

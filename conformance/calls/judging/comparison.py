@@ -20,7 +20,7 @@ from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.rounding.tensors import is_inexact
 from stridecheck.reference_impl.layout.classes import classify
-from stridecheck.reports.gaps import NotChecked, Reason
+from stridecheck.reports.gaps import NEED_A_GPU, NotChecked, Reason
 from stridecheck.strategies.calls.trial import BOUNDS, Trial
 
 
@@ -41,13 +41,8 @@ def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
             return found
     except NotChecked as why:
         tally.count("not_checked", [trial])
-        bars = twins.call.is_chosen and why.gap.reason in (
-            Reason.NOT_INTERPRETED,
-            Reason.NOT_ON_THE_CPU,
-        )
-        tally.gaps.add(
-            why.gap.of(trial.op, "required", str(trial.call)) if bars else why.gap.of(trial.op)
-        )
+        bars = twins.call.is_chosen and why.gap.reason in NEED_A_GPU
+        tally.gaps.add(why.gap.of(trial.op, "required" if bars else "part", str(trial.call) * bars))
     if len(trial.layouts) > 1 and all(name in twins.call.held for name, _ in trial.layouts):
         return next(
             filter(None, (check_trial(twins, half, tally) for half in trial.halves())), None
@@ -86,9 +81,8 @@ class _Comparison:
     def divergence(self) -> Divergence | None:
         trial, tally, twin, actual = self._trial, self._tally, self._expected.outcome, self._actual
         # In another layout, a wrong value says more than the access that led to it.
-        found = (
-            None if actual.strays and not trial.layouts else self._differences.first(twin, actual)
-        )
+        strays_when_packed = actual.strays and not trial.layouts
+        found = None if strays_when_packed else self._differences.first(twin, actual)
         if found := found and self._beyond_rounding(found):
             require_steady_margins(self._twins, trial)
         found = found or next(faults_in(self._twins, trial, actual), None)

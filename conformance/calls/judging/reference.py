@@ -1,6 +1,7 @@
 """Compare a packed call with the user's reference for it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -19,7 +20,7 @@ from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.rounding.finer import far_from_both, tolerance_for
 from stridecheck.conformance.rounding.tensors import coarsest, rounds, typical
 from stridecheck.conformance.tensors import packed, same
-from stridecheck.reports.gaps import Gap, Reason
+from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.trial import INCOMING
 
 _FEW = 16  # elements
@@ -61,26 +62,17 @@ class Against:
         self.left_open: dict[Place, tuple[int, int]] = {}  # how many elements, of how many
 
     def first(self, spare: set[Place]) -> Divergence | None:
+        """What the reference writes is no scratch space, unless the user says so."""
         call, ours, theirs = self._call, self._twin.outcome, self._expected.outcome
-        own = {name: n for n, name in self._theirs.items()}
-        given = [*call.names, *own]
-        others = [
-            Place(p.aspect, own.get(p.name, p.name))
-            for p in theirs.parts
-            if p.aspect == "result" or p.name in given
-        ]
-        places = dict.fromkeys([*ours.parts, *others])
-        for place in sorted(places, key=lambda place: [*ASPECTS].index(place.aspect)):
-            is_idle = place.aspect == "write" and (
-                is_among(place.name, [INCOMING]) or place.name in ours.stored
-            )
-            if (
-                not is_idle
-                and place not in spare | self._twin.formless
-                and (found := self._at(place))
-            ):
-                return found
-        return None
+        own = {name: name for name in call.names} | {to: n for n, to in self._theirs.items()}
+        others = [p for p in theirs.parts if p.aspect == "result" or p.name in own]
+        places = [*ours.parts, *(Place(p.aspect, own.get(p.name, p.name)) for p in others)]
+        due = {Place("write", n) for n in theirs.written if not is_among(n, call.scratch)}
+        idle = {Place("write", n) for n in ours.inputs if is_among(n, [INCOMING])}
+        idle |= {Place("write", name) for name in ours.stored} | self._twin.formless | spare - due
+        compared = [place for place in dict.fromkeys(places) if place not in idle]
+        compared.sort(key=lambda place: [*ASPECTS].index(place.aspect))
+        return next(filter(None, map(self._at, compared)), None)
 
     def _at(self, place: Place) -> Divergence | None:
         ours, theirs = self._twin.outcome, self._expected.outcome
@@ -93,17 +85,14 @@ class Against:
             if is_gradient or place.name in ours.written:
                 self.gaps.add(Reason.NOT_AGAINST_REFERENCE(place))
             return None
-        if is_gradient:  # None stands for zeros
-            wanted, got = (x if isinstance(x, Tensor) else None for x in (wanted, got))
-            got = (
-                torch.zeros_like(wanted)
-                if got is None and wanted is not None and not wanted.any()
-                else got
-            )
-            wanted = torch.zeros_like(got) if wanted is None and got is not None else wanted
-        elif place.aspect == "write":  # an empty `out=` is there only if it has been filled
-            is_written = place.name in ours.written or there.name in theirs.written
-            wanted, got = (wanted, got) if is_written else (None, None)
+        if place.aspect == "write" and not {place.name, there.name} & (
+            ours.written | theirs.written
+        ):
+            return None
+        if is_gradient and not isinstance(wanted, Tensor):  # None stands for zeros
+            wanted = torch.zeros_like(got) if isinstance(got, Tensor) else got
+        elif is_gradient and isinstance(wanted, Tensor) and not isinstance(got, Tensor):
+            got = None if wanted.any() else wanted
         if form(wanted) != form(got):
             return wrong_form(place, wanted, got, self._expected.tolerance(there))
         if not isinstance(wanted, Tensor) or not isinstance(got, Tensor) or same(wanted, got):
@@ -126,26 +115,31 @@ class Against:
         # Elements that nothing wrote are a finding of their own, unless they are all.
         if place not in self._twin.untouched or is_among(place.name, self._call.scratch):
             wrong = self._twin.among_steady(place, wrong, got)
-        if wrong.size and not (
-            self._finer.error is None and cast(Widening, self._finer.watch).is_exact
-        ):
+        count = wanted.numel() - expected.steady(there)
+        if wrong.size and not self._is_exact:
             slack = _SLACK if coarsest([got.dtype]).is_half else 1
-            wrong, count = expected.beyond_noise(there, wrong, wanted, slack)
-            self.left_open |= {place: (count, got.numel())} if count else {}
+            wrong, ties = expected.beyond_noise(there, wrong, wanted, slack)
+            count += ties
+        self.left_open |= {place: (count, got.numel())} if count else {}
         if not wrong.size:
             return None
         usual = expected.tolerance(there) or (0, 0)
         return wrong_values(place, wanted, got, wrong, (max(rtol, usual[0]), usual[1]))
 
     def _exact(self, there: Place, wanted: Tensor) -> Tensor:
-        exact = self._finer.parts.get(there)
+        exact = self._finer and self._finer.parts.get(there)
         if isinstance(exact, Tensor) and exact.shape == wanted.shape:
             return exact.to(wanted.dtype)
         self.gaps.add(Reason.NO_FINER_REFERENCE())
         return wanted
 
+    @property
+    def _is_exact(self) -> bool:
+        finer = self._finer
+        return bool(finer and not finer.error and cast(Widening, finer.watch).is_exact)
+
     @cached_property
-    def _finer(self) -> Outcome:
+    def _finer(self) -> Outcome | None:
         """A parameter is widened only as it is read: a new dtype would cost it its hooks."""
 
         def values(name: str, example: Tensor) -> Any:
@@ -154,7 +148,9 @@ class Against:
 
         floats = [d for d in self._expected.dtypes if d.is_floating_point and d.itemsize > 1]
         narrow = max(floats, key=lambda dtype: torch.finfo(dtype).eps, default=torch.float32)
-        return self._run(values, partial(Widening, narrow=narrow))
+        with suppress(NotChecked):
+            return self._run(values, partial(Widening, narrow=narrow))
+        return None
 
     def _values(self, name: str, example: Tensor) -> Tensor:
         given: Mapping[str, Tensor] = self._twin.outcome.inputs

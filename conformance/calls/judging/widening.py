@@ -39,7 +39,7 @@ class Widening(Watch):  # type: ignore[no-untyped-call]
         operands = tensors_in(args, kwargs)
         # Random numbers depend on their dtype, and autograd casts a gradient to its leaf's.
         is_kept = torch.Tag.nondeterministic_seeded in op.tags and not operands
-        is_kept |= op is torch.ops.aten._to_copy.default and is_in_backward()
+        is_kept |= op.overloadpacket.__name__ == "_to_copy" and is_in_backward()
         if op.namespace == "aten" and not is_kept and not schema_of(op).is_mutable:
             args, kwargs = tree_map(wider, (args, kwargs)) if computes(op) else (args, kwargs)
         result = super().run(op, args, kwargs, plain)

@@ -36,7 +36,7 @@ def call_of(fn: Any, args: Any, kwargs: Any = None, options: Any = None) -> "Cal
 class Family:
     def __init__(self, fn: Any, make: Callable[..., Any], kwargs: Any, options: Any) -> None:
         check_parts(fn, (), kwargs, options)
-        read_options(options or {})
+        self._seed = read_options(options or {}).seed
         try:
             parameters = inspect.signature(make).parameters
         except ValueError:
@@ -56,7 +56,9 @@ class Family:
         listed = {name: tuple(values) for name, values in self._values.items()}
         settings = [settings_of(each, home) for each in (self.fn, self._make)]
         arguments = digest(portrait(self._make, home), listed, kwargs, settings)
-        return CallKey(self.name, digest(portrait(self.fn, home)), arguments, (), listed)
+        return CallKey(
+            self.name, digest(portrait(self.fn, home)), arguments, (), listed, self._seed
+        )
 
     def at(self, sizes: Sizes) -> Call | None:
         """None if it has no such sizes. Raises CannotBeMade and NotChecked."""
