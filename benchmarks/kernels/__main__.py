@@ -12,6 +12,7 @@ import time
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import torch
 
@@ -68,7 +69,7 @@ def opcheck(kernel, bug, _):
         with ThreadPoolExecutor(1) as thread:  # in which autograd is on
             return thread.submit(gradient, x.detach()).result()
 
-    forward.register_fake(kernel.reference)
+    forward.register_fake(lambda x, y: x.new_empty(kernel.shape(x, y)))
     backward.register_fake(lambda x, y, grad: torch.empty_like(x))
     forward.register_autograd(
         lambda ctx, grad: (backward(*ctx.saved_tensors, grad), None),
@@ -86,6 +87,9 @@ def gradcheck(kernel, bug, _):
         torch.autograd.gradcheck(kernel.with_bug(bug), doubles, fast_mode=True)
 
 
+TESTS = (ours, by_hand, opcheck, gradcheck)
+
+
 def status(test, kernel, bug, seed):
     def run():
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
@@ -100,11 +104,14 @@ def status(test, kernel, bug, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    seeds = range(parser.parse_args().seeds)
+    parser.add_argument("--only", choices=[test.__name__ for test in TESTS])
+    args = parser.parse_args()
+    seeds = range(args.seeds)
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
+    import_module("torch._dynamo")  # once, and not in each of opcheck's processes
     words = {0: "missed", NOT_APPLICABLE: "does not apply", WRONG_CAUSE: "wrong cause"}
-    for test in (ours, by_hand, opcheck, gradcheck):
+    for test in (test for test in TESTS if args.only in (None, test.__name__)):
         started = time.perf_counter()
         right = Counter(status(test, kernel, "", seed) for kernel in KERNELS for seed in seeds)
         seconds, score = (time.perf_counter() - started) / right.total(), Counter()

@@ -142,6 +142,7 @@ class Kernel(NamedTuple):
     args: Callable
     reference: Callable
     bugs: dict[str, str]  # what the finding must say of each
+    shape: Callable = lambda x, _: x.shape  # of its result
 
     def with_bug(self, bug):
         return partial(self.fn, bug=bug)
@@ -162,6 +163,7 @@ KERNELS = [
             "no_store_mask": "writes outside c, on packed",
             "floor_k": f"wrong result, {WRONG}",
         },
+        lambda a, b: (a.shape[0], b.shape[1]),
     ),
     Kernel(
         cross_entropy,
@@ -175,6 +177,7 @@ KERNELS = [
             "no_ignore_index": "reads 100 elements before the start of x",
             "grad_ignored": f"wrong gradient of x, {WRONG}",
         },
+        lambda x, _: x.shape[:1],
     ),
     Kernel(
         rms_norm,

@@ -2,21 +2,24 @@
 
 import re
 import threading
+import warnings
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from stridecheck.conformance.calls.state.references import is_theirs
 from stridecheck.conformance.calls.triton import gpu
 from stridecheck.conformance.calls.triton.gpu import CUDA, always, either
 from stridecheck.conformance.calls.triton.internals import wrap
 from stridecheck.conformance.torch_internals.modes import RUNS_BACKWARD, DeviceContext
-from stridecheck.conformance.torch_internals.ops import forget_kernel
+from stridecheck.conformance.torch_internals.ops import CustomOpDef, forget_kernel
 from stridecheck.reports.gaps import NotChecked, Reason
 
 _CPU = torch.device("cpu")
 _PRODUCTS = (torch.mm, torch.bmm, torch.addmm, torch.baddbmm)
+_KEYS = ("", "CPU", "CUDA", "CompositeExplicitAutograd")
 _NO_KERNEL = re.compile(
     r"Could not run '(\S+)' with arguments from the 'CPU'|\S+ not implemented for '\w+'"
 )
@@ -106,16 +109,14 @@ def _register(
 ) -> Any:
     """A custom op's kernel for CUDA takes the place of any for the CPU."""
     key, name = dispatch_key or library.dispatch_key, (library.ns, str(op))
-    if (
-        library.ns in ("aten", "prims")
-        or key not in ("", "CPU", "CUDA", "CompositeExplicitAutograd")
-        or not callable(kernel)
-        or kernel is torch.library.fallthrough_kernel
-    ):
+    home = str(getattr(kernel, "__module__", None))
+    is_torchs = not is_theirs(home) and home not in ("torch.library", CustomOpDef.__module__)
+    if is_torchs or kernel is torch.library.fallthrough_kernel or key not in _KEYS:
         return usual(library, op, kernel, dispatch_key, **more)
     if key == "CUDA":
         _for_cuda.add(name)
         forget_kernel(library, op, key := "CPU")
     elif key == "CPU" and name in _for_cuda:
         return None
-    return usual(library, op, lambda *a, **k: _redirected(kernel, *a, **k), key, **more)
+    with warnings.catch_warnings(action="ignore"):  # that a kernel is overridden
+        return usual(library, op, lambda *a, **k: _redirected(kernel, *a, **k), key, **more)
