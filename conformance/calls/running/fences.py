@@ -156,30 +156,34 @@ class Fencing(Steady):  # type: ignore[no-untyped-call]
 
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
         y = super().run(op, args, kwargs, plain)
-        if not (plain and type(y) is torch.Tensor and isinstance(op, OpOverload)) or op.is_view:
+        if not (self.fences and plain and type(y) is torch.Tensor and isinstance(op, OpOverload)):
             return y
         name = op.overloadpacket.__name__
-        if (
-            self.fences
-            and op.namespace == "aten"
-            and (self.fences_all or name in (*self.BLANK, "clone"))
-        ):
-            given = [x for x in tensors_in(args, kwargs) if is_strided(x)]
-            # Pinned memory must stay where it is, and a copy from a device may be under way.
-            is_pinned = kwargs.get("pin_memory") or "pin_memory" in name
-            if is_pinned or any(x.is_cpu != y.is_cpu for x in given) or not is_strided(y):
-                return y
-            if (
-                y.numel()
-                and has_memory(y)
-                and all(x.untyped_storage() is not y.untyped_storage() for x in given)
-            ):
-                self.fence(self.fences, y, f"the tensor of shape {tuple(y.shape)} from {name}")
+        is_wanted = self.fences_all or name in self.BLANK or name == "clone"
+        is_pinned = kwargs.get("pin_memory") or "pin_memory" in name
+        if is_wanted and op.namespace == "aten" and not op.is_view and not is_pinned:
+            self._fence_if_new(
+                self.fences, y, name, [*filter(is_strided, tensors_in(args, kwargs))]
+            )
         return y
+
+    def _fence_if_new(
+        self, fences: Fences, y: torch.Tensor, op: str, given: list[torch.Tensor]
+    ) -> None:
+        """A copy from a device may still be under way."""
+        if (
+            is_strided(y)
+            and y.numel()
+            and has_memory(y)
+            and all(x.is_cpu == y.is_cpu for x in given)
+        ):
+            storage = y.untyped_storage()
+            if storage.resizable() and all(x.untyped_storage() is not storage for x in given):
+                self.fence(fences, y, f"the tensor of shape {tuple(y.shape)} from {op}")
 
     def fence(self, fences: Fences, y: torch.Tensor, name: str) -> None:
         spare = (int(y.numel() * (self.room - 1)) + 256) * y.element_size() * (self.room > 1)
-        if y.is_cpu and y.untyped_storage().resizable():
+        if y.is_cpu:
             fences.put_round(y, name, spare)
-        elif spare and y.untyped_storage().resizable():
+        elif spare:
             y.untyped_storage().resize_(y.untyped_storage().nbytes() + spare)

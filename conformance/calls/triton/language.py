@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stridecheck.conformance.calls.triton.internals import Handle, interpreter, tl
+from stridecheck.conformance.calls.triton.internals import Builder, Handle, interpreter, tl, wrap
 
 _HELPERS = "_stridecheck"  # the interpreter lends its globals to each kernel
 
@@ -21,6 +21,9 @@ def install() -> None:
     tl.tensor.__index__ = lambda x: int(x.handle.data.item())
     builder = interpreter.interpreter_builder
     builder.options = replace(builder.options, sanitize_overflow=False)  # whose result is unused
+    for name in [name for name in vars(Builder) if name.startswith(("create_icmp", "create_fcmp"))]:
+        # The result would keep its operands' dtype, and take that on when it is broadcast.
+        wrap(Builder, name, lambda usual, *operands: Handle(usual(*operands).data, tl.int1))
     helpers = SimpleNamespace(range=_range, And=_and, Or=_or, Not=_not, extreme=_extreme)
     setattr(interpreter, _HELPERS, helpers)
     interpreter.FunctionRewriter.ast_transformer = SimpleNamespace(visit=_rewritten)

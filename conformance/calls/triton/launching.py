@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, repeat
 from types import SimpleNamespace
 from typing import Any
 
@@ -53,24 +54,21 @@ def _launch(usual: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
     # A grid's function gets plain values, and may return a list.
     executor.grid = lambda converted: tuple(grid(converted | given) if callable(grid) else grid)
     types = inspect.get_annotations(executor.fn)
-    typed = {name: _typed(x, types.get(name)) for name, x in given.items()}
-    args, kwargs = (
-        (*map(typed.get, executor.arg_names[: len(args)]), *args[len(executor.arg_names) :]),
-        {n: typed[n] for n in kwargs},
-    )
+    typed = [
+        _typed(x, types.get(name)) for name, x in zip(chain(executor.arg_names, repeat("")), args)
+    ]
+    named = {name: _typed(x, types.get(name)) for name, x in kwargs.items()}
+    for name, x in reversed(given.items()):
+        leaves = (getattr(each, "base", each) for each in (x if isinstance(x, tuple) else [x]))
+        _parameters.update({t.data_ptr(): name for t in leaves if isinstance(t, Tensor)})
     try:
         with (
             without_dispatch_modes(),
             without_torch_function(),
-            np.errstate(all="ignore"),
             _unwatched(),
+            np.errstate(all="ignore"),
         ):
-            for name, x in reversed(given.items()):
-                leaves = (
-                    getattr(each, "base", each) for each in (x if isinstance(x, tuple) else [x])
-                )
-                _parameters.update({t.data_ptr(): name for t in leaves if isinstance(t, Tensor)})
-            return usual(executor, *args, **kwargs)
+            return usual(executor, *typed, **named)
     except interpreter.InterpreterError as error:
         raise _explained(error) from error.__cause__
     finally:
@@ -116,9 +114,9 @@ def _argument(usual: Any, x: Any) -> Any:
     return converted
 
 
-def _explained(error: Any) -> BaseException:
+def _explained(error: BaseException) -> BaseException:
     """What fails in the interpreter's own code, or for want of it, may well run on a GPU."""
-    cause = error
+    cause: Any = error
     while isinstance(cause, interpreter.InterpreterError) and cause.__cause__:
         cause = cause.__cause__
     if isinstance(cause, NotChecked | pointers.OutOfBounds):
@@ -131,5 +129,4 @@ def _explained(error: Any) -> BaseException:
         places = [f" ({f.f_code.co_filename}:{line})" for f, line in frames if is_users(f)]
         what = str(cause).removesuffix(" not supported in interpreter mode")
         return NotChecked(Reason.NOT_INTERPRETED(what + "".join(places[-1:])))
-    same: BaseException = error
-    return same
+    return error
