@@ -41,7 +41,7 @@ def forget_history(x: Tensor) -> None:
 
 
 def _resizable_flag() -> int:
-    """Where a storage keeps that flag. From 2.5 to 2.14 it has no setter, but `numpy()` clears it."""
+    """Where a storage keeps that flag. In 2.5 to 2.14 it has no setter; `numpy()` clears it."""
     with without_dispatch_modes():
         x = torch.empty(1, device="cpu", dtype=torch.uint8)
         address = storage_id(x.untyped_storage())
