@@ -16,10 +16,15 @@ def is_strided(x: torch.Tensor) -> bool:
 
 def same(one: torch.Tensor, other: torch.Tensor) -> bool:
     """Exactly, and with NaN equal to NaN."""
+    if one is other:
+        return True
     if (one.shape, one.dtype, one.device) != (other.shape, other.dtype, other.device):
         return False
     one, other = widened(one), widened(other)
-    return torch.equal(one, other) or not differing(one, other).any()
+    if torch.equal(one, other):
+        return True
+    has_nan = (one.is_floating_point() or one.is_complex()) and bool(one.sum().isnan())
+    return has_nan and not differing(one, other).any()
 
 
 def widened(x: torch.Tensor) -> torch.Tensor:

@@ -60,6 +60,8 @@ def beyond(expected: Tensor, actual: Tensor, rtol: float, atol: float | None) ->
 
     The largest value would be a poor scale: one masked logit would hide every error.
     """
+    if expected.numel() > _SAMPLED and rounds(expected) and _is_near(expected, actual, rtol, atol):
+        expected = actual = expected.new_empty(0)
     (positions,) = differing(expected, actual).flatten().nonzero(as_tuple=True)
     wanted, got = (workable(x.flatten())[positions] for x in (expected, actual))
     errors = distance(wanted, got)
@@ -76,6 +78,14 @@ def beyond(expected: Tensor, actual: Tensor, rtol: float, atol: float | None) ->
     else:
         allowed = sizes.mul_(rtol).add_(atol)
     return Mismatch(positions, errors, allowed).where(errors > allowed)
+
+
+def _is_near(expected: Tensor, actual: Tensor, rtol: float, atol: float | None) -> bool:
+    """True only if `beyond` would find nothing. It takes a twentieth of the time."""
+    expected, actual = workable(expected), workable(actual)
+    sizes = expected.abs().clamp_(min=typical(expected)) if atol is None else expected.abs()
+    errors = (expected - actual).abs() if expected.is_complex() else (expected - actual).abs_()
+    return bool(errors.sub_(sizes, alpha=rtol).max() <= (atol or 0))
 
 
 def workable(x: Tensor) -> Tensor:

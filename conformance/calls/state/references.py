@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import (
@@ -15,13 +15,14 @@ from types import (
     MethodType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from stridecheck.conformance.torch_internals.ops import OpOverload, OpOverloadPacket, definition_of
 
+T = TypeVar("T")
 CONTAINERS = (dict, list, set, deque)
 _SEQUENCES = (list, tuple, set, frozenset, deque)
 _FRAMEWORKS = ("torch", "numpy", "triton", "_pytest", "pluggy", "hypothesis")
@@ -31,7 +32,22 @@ _ALWAYS_CALLED = (
     *("forward", "backward", "setup_context", "__call__", "__getitem__", "__setitem__"),
     *("__getattr__", "__iter__", "__next__", "__enter__", "__exit__", "__iadd__"),
 )
+_MOST_CLASSES = 4096
 _NUMBERS = (int, float, complex, type(None))
+
+
+def _per_class(ask: Callable[[type], T]) -> Callable[[type], T]:
+    """A cache by identity, since to hash a class may run its metaclass's code."""
+    known: dict[int, tuple[type, T]] = {}
+
+    def cached(kind: type) -> T:
+        if not (found := known.get(id(kind))):
+            if len(known) > _MOST_CLASSES:
+                known.clear()
+            found = known[id(kind)] = kind, ask(kind)
+        return found[1]
+
+    return cached
 
 
 def reachable(roots: Iterable[Any], shared: bool = True) -> dict[int, tuple[Any, Any]]:
@@ -130,6 +146,7 @@ def is_users(frame: FrameType) -> bool:
     return is_theirs(package) and package != "stridecheck"
 
 
+@_per_class
 def is_record(kind: type) -> bool:
     """Whether its attributes are the user's data, and not a framework's workings."""
     home = str(kind.__module__)
@@ -146,6 +163,7 @@ def attributes(thing: Any) -> dict[str, Any]:
     return {}
 
 
+@_per_class
 def slots(kind: type) -> list[MemberDescriptorType]:
     held = (
         each for base in kind.__mro__ if "__slots__" in vars(base) for each in vars(base).values()

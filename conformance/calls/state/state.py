@@ -102,8 +102,15 @@ def _with_containers(thing: Any, found: dict[int, None]) -> dict[int, None]:
 def _random_state(devices: Iterable[torch.device]) -> Iterator[Undo]:
     yield keeping(random.getstate, random.setstate)
     if numpy := sys.modules.get("numpy.random"):
-        yield keeping(numpy.get_state, numpy.set_state, pickle_alike)
+        yield keeping(numpy.get_state, numpy.set_state, _draw_alike)
     for device in {device for device in devices if device.type != "cpu"}:
         backend = torch.get_device_module(device)
         read, write = backend.get_rng_state, backend.set_rng_state
         yield keeping(partial(read, device), partial(write, device=device), torch.equal)
+
+
+def _draw_alike(one: Any, other: Any) -> bool:
+    """The usual generator's state is a tuple, which is quicker to compare than to pickle."""
+    if type(one) is type(other) is tuple:
+        return bool(one[2:] == other[2:] and one[1].tobytes() == other[1].tobytes())
+    return pickle_alike(one, other)

@@ -191,7 +191,10 @@ def _bits_of(x: Tensor) -> Tensor:
         bits = torch.empty(0, dtype=dtype, device=storage.device)
         if storage.nbytes():  # it may have been freed
             bits.set_(storage, int(x.storage_offset()) * parts, *layout)
-    return bits
+    is_whole = bits.is_contiguous() and not (
+        bits.nbytes % 8 or bits.storage_offset() * bits.itemsize % 8
+    )
+    return bits.view(-1).view(torch.int64) if is_whole and bits.numel() else bits  # quicker
 
 
 def _reset_memory(bits: Tensor, saved: Tensor, size: int) -> bool:
