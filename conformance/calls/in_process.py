@@ -1,9 +1,10 @@
 """Check one call in the caller's own process, for use inside their tests."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import chain, takewhile
 from typing import Any
 
 from stridecheck.conformance.calls.judging.faults import IN_EVERY_LAYOUT
@@ -105,7 +106,7 @@ def check_layouts(
         for call in sizing:
             trials = sizing.trials(call, subject.survey(call, 0))
             with warnings.catch_warnings(action="ignore"):  # the twin gave those of the user's call
-                if findings := subject.search(trials, tally):
+                if findings := subject.search(trials, sizing.apart, tally):
                     break
     if findings:
         raise AssertionError(
@@ -156,10 +157,12 @@ class _OneCall(CallSubject):
     def fetch(self, key: CallKey) -> Call | None:
         return self._call.at(key.sizes)
 
-    def search(self, trials: Sequence[Trial], tally: Tally) -> list[Finding[Trial]]:
+    def search(
+        self, trials: Sequence[Trial], apart: Iterator[Trial], tally: Tally
+    ) -> list[Finding[Trial]]:
         """A tensor is spared after its first finding: a worse layout might kill the process."""
         findings, blamed, done = dict[object, Finding[Trial]](), set[str](), set[Trial]()
-        for whole in trials:
+        for whole in chain(trials, takewhile(lambda _: findings, apart)):
             trial = whole.laid_out(
                 {name: laid for name, laid in whole.layouts if name not in blamed}
             )

@@ -23,8 +23,8 @@ from stridecheck.conformance.calls.running.held import ROOT
 from stridecheck.conformance.calls.running.launches import Launches
 from stridecheck.conformance.calls.running.memory import lay_out_far, repeated, tracked_like, unlike
 from stridecheck.conformance.calls.running.options import is_among
+from stridecheck.conformance.calls.running.placing import cells_for, lazy_bit, room_for
 from stridecheck.conformance.calls.running.results import parts
-from stridecheck.conformance.calls.running.runs import cells_for, lazy_bit, room_for
 from stridecheck.conformance.calls.running.steady import Steady
 from stridecheck.conformance.calls.running.values import incoming, seed_everything
 from stridecheck.conformance.calls.state.undoing import is_mapped

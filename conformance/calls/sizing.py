@@ -30,6 +30,7 @@ class Sizing:
     def __init__(self, call: CallKey, seed: int) -> None:
         self._call, self._seed = call, seed if call.seed is None else call.seed
         self.tried: list[Sizes] = []  # and valid
+        self.apart: Iterator[Trial] = iter(())  # to follow the latest trials, if one fails
         self._surveys: dict[CallKey, Survey] = {}
         self._thorough: list[Sizes] = []
         self._failing: list[Trial] = []  # at sizes where the packed call raises
@@ -56,6 +57,7 @@ class Sizing:
         is_empty = is_idle and "0" in dict(call.sizes).values()
         self._surveys[call] = Survey() if is_empty else survey
         self.tried += [call.sizes] * bool(is_empty or not survey.obstacle)
+        self.apart = iter(())
         if not (outline := survey.outline):
             return []
         # A function that fails at every size is more likely to lack a GPU than to have a bug.
@@ -68,10 +70,9 @@ class Sizing:
         is_due = count < _MOST_THOROUGH if is_new else count < _THOROUGH and outline.is_cheap
         is_brief = bool(count) and not is_due
         self._thorough += [call.sizes] * (not is_brief and not survey.obstacle)
-        return (
-            earlier
-            + outline._replace(is_brief=is_brief, examples=outline.examples * (not count)).trials()
-        )
+        outline = outline._replace(is_brief=is_brief, examples=outline.examples * (not count))
+        self.apart = outline.apart()
+        return earlier + outline.trials()
 
     def summed_up(self) -> Survey:
         surveys, op = [*self._surveys.values()], self._call.op

@@ -120,7 +120,8 @@ class CallSpec(Spec[Trial]):
                     survey = self.after_death(key, died)
             trials = sizing.trials(key, survey)
             with suppress(OutOfTime):
-                if search.explore(block_of(trials), until, met):
+                is_done = search.explore(block_of(trials), until, met)
+                if is_done and (not met or search.explore(block_of([*sizing.apart]), until, met)):
                     # More sizes would mostly show the same bug again.
                     is_wrong = any(line.finding.fails for line in met.values())
                     if (

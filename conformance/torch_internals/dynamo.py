@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from types import CodeType
 from typing import Any
@@ -12,11 +12,17 @@ INDUCTOR = "torch._inductor"
 _NO_LIMIT = 10**9
 
 
-def recompiling() -> AbstractContextManager[Any]:
+class Recompiling(ExitStack):
     """A function recompiles for each layout. Past Dynamo's limit it would run uncompiled."""
-    limits = dict.fromkeys(("cache_size_limit", "accumulated_cache_size_limit"), _NO_LIMIT)
-    dynamo = sys.modules.get("torch._dynamo")
-    return dynamo.config.patch(limits) if dynamo else nullcontext()
+
+    _is_lifted = False
+
+    def lift_the_limit(self) -> None:
+        """Until this is closed. Any call may be the one that imports Dynamo."""
+        if not self._is_lifted and (dynamo := sys.modules.get("torch._dynamo")):
+            limits = ("cache_size_limit", "accumulated_cache_size_limit")
+            self.enter_context(dynamo.config.patch(dict.fromkeys(limits, _NO_LIMIT)))
+            self._is_lifted = True
 
 
 @contextmanager

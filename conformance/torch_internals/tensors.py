@@ -27,6 +27,12 @@ def storage_id(storage: torch.UntypedStorage) -> int:
     return int(storage._cdata)
 
 
+def is_sole_owner(x: Tensor) -> bool:
+    """Whether no other tensor or array has its memory. The storage's own object counts too."""
+    storage = x.untyped_storage()
+    return storage.resizable() and torch._C._storage_Use_Count(storage_id(storage)) == 2
+
+
 def is_symbolic(x: Tensor) -> bool:
     return bool(x._has_symbolic_sizes_strides)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import cycle
 
 from stridecheck.reference_impl.layout.core import Layout
@@ -36,7 +37,14 @@ class Arrangement:
     shape: Numbers
     traits: tuple[tuple[str, Numbers], ...] = ()  # in the order of TRAITS
 
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def packed(shape: Numbers) -> "Arrangement":
+        """One that has its layout worked out already, most likely."""
+        return Arrangement(shape)
+
     @classmethod
+    @lru_cache(maxsize=1024)
     def like(cls, layout: Layout) -> "Arrangement":
         """With this layout's strides, and its offset within a page."""
         shape, strides, offset = layout
@@ -81,13 +89,16 @@ class Arrangement:
             for name, numbers in (("shape", self.shape), *self.traits)
         )
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Arrangement, (self.shape, self.traits)
+
     def __contains__(self, trait: str) -> bool:
         return trait in self.names
 
     def __getitem__(self, trait: str) -> Numbers:
         return dict(self.traits).get(trait, ())
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(name for name, _ in self.traits)
 
@@ -125,7 +136,7 @@ class Arrangement:
             and ("far" not in self or len(self.traits) == 1)
         )
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         strides, reach = [0] * len(self.shape), 1 + sum(self["gapped"])
         padding, short = (dict(zip(self[t][::2], self[t][1::2])) for t in ("padded", "overlapping"))
@@ -143,7 +154,7 @@ class Arrangement:
             strides[dim] = max(min(wanted, _FARTHEST_STRIDE), reach)
         return Layout(self.shape, tuple(strides), sum(self["offset"]))
 
-    @property
+    @cached_property
     def overlaps(self) -> bool:
         """Whether elements share cells. In `x[:, ::2]`, a short stride may only drop a gap."""
         if "overlapping" not in self:
@@ -155,7 +166,7 @@ class Arrangement:
             extent += (self.shape[dim] - 1) * strides[dim]
         return False
 
-    @property
+    @cached_property
     def cells(self) -> int:
         """From the storage's start to the last element, or to where a packed one would be."""
         layout = self.layout

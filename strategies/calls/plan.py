@@ -1,17 +1,19 @@
-"""Which trials a call gets: the named layouts, alone and together, and then drawn ones."""
+"""Which trials a call gets. Its tensors take each layout together, so that many cost no more calls
+than a few. They take each one apart only once something has failed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from math import ceil, prod
 from typing import NamedTuple
 
 from stridecheck.strategies.calls.arrangement import ALIGNED, Arrangement
-from stridecheck.strategies.calls.trial import BOUNDS, CallKey, Trial
+from stridecheck.strategies.calls.trial import BOUNDS, INCOMING, CallKey, Trial
 from stridecheck.strategies.choices import Choices, seeded
 
-DEFAULT_EXAMPLES = 20
 MOST_EXAMPLES = 100_000
 MOST_CONFIGS = 32
 MOST_FAR_SLICES = 4096  # each takes a page of real memory
+_MOST_GROUPS = 10  # of tensors that are laid out while the others are packed
 _FEW_ACCESSES = 200
 _WELL_ALIGNED = 128  # cells
 Layouts = dict[str, Arrangement]
@@ -24,6 +26,7 @@ class Slot(NamedTuple):
     traits: frozenset[str]  # those that it may be given
     far: tuple[int, ...] = ()  # the dimensions that may be far
     is_held: bool = False  # by a module or another object, which may hold hundreds
+    is_index: bool = False  # or a mask: kernels have fast paths for those that are expanded
 
     def takes(self, laid: Arrangement) -> bool:
         return laid.is_valid() and self.traits.issuperset(laid.names)
@@ -48,9 +51,43 @@ class Outline(NamedTuple):
     def is_cheap(self) -> bool:
         return self.accesses <= _FEW_ACCESSES
 
-    def named(self) -> list[Trial]:
+    @property
+    def has_layouts(self) -> bool:
+        varied = (
+            n for n, named in self.choices.items() if named or "shared" in self.slots[n].traits
+        )
+        return self._is_in_focus([*varied])
+
+    def trials(self) -> list[Trial]:
         """Packed tensors come first. Far strides come last, as the likeliest to crash."""
-        choices = {name: self._named_for(slot) for name, slot in self.slots.items()}
+        choices = self.choices
+        mixed, alike, dull = [*_mixed(choices)], [*_alike(choices)], self.dull
+        laid = self._of(self._alone(choices, "transposed", "gapped"), dull)
+        # Gaps show a wrong read whatever the values, so these keep the example's own.
+        laid += self._of([*self._alone(choices, "padded 0", "gapped"), *mixed[:1]], False)
+        laid += self._of([*self._indices(choices), *alike], dull)
+        if self.is_brief:
+            few = [*mixed, *(e for e in alike if any("size_one" in x for x in e.values()))]
+            laid = self._of(few * self.is_cheap, dull)
+        unaligned = {name: named["offset"] for name, named in choices.items() if "offset" in named}
+        # The interpreter checks bounds in every trial, and is slow.
+        asks = [each for each in self.asks if each != BOUNDS or self.is_cheap or not self.is_brief]
+        trials = [Trial(self.call, asks=each) for each in asks]
+        trials += [Trial(self.call, asks=BOUNDS).laid_out(unaligned)] * (BOUNDS in asks)
+        trials += [Trial(self.call), Trial(self.call, distinct=dull), *laid]
+        trials += [
+            Trial(self.call, tuple(each.items()), dull and bool(each), config)
+            for config in range(1, min(self.configs, MOST_CONFIGS))
+            for each in ({}, *mixed * (not self.is_brief))
+        ]
+        own = {name: slot.given.having(shared=()) for name, slot in self.slots.items()}
+        shared = {name: laid for name, laid in own.items() if self.slots[name].takes(laid)}
+        trials += self._of([shared], distinct=False) + self.drawn(range(self.examples))
+        return sorted(dict.fromkeys(trials), key=lambda trial: trial.is_far)
+
+    def apart(self) -> Iterator[Trial]:
+        """For a call that has failed, as one tensor's bug may hide another's."""
+        choices = {} if self.is_brief else self.choices
         held = {name: named for name, named in choices.items() if self.slots[name].is_held}
         alone = [
             {name: laid}
@@ -58,31 +95,16 @@ class Outline(NamedTuple):
             for laid in named.values()
             if name not in held or "far" in laid
         ]
-        mixed, alike = [*_mixed(choices)], [*_alike(choices)]
-        layouts = [{}, *alone, *_alike(held), *_mixed(held), *alike, *mixed]
-        if self.is_brief:
-            few = [*mixed, *(e for e in alike if any("size_one" in x for x in e.values()))]
-            layouts = [{}, *few * self.is_cheap]
-        unaligned = {name: named["offset"] for name, named in choices.items() if "offset" in named}
-        # The interpreter checks bounds in every trial, and is slow.
-        asks = [each for each in self.asks if each != BOUNDS or self.is_cheap or not self.is_brief]
-        trials = [Trial(self.call, asks=each) for each in asks]
-        trials += [Trial(self.call, asks=BOUNDS).laid_out(unaligned)] * (BOUNDS in asks)
-        trials += [
-            Trial(self.call, tuple(each.items()), distinct)
-            for distinct in (False, True)[: 1 + self.dull]
-            for each in layouts
-            if not each or self._is_in_focus(each)
-        ]
-        trials += [
-            Trial(self.call, tuple(each.items()), self.dull and bool(each), config)
-            for config in range(1, min(self.configs, MOST_CONFIGS))
-            for each in ({}, *mixed * (not self.is_brief))
-        ]
-        own = {name: slot.given.having(shared=()) for name, slot in self.slots.items()}
-        shared = {name: laid for name, laid in own.items() if self.slots[name].takes(laid)}
-        trials += [Trial(self.call).laid_out(shared)] if self._is_in_focus(shared) else []
-        return sorted(dict.fromkeys(trials), key=lambda trial: trial.is_far)
+        together = [each for each in _alike(held) if not any("far" in x for x in each.values())]
+        layouts, done = [*alone, *together, *_mixed(held), *_mixed(choices)], {*self.trials()}
+        trials = self._of(layouts, distinct=False) + self._of(layouts, self.dull)
+        left = (trial for trial in dict.fromkeys(trials) if trial not in done)
+        yield from sorted(left, key=lambda trial: trial.is_far)
+
+    @property
+    def choices(self) -> dict[str, Layouts]:
+        """Each tensor's layouts, by their labels."""
+        return {name: _named_for(slot, self.starts_packed) for name, slot in self.slots.items()}
 
     def drawn(self, indexes: range) -> list[Trial]:
         """A trial depends on the seed and its index, and on nothing else."""
@@ -92,20 +114,31 @@ class Outline(NamedTuple):
             trials.append(Trial(self.call, (), self.dull).laid_out(self._draw(choose)))
         return [trial for trial in dict.fromkeys(trials) if self._is_in_focus(dict(trial.layouts))]
 
-    def trials(self) -> list[Trial]:
-        return list(dict.fromkeys(self.named() + self.drawn(range(self.examples))))
+    def _of(self, layouts: Iterable[Layouts], distinct: bool) -> list[Trial]:
+        wanted = (each for each in layouts if self._is_in_focus(each))
+        return [Trial(self.call, tuple(each.items()), distinct) for each in wanted]
 
-    def _is_in_focus(self, layouts: Layouts) -> bool:
-        return bool(layouts.keys() & self.focus if self.focus else layouts)
+    @property
+    def _groups(self) -> list[list[str]]:
+        held = [name for name, slot in self.slots.items() if slot.is_held]
+        given = [name for name, slot in self.slots.items() if not slot.is_held]
+        return [*(given[at::_MOST_GROUPS] for at in range(_MOST_GROUPS)), held]
 
-    def _named_for(self, slot: Slot) -> Layouts:
-        packed = Arrangement(slot.given.shape)
-        start = packed if self.starts_packed else slot.given
-        every = {**dict(_named(packed)), "given": slot.given, "packed": packed}
-        every |= {f"far {dim}": packed.having(far=(dim,)) for dim in slot.far}
-        if not self.starts_packed:  # it may refuse all those
-            every |= dict(_close_to(start))
-        return {label: laid for label, laid in every.items() if laid != start and slot.takes(laid)}
+    def _alone(self, choices: Mapping[str, Layouts], *labels: str) -> Iterator[Layouts]:
+        """In the first of these that it has. A fast path may test only the other tensors."""
+        for group in self._groups:
+            having = ((n, [choices[n][k] for k in labels if k in choices[n]]) for n in group)
+            yield {name: some[0] for name, some in having if some}
+
+    def _indices(self, choices: Mapping[str, Layouts]) -> Iterator[Layouts]:
+        """While the other arguments are packed, if there are any."""
+        slots = self.slots.items()
+        given = sum(not slot.is_held and not name.startswith(INCOMING) for name, slot in slots)
+        for group in self._groups if given > 1 else ():
+            yield from _alike({n: choices[n] for n in group if self.slots[n].is_index}, "expanded")
+
+    def _is_in_focus(self, names: Collection[str]) -> bool:
+        return bool(self.focus.intersection(names) if self.focus else names)
 
     def _draw(self, choose: Choices) -> Layouts:
         layouts: Layouts = {}
@@ -115,6 +148,17 @@ class Outline(NamedTuple):
             if laid.traits and slot.takes(laid) and not choose.one_in(4):
                 layouts[name] = laid
         return layouts
+
+
+@lru_cache(maxsize=256)
+def _named_for(slot: Slot, starts_packed: bool) -> Layouts:
+    packed = Arrangement(slot.given.shape)
+    start = packed if starts_packed else slot.given
+    every = {**dict(_named(packed)), "given": slot.given, "packed": packed}
+    every |= {f"far {dim}": packed.having(far=(dim,)) for dim in slot.far}
+    if not starts_packed:  # it may refuse all those
+        every |= dict(_close_to(start))
+    return {label: laid for label, laid in every.items() if laid != start and slot.takes(laid)}
 
 
 def _named(packed: Arrangement) -> Iterator[tuple[str, Arrangement]]:
@@ -148,7 +192,7 @@ def _named(packed: Arrangement) -> Iterator[tuple[str, Arrangement]]:
         yield "windows", packed.having(overlapping=(dims[-2], row // 2))
     yield "offset", packed.having(offset=(1,))
     yield "offset and aligned", packed.having(offset=(_WELL_ALIGNED,))
-    for at, dim in enumerate(dims):
+    for at, dim in enumerate(reversed(dims)):
         yield f"expanded {at}", packed.having(expanded=(dim,))
     if len(dims) > 1:
         yield "expanded", packed.having(expanded=tuple(dims))
@@ -173,10 +217,10 @@ def far_dims(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(dim for dim, size in enumerate(shape) if 3 <= size <= MOST_FAR_SLICES)
 
 
-def _alike(choices: Mapping[str, Layouts]) -> Iterator[Layouts]:
+def _alike(choices: Mapping[str, Layouts], kind: str = "") -> Iterator[Layouts]:
     """A fast path may test for that."""
     labels = dict.fromkeys(label for named in choices.values() for label in named)
-    for label in (label for label in labels if not label.startswith("far")):
+    for label in (label for label in labels if label.startswith(kind)):
         yield {name: named[label] for name, named in choices.items() if label in named}
 
 

@@ -15,6 +15,7 @@ SECOND = f"{INCOMING}.second"  # of those that flow into its gradients in turn
 SAVED = "saved"  # and of the tensors that autograd keeps for the backward pass
 BOUNDS, REFERENCE = "bounds", "reference"
 
+_FEW = 6  # tensors
 _OPENING = re.compile(r"\s*call [^=]*@")
 _OF_ROWS = (("permuted",), ("padded",), ("expanded",), ("overlapping",))
 _HEAD = re.compile(
@@ -94,6 +95,14 @@ class Trial:
         return [
             replace(self, layouts=half) for half in (self.layouts[:middle], self.layouts[middle:])
         ]
+
+    def parts(self) -> list["Trial"]:
+        """To try in its place, if it shows nothing."""
+        if len(self.layouts) > _FEW:
+            return self.halves()
+        if len(self.layouts) > 1:
+            return [replace(self, layouts=(each,)) for each in self.layouts]
+        return []
 
     def plainer(self) -> Iterator["Trial"]:
         """With fewer arguments laid out, and then with plainer layouts."""

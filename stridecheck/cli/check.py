@@ -31,7 +31,7 @@ from stridecheck.reports.output import withdraw_pass
 from stridecheck.reports.terminal import Span, finding_text
 from stridecheck.reports.verdict import Verdict, status_of
 from stridecheck.reports.wording import one_line
-from stridecheck.strategies.calls.plan import DEFAULT_EXAMPLES, MOST_EXAMPLES
+from stridecheck.strategies.calls.plan import MOST_EXAMPLES
 from stridecheck.strategies.calls.stored import CallCase
 from stridecheck.strategies.selection import choose_vocabulary
 
@@ -60,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--examples",
         type=int,
         metavar="N",
-        help=f"drawn layouts for each call, after the named ones ({DEFAULT_EXAMPLES}; `torch`: 0)",
+        help="drawn layouts for each call, after the named ones (0)",
     )
     for name, purpose in LISTS.items():
         parser.add_argument(f"--{name}", action="append", default=[], metavar="a,b", help=purpose)

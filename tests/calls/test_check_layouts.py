@@ -263,7 +263,7 @@ def test_a_singular_matrix_that_rounding_does_not_explain_is_a_finding():
 def test_a_result_that_is_all_noise_hides_nothing_larger_than_noise():
     torch.manual_seed(2)
     a = (randn(3, 5, 5) + 4 * torch.eye(5)).requires_grad_()
-    assert check_layouts(torch.logdet, (a,)).compared > 30
+    assert check_layouts(torch.logdet, (a,), examples=20).compared > 30
     assert "transposed" in finding(lambda x: (as_packed(x) - x.mean(1, True)).sum(1), randn(4, 8))
 
 

@@ -5,8 +5,9 @@ import random
 import pytest
 import torch
 
-from stridecheck.conformance.calls.running.memory import around, repeated
-from stridecheck.conformance.calls.running.runs import cells_for, place
+from stridecheck.conformance.calls.running.memory import around, filler, memory_of, repeated
+from stridecheck.conformance.calls.running.placing import fingerprint, place
+from stridecheck.conformance.tensors import differing
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.layout.core import Layout
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
@@ -47,17 +48,18 @@ def test_every_trait_is_tried():
 def test_a_laid_out_tensor_has_its_values_and_nothing_else_is_touched():
     for laid in LAYOUTS:
         values = values_for(laid)
-        x = place(values, laid, room=1)
+        x = place(values, laid, 1, tile := filler(values))
         assert torch.equal(x, values), laid
         assert (tuple(x.shape), x.stride(), x.storage_offset()) == laid.layout
         assert (x.is_conj(), x.is_neg()) == ("conjugate" in laid, "negative" in laid)
         if "far" in laid:
             assert max(x.stride()) < 2**31 <= laid.layout.extent
         else:
-            memory, changed = around(x, values, cells := cells_for(laid, 1))
-            assert not changed.any()
+            assert not around(x, tile)
+            mark, memory = fingerprint(x), memory_of(x)
             memory[-1] = 1
-            assert around(x, values, cells)[1].nonzero().tolist() == [[cells - 1]]
+            assert differing(*around(x, tile)).nonzero().tolist() == [[len(memory) - 1]]
+            assert fingerprint(x) != mark
 
 
 def test_a_layout_knows_whether_it_overlaps():
@@ -71,7 +73,7 @@ def test_the_line_of_torch_makes_the_layout():
         values = values_for(laid)
         made, meant = (
             eval(in_torch("x", laid), {"torch": torch, "x": values}),
-            place(values, laid, 1),
+            place(values, laid, 1, filler(values)),
         )
         assert torch.equal(made, values), laid
         assert (used(made), made.is_conj(), made.is_neg()) == (

@@ -1,5 +1,6 @@
 """Compare one trial of a call with its packed twin, and find out whose a difference is."""
 
+from dataclasses import replace
 from typing import cast
 
 from torch import Tensor
@@ -11,7 +12,7 @@ from stridecheck.conformance.calls.judging.differences import Differences
 from stridecheck.conformance.calls.judging.errors import is_refusal
 from stridecheck.conformance.calls.judging.evidence import Evidence
 from stridecheck.conformance.calls.judging.faults import faults_in, overruns_in
-from stridecheck.conformance.calls.judging.packed_values import Mending, PackedValues
+from stridecheck.conformance.calls.judging.packed_values import Mending, PackedSums, PackedValues
 from stridecheck.conformance.calls.judging.summary import LeftOpen, tried
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
@@ -23,30 +24,34 @@ from stridecheck.reference_impl.layout.classes import classify
 from stridecheck.reports.gaps import NEED_A_GPU, NotChecked, Reason
 from stridecheck.strategies.calls.trial import BOUNDS, Trial
 
+_LARGE = 2**18  # elements
+
 
 def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
-    """Far strides are tried only if near ones pass: a kernel that is wrong on both may crash. Held
-    tensors are laid out together, so they are parted if that shows nothing."""
+    """Far strides are tried only if near ones pass: a kernel that is wrong on both may crash. A
+    trial that is refused, or shows nothing, gives way to its parts, or to the example's values."""
     if trial.asks:
         return _answer(twins, trial, tally)
     near = trial.laid_out({name: laid.near() for name, laid in trial.layouts})
     skips_gaps = {"gapped", "padded", "permuted"} & {*twins.call.options.skip_layouts}
-    first = Tally()
-    if near != trial and not skips_gaps and (found := check_trial(twins, near, first)):
+    is_due, first = near != trial and not skips_gaps and near not in twins.settled, Tally()
+    if is_due and (found := check_trial(twins, near, first)):
         tally.add(first)
         return found
+    instead = [replace(trial, distinct=False)] if trial.distinct else trial.parts()
     try:
         comparison = _Comparison(twins, trial, tally)
-        if (found := comparison.divergence()) or not comparison.refused:
+        if found := comparison.divergence():
             return found
+        instead = trial.parts() if comparison.refused else instead * comparison.is_blurred
     except NotChecked as why:
         tally.count("not_checked", [trial])
         bars = twins.call.is_chosen and why.gap.reason in NEED_A_GPU
         tally.gaps.add(why.gap.of(trial.op, "required" if bars else "part", str(trial.call) * bars))
-    if len(trial.layouts) > 1 and all(name in twins.call.held for name, _ in trial.layouts):
-        return next(
-            filter(None, (check_trial(twins, half, tally) for half in trial.halves())), None
-        )
+    for each in instead:
+        if each not in twins.settled and (found := check_trial(twins, each, tally)):
+            return found
+    twins.settled.add(trial)
     return None
 
 
@@ -74,15 +79,24 @@ class _Comparison:
         self._twins, self._trial, self._tally = twins, trial, tally
         self._expected = twins.expectation(trial)
         self._require_a_twin()
-        self._actual = actual = twins.outcome(trial)
+        is_its_twin = trial == Trial(trial.call, distinct=True)  # which has only faults to show
+        self._actual = actual = self._expected.outcome if is_its_twin else twins.outcome(trial)
         self.refused = actual.error is not None and is_refusal(twins, trial, actual.error)
         self._differences = Differences(twins, trial, self.refused)
+
+    @property
+    def is_blurred(self) -> bool:
+        """Values of our making may give NaN whatever is read."""
+        expected, given = self._expected, self._twins.given
+        return expected is not given and expected.not_finite > given.not_finite
 
     def divergence(self) -> Divergence | None:
         trial, tally, twin, actual = self._trial, self._tally, self._expected.outcome, self._actual
         # In another layout, a wrong value says more than the access that led to it.
         strays_when_packed = actual.strays and not trial.layouts
         found = None if strays_when_packed else self._differences.first(twin, actual)
+        if found and self._expected.repeat():
+            found = self._differences.first(twin, actual)
         if found := found and self._beyond_rounding(found):
             require_steady_margins(self._twins, trial)
         found = found or next(faults_in(self._twins, trial, actual), None)
@@ -115,11 +129,15 @@ class _Comparison:
         """If the difference goes once PyTorch's ops give their packed values, it is theirs."""
         twins, trial, first = self._twins, self._trial, self._differences.first
         plain, twin = (self._expected.outcome, self._actual), self._expected.with_packed_values
-        again = twins.outcome(trial, PackedValues)
+        is_large = any(x.numel() > _LARGE for x in twin.inputs.values())
+        again = twins.outcome(trial, PackedSums if is_large else PackedValues)
+        if is_large and first(twin, again):
+            again = twins.outcome(trial, PackedValues)
         ops = cast(PackedValues, again.watch)
         if twin.error or (again.error and not self._actual.error):
             return self._beyond_noise(plain)
         if not first(twin, again):
+            del again
             # It may also have gone by chance, or since any mode changes an op's path.
             if self._is_held_to_a_tolerance(found) or not first(
                 plain[0], twins.outcome(trial, Watch)

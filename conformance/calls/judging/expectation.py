@@ -52,12 +52,25 @@ class Expectation:
         self.unwritten: dict[Place, Tensor] = {}  # those that go by what new memory holds
         self.untouched: set[Place] = set()  # the parts that are just as they were allocated
         self._noises: dict[bool, Noise[Place]] = {}
-        if not self.outcome.error:
-            self._repeat(watch)
+        self._watch, self._is_repeated = watch, bool(self.outcome.error)
+        if not has_ties:  # such values serve one trial, which seldom needs an excuse
+            self.repeat()
+
+    @cached_property
+    def not_finite(self) -> int:
+        """How many elements are."""
+        floats = (y for y in self.outcome.parts.values() if isinstance(y, Tensor) and rounds(y))
+        return sum(int((~y.isfinite()).sum()) for y in floats if not y.sum().isfinite())
 
     @cached_property
     def with_packed_values(self) -> Outcome:
-        return self._run(self.values, PackedValues)
+        """Its parts are mostly the plain run's, and then take no more memory."""
+        outcome = self._run(self.values, PackedValues)
+        for place, y in self.outcome.parts.items():
+            other = outcome.parts.get(place)
+            if isinstance(y, Tensor) and isinstance(other, Tensor) and same(y, other):
+                outcome.parts[place] = y
+        return outcome
 
     @property
     def has_own_tolerance(self) -> bool:
@@ -119,8 +132,12 @@ class Expectation:
     def _left_out(self, place: Place) -> Tensor | None:
         return self.unsteady.get(place, self.unwritten.get(place))
 
-    def _repeat(self, watch: type[Watch]) -> None:
-        """First with other values in new memory. If that differs, chance may be why."""
+    def repeat(self) -> bool:
+        """First with other values in new memory. If that differs, chance may be why. Returns
+        whether this was yet to be done."""
+        if self._is_repeated:
+            return False
+        watch, self._is_repeated = self._watch, True
         refilled = self._run(self.values, partial(watch, fill=0))
         changed = self._changes(refilled)
         for _ in range(_RUNS_IF_UNSTEADY) if changed or self.formless else ():
@@ -134,6 +151,7 @@ class Expectation:
             pairs = ((o.parts[place], o.watch) for o in (self.outcome, refilled))
             if all(same(part, each.spoil(torch.empty_like(part))) for part, each in pairs):
                 self.untouched.add(place)
+        return True
 
     def _changes(self, again: Outcome) -> dict[Place, Tensor]:
         changed = {}

@@ -42,7 +42,7 @@ def computes(op: Any) -> bool:
 class PackedValues(Watch):  # type: ignore[no-untyped-call]
     """An op that differs by more than rounding is noted, and left as it is."""
 
-    asks_fakes = mends = False
+    asks_fakes = mends = spares_pointwise = False
 
     def __init__(self, far: bool) -> None:
         super().__init__(far)
@@ -57,6 +57,8 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
         tensors, run = tensors_in(args, kwargs), partial(super().run, op, args, kwargs, plain)
         if not plain or not computes(op) or op.namespace != "aten" or all(map(_is_fresh, tensors)):
+            return run()
+        if self.spares_pointwise and torch.Tag.pointwise in op.tags:
             return run()
         can_repeat = not schema_of(op).is_mutable or all(map(is_strided, tensors))
         return self.steadied(op, run, args, kwargs) if can_repeat else run()
@@ -105,6 +107,12 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
                 self.rounded[op] = max(self.rounded.get(op, (0, 0)), (left_open, got.numel()))
             if self.mends or not wrong.size:
                 got.data.copy_(wanted)
+
+
+class PackedSums(PackedValues):  # type: ignore[no-untyped-call]
+    """Quicker, and mostly enough: an op that goes element by element seldom rounds otherwise."""
+
+    spares_pointwise = True
 
 
 class Mending(PackedValues):  # type: ignore[no-untyped-call]

@@ -34,7 +34,10 @@ def tried(
     """A refusal of several layouts does not tell whose it is. The twin's, `start`, was accepted."""
     is_alone = len(trial.layouts) == 1
     for name, laid in trial.layouts if is_alone or not refused else ():
-        words, twin = in_words(laid) if refused else "", start.get(name) or Arrangement(laid.shape)
+        words, twin = (
+            in_words(laid) if refused else "",
+            start.get(name) or Arrangement.packed(laid.shape),
+        )
         yield Tried(trial.call, name, _broken(laid, itemsizes[name]), words, is_alone)
         yield Tried(trial.call, name, _broken(twin, itemsizes[name]), "", True)
 

@@ -15,13 +15,12 @@ from stridecheck.conformance.calls.running.results import Opaque
 from stridecheck.conformance.calls.running.values import repeats
 from stridecheck.conformance.calls.state.references import is_theirs
 from stridecheck.conformance.calls.state.undoing import is_array
-from stridecheck.conformance.rounding.tensors import rounds
+from stridecheck.conformance.rounding.tensors import is_inexact, rounds
 from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
 from stridecheck.conformance.torch_internals.tensors import storage_id
 from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
 from stridecheck.strategies.calls.plan import (
-    DEFAULT_EXAMPLES,
     MOST_CONFIGS,
     MOST_FAR_SLICES,
     Outline,
@@ -41,15 +40,14 @@ def outline_of(twins: Twins, key: CallKey, seed: int) -> Outline:
             given = call.as_given(name) if name in call.tensors else Arrangement(tuple(x.shape))
             shares = name in sharing and sharing[name] <= _MOST_SHARED
             far = far_dims(tuple(x.shape if call.tries_everything else x.shape[:-1]))
-            slots[name] = Slot(
-                given, _traits_for(twins, name, given, shares), far, name in call.held
-            )
+            traits = _traits_for(twins, name, given, shares)
+            slots[name] = Slot(given, traits, far, name in call.held, not is_inexact(x))
     return Outline(
         key,
         slots,
         twins.starts_packed,
         bool(twins.changes),
-        DEFAULT_EXAMPLES if call.options.examples is None else call.options.examples,
+        call.options.examples or 0,
         seed if call.options.seed is None else call.options.seed,
         frozenset(name for name in slots if is_among(name, call.focus)),
         (BOUNDS,) * (call.has_margins and call.options.bounds)
@@ -93,7 +91,7 @@ def _traits_for(twins: Twins, name: str, given: Arrangement, shares: bool) -> fr
 def why_unchecked(twins: Twins, outline: Outline) -> Gap | None:
     """Why no trial of the call could show anything, if none could."""
     given = twins.given
-    if not any(trial.layouts for trial in outline.named()):
+    if not outline.has_layouts:
         return Reason.NO_OTHER_LAYOUT()
     answers = [place for place in twins.answers if place not in twins.spare]
     if any(given.steady(p) or p in given.unwritten.keys() - given.untouched for p in answers):

@@ -21,14 +21,15 @@ from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.fences import Probe
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
-from stridecheck.conformance.calls.running.runs import How, Layouts, Run, Tile, Values
+from stridecheck.conformance.calls.running.placing import Layouts, Supplies
+from stridecheck.conformance.calls.running.runs import How, Run, Tile, Values
 from stridecheck.conformance.calls.running.watch import Unwatched, Watch, Watching
 from stridecheck.conformance.calls.state.state import State
 from stridecheck.conformance.calls.triton.on_cpu import mend_if_interpreting
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.rounding.tensors import coarsest
 from stridecheck.conformance.tensors import packed
-from stridecheck.conformance.torch_internals.dynamo import may_run_uncompiled
+from stridecheck.conformance.torch_internals.dynamo import Recompiling, may_run_uncompiled
 from stridecheck.conformance.torch_internals.ops import real_aten_ops
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.gaps import Gap, NotChecked, Reason
@@ -65,7 +66,9 @@ class Twins:
         others = [vars(x) if name in copied else x for name, x in zip(call.names, call.leaves)]
         self.moved: set[int] = set()  # by any run, as State tells it
         self.refusals: set[Hashable] = set()  # the errors that have been seen to ignore values
+        self.settled: set[Trial] = set()  # those that have been tried, and did not fail
         self._examples = {name: packed(x) for name, x in call.tensors.items()}
+        self._supplies, self._recompiling = Supplies(), Recompiling()
         self._latest: dict[Variant, Expectation] = {}
         self.start: Layouts = {}  # for the tensors that a trial does not lay out
         self._watch, self._twice = Watch, False
@@ -82,6 +85,7 @@ class Twins:
             raise
 
     def close(self) -> None:
+        self._recompiling.close()
         self.state.finish()
 
     def _run_the_example(self) -> None:
@@ -105,18 +109,19 @@ class Twins:
             self.starts_packed = not twin.outcome.error
             self.given, self.start = (twin, start) if self.starts_packed else (self.given, own)
         if self.given.outcome.has_own_rules:
-            again = self._once(call, self.start, self.given.values, self._watch, How(twice=True))
+            how = How(twice=True, is_example=True)
+            again = self._once(call, self.start, self.given.values, self._watch, how)
             self._twice = not again.error and again.has_own_rules
             self.given = self._expect(Variant()) if self._twice else self.given
             if not self._twice and any(place.aspect == "second" for place in again.parts):
                 self.gaps.append(Reason.NO_SECOND_RULE())
 
     def expectation(self, trial: Trial) -> Expectation:
-        """Only the latest is kept besides the example's own, to bound the memory."""
+        """Of those for layouts that overlap only the latest is kept, to bound the memory."""
         if (variant := Variant.of(trial)) == Variant():
             return self.given
         if variant not in self._latest:
-            self._latest.clear()
+            self._latest = {each: x for each, x in self._latest.items() if not each.overlaps}
             self._latest[variant] = self._expect(variant)
         return self._latest[variant]
 
@@ -127,7 +132,8 @@ class Twins:
         tile: Tile = _NO_TILE,
         probe: Probe = _NO_PROBE,
     ) -> Outcome:
-        values, how = self.expectation(trial).values, How(tile, probe, trial.config)
+        values, is_example = self.expectation(trial).values, not trial.layouts or bool(probe.guard)
+        how = How(tile, probe, trial.config, is_example=is_example)
         return self._run(dict(trial.layouts), values, watch or self._watch, how)
 
     @cached_property
@@ -218,7 +224,7 @@ class Twins:
 
     def _expect(self, variant: Variant) -> Expectation:
         return Expectation(
-            partial(self._run, {}),
+            partial(self._run, {}, how=How(is_example=not variant.overlaps)),
             variant.values(self._examples, self.changes),
             self._watch,
             self.call.options,
@@ -226,7 +232,6 @@ class Twins:
         )
 
     def _run(self, layouts: Layouts, values: Values, watch: Watching, how: How = _PLAIN) -> Outcome:
-        how = how._replace(is_packed=not layouts or bool(how.probe.guard))
         return self._passes(self.call, {**self.start, **layouts}, values, watch, how)
 
     def _passes(
@@ -247,7 +252,8 @@ class Twins:
         self, call: Call, layouts: Layouts, values: Values, watch: Watching, how: How
     ) -> Outcome:
         self._beat()
-        run = Run(call, values, layouts, watch, how)
+        self._recompiling.lift_the_limit()
+        run = Run(call, self._supplies, values, layouts, watch, how)
         try:
             return run.outcome()
         finally:

@@ -2,6 +2,7 @@
 layout cannot hold them all."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from torch import Tensor
@@ -33,13 +34,7 @@ class Variant(NamedTuple):
 
     @classmethod
     def of(cls, trial: Trial) -> "Variant":
-        """Layouts that are expanded alike have one variant."""
-
-        def strides(laid: Arrangement) -> Numbers:
-            plain = Arrangement(laid.shape).having(expanded=laid["expanded"])
-            return (laid if "overlapping" in laid else plain).layout.strides
-
-        return cls(trial.distinct, tuple((n, strides(x)) for n, x in trial.layouts if x.overlaps))
+        return cls(trial.distinct, tuple((n, _strides(x)) for n, x in trial.layouts if x.overlaps))
 
     def values(self, examples: Mapping[str, Tensor], changes: Changes) -> Values:
         """Each is made once: which of two overlapping writes wins is left to chance."""
@@ -59,3 +54,10 @@ class Variant(NamedTuple):
             return x
 
         return values
+
+
+@lru_cache(maxsize=1024)
+def _strides(laid: Arrangement) -> Numbers:
+    """Layouts that are expanded alike have one variant."""
+    plain = Arrangement(laid.shape).having(expanded=laid["expanded"])
+    return (laid if "overlapping" in laid else plain).layout.strides

@@ -85,7 +85,7 @@ class Fences:
         self._found: list[tuple[str, int, int, int]] = []  # access, number, cell and extent
         self._pages = GuardPages() if probe.guard else None
 
-    def put_round(self, x: torch.Tensor, name: str, spare: int = 0) -> None:
+    def put_round(self, x: torch.Tensor, name: str, spare: int = 0, is_blank: bool = False) -> None:
         """Move its storage between margins. It gains `spare` bytes, or under a probe loses all that
         follow the tensor."""
         probe, old, number = self.probe, x.untyped_storage(), len(self.names)
@@ -100,7 +100,7 @@ class Fences:
         if probe.guard:
             step = 1 if name in probe.flush else self.ALIGNED
             start += -(start + (used + -used % step) * (probe.guard == "after")) % mmap.PAGESIZE
-        ctypes.memmove(start, old.data_ptr(), used)
+        ctypes.memmove(start, old.data_ptr(), 0 if is_blank else used)
         storage = resizable_part(block, start - block.data_ptr(), size)
         x.set_(storage, offset, x.shape, x.stride())
         self.names.append(name)
@@ -148,6 +148,7 @@ class Fencing(Steady):  # type: ignore[no-untyped-call]
     each gets `room` times the cells that it needs."""
 
     BLANK = (*Steady.UNFILLED, "zeros", "zeros_like", "new_zeros")
+    FOR_KERNELS = (*BLANK, "clone")
 
     def __init__(self, fill: int = 1, fences: Fences | None = None) -> None:
         super().__init__(fill)
@@ -159,7 +160,7 @@ class Fencing(Steady):  # type: ignore[no-untyped-call]
         if not (self.fences and plain and type(y) is torch.Tensor and isinstance(op, OpOverload)):
             return y
         name = op.overloadpacket.__name__
-        is_wanted = self.fences_all or name in self.BLANK or name == "clone"
+        is_wanted = self.fences_all or name in self.FOR_KERNELS
         is_pinned = kwargs.get("pin_memory") or "pin_memory" in name
         if is_wanted and op.namespace == "aten" and not op.is_view and not is_pinned:
             self._fence_if_new(

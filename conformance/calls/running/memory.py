@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from stridecheck.conformance.tensors import differing, is_strided
+from stridecheck.conformance.tensors import differing, is_strided, widened
 from stridecheck.conformance.torch_internals.tensors import negated_view
 
 
@@ -23,23 +23,41 @@ def unlike(values: torch.Tensor) -> list[Any]:
     return [far, -far, math.nan, far * 0.75, math.inf, -far * 0.75, math.nan]  # 0 * far is 0
 
 
-def filler(values: torch.Tensor, cells: int) -> torch.Tensor:
-    return tiled(torch.tensor(unlike(values) * 64, dtype=values.dtype, device=values.device), cells)
+def filler(values: torch.Tensor) -> torch.Tensor:
+    """A tile for the cells among and after these values."""
+    return torch.tensor(unlike(values), dtype=values.dtype, device=values.device).repeat(1024)
 
 
 def tiled(tile: torch.Tensor, cells: int) -> torch.Tensor:
-    return tile.repeat(cells // len(tile) + 1)[:cells]
+    return fill(tile.new_empty(cells), tile)
 
 
-def lay_out(
-    values: torch.Tensor, strides: Sequence[int], offset: int, cells: int, lazy: str = ""
-) -> torch.Tensor:
-    """The same values with these strides, among `cells` cells of filler."""
-    x = filler(values, cells).as_strided(values.shape, strides, offset)
-    x = x.conj() if lazy == "conjugate" else negated_view(x) if lazy == "negative" else x
-    once = tuple(slice(None) if stride else slice(1) for stride in strides)
-    x[once].copy_(values[once])
-    return x.detach()
+def fill(memory: torch.Tensor, tile: torch.Tensor) -> torch.Tensor:
+    (cells,), (size,) = memory.shape, tile.shape
+    if cells <= size:
+        return memory.copy_(tile[:cells])
+    memory[: cells - cells % size].view(-1, size).copy_(tile)
+    memory[cells - cells % size :].copy_(tile[: cells % size])
+    return memory
+
+
+def memory_of(x: torch.Tensor) -> torch.Tensor:
+    """All the cells of its storage."""
+    return x.new_empty(0).set_(x.untyped_storage())
+
+
+def lay_out(x: torch.Tensor, values: torch.Tensor, tile: torch.Tensor, lazy: str) -> torch.Tensor:
+    """Give a new tensor these values, and the rest of its storage the tile's."""
+    fill(memory_of(x), tile)
+    x = x.conj().detach() if lazy == "conjugate" else negated_view(x).detach() if lazy else x
+    if 0 in (strides := x.stride()):
+        once = tuple(slice(None) if stride else slice(1) for stride in strides)
+        x[once].copy_(values[once])
+    elif len(strides) == 2 and strides[0] == 1:  # torch transposes five times as fast this way
+        x.t().copy_(values.t())
+    else:
+        x.copy_(values)
+    return x
 
 
 def repeated(values: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
@@ -105,9 +123,10 @@ def saving_through(
     return torch.autograd.graph.saved_tensors_hooks(pack, unpack)
 
 
-def around(x: torch.Tensor, values: torch.Tensor, cells: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """The storage that `lay_out` made for `values`, and which of its other cells have changed."""
-    memory = values.new_empty(0).set_(x.untyped_storage(), 0, (cells,), (1,))
-    changed = differing(memory, filler(values, cells))
+def around(x: torch.Tensor, tile: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor] | None:
+    """If a cell between or after its elements has changed: the filler, before and after."""
+    memory = widened(memory_of(x))
+    before = widened(tiled(tile, len(memory)))
+    changed = differing(memory, before)
     changed.as_strided(x.shape, x.stride(), x.storage_offset()).fill_(False)
-    return memory, changed
+    return (before, torch.where(changed, memory, before)) if changed.any() else None

@@ -9,6 +9,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from stridecheck.conformance.rounding.tensors import rounds
+from stridecheck.conformance.tensors import has_memory, is_strided
+from stridecheck.conformance.torch_internals.tensors import is_sole_owner
+
 _DEEPEST = 16
 _CONSTANTS = (str, bytes, type(None), Enum, torch.dtype, torch.device)
 
@@ -35,6 +39,16 @@ def parts(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
         return
     for step, item in inner:
         yield from parts(item, name + step, depth + 1)
+
+
+def taken(holder: dict[str, Any], name: str) -> Any:
+    """A snapshot of what is removed from there. It needs no copy if nothing else can reach it."""
+    x = holder.pop(name)
+    if type(x) is not Tensor or not is_strided(x) or not rounds(x):
+        return snapshot(x)
+    x = x.detach()
+    is_packed = x.is_contiguous() and not x.is_conj() and not x.is_neg() and has_memory(x)
+    return x if is_packed and is_sole_owner(x) else snapshot(x)
 
 
 def snapshot(part: Any) -> Any:

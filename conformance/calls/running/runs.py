@@ -1,9 +1,9 @@
 """One run of a call, forward and backward, on copies of its tensors."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from contextlib import ExitStack, nullcontext
 from copy import deepcopy
-from math import ceil, prod
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -17,29 +17,28 @@ from stridecheck.conformance.calls.running.launches import Launches
 from stridecheck.conformance.calls.running.memory import (
     around,
     filler,
-    lay_out,
-    lay_out_far,
     saving_through,
     tiled,
     tracked_like,
 )
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
-from stridecheck.conformance.calls.running.results import parts, snapshot
-from stridecheck.conformance.calls.running.values import incoming
+from stridecheck.conformance.calls.running.placing import (
+    Layouts,
+    Supplies,
+    fingerprint,
+    place,
+    room_for,
+)
+from stridecheck.conformance.calls.running.results import parts, snapshot, taken
 from stridecheck.conformance.calls.running.watch import Watch, Watching, allocating_little
 from stridecheck.conformance.refusal_words import is_out_of_memory
-from stridecheck.conformance.tensors import packed, same, widened
-from stridecheck.conformance.torch_internals.dynamo import recompiling
+from stridecheck.conformance.tensors import packed, same
 from stridecheck.conformance.torch_internals.tensors import version_of
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import SAVED, SECOND, incoming_names
 
-Layouts = Mapping[str, Arrangement]
 Values = Callable[[str, Tensor], Tensor]  # from a tensor's name and its example's values
-
-GUARD = 1024  # cells after a tensor: a block that a kernel forgot to mask
-_MOST_ROOM = 8
 
 
 class Tile(NamedTuple):
@@ -56,33 +55,7 @@ class How(NamedTuple):
     probe: Probe = Probe()
     config: int = 0  # of autotuned kernels
     twice: bool = False  # it differentiates twice, and keeps only the second-order gradients
-    is_packed: bool = False  # no trial has laid anything out
-
-
-def room_for(layouts: Layouts) -> float:
-    """A wrong kernel may use one tensor's strides for another, so all get as many cells each."""
-    spreads = [laid.cells / prod(laid.shape) for laid in layouts.values() if "far" not in laid]
-    return min(max(spreads, default=1), _MOST_ROOM)
-
-
-def cells_for(laid: Arrangement, room: float) -> int:
-    return max(laid.cells, ceil(prod(laid.shape) * room)) + GUARD
-
-
-def lazy_bit(laid: Arrangement) -> str:
-    return next((bit for bit in ("conjugate", "negative") if bit in laid), "")
-
-
-def place(values: Tensor, laid: Arrangement, room: float) -> Tensor:
-    _, strides, offset = laid.layout
-    if tuple(values.shape) != laid.shape:
-        raise NotChecked(Reason.OTHER_SHAPE())
-    if "far" not in laid:
-        return lay_out(values, strides, offset, cells_for(laid, room), lazy_bit(laid))
-    try:
-        return lay_out_far(values, strides)
-    except (OSError, AttributeError):
-        raise NotChecked(Reason.FAR_NO_SPACE()) from None
+    is_example: bool = False  # nothing is laid out, and no value is repeated to allow for that
 
 
 class _Placed(NamedTuple):
@@ -90,12 +63,20 @@ class _Placed(NamedTuple):
     laid: Arrangement
     address: int
     version: int
+    fingerprint: Hashable  # or None
 
 
 class Run:
     def __init__(
-        self, call: Call, values: Values, layouts: Layouts, watch: Watching, how: How
+        self,
+        call: Call,
+        supplies: Supplies,
+        values: Values,
+        layouts: Layouts,
+        watch: Watching,
+        how: How,
     ) -> None:
+        self._supplies = supplies
         self._call, self._values, self._layouts = call, values, layouts
         self._room, self._how = room_for(layouts), how
         mode, self._fences = (
@@ -103,7 +84,8 @@ class Run:
             Fences(how.probe),
         )
         mode.fences, mode.room = self._fences, self._room
-        mode.fences_all = how.is_packed and call.has_margins and type(mode) is Watch
+        mode.fences_all = how.is_example and call.has_margins and type(mode) is Watch
+        mode.skims = type(mode) is Watch and not mode.far and not mode.fences_all
         launches = Launches(
             how.config, call.options.bounds, [], call.most_accesses, how.probe.poison
         )
@@ -113,7 +95,7 @@ class Run:
             name: way.thing for name, way in call.held.items() if way.thing.requires_grad
         }
         shared = {n: x.detach() for n, x in call.tensors.items() if "shared" in layouts.get(n, ())}
-        self._shared = deepcopy(shared)  # which copies each storage once
+        self._shared = shared and deepcopy(shared)  # which copies each storage once
         self.holders: set[int] = set()  # the objects within which it has changed a tensor
 
     def outcome(self) -> Outcome:
@@ -137,7 +119,7 @@ class Run:
     def _look(self, results: Mapping[str, Any], arguments: Mapping[str, Tensor]) -> None:
         outcome, same_objects = self._outcome, {id(y) for y in results.values()}
         for name, y in (*results.items(), *arguments.items()):
-            if type(y) is Tensor and y.is_cpu:
+            if type(y) is Tensor and y.is_cpu and self._fences.names:
                 self._fences.rename(y, name)
         outcome.parts = {Place("result", name): snapshot(y) for name, y in results.items()}
         outcome.tensors = {name for name, y in results.items() if isinstance(y, Tensor)}
@@ -162,13 +144,15 @@ class Run:
     def _saved(self, number: int, x: Tensor) -> Tensor:
         name = f"{SAVED}[{number}]"
         self._outcome.inputs[name] = x
-        return place(packed(x), self._layouts[name], self._room) if name in self._layouts else x
+        if name not in self._layouts:
+            return x
+        return place(values := packed(x), self._layouts[name], self._room, filler(values))
 
     def _attempt(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         watch = self._outcome.watch
         try:
             limit = allocating_little() if watch.far else nullcontext()
-            with limit, self._call.context(), recompiling(), watch.on():
+            with limit, self._call.context(), watch.on():
                 return function(*args, **kwargs)
         except NotChecked:
             raise
@@ -178,19 +162,24 @@ class Run:
 
     def _place(self, name: str, example: Tensor) -> Tensor:
         values = self._outcome.inputs[name] = self._values(name, example)
-        laid = self._layouts.get(name) or Arrangement(tuple(values.shape))
-        if is_tiled := name in self._how.tile.names:
+        laid = self._layouts.get(name) or Arrangement.packed(tuple(values.shape))
+        tile, has_margins = self._supplies.filler(name, values), self._call.has_margins
+        if name in self._how.tile.names:
             tile = self._how.tile.pick(values.flatten())
             values = tiled(tile, values.numel()).view(values.shape)
-        x = self._shared[name] if name in self._shared else place(values, laid, self._room)
-        if is_tiled and "far" not in laid:
-            memory = values.new_empty(0).set_(x.untyped_storage())
-            memory.copy_(tiled(tile, len(memory)).roll(int(x.storage_offset())))
-        if name not in self._shared and self._call.has_margins:
-            if x.is_cpu and "far" not in laid:
-                self._fences.put_round(x, name)
+            tile = tile.roll(laid.layout.offset)
+        if name in self._shared:
+            x = self._shared[name]
+        elif has_margins and values.is_cpu:
+            fence = partial(self._fences.put_round, name=name, is_blank=True)
+            x = place(values, laid, self._room, tile, fence)
+        else:
+            x = place(values, laid, self._room, tile)
+        if has_margins and name not in self._shared:
             self._outcome.launches.own(name, x)
-        self._placed[name] = _Placed(x, laid, x.data_ptr(), version_of(x))
+        is_small = x.is_cpu and "far" not in laid and name not in self._shared
+        mark = fingerprint(x) if is_small else None
+        self._placed[name] = _Placed(x, laid, x.data_ptr(), version_of(x), mark)
         return x
 
     def _argument(self, name: str, example: Tensor, undo: ExitStack) -> Tensor:
@@ -213,11 +202,11 @@ class Run:
             return {}
         self._outcome.differentiable = list(outputs)
         names = incoming_names(len(outputs))
-        rules = own_rules(outputs.values())
+        rules = own_rules(outputs.values()) if self._how.is_example else set()
         self._outcome.has_own_rules = bool(rules)
         found = self._differentiate(dict(zip(names, outputs.values())), self._how.twice)
         if not self._how.twice:
-            return {Place("gradient", name): snapshot(grad) for name, grad in found.items()}
+            return {Place("gradient", name): taken(found, name) for name in [*found]}
         outputs = {f"{SECOND}[{name}]": y for name, y in found.items() if _takes_a_gradient(y)}
         self._outcome.has_own_rules = bool(own_rules(outputs.values()) - rules)
         found = self._differentiate(outputs, False) if outputs else {}
@@ -226,7 +215,10 @@ class Run:
     def _differentiate(self, outputs: Mapping[str, Tensor], again: bool) -> dict[str, Any]:
         """`outputs` go by their incoming gradients' names. A part of the graph may be the caller's,
         so it is kept."""
-        given = {n: self._place(n, incoming(y, at)) for at, (n, y) in enumerate(outputs.items())}
+        given = {
+            n: self._place(n, self._supplies.incoming(n, y, at))
+            for at, (n, y) in enumerate(outputs.items())
+        }
         leaves = self._leaves
         self._leaves = leaves | {name: x.requires_grad_() for name, x in given.items() if again}
         each = [[*some.values()] for some in (outputs, leaves, given)]
@@ -234,24 +226,23 @@ class Run:
         return dict(zip(leaves, self._attempt(torch.autograd.grad, *each, **options) or ()))
 
     def _look_at(self, name: str) -> None:
-        (x, laid, address, version), outcome = self._placed[name], self._outcome
+        (x, laid, address, version, mark), outcome = self._placed[name], self._outcome
         values, moved, x = outcome.inputs[name], version_of(x) != version, x.detach()
         if not x.untyped_storage().nbytes():  # it has been freed
             return
-        unchanged = same(x, values)
+        is_intact = mark and x.is_cpu and x.data_ptr() == address and fingerprint(x) == mark
+        unchanged = is_intact or same(x, values)
         outcome.parts[Place("write", name)] = values if unchanged else snapshot(x)
         if not unchanged or moved:
             outcome.written.add(name)
         if not unchanged and not moved:
             outcome.unversioned.add(name)
-        cells = cells_for(laid, self._room)
-        in_place = (tuple(x.shape), x.stride(), x.storage_offset()) == laid.layout
-        has_filler = self._how.probe == Probe() and not {"far", "shared"} & {*laid.names}
-        if has_filler and in_place and x.data_ptr() == address and self._call.options.bounds:
-            memory, changed = around(x, values, cells)
-            if changed.any():
-                before = widened(filler(values, cells))
-                outcome.trampled[name] = before, torch.where(changed, widened(memory), before)
+        if is_intact or self._how.probe != Probe() or not self._call.options.bounds:
+            return
+        in_place = (x.shape, x.stride(), x.storage_offset()) == laid.layout
+        has_filler = in_place and x.data_ptr() == address and not {"far", "shared"} & {*laid.names}
+        if has_filler and (memory := around(x, self._supplies.filler(name, values))):
+            outcome.trampled[name] = memory
 
     def _look_at_passed(self, name: str, x: Tensor) -> None:
         """An empty `out=`, say, holds a result afterwards."""

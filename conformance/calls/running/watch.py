@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import lru_cache
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from stridecheck.conformance.calls.running.fakes import Faking
 from stridecheck.conformance.calls.running.fences import Fences, Fencing
 from stridecheck.conformance.calls.running.launches import STACK
 from stridecheck.conformance.tensors import is_strided
-from stridecheck.conformance.torch_internals.ops import OpOverload
+from stridecheck.conformance.torch_internals.ops import OpOverload, with_lazy_bits
 
 _HUGE = 2**30  # elements, or bytes
 _COPY_THE_STORAGE = (
@@ -27,19 +28,26 @@ class Watch(Faking, Fencing):  # type: ignore[no-untyped-call]
         super().__init__(fill)
         self.dtypes: set[torch.dtype] = set()  # of the ops' results
         self.too_far = False  # an op would have touched all the memory between far slices
-        self.far = far
+        self.far, self.skims = far, False
 
     def on(self) -> AbstractContextManager[Any]:
         return self
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """In most runs, most ops need only have their dtypes noted."""
+        if self.skims and _is_ordinary(op):
+            result = with_lazy_bits(lambda: op(*args, **kwargs or {}))
+        else:
+            result = super().__torch_dispatch__(op, types, args, kwargs)
+        if isinstance(result, torch.Tensor):
+            self.dtypes.add(result.dtype)
+        return result
 
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
         if self.far and isinstance(op, OpOverload) and _fills_gaps(op, args):
             self.too_far = True
             raise MemoryError(f"{op} would touch gigabytes")
-        result = super().run(op, args, kwargs, plain)
-        if isinstance(result, torch.Tensor):
-            self.dtypes.add(result.dtype)
-        return result
+        return super().run(op, args, kwargs, plain)
 
     def fence(self, fences: Fences, y: torch.Tensor, name: str) -> None:
         super().fence(fences, y, name)
@@ -74,6 +82,14 @@ def allocating_little() -> Iterator[None]:
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+@lru_cache(maxsize=4096)
+def _is_ordinary(op: Any) -> bool:
+    """It is PyTorch's, draws no numbers, and makes no tensor for a kernel to use."""
+    if not isinstance(op, OpOverload) or torch.Tag.nondeterministic_seeded in op.tags:
+        return False
+    return op.namespace == "aten" and op.overloadpacket.__name__ not in Fencing.FOR_KERNELS
 
 
 def _fills_gaps(op: Any, args: Any) -> bool:

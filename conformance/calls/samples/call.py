@@ -5,10 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from msgspec.structs import replace
 
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.options import CallOptions
 from stridecheck.conformance.calls.running.steady import Steady
 from stridecheck.conformance.calls.samples.forms import Form, focus_of
 from stridecheck.conformance.calls.samples.spelling import Spelled
@@ -34,9 +32,6 @@ class SampleCall(Call):
         self.expression, self.focus = spelled.expression, focus_of(spelled, form)
         self.lays_out_saved, self.compiles = not target.compile, bool(target.compile)
         self._compiled: dict[str, Callable[..., Any]] = {}
-
-    def adopt(self, run: CallOptions) -> None:
-        super().adopt(replace(run, examples=run.examples or 0))
 
     def run(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """A compiler starts afresh on each layout, so that no result depends on an earlier one."""
