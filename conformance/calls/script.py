@@ -18,7 +18,7 @@ from stridecheck.conformance.calls.judging.reference import counterparts, refere
 from stridecheck.conformance.calls.judging.variants import CHANGES
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.fakes import Faking
-from stridecheck.conformance.calls.running.fences import Fences, Fencing, Probe
+from stridecheck.conformance.calls.running.fences import Fences, Fencing
 from stridecheck.conformance.calls.running.held import ROOT
 from stridecheck.conformance.calls.running.launches import Launches
 from stridecheck.conformance.calls.running.memory import lay_out_far, repeated, tracked_like, unlike
@@ -26,6 +26,7 @@ from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.placing import cells_for, lazy_bit, room_for
 from stridecheck.conformance.calls.running.results import parts
 from stridecheck.conformance.calls.running.steady import Steady
+from stridecheck.conformance.calls.running.strays import Probe
 from stridecheck.conformance.calls.running.values import incoming, seed_everything
 from stridecheck.conformance.calls.state.undoing import is_mapped
 from stridecheck.conformance.calls.subject import CallSubject

@@ -48,6 +48,12 @@ def test_importing_it_loads_nothing_else(module):
     assert not ({f"stridecheck.{name}" for name in OURS} | LIBRARIES - {"pytest"}) & set(loaded)
 
 
+def test_the_process_that_runs_a_check_leaves_torch_to_its_workers():
+    modules = "stridecheck.cli.check, stridecheck.conformance.calls.checker"
+    loaded = python("-c", f"import sys, {modules}; print(*sys.modules)").stdout.split()
+    assert ("stridecheck.cli.check" in loaded, "torch" in loaded) == (True, False)
+
+
 def test_merging_needs_only_jinja_and_reads_the_saved_folder(folder):
     folder("pyproject.toml", "[tool.stridecheck]\nout = 'merged'\ntarget = ['mylib']\n")
     ran = without(LIBRARIES, "report", str(REPORT))

@@ -5,8 +5,8 @@ from functools import partial
 from stridecheck.conformance.calls.judging.describing import strayed
 from stridecheck.conformance.calls.judging.differences import Differences
 from stridecheck.conformance.calls.judging.twins import Twins
-from stridecheck.conformance.calls.running.fences import Probe, Stray
 from stridecheck.conformance.calls.running.outcome import Outcome
+from stridecheck.conformance.calls.running.strays import Probe, Stray
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.strategies.calls.trial import Trial

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from stridecheck.conformance.calls.judging.evidence import Evidence, Texts
 from stridecheck.conformance.calls.judging.expectation import form
-from stridecheck.conformance.calls.running.fences import Probe, Stray
 from stridecheck.conformance.calls.running.outcome import Place
+from stridecheck.conformance.calls.running.strays import Probe, Stray
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.rounding.tensors import Mismatch, rounds

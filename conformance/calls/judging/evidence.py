@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from stridecheck.conformance.calls.running.fences import Probe, Stray
+from stridecheck.conformance.calls.running.strays import Probe, Stray
 from stridecheck.conformance.harness.findings import Divergence
 
 Texts = tuple[str, ...]

@@ -5,41 +5,20 @@ import ctypes
 import math
 import mmap
 import weakref
-from collections.abc import Collection
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from stridecheck.conformance.calls.running.guard_pages import GuardPages
 from stridecheck.conformance.calls.running.steady import Steady
+from stridecheck.conformance.calls.running.strays import Probe, Stray, outside
 from stridecheck.conformance.tensors import has_memory, is_strided
 from stridecheck.conformance.torch_internals.ops import OpOverload
 from stridecheck.conformance.torch_internals.tensors import resizable_part
 from stridecheck.conformance.torch_internals.trees import tensors_in
 
 _POISONS: dict[tuple[torch.dtype, int, int], bytes] = {}
-
-
-class Stray(NamedTuple):
-    """An access outside a tensor."""
-
-    access: str  # "reads" or "writes"
-    name: str
-    place: str  # how far outside, in words
-    kernel: str = ""  # with its file and line, if it is interpreted
-    wrapped: bool = False  # the index would have been right in 64 bits
-
-    def __str__(self) -> str:
-        return f"{self.kernel or 'it'} {self.access} {self.place}"
-
-
-def outside(name: str, cell: int, extent: int) -> str:
-    """`cell` is counted from the tensor's first element."""
-    if 0 <= cell < extent:
-        return f"between the elements of {name}, {cell:,} after the first"
-    count, side = (-cell, "before the start") if cell < 0 else (cell - extent + 1, "past the end")
-    return f"{count:,} element{'s' * (count > 1)} {side} of {name}"
 
 
 def extent_of(x: torch.Tensor) -> int:
@@ -60,15 +39,6 @@ def poison(dtype: torch.dtype, which: int, number: int) -> bytes:
         )
         _POISONS[key] = ctypes.string_at(x.data_ptr(), x.nbytes)
     return _POISONS[key]
-
-
-class Probe(NamedTuple):
-    """How a run's margins differ from the usual."""
-
-    poison: int = 0
-    only: int | None = None  # the one tensor that gets that poison, by its number
-    guard: str = ""  # "before" or "after": the side on which a tensor adjoins a guard page
-    flush: Collection[str] = ()  # the tensors that give up their alignment to do so
 
 
 class Fences:

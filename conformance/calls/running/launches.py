@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from torch import Tensor, UntypedStorage
 
-from stridecheck.conformance.calls.running.fences import Stray
+from stridecheck.conformance.calls.running.strays import Stray
 from stridecheck.reference_impl.layout.core import Layout
 from stridecheck.reports.gaps import Gap
 

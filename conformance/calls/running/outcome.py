@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from stridecheck.conformance.calls.running.fences import Stray
 from stridecheck.conformance.calls.running.launches import Launches
+from stridecheck.conformance.calls.running.strays import Stray
 from stridecheck.conformance.calls.running.watch import Watch
 
 ASPECTS = {

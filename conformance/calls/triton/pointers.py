@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from stridecheck.conformance.calls.running.fences import Stray, extent_of, outside
+from stridecheck.conformance.calls.running.fences import extent_of
 from stridecheck.conformance.calls.running.launches import STACK, Owner
+from stridecheck.conformance.calls.running.strays import Stray, outside
 from stridecheck.conformance.calls.state.references import is_users
 from stridecheck.conformance.calls.triton.internals import Builder, Handle, interpreter, tl, wrap
 from stridecheck.reference_impl.layout.core import Layout
