@@ -62,7 +62,7 @@ def serve(spec: Spec[Any], pipe: Connection, cells: Any, scratch: str) -> None:
     isolate(scratch)
     threading.Thread(target=_follow_parent, daemon=True).start()
     subject: Subject[Any, Any] | None = None
-    limit = None
+    peaks: list[int] = []  # after loading, after the first job, and after the latest
     while True:
         result = None
         error: Exception | None = None
@@ -80,8 +80,10 @@ def serve(spec: Spec[Any], pipe: Connection, cells: Any, scratch: str) -> None:
             error = Unusable(str(unusable.args[0]))
         except Exception as fault:
             error = _explained(fault, spec)
-        limit = limit or _peak_memory() + _MOST_GROWTH
-        pipe.send((result, error, _peak_memory() > limit))
+        peaks = [*peaks[:2], _peak_memory()]
+        # The first job's growth is no leak. A large call would otherwise begin anew for ever.
+        is_bloated = len(peaks) > 2 and peaks[2] - peaks[1] > max(_MOST_GROWTH, peaks[1] - peaks[0])
+        pipe.send((result, error, is_bloated))
 
 
 def _explained(fault: Exception, spec: Spec[Any]) -> Exception:
