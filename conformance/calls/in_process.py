@@ -1,10 +1,12 @@
 """Check one call in the caller's own process, for use inside their tests."""
 
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain, takewhile
+from time import monotonic
 from typing import Any
 
 from stridecheck.conformance.calls.judging.faults import IN_EVERY_LAYOUT
@@ -15,7 +17,8 @@ from stridecheck.conformance.calls.running.family import call_of, values_at
 from stridecheck.conformance.calls.sizing import Sizing
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import Origin
-from stridecheck.conformance.harness.findings import Failure, Finding
+from stridecheck.conformance.harness.clock import Progress
+from stridecheck.conformance.harness.findings import Divergence, Failure, Finding
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.reduction import Goal
 from stridecheck.conformance.harness.tally import Tally
@@ -81,7 +84,8 @@ def check_layouts(
         scratch: the arguments and results that may hold anything after the call.
         gradients: whether to check the backward pass too.
         bounds: whether a read or a write outside a tensor is a finding.
-        seed, examples: for the sizes and the combinations of layouts that are drawn; 0 and 20.
+        seed: for the sizes and the combinations of layouts that are drawn.
+        examples: how many of those combinations; by default 8 for four dimensions, and else none.
 
     A call that cannot be checked raises ValueError, and one that fails on `args` its own error.
 
@@ -134,6 +138,14 @@ class _OneCall(CallSubject):
 
     def __init__(self) -> None:
         super().__init__(Loaded("", eager.target, eager, (), ()), Origin(""), Heartbeat())
+        self._progress, self._tried = Progress(), 0
+
+    def run_one(self, trial: Trial, tally: Tally) -> Divergence | None:
+        if self._progress.is_due():
+            seconds, done = monotonic() - self._progress.started, counted(self._tried, "layout")
+            print(f"stridecheck: {one_line(trial.op)}: {seconds:.0f} s, {done}", file=sys.stderr)
+        self._tried += 1
+        return super().run_one(trial, tally)
 
     def take(self, *call: Any) -> CallKey:
         """It raises no AssertionError, since that must always mean a finding."""

@@ -11,6 +11,20 @@ _LEAST_OVERTIME = 1.0  # seconds
 _MILD = KINDS[KINDS.index("stride") :]
 _SHARE = 0.2  # for reductions that cannot change the verdict
 _STALLED = 10  # times as long as any screening has taken
+_FIRST_LINE, _BETWEEN_LINES = 3.0, 15.0  # seconds
+
+
+class Progress:
+    """When a line of progress is due, where each line stays."""
+
+    def __init__(self) -> None:
+        self.started = monotonic()
+        self._due = self.started + _FIRST_LINE
+
+    def is_due(self) -> bool:
+        if is_due := monotonic() >= self._due:
+            self._due = monotonic() + _BETWEEN_LINES
+        return is_due
 
 
 class Clock:

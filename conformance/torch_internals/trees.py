@@ -11,4 +11,13 @@ tree_structure, tree_unflatten = _pytree.tree_structure, _pytree.tree_unflatten
 
 
 def tensors_in(*nested: Any) -> list[torch.Tensor]:
-    return [x for x in tree_leaves(nested) if isinstance(x, torch.Tensor)]
+    """Every op's arguments come here, and pytree takes a microsecond for each."""
+    found: list[torch.Tensor] = []
+    for x in nested:
+        if isinstance(x, torch.Tensor):
+            found.append(x)
+        elif type(x) in (tuple, list, dict):
+            found += tensors_in(*(x.values() if type(x) is dict else x))
+        elif type(x) not in (int, float, bool, type(None)):
+            found += [y for y in tree_leaves(x) if isinstance(y, torch.Tensor)]
+    return found

@@ -14,6 +14,7 @@ MOST_EXAMPLES = 100_000
 MOST_CONFIGS = 32
 MOST_FAR_SLICES = 4096  # each takes a page of real memory
 _MOST_GROUPS = 10  # of tensors that are laid out while the others are packed
+_USUAL_EXAMPLES = 8
 _FEW_ACCESSES = 200
 _WELL_ALIGNED = 128  # cells
 Layouts = dict[str, Arrangement]
@@ -210,6 +211,11 @@ def _close_to(given: Arrangement) -> Iterator[tuple[str, Arrangement]]:
     yield "given, offset and aligned", given.having(offset=(_WELL_ALIGNED,))
     for dim in [dim for dim in given.order if dim in given.long_dims][:-1]:
         yield f"given, padded {dim}", given.padded_after(dim)
+
+
+def usual_examples(slots: Iterable[Slot]) -> int:
+    """The named layouts have few of the orders of four dimensions. With fewer, draws add little."""
+    return _USUAL_EXAMPLES * any(not s.is_held and len(s.given.long_dims) > 3 for s in slots)
 
 
 def far_dims(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -11,7 +11,12 @@ from stridecheck.cli.options import add_settings, add_update_baseline
 from stridecheck.cli.searching import search_and_report
 from stridecheck.conformance.calls.files.spec import FileSpec
 from stridecheck.conformance.calls.judging.summary import summed_up
-from stridecheck.conformance.calls.recording.spec import DEFAULT_SECONDS, RecordedSpec
+from stridecheck.conformance.calls.recording.spec import (
+    DEFAULT_CALL_SECONDS,
+    DEFAULT_SECONDS,
+    RecordedSpec,
+)
+from stridecheck.conformance.calls.recording.spool import DEFAULT_MIB
 from stridecheck.conformance.calls.running.options import read_options
 from stridecheck.conformance.calls.samples.spec import DEFAULT_SAMPLES, TORCH, SampleSpec
 from stridecheck.conformance.calls.spec import CallSpec
@@ -44,6 +49,8 @@ _OWN_MEANINGS = {
     "target": "for `torch`: eager, device:NAME or a compiler",
     "dtypes": "for `torch`: the samples' dtypes; by default float32, and a little complex64",
 }
+# These are pytest's.
+_LIMITS = ("--call-size", int, DEFAULT_MIB), ("--call-time", float, DEFAULT_CALL_SECONDS)
 _PURPOSES = _OWN_MEANINGS | {"timeout": "how long one call may take, with its backward pass (60)"}
 
 
@@ -60,7 +67,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--examples",
         type=int,
         metavar="N",
-        help="drawn layouts for each call, after the named ones (0)",
+        help="drawn layouts for each call, after the named ones",
     )
     for name, purpose in LISTS.items():
         parser.add_argument(f"--{name}", action="append", default=[], metavar="a,b", help=purpose)
@@ -78,6 +85,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     for internal in ("--recordings", "--started-as"):  # between pytest and its checks
         parser.add_argument(internal, help=argparse.SUPPRESS)
+    for limit, kind, default in _LIMITS:
+        parser.add_argument(limit, type=kind, default=default, help=argparse.SUPPRESS)
     parser.set_defaults(specs=_specs)
 
 
@@ -95,7 +104,9 @@ def _specs(args: argparse.Namespace) -> Sequence[CallSpec]:
     triton = {"triton_on_cpu": args.triton_on_cpu}
     if args.recordings is not None:  # the same layouts are drawn in every run, unless it has a seed
         settings = settings_from({"seed": 0} | values | {"time": None, "shard": None})
-        where = args.recordings, values.get("time", DEFAULT_SECONDS)
+        if not (args.call_size > 0 and args.call_time > 0):
+            raise BadInput(f"--call-{'time' if args.call_size > 0 else 'size'} must be above 0")
+        where = args.recordings, values.get("time", DEFAULT_SECONDS), args.call_time, args.call_size
         return [RecordedSpec(name, settings, options, *where, **triton) for name in args.files]
     settings = settings_from(values)
     if TORCH not in args.files and (settings.target or settings.dtypes or args.samples):

@@ -3,20 +3,19 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import monotonic
 from typing import Any
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from stridecheck.conformance.harness.clock import Progress
 from stridecheck.conformance.harness.search import Search
 from stridecheck.reports.terminal import Span
 from stridecheck.reports.wording import counted, one_line, terms
 
 _STYLES = {"diverges": "red", "conforms": "green", "warning": "yellow", "id": "cyan"}
 _STYLES |= {"nothing checked": "yellow", "inconclusive": "yellow", "partial": "yellow"}
-_SECONDS_BETWEEN_LINES = 15.0
 
 
 class _Console(Console):
@@ -49,15 +48,8 @@ def showing_progress() -> Iterator[Callable[[Search[Any]], None]]:
         ) as live:
             yield lambda search: live.update(_line(search), refresh=True)
         return
-    shown = monotonic()
-
-    def now_and_then(search: Search[Any]) -> None:
-        nonlocal shown
-        if monotonic() - shown >= _SECONDS_BETWEEN_LINES:
-            shown = monotonic()
-            console.print(_line(search))
-
-    yield now_and_then
+    progress = Progress()
+    yield lambda search: console.print(_line(search)) if progress.is_due() else None
 
 
 def _line(search: Search[Any]) -> Text:

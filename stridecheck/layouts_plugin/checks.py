@@ -14,7 +14,7 @@ from stridecheck.cli.check_recorded import fault_in
 from stridecheck.conformance.calls.recording.spool import Spool
 from stridecheck.conformance.harness.workers import stopping
 from stridecheck.conformance.harness.workers.folders import removing
-from stridecheck.layouts_plugin.options import misleading, passed_on
+from stridecheck.layouts_plugin.options import call_mib, misleading, passed_on
 from stridecheck.pytest_options import FLAG
 
 
@@ -31,9 +31,9 @@ class Checks:
         with suppress(OSError):  # the tests run even so
             folder = self._cleanup.enter_context(removing(tempfile.mkdtemp(prefix="stridecheck-")))
         self._words = ["check", *packages, f"--recordings={folder}", *passed_on(config)]
-        self._spool = Spool(folder)
         if fault := fault_in(packages, self._words):
             pytest.exit(f"stridecheck: {fault}", returncode=2)
+        self._spool = Spool(folder, call_mib(config))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

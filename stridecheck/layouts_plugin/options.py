@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from stridecheck.conformance.calls.recording.spool import DEFAULT_MIB
 from stridecheck.keyword_flags import LISTS, SWITCHES
 from stridecheck.pytest_options import FLAG, PREFIX, Spellings
 
@@ -15,8 +16,10 @@ OPTIONS = {
     "ops": ("a,b", "check only these functions"),
     "skip-ops": ("a,b", "leave these functions out"),
     "time": ("SECONDS", "how long to spend on each package (600)"),
+    "call-time": ("SECONDS", "how long to spend on all the layouts of one call (60)"),
+    "call-size": ("MIB", "the most that a call may hold, with its module (128)"),
     "timeout": ("SECONDS", "how long one call may take, with its backward pass (30)"),
-    "examples": ("N", "drawn layouts for each call, after the named ones (20)"),
+    "examples": ("N", "drawn layouts for each call, after the named ones"),
     "seed": ("N", "for the drawn layouts (0)"),
     "jobs": ("N", "worker processes; by default one for each core"),
     "fail-on": ("KIND|never", "fail on this kind and worse"),
@@ -42,6 +45,10 @@ def passed_on(config: pytest.Config) -> list[str]:
         values = given if isinstance(given, list) else [] if given is None else [given]
         words += [f"--{name}={value}" for value in values]
     return words
+
+
+def call_mib(config: pytest.Config) -> int:
+    return int(config.getoption(PREFIX + "call-size") or DEFAULT_MIB)
 
 
 def misleading(config: pytest.Config) -> Iterator[str]:

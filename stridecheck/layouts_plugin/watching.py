@@ -12,6 +12,8 @@ from typing import Any
 
 import pytest
 
+from stridecheck.layouts_plugin.options import call_mib
+
 
 class Watching:
     """In each process that runs tests."""
@@ -77,7 +79,9 @@ class Watching:
         try:
             from stridecheck.conformance.calls.recording.recorder import Recorder
 
-            self._recorder = Recorder(self._packages, self._test_modules, self._environment)
+            self._recorder = Recorder(
+                self._packages, self._test_modules, self._environment, call_mib(self._config)
+            )
         except Exception as error:
             self._faults.append(f"no call could be recorded: {type(error).__name__}: {error}")
 

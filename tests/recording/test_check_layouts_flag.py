@@ -55,7 +55,7 @@ def test_a_project_is_checked_and_left_undisturbed(run, tmp_path, command):
         "refusing, as it was being traced or transformed",
         "launch, as it is handed a tensor's strides",
         "save, as it writes to a file",
-        "careful, as its arguments are over 8 MiB",
+        "careful, as it holds over 128 MiB",
     ):
         assert left_out in ran.out
 

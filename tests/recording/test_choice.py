@@ -77,3 +77,12 @@ def test_a_frame_gives_its_call_back(seed):
     names = ["e", *draw.sample(["f", "g", *["d", "c"][: max(4 - len(args), 0)]], 2)]
     kwargs = {name: draw.randrange(5) for name in names}
     assert bound(*every_sort(*args, **kwargs)) == bound(args, kwargs)
+
+
+def test_a_function_keeps_one_large_call_and_checks_it_last():
+    large = [recording(f"large_{at}", torch.empty(2**11, 2**11), dim=at) for at in range(3)]
+    assert len(kept(large)) == 1
+    first, second, last = kept(
+        [*large, *(recording("small", torch.randn(3, 4), by=n) for n in (0, 1))]
+    )
+    assert (first, second, last[:5]) == ("small", "small", "large")

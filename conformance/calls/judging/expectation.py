@@ -41,10 +41,17 @@ def form(part: Any) -> Any:
 
 class Expectation:
     def __init__(
-        self, run: Runner, values: Values, watch: type[Watch], options: CallOptions, has_ties: bool
+        self,
+        run: Runner,
+        values: Values,
+        watch: type[Watch],
+        options: CallOptions,
+        has_ties: bool,
+        dtypes: set[torch.dtype],
     ) -> None:
-        """It `has_ties` if we have made values equal, for a layout that overlaps."""
-        self._has_ties = has_ties
+        """It `has_ties` if we have made values equal, for a layout that overlaps. `dtypes` are
+        those that it is known to use."""
+        self._has_ties, self._dtypes = has_ties, dtypes
         self._run, self.values, self._options = run, values, options
         self.outcome = run(values, watch)
         self.formless: set[Place] = set()  # the parts that change from run to run even in shape
@@ -117,7 +124,8 @@ class Expectation:
     @cached_property
     def dtypes(self) -> set[torch.dtype]:
         """Those that it is given, and computes in."""
-        return {*self.outcome.watch.dtypes, *(x.dtype for x in self.outcome.inputs.values())}
+        given = {x.dtype for x in self.outcome.inputs.values()}
+        return given | self.outcome.watch.dtypes | self._dtypes
 
     def _precision(self, x: Tensor) -> Precision:
         """A double may be a float's `.item()`. Half floats count only where they are seen to."""

@@ -3,7 +3,7 @@ function's doing. Each op keeps the layout of its result, and gets the values of
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -31,8 +31,10 @@ _COMPOSITES = {
     *("linear", "bilinear", "matmul", "__matmul__", "__rmatmul__", "einsum", "tensordot"),
     *("scaled_dot_product_attention", "multi_head_attention_forward", "lstm", "gru"),
 }
+_packed_strides = lru_cache(maxsize=4096)(contiguous_strides)
 
 
+@lru_cache(maxsize=4096)
 def computes(op: Any) -> bool:
     if not isinstance(op, OpOverload) or op.is_view or torch.Tag.inplace_view in op.tags:
         return False
@@ -54,14 +56,21 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
         with self, _Composites(self):
             yield
 
+    def may_skim(self, op: Any, args: Any, kwargs: Any) -> bool:
+        return not self.far and self._has_its_values(op, args, kwargs)
+
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
-        tensors, run = tensors_in(args, kwargs), partial(super().run, op, args, kwargs, plain)
-        if not plain or not computes(op) or op.namespace != "aten" or all(map(_is_fresh, tensors)):
+        run = partial(super().run, op, args, kwargs, plain)
+        if not plain or self._has_its_values(op, args, kwargs):
             return run()
-        if self.spares_pointwise and torch.Tag.pointwise in op.tags:
-            return run()
-        can_repeat = not schema_of(op).is_mutable or all(map(is_strided, tensors))
+        can_repeat = not schema_of(op).is_mutable or all(map(is_strided, tensors_in(args, kwargs)))
         return self.steadied(op, run, args, kwargs) if can_repeat else run()
+
+    def _has_its_values(self, op: Any, args: Any, kwargs: Any) -> bool:
+        if not computes(op) or op.namespace != "aten":
+            return True
+        is_spared = self.spares_pointwise and torch.Tag.pointwise in op.tags
+        return is_spared or all(map(_is_fresh, tensors_in(args, kwargs)))
 
     def steadied(self, op: Any, run: Callable[[], Any], args: Any, kwargs: Any) -> Any:
         """What `run` returns. An op that draws numbers has its packed values already."""
@@ -139,5 +148,6 @@ def _is_fresh(x: Tensor) -> bool:
     """As a new tensor is. Even an offset can change the order of a sum."""
     if not is_strided(x):
         return True
-    strides = contiguous_strides(tuple(x.shape))
-    return x.stride() == strides and not (x.storage_offset() or x.is_conj() or x.is_neg())
+    return x.stride() == _packed_strides(x.shape) and not (
+        x.storage_offset() or x.is_conj() or x.is_neg()
+    )

@@ -57,7 +57,7 @@ class Against:
         self._call, self._twin, self._run = call, twin, run
         self._theirs = counterparts(call, reference)
         reference.options, reference.differentiates = call.options, twin.outcome.differentiable
-        self._expected = Expectation(run, self._values, Watch, call.options, False)
+        self._expected = Expectation(run, self._values, Watch, call.options, False, set())
         self.gaps: set[Gap] = set()
         self.left_open: dict[Place, tuple[int, int]] = {}  # how many elements, of how many
 

@@ -26,6 +26,7 @@ from stridecheck.strategies.calls.plan import (
     Outline,
     Slot,
     far_dims,
+    usual_examples,
 )
 from stridecheck.strategies.calls.trial import BOUNDS, REFERENCE, SAVED, CallKey
 
@@ -42,12 +43,13 @@ def outline_of(twins: Twins, key: CallKey, seed: int) -> Outline:
             far = far_dims(tuple(x.shape if call.tries_everything else x.shape[:-1]))
             traits = _traits_for(twins, name, given, shares)
             slots[name] = Slot(given, traits, far, name in call.held, not is_inexact(x))
+    usual = usual_examples(slots.values()) * call.draws_layouts
     return Outline(
         key,
         slots,
         twins.starts_packed,
         bool(twins.changes),
-        call.options.examples or 0,
+        usual if call.options.examples is None else call.options.examples,
         seed if call.options.seed is None else call.options.seed,
         frozenset(name for name in slots if is_among(name, call.focus)),
         (BOUNDS,) * (call.has_margins and call.options.bounds)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, partial
+from math import inf
 
 import msgspec
 import torch
@@ -18,11 +19,11 @@ from stridecheck.conformance.calls.judging.refusals import (
 )
 from stridecheck.conformance.calls.judging.variants import Changes, Variant, changes_for
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.fences import Probe
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
 from stridecheck.conformance.calls.running.placing import Layouts, Supplies
 from stridecheck.conformance.calls.running.runs import How, Run, Tile, Values
+from stridecheck.conformance.calls.running.strays import Probe
 from stridecheck.conformance.calls.running.watch import Unwatched, Watch, Watching
 from stridecheck.conformance.calls.state.state import State
 from stridecheck.conformance.calls.triton.on_cpu import mend_if_interpreting
@@ -72,6 +73,7 @@ class Twins:
         self._latest: dict[Variant, Expectation] = {}
         self.start: Layouts = {}  # for the tensors that a trial does not lay out
         self._watch, self._twice = Watch, False
+        self._dtypes: set[torch.dtype] = set()  # that a mode saw, if it is then left off
         self.changes: Changes = {}  # for a trial with distinct values
         self.reference = None if call.options.reference is None else reference_of(call)
         held = [way.thing for c in (call, self.reference) if c for way in c.held.values()]
@@ -97,8 +99,16 @@ class Twins:
         self.given = self._as_given()
         varied = {name: self._examples[name] for name in call.tensors if not call.is_fixed(name)}
         self.changes = changes_for(varied, coarsest(self.given.dtypes).is_half)
-        if call.prefers_no_mode and not (self.moved or self.given.unsteady or self.given.unwritten):
-            self._watch = Unwatched
+        if self.changes and self._runs_away():
+            self.changes = {}
+            self.gaps.append(Reason.RUNS_AWAY())
+        if self.given.outcome.watch.ops > call.most_watched:
+            self.gaps.append(Reason.LONG(f"{call.most_watched:,}"))
+        if not self._needs_a_mode():
+            self._watch, self._dtypes = (
+                Unwatched,
+                set() if call.prefers_no_mode else self.given.dtypes,
+            )
             self.given = self._as_given()
         elif call.compiles and may_run_uncompiled():
             raise NotChecked(Reason.NEEDS_A_MODE())
@@ -115,6 +125,23 @@ class Twins:
             self.given = self._expect(Variant()) if self._twice else self.given
             if not self._twice and any(place.aspect == "second" for place in again.parts):
                 self.gaps.append(Reason.NO_SECOND_RULE())
+
+    def _runs_away(self) -> bool:
+        """On distinct values, as a solver does whose matrix is no longer symmetric."""
+        if (most := self.call.most_watched) == inf:
+            return False
+        values = Variant(is_distinct=True).values(self._examples, self.changes)
+        return self._run({}, values, Watch).watch.ops > max(most, 4 * self.given.outcome.watch.ops)
+
+    def _needs_a_mode(self) -> bool:
+        given, outcome = self.given, self.given.outcome
+        if given.unsteady or given.unwritten:
+            return True
+        if self.call.prefers_no_mode:
+            return bool(self.moved)
+        has_kernels = outcome.watch.is_needed or outcome.strays or outcome.launches.accesses
+        is_on_cpu = all(x.is_cpu for x in self._examples.values())  # whose new memory is spoiled
+        return bool(outcome.watch.ops <= self.call.most_watched or has_kernels or not is_on_cpu)
 
     def expectation(self, trial: Trial) -> Expectation:
         """Of those for layouts that overlap only the latest is kept, to bound the memory."""
@@ -229,6 +256,7 @@ class Twins:
             self._watch,
             self.call.options,
             bool(variant.overlaps),
+            self._dtypes,
         )
 
     def _run(self, layouts: Layouts, values: Values, watch: Watching, how: How = _PLAIN) -> Outcome:

@@ -15,6 +15,7 @@ _FEW = 4  # a larger number is taken for a size or a seed
 _LONGEST_WORD = 24
 _MOST_READ = 4096  # elements
 _MOST_LEAVES = 32
+_QUICK = 8 * 2**20  # bytes
 
 
 def features_of(leaves: Mapping[str, Any], tensors: list[Tensor], owner: Any) -> frozenset[str]:
@@ -40,6 +41,7 @@ def merit_of(tensors: list[Tensor]) -> tuple[int, ...]:
     best = max(long, key=len)
     return (
         min(len(best), 2),
+        sum(x.nbytes for x in tensors) <= _QUICK,
         sum(len(sizes) > 1 for sizes in long),
         not any(
             x.is_cpu and x.numel() <= _MOST_READ and repeats(x.detach()) for x in tensors[:_FEW]

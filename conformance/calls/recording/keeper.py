@@ -38,7 +38,6 @@ from stridecheck.conformance.torch_internals.trees import (
 from stridecheck.reports.gaps import Gap, NotChecked, Reason
 from stridecheck.strategies.calls.trial import CallKey
 
-_MOST_ARGUMENT_BYTES = 8 * 2**20  # a check takes some 50 times as much
 _LOOKS_PER_TEST = 20  # at calls that are alike in their shapes and options
 
 
@@ -48,7 +47,8 @@ class Copy(NamedTuple):
 
 
 class Keeper:
-    def __init__(self, scope: Scope, index: Index) -> None:
+    def __init__(self, scope: Scope, index: Index, most_mib: int) -> None:
+        self._most_mib = most_mib
         self.patches = Patches(scope)
         self._scope, self._index, self._selection = scope, index, Selection()
         self._test = ""
@@ -116,15 +116,16 @@ class Keeper:
         tensors = _to_vary([x for x in leaves.values() if issubclass(type(x), Tensor)], resumes)
         if any(_is_strides(given, tensors) for given in (*args, *kwargs.values())):
             raise NotChecked(Reason.GIVEN_STRIDES())
+        packing = Packing(self._scope, self._index.names, self._most_mib)
+        packing.count(0, sum(x.nbytes for x in tensors))  # an expanded one is packed for its twin
         features = features_of(leaves, tensors, callee.owner)
         names = callee.package, callee.op, digest(callee.package, callee.home)
         call = Recording(*names, digest(sorted(features)), features, merit_of(tensors), self._test)
         if not self._selection.wants(call):
             return None
-        packing, folder = Packing(self._scope, self._index.names), getcwd()
         patches, strings, private = self.patches.made()
         payload = packing.pack((callee.fn, args, kwargs, modes_now(), patches))
-        environment = dict(os.environ.items() - self._environment.items())
+        environment, folder = dict(os.environ.items() - self._environment.items()), getcwd()
         call = call._replace(
             path=tuple(str(PurePath(folder, entry)) for entry in sys.path),
             environment=environment,
@@ -145,8 +146,6 @@ def _to_vary(given: list[Tensor], resumes: bool) -> list[Tensor]:
         raise NotChecked(Reason.PROFILED())
     if not (tensors := [x for x in given if not why_unvaried(x)]):
         raise NotChecked(Reason.NOT_PLAIN())
-    if sum(x.nbytes for x in tensors) > _MOST_ARGUMENT_BYTES:
-        raise NotChecked(Reason.LARGE_ARGUMENTS())
     return tensors
 
 

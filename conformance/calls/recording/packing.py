@@ -24,7 +24,6 @@ from stridecheck.conformance.torch_internals.ops import OpOverload, OpOverloadPa
 from stridecheck.conformance.torch_internals.tensors import has_storage, storage_id
 from stridecheck.reports.gaps import NotChecked, Reason
 
-MOST_BYTES = 64 * 2**20
 _SLACK = 2**16  # bytes of a storage around a tensor that may come along with it
 _LOCKS: dict[type, Any] = {
     type(threading.Lock()): threading.Lock,
@@ -33,11 +32,11 @@ _LOCKS: dict[type, Any] = {
 
 
 class Packing:
-    def __init__(self, scope: Scope, names: Mapping[int, tuple[str, Any]]) -> None:
+    def __init__(self, scope: Scope, names: Mapping[int, tuple[str, Any]], most_mib: int) -> None:
         """`names` has the objects that importing the package makes again."""
         self.files: dict[str, str] = {}  # the test modules whose classes or functions it holds
         self.dropped: set[str] = set()
-        self._scope, self._names = scope, names
+        self._scope, self._names, self._most_mib = scope, names, most_mib
         self._storages: dict[int, int] = {}
         self._bytes = 0
 
@@ -57,7 +56,7 @@ class Packing:
                 raise
             except Exception as error:  # from any object's own code; its message may be private
                 raise NotChecked(Reason.NOT_COPIED(type(error).__name__)) from None
-        self._count(file.tell() - self._bytes)
+        self.count(file.tell() - self._bytes)
         return file.getvalue()
 
     def _reduce(self, thing: Any) -> Any:
@@ -95,16 +94,16 @@ class Packing:
             if not x.is_leaf:  # it may be written in place, as a leaf may not
                 return clone, (x.detach().requires_grad_(),)
             if storage.nbytes() > 4 * x.nbytes + _SLACK and x.numel():
-                self._count(0, x.nbytes)
+                self.count(0, x.nbytes)
                 return Tensor.requires_grad_, (x.detach().clone(), x.requires_grad)
         if storage_id(storage) not in self._storages:
-            self._count(self._storages.setdefault(storage_id(storage), storage.nbytes()))
+            self.count(self._storages.setdefault(storage_id(storage), storage.nbytes()))
         return None
 
     def _other(self, thing: Any) -> Any:
         """What cannot be copied becomes a bare object. A call that needs it will fail."""
         if type(thing).__module__ == "numpy" and hasattr(thing, "nbytes"):
-            self._count(thing.nbytes)
+            self.count(thing.nbytes)
         try:
             return thing.__reduce_ex__(HIGHEST_PROTOCOL)
         except Exception:
@@ -119,7 +118,8 @@ class Packing:
         ):
             self.files[module] = path
 
-    def _count(self, more: int, passing: int = 0) -> None:
+    def count(self, more: int, passing: int = 0) -> None:
+        """Bytes that are kept, and those that only pass. Raises NotChecked."""
         self._bytes += more
-        if self._bytes + passing > MOST_BYTES:
-            raise NotChecked(Reason.LARGE_MODULE())
+        if self._bytes + passing > self._most_mib << 20:
+            raise NotChecked(Reason.TOO_LARGE(f"{self._most_mib:,}"))

@@ -33,7 +33,11 @@ class Test(NamedTuple):
 
 class Recorder:
     def __init__(
-        self, packages: Sequence[str], test_modules: Collection[str], environment: Mapping[str, str]
+        self,
+        packages: Sequence[str],
+        test_modules: Collection[str],
+        environment: Mapping[str, str],
+        most_mib: int,
     ) -> None:
         """`environment` is the one that the checks will start with."""
         natives.frame_scripted_functions()
@@ -41,7 +45,7 @@ class Recorder:
         self._index = Index(self._scope)
         self._entry_points, self._keeper = (
             EntryPoints(self._scope, self._index),
-            Keeper(self._scope, self._index),
+            Keeper(self._scope, self._index, most_mib),
         )
         self._environment = environment
         self._test = Test("", None, None, ())

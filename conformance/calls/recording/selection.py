@@ -34,6 +34,10 @@ class Recording(NamedTuple):
         """It has no sizes and no values, so a baseline holds for tests that draw theirs."""
         return CallKey(self.op, self.function, self.variety)
 
+    @property
+    def is_quick(self) -> bool:
+        return bool(self.merit[1])
+
     def beats(self, other: "Recording") -> bool:
         return (self.merit, other.test, self.variety) > (other.merit, self.test, other.variety)
 
@@ -70,14 +74,16 @@ class Selection:
 
 
 def _varied(calls: list[Recording]) -> list[Recording]:
-    """The best, and then each that adds most to those before it."""
+    """The best, and then each that adds most to those before it. Only one may be large."""
     taken = [max(calls, key=lambda call: call.merit)]
     covered = set(taken[0].features)
 
     def gain(call: Recording) -> int:
+        if not call.is_quick and not all(each.is_quick for each in taken):
+            return 0
         return sum(_OPTION_WEIGHT if f.startswith(OPTION) else 1 for f in call.features - covered)
 
     while len(taken) < CALLS_PER_FUNCTION and (left := [call for call in calls if gain(call)]):
-        taken.append(max(left, key=lambda call: (bool(call.merit[0]), gain(call), call.merit)))
+        taken.append(max(left, key=lambda c: (c.is_quick, bool(c.merit[0]), gain(c), c.merit)))
         covered |= taken[-1].features
     return taken

@@ -7,7 +7,7 @@ from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from stridecheck.conformance.calls.recording.spool import Recorded
+from stridecheck.conformance.calls.recording.spool import DEFAULT_MIB, Recorded
 from stridecheck.conformance.calls.sizing import Survey
 from stridecheck.conformance.calls.spec import CallSpec
 from stridecheck.conformance.harness.heartbeat import Heartbeat
@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # it needs torch, which the runner's process never imports
     from stridecheck.conformance.calls.recording.subject import RecordedSubject
 
 DEFAULT_SECONDS = 600.0  # for a package
-_SECONDS_PER_CALL = 20.0
+DEFAULT_CALL_SECONDS = 60.0
 # These are not a function's own doing, so it needs a check all the same.
 _NOT_ITS_DOING = (Reason.NO_TIME, Reason.SLOW, Reason.HANGS_ALONE, Reason.NO_ROOM)
 
@@ -31,6 +31,8 @@ _NOT_ITS_DOING = (Reason.NO_TIME, Reason.SLOW, Reason.HANGS_ALONE, Reason.NO_ROO
 class RecordedSpec(CallSpec):
     folder: str = ""  # a Spool's
     seconds: float = DEFAULT_SECONDS  # what has been found by then is still reduced and confirmed
+    call_seconds: float = DEFAULT_CALL_SECONDS
+    call_mib: int = DEFAULT_MIB
 
     def subject(self, heartbeat: Heartbeat) -> "RecordedSubject":
         from stridecheck.conformance.calls.recording.subject import RecordedSubject
@@ -41,7 +43,8 @@ class RecordedSpec(CallSpec):
         return [f"{__package__}.subject"]
 
     def replay_options(self) -> tuple[str, ...]:
-        return self.flags
+        size = f"--stridecheck-call-size={self.call_mib}"
+        return self.flags + (size,) * (self.call_mib > DEFAULT_MIB)
 
     def calls(self, search: Search[Trial]) -> list[CallKey]:
         recorded = Recorded.load(self.folder, self.name)
@@ -52,13 +55,15 @@ class RecordedSpec(CallSpec):
         if monotonic() >= (end := search.started + self.seconds):
             return Survey(obstacle=Reason.NO_TIME())
         try:
-            survey = super().check(search, call, min(end, monotonic() + _SECONDS_PER_CALL))
+            survey = super().check(search, call, min(end, monotonic() + self.call_seconds))
         except (InternalError, BadInput) as error:
             reason = Reason.OUR_FAULT if isinstance(error, InternalError) else Reason.BAD_INPUT
             gap = reason(str(error).strip().rpartition("\n")[2])
             return Survey(None, (gap.of(call.op, "required"),), gap, f"{call.op}: {gap}")
-        slow = Reason.SLOW(f"{_SECONDS_PER_CALL:g}") if survey.outline and survey.obstacle else None
-        return survey._replace(obstacle=slow or survey.obstacle, complaint="")
+        if survey.outline and survey.obstacle:
+            why = Reason.NO_TIME() if monotonic() >= end else Reason.SLOW(f"{self.call_seconds:g}")
+            survey = survey._replace(obstacle=why)
+        return survey._replace(complaint="")
 
     def after_death(self, call: CallKey, died: Died) -> Survey:
         """Without its test and its files, a call may crash, or wait for ever for something."""

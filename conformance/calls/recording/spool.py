@@ -11,7 +11,8 @@ from stridecheck.conformance.calls.recording.selection import Recording, Selecti
 from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.trial import CallKey
 
-MOST_BYTES = 2**30
+DEFAULT_MIB = 128  # of a call with its module; a check takes some 12 times as much
+_LARGEST_CALLS = 16  # that the folder may hold
 
 
 class Recorded(NamedTuple):
@@ -34,9 +35,9 @@ def payload_path(folder: str, key: CallKey) -> Path:
 class Spool:
     """Takes what `Recorder.news` gives, from any process."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, call_mib: int) -> None:
         """`folder` is empty if none could be made."""
-        self.folder = folder
+        self.folder, self._most_mib = folder, _LARGEST_CALLS * max(call_mib, DEFAULT_MIB)
         self._selection = Selection()
         self._sizes: dict[CallKey, int] = {}
         self._seen: Counter[str] = Counter()
@@ -65,18 +66,18 @@ class Spool:
         if not self._selection.wants(call):
             return
         if why := self._why_not_written(call.key, payload):
-            self._left_out.add((call.package, why().of(call.op, "recording")))
+            self._left_out.add((call.package, why.of(call.op, "recording")))
             return
         self._sizes[call.key] = len(payload)
         for key in self._selection.add(call):
             payload_path(self.folder, key).unlink(missing_ok=True)
             del self._sizes[key]
 
-    def _why_not_written(self, key: CallKey, payload: bytes) -> Reason | None:
+    def _why_not_written(self, key: CallKey, payload: bytes) -> Gap | None:
         """The tests need the temporary folder too, so we take at most half of its room."""
         held, draft = sum(self._sizes.values()), Path(self.folder, "draft")
-        if held + len(payload) > MOST_BYTES:
-            return Reason.TOO_MANY
+        if held + len(payload) > self._most_mib << 20:
+            return Reason.RECORDINGS_FULL(f"{self._most_mib:,}")
         try:
             if self.folder and held + 2 * len(payload) <= shutil.disk_usage(self.folder).free:
                 draft.write_bytes(payload)
@@ -85,4 +86,4 @@ class Spool:
         except OSError:
             with suppress(OSError):
                 draft.unlink()
-        return Reason.NO_ROOM
+        return Reason.NO_ROOM()

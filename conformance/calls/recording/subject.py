@@ -42,6 +42,7 @@ _TIMEOUT = 30.0  # seconds
 class RecordedCall(Call):
     needs_its_backward = False  # the test may not have run it
     is_chosen = False
+    most_watched = 1000
     is_a_copy = may_describe_layout = True
 
     def __init__(

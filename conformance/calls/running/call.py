@@ -48,6 +48,8 @@ class Call:
     focus: tuple[str, ...] = ()  # if any, other tensors are laid out only along with these
     lays_out_saved = False  # the tensors that autograd saves
     prefers_no_mode = False  # so it gets one only if it is random, or leaves memory unwritten
+    draws_layouts = True  # unasked, which makes its findings depend on the seed
+    most_watched = inf  # ops; a mode costs each several times what a small one takes
     compiles = False  # so that it is worth nothing uncompiled
     needs_its_backward = True  # if not, one that fails as given is left out
     may_describe_layout = False  # as `is_contiguous` does

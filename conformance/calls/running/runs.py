@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from stridecheck.conformance.calls.running.call import Call, why_unvaried
-from stridecheck.conformance.calls.running.fences import Fences, Probe
+from stridecheck.conformance.calls.running.fences import Fences
 from stridecheck.conformance.calls.running.gradients import own_rules
 from stridecheck.conformance.calls.running.held import held_by
 from stridecheck.conformance.calls.running.launches import Launches
@@ -30,6 +30,7 @@ from stridecheck.conformance.calls.running.placing import (
     room_for,
 )
 from stridecheck.conformance.calls.running.results import parts, snapshot, taken
+from stridecheck.conformance.calls.running.strays import Probe
 from stridecheck.conformance.calls.running.watch import Watch, Watching, allocating_little
 from stridecheck.conformance.refusal_words import is_out_of_memory
 from stridecheck.conformance.tensors import packed, same
@@ -83,9 +84,8 @@ class Run:
             watch(any("far" in laid for laid in layouts.values())),
             Fences(how.probe),
         )
-        mode.fences, mode.room = self._fences, self._room
+        mode.fences, mode.room, mode.most_ops = self._fences, self._room, call.most_watched
         mode.fences_all = how.is_example and call.has_margins and type(mode) is Watch
-        mode.skims = type(mode) is Watch and not mode.far and not mode.fences_all
         launches = Launches(
             how.config, call.options.bounds, [], call.most_accesses, how.probe.poison
         )

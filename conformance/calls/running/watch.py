@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
-from math import prod
+from math import inf, prod
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from stridecheck.conformance.calls.running.fences import Fences, Fencing
 from stridecheck.conformance.calls.running.launches import STACK
 from stridecheck.conformance.tensors import is_strided
 from stridecheck.conformance.torch_internals.ops import OpOverload, with_lazy_bits
+from stridecheck.conformance.torch_internals.trees import tensors_in
 
 _HUGE = 2**30  # elements, or bytes
 _COPY_THE_STORAGE = (
@@ -28,14 +29,19 @@ class Watch(Faking, Fencing):  # type: ignore[no-untyped-call]
         super().__init__(fill)
         self.dtypes: set[torch.dtype] = set()  # of the ops' results
         self.too_far = False  # an op would have touched all the memory between far slices
-        self.far, self.skims = far, False
+        self.far = far
+        self.ops, self.most_ops = 0, inf  # after which only what is made for a kernel is fenced
+        self.is_needed = False  # by a custom op, or one that draws in the order of memory
 
     def on(self) -> AbstractContextManager[Any]:
         return self
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         """In most runs, most ops need only have their dtypes noted."""
-        if self.skims and _is_ordinary(op):
+        self.ops += 1
+        if self.ops > self.most_ops:
+            self.fences_all = False
+        if _is_ordinary(op) and self.may_skim(op, args, kwargs):
             result = with_lazy_bits(lambda: op(*args, **kwargs or {}))
         else:
             result = super().__torch_dispatch__(op, types, args, kwargs)
@@ -43,10 +49,17 @@ class Watch(Faking, Fencing):  # type: ignore[no-untyped-call]
             self.dtypes.add(result.dtype)
         return result
 
+    def may_skim(self, op: Any, args: Any, kwargs: Any) -> bool:
+        return type(self) is Watch and not self.far and not self.fences_all
+
     def run(self, op: Any, args: Any, kwargs: Any, plain: bool) -> Any:
         if self.far and isinstance(op, OpOverload) and _fills_gaps(op, args):
             self.too_far = True
             raise MemoryError(f"{op} would touch gigabytes")
+        if not self.is_needed and not _is_ordinary(op):
+            is_aten = isinstance(op, OpOverload) and op.namespace in ("aten", "prim", "profiler")
+            draws = is_aten and torch.Tag.nondeterministic_seeded in op.tags
+            self.is_needed = not is_aten or bool(draws and tensors_in(args, kwargs))
         return super().run(op, args, kwargs, plain)
 
     def fence(self, fences: Fences, y: torch.Tensor, name: str) -> None:

@@ -22,6 +22,7 @@ class NotCompiled(Exception):
 class SampleCall(Call):
     needs_its_backward = is_chosen = has_margins = False
     prefers_no_mode = tries_everything = True
+    draws_layouts = False
 
     def __init__(self, spelled: Spelled, form: Form, target: Target, device: torch.device) -> None:
         tensors = [
