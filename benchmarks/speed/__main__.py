@@ -14,6 +14,7 @@ MEASURES = (
     *("throughput", "compilers", "jobs", "batching", "memory", "replay"),
     *("explain", "following", "functions"),
 )
+_AS_USERS_RUN = ("compilers", "functions")
 
 
 def main() -> None:
@@ -31,8 +32,8 @@ def main() -> None:
         usual = dict(os.environ)
         for name in arguments.measures or MEASURES:
             os.environ.clear()
-            # The first release must not be lent the settings of today's workers.
-            os.environ.update(usual if name == "compilers" else usual | environment(scratch))
+            # A past release, or a user's process, must not be lent the settings of today's workers.
+            os.environ.update(usual if name in _AS_USERS_RUN else usual | environment(scratch))
             print(name)
             for line in import_module(f"benchmarks.speed.{name}").measure(arguments.scale):
                 print(f"  {line}", flush=True)

@@ -1,5 +1,6 @@
 """Run the real command, and account for every process that it starts. This needs Linux."""
 
+import compileall
 import ctypes
 import json
 import os
@@ -9,7 +10,8 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,11 +27,31 @@ class Cost(NamedTuple):
     peaks: list[float]  # the most MiB that each process held, in the order of their starts
 
 
+@contextmanager
+def checkout(commit: str) -> Iterator[str]:
+    """A past release, compiled as an installed one is. This needs git."""
+    with tempfile.TemporaryDirectory() as tree:
+        archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parents[2])
+        subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
+        compileall.compile_dir(tree, quiet=2)
+        yield tree
+
+
+def importing(tree: str) -> dict[str, str]:
+    """The environment in which a `checkout` stands in for this one."""
+    path = filter(None, [tree, os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(path)}
+
+
+def timed(*command: str, tree: str = "", folder: str = "") -> Cost:
+    """A process of its own keeps the accounts, so that they hold nothing else."""
+    words, place = [sys.executable, "-P", __file__, *command], folder or tree or None
+    return Cost(*json.loads(subprocess.check_output(words, env=importing(tree), cwd=place)))
+
+
 def stridecheck(*arguments: str, tree: str = "") -> Cost:
-    """A process of its own keeps the accounts, so that they hold nothing else. `tree` is a
-    checkout of the first release, to run in place of this one."""
-    command = [sys.executable, "-m", __name__, tree, *arguments]
-    return Cost(*json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+    is_first = Path(tree, "stridecheck_shim.py").exists()
+    return timed(*(_AS_FIRST_RELEASED if is_first else STRIDECHECK), *arguments, tree=tree)
 
 
 def run(*options: str, tree: str = "") -> tuple[dict[str, Any], Cost]:
@@ -46,27 +68,20 @@ def search(examples: int, jobs: int = 1) -> tuple[int, Cost]:
     return record["steps"], cost
 
 
-def _account(tree: str, *arguments: str) -> Cost:
+def _account(*command: str) -> Cost:
     # The workers' fork server outlives the command. Adopting it brings their CPU time to us.
     if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         sys.exit("cannot adopt the command's processes, so their CPU time would be missed")
     peaks: dict[int, float] = {}
     threading.Thread(target=_watch, args=(peaks,), daemon=True).start()
     start = time.perf_counter()
-    done = subprocess.run(
-        [*(_AS_FIRST_RELEASED if tree else STRIDECHECK), *arguments],
-        capture_output=True,
-        text=True,
-        check=False,
-        cwd=tree or None,
-        env=os.environ | ({"PYTHONPATH": tree} if tree else {}),
-    )
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     wall = time.perf_counter() - start
     with suppress(ChildProcessError):
         while True:
             os.wait()
     if done.returncode not in (0, 1) and "Report:" not in done.stdout:  # any verdict will do
-        sys.exit(f"stridecheck exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+        sys.exit(f"the command exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return Cost(wall, usage.ru_utime + usage.ru_stime, list(peaks.values()))
 

@@ -1,20 +1,14 @@
 """Programs and steps a second on two compilers, against the first release. This needs git."""
 
-import subprocess
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
-from benchmarks.speed.command import run
+from benchmarks.speed.command import checkout, run
 
 FIRST_RELEASE = "951bd40"
-ROOT = Path(__file__).parents[2]
 
 
 def measure(scale: float) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as first:
-        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", first], input=archive, check=True)
+    with checkout(FIRST_RELEASE) as first:
         for target in ("aot_eager", "inductor"):
             rates = []
             for name, tree in ((FIRST_RELEASE, first), ("now", "")):

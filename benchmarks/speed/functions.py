@@ -1,51 +1,50 @@
-"""What `check_layouts` costs: on a small function, and against a call's own time and arguments."""
+"""What checking a function costs, against the last release. The Llama needs transformers."""
 
-import multiprocessing
-import resource
+import json
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from time import perf_counter
-from timeit import repeat
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
 
-Cost = tuple[float, float]  # seconds, and the peak memory added as a multiple of the arguments
+from benchmarks.speed.command import SEED, checkout, importing, stridecheck
 
-
-def norm(x, weight, bias):
-    return x * (x * x).mean(-1, keepdim=True).add(1e-6).rsqrt() * weight + bias
-
-
-def costs(rows: int, columns: int) -> tuple[int, Cost, Cost]:
-    """The arguments' bytes, and the cost of one call and of a check. It needs a new process."""
-    import torch
-
-    args = [torch.randn(s, requires_grad=True) for s in ((rows, columns), columns, columns)]
-    size, start = sum(x.nbytes for x in args), peak()
-
-    def call():
-        y = norm(*args)
-        torch.autograd.grad(y, args, y)
-
-    alone = min(repeat(call, number=1, repeat=5)), (peak() - start) / size
-    started = perf_counter()
-    from stridecheck import check_layouts
-
-    check_layouts(norm, args)
-    return size, alone, (perf_counter() - started, (peak() - start) / size)
+LAST_RELEASE = "cd95d6e"
+ROWS = 2560  # two such tensors take 20 MiB
+_RUNS = 3
 
 
-def peak() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+def workload(tree: str, name: str, number: int) -> dict[str, float]:
+    command = [sys.executable, "-P", Path(__file__).with_name("workloads.py"), name, str(number)]
+    runs = [json.loads(subprocess.check_output(command, env=importing(tree))) for _ in range(_RUNS)]
+    return {figure: median(run[figure] for run in runs) for figure in runs[0]}
+
+
+def check_torch(tree: str) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as out:
+        cost = stridecheck("check", "torch", f"--seed={SEED}", f"--out={out}", tree=tree)
+        [record] = json.loads(Path(out, "report.json").read_text())["targets"]
+    return {"seconds": cost.wall, "findings": len(record["findings"])}
 
 
 def measure(scale: float) -> Iterator[str]:
-    large = round(500 * scale)
-    for shape in ((4, 8), (large, 1024), (10 * large, 1024)):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            size, call, check = process.submit(costs, *shape).result()
-        line = f"{shape}: {check[0]:.2f} s, with our import"
-        if size > 2**16:
-            line += (
-                f", or {check[0] / call[0]:,.0f} calls; {check[1]:.0f} times its "
-                f"{size / 2**20:.0f} MiB of arguments, against {call[1]:.0f} for one call"
-            )
-        yield line
+    rows = max(2, round(ROWS * scale))
+    work = {
+        f"a norm of {rows} rows": lambda tree: workload(tree, "plain", rows),
+        "a norm of 4 rows": lambda tree: workload(tree, "plain", 4),
+        f"a custom op of {rows} rows": lambda tree: workload(tree, "custom", rows),
+        "100 tensors": lambda tree: workload(tree, "many", 100),
+        "a Llama": lambda tree: workload(tree, "llama", 4) if find_spec("transformers") else {},
+        "check torch": check_torch,
+    }
+    with checkout(LAST_RELEASE) as last:
+        yield f"| work | figure | {LAST_RELEASE} | now | ratio |"
+        for name, figures in work.items():
+            then, now = figures(last), figures("")
+            for figure in now:
+                ratio = f"{then[figure] / now[figure]:.1f}" if now[figure] else ""
+                yield f"| {name} | {figure} | {then[figure]:.3g} | {now[figure]:.3g} | {ratio} |"
+            if not now:
+                yield f"| {name} | not measured, as transformers is not installed | | | |"
