@@ -5,6 +5,7 @@ import ctypes
 import math
 import mmap
 import weakref
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -41,6 +42,16 @@ def poison(dtype: torch.dtype, which: int, number: int) -> bytes:
     return _POISONS[key]
 
 
+def new_memory(size: int) -> torch.UntypedStorage:
+    """A large block is new from the system, and small pages take longer to get than to fill."""
+    if size < 2**25 or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return torch.UntypedStorage(size)  # type: ignore[no-untyped-call]
+    pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    with suppress(OSError):  # the kernel may have no huge pages
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return torch.frombuffer(pages, dtype=torch.uint8).untyped_storage()
+
+
 class Fences:
     """Those of one run. Each is looked at when its memory is freed, or else at the end."""
 
@@ -65,7 +76,7 @@ class Fences:
         size = used + spare * (not is_probed)
         margin = min(max(used, self.LEAST), self.MOST) // self.ALIGNED * self.ALIGNED
         whole = size + 2 * margin + mmap.PAGESIZE * bool(probe.guard)
-        block = torch.UntypedStorage(whole)  # type: ignore[no-untyped-call]
+        block = new_memory(whole)
         start = block.data_ptr() + margin
         if probe.guard:
             step = 1 if name in probe.flush else self.ALIGNED
