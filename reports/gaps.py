@@ -67,6 +67,7 @@ class Reason(Enum):
     OTHER_SHAPE = "some layouts, since a tensor had another shape there"
     NO_SUCH_TENSOR = "a layout was for a tensor that the call does not have"
     FAR_DEVICE = "far strides were not tried on {}"
+    SPARED = "the other layouts of {}, which is large and has a finding"
     FAR_TOO_LONG = "far strides were not tried on {}'s dimensions above {}"
     FAR_NO_SPACE = "far strides, for which this system gives no address space"
     FAR_FILLED = "far strides, since an op would touch all the memory between them"

@@ -30,6 +30,7 @@ from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.gaps import NotChecked
 from stridecheck.reports.terminal import finding_text
 from stridecheck.reports.wording import counted, one_line
+from stridecheck.strategies.calls.plan import sparing
 from stridecheck.strategies.calls.trial import CallKey, Trial
 
 
@@ -173,17 +174,13 @@ class _OneCall(CallSubject):
         self, trials: Sequence[Trial], apart: Iterator[Trial], tally: Tally
     ) -> list[Finding[Trial]]:
         """A tensor is spared after its first finding: a worse layout might kill the process."""
-        findings, blamed, done = dict[object, Finding[Trial]](), set[str](), set[Trial]()
-        for whole in chain(trials, takewhile(lambda _: findings, apart)):
-            trial = whole.laid_out(
-                {name: laid for name, laid in whole.layouts if name not in blamed}
-            )
-            if trial not in done and (divergence := self.run_one(trial, tally)):
+        findings, blamed = dict[object, Finding[Trial]](), set[str]()
+        for trial in sparing(chain(trials, takewhile(lambda _: findings, apart)), blamed):
+            if divergence := self.run_one(trial, tally):
                 finding = jobs.reduce(self, Failure(trial, divergence), Goal())
                 assert isinstance(finding, Finding)
                 findings.setdefault(finding.cause if trial.call.sizes else finding.example, finding)
                 if not finding.example.blamed and divergence.aspect not in IN_EVERY_LAYOUT:
                     break
                 blamed.update(name for name, _ in finding.example.layouts)
-            done.add(trial)
         return [*findings.values()]

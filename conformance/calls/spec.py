@@ -24,7 +24,7 @@ from stridecheck.reference_impl.registry import FAMILY
 from stridecheck.reference_impl.text import unknown
 from stridecheck.reports.gaps import Reason
 from stridecheck.reports.record import OpTally
-from stridecheck.strategies.calls.plan import Outline
+from stridecheck.strategies.calls.plan import Outline, sparing
 from stridecheck.strategies.calls.trial import CallKey, Trial
 
 if TYPE_CHECKING:  # it needs torch, which the runner's process never imports
@@ -111,29 +111,47 @@ class CallSpec(Spec[Trial]):
 
     def check(self, search: Search[Trial], call: CallKey, until: float = inf) -> Survey:
         sizing, met = Sizing(call, self.settings.seed), dict[int, Line[Trial]]()
+        spared = set[str]()
+
+        def new_bugs() -> list[Trial]:
+            """While a baseline is updated, each layout needs its own entry."""
+            wrong = [line.finding.example for line in met.values() if line.finding.fails]
+            return [] if search.runner.known.updating else wrong
+
+        def explore(trials: Sequence[Trial], is_large: bool) -> bool:
+            """A failure of a large tensor takes seconds to judge, and one is enough to act on."""
+            for some in ([each] for each in sparing(trials, spared)) if is_large else [trials]:
+                if not search.explore(block_of(some), until, met):
+                    return False
+                spared.update(name for bug in new_bugs() for name, _ in bug.blamed if is_large)
+            return True
+
+        is_done = True
         for key in sizing:
-            with search.pool.worker() as worker:
-                try:
-                    job = methodcaller("survey", key, self.settings.seed)
-                    survey: Survey = worker.call(search.profile.timeout, job)
-                except Died as died:
-                    survey = self.after_death(key, died)
+            survey, is_done = self._survey(search, key), False
             trials = sizing.trials(key, survey)
+            is_large = bool(survey.outline and survey.outline.is_large)
             with suppress(OutOfTime):
-                is_done = search.explore(block_of(trials), until, met)
-                if is_done and (not met or search.explore(block_of([*sizing.apart]), until, met)):
-                    # More sizes would mostly show the same bug again.
-                    is_wrong = any(line.finding.fails for line in met.values())
-                    if (
-                        is_wrong
-                        and sizing.has_tried_each_layout
-                        and not search.runner.known.updating
-                    ):
-                        break
-                    continue
-            survey = sizing.summed_up()
-            return survey._replace(obstacle=survey.obstacle or Reason.UNFINISHED())
-        return sizing.summed_up()
+                is_done = explore(trials, is_large) and (
+                    not met or explore([*sizing.apart], is_large)
+                )
+            # More sizes would mostly show the same bug again.
+            if not is_done or (new_bugs() and sizing.has_tried_each_layout):
+                break
+        survey = sizing.summed_up()
+        return survey._replace(
+            gaps=(*survey.gaps, *(Reason.SPARED(name).of(call.op) for name in sorted(spared))),
+            obstacle=survey.obstacle or (None if is_done else Reason.UNFINISHED()),
+        )
+
+    def _survey(self, search: Search[Trial], call: CallKey) -> Survey:
+        with search.pool.worker() as worker:
+            try:
+                job = methodcaller("survey", call, self.settings.seed)
+                survey: Survey = worker.call(search.profile.timeout, job)
+            except Died as died:
+                return self.after_death(call, died)
+        return survey
 
     def after_death(self, call: CallKey, died: Died) -> Survey:
         """Its first trial will die too, and so become a finding."""

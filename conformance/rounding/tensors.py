@@ -26,7 +26,8 @@ class Mismatch(NamedTuple):
     allowed: Tensor
 
     def where(self, kept: Tensor) -> "Mismatch":
-        return Mismatch(self.positions[kept], self.errors[kept], self.allowed[kept])
+        (at,) = kept.nonzero(as_tuple=True)
+        return self if len(at) == self.size else Mismatch(*(each[at] for each in self))
 
     def tightened(
         self, tolerance: tuple[float, float], expected: Tensor, at: int

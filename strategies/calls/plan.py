@@ -13,6 +13,7 @@ from stridecheck.strategies.choices import Choices, seeded
 MOST_EXAMPLES = 100_000
 MOST_CONFIGS = 32
 MOST_FAR_SLICES = 4096  # each takes a page of real memory
+LARGE = 2**18  # elements, past which a tensor's size is most of a trial's cost
 _MOST_GROUPS = 10  # of tensors that are laid out while the others are packed
 _USUAL_EXAMPLES = 8
 _FEW_ACCESSES = 200
@@ -51,6 +52,10 @@ class Outline(NamedTuple):
     @property
     def is_cheap(self) -> bool:
         return self.accesses <= _FEW_ACCESSES
+
+    @property
+    def is_large(self) -> bool:
+        return any(prod(slot.given.shape) > LARGE for slot in self.slots.values())
 
     @property
     def has_layouts(self) -> bool:
@@ -211,6 +216,16 @@ def _close_to(given: Arrangement) -> Iterator[tuple[str, Arrangement]]:
     yield "given, offset and aligned", given.having(offset=(_WELL_ALIGNED,))
     for dim in [dim for dim in given.order if dim in given.long_dims][:-1]:
         yield f"given, padded {dim}", given.padded_after(dim)
+
+
+def sparing(trials: Iterable[Trial], blamed: Collection[str]) -> Iterator[Trial]:
+    """Each without the tensors that have been `blamed` by the time it is taken."""
+    done = set()
+    for whole in trials:
+        trial = whole.laid_out({name: laid for name, laid in whole.layouts if name not in blamed})
+        if trial not in done:
+            done.add(trial)
+            yield trial
 
 
 def usual_examples(slots: Iterable[Slot]) -> int:

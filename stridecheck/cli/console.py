@@ -54,5 +54,6 @@ def showing_progress() -> Iterator[Callable[[Search[Any]], None]]:
 
 def _line(search: Search[Any]) -> Text:
     run, failing = search.so_far(), sum(finding.fails for finding in search.ledger.findings())
-    done = f"{counted(run.programs, terms(run).example)}, {run.steps / run.seconds:,.0f} steps/s"
-    return Text(f"{one_line(run.name)}: {run.seconds:.0f} s, {done}, {failing} findings")
+    rate = [f"{run.steps / run.seconds:,.0f} steps/s"] * (run.calls is None)
+    done = counted(run.programs, terms(run).example), *rate, counted(failing, "finding")
+    return Text(f"{one_line(run.name)}: {run.seconds:.0f} s, {', '.join(done)}")

@@ -111,3 +111,29 @@ def test_a_long_check_shows_progress_and_a_short_one_is_silent(capsys, monkeypat
     monkeypatch.setattr(clock, "monotonic", itertools.count().__next__)
     check_layouts(torch.neg, (randn(3, 4),))
     assert re.match(r"stridecheck: neg: \d+ s, 2 layouts\n", capsys.readouterr().err)
+
+
+LARGE = """
+def add(x, y):
+    return as_packed(x) + y.as_strided(y.shape, y.stride(), 0)
+
+def calls():
+    yield add, (randn(520, 512), randn(520, 512)), {}, {"skip_layouts": ["expanded", "far"]}
+"""
+
+
+def test_a_large_tensor_is_spared_after_its_finding_and_the_others_are_not(calls_file, command):
+    ran = command("check", calls_file(LARGE), "--jobs", 1)
+    assert sorted(f["subject"] for f in ran.findings) == [
+        "result, when x is transposed",
+        "result, when y is offset by 1 element",
+    ]
+    assert "the other layouts of x, which is large and has a finding" in ran.out
+
+
+@pytest.mark.slow
+def test_a_known_finding_spares_nothing(calls_file, command):
+    known, options = LARGE.replace("as_packed(x)", "x"), ("--baseline", "known.json", "--jobs", 1)
+    assert command("check", calls_file(known), *options, "--update-baseline").status == 0
+    ran = command("check", "kernels.py", *options)
+    assert (ran.status, "which is large" in ran.out) == (0, False)

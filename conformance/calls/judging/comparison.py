@@ -22,9 +22,8 @@ from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.rounding.tensors import is_inexact
 from stridecheck.reference_impl.layout.classes import classify
 from stridecheck.reports.gaps import NEED_A_GPU, NotChecked, Reason
+from stridecheck.strategies.calls.plan import LARGE
 from stridecheck.strategies.calls.trial import BOUNDS, Trial
-
-_LARGE = 2**18  # elements
 
 
 def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
@@ -129,7 +128,7 @@ class _Comparison:
         """If the difference goes once PyTorch's ops give their packed values, it is theirs."""
         twins, trial, first = self._twins, self._trial, self._differences.first
         plain, twin = (self._expected.outcome, self._actual), self._expected.with_packed_values
-        is_large = any(x.numel() > _LARGE for x in twin.inputs.values())
+        is_large = any(x.numel() > LARGE for x in twin.inputs.values())
         again = twins.outcome(trial, PackedSums if is_large else PackedValues)
         if is_large and first(twin, again):
             again = twins.outcome(trial, PackedValues)
