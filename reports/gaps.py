@@ -77,6 +77,7 @@ class Reason(Enum):
     # A whole call.
     NO_OTHER_LAYOUT = "none of its tensors can be given another layout"
     ALL_UNSTEADY = "all that it gives differs between two runs on the same arguments"
+    NO_MEMORY = "its tensors take {} GiB packed, which is over an eighth of this machine's memory"
     NO_ELEMENTS = "it returns no elements, and writes none to an argument that is compared"
     NEEDS_A_MODE = "it needs a dispatch mode, under which this torch does not compile"
     NOT_INTERPRETED = "Triton's interpreter cannot run {}"

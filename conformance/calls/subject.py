@@ -53,7 +53,7 @@ class CallSubject(Subject[Trial, Trial]):
         return replace(self.loaded.empty_run(), name=self.checker.origin.name, calls=0)
 
     def twins(self, key: CallKey) -> Twins:
-        """Only the latest call's are kept. Raises as Twins does, and NotChecked."""
+        """Only the latest call's are kept. Raises as Twins does."""
         if key not in self._latest:
             self.close()
             try:

@@ -137,3 +137,14 @@ def test_a_known_finding_spares_nothing(calls_file, command):
     assert command("check", calls_file(known), *options, "--update-baseline").status == 0
     ran = command("check", "kernels.py", *options)
     assert (ran.status, "which is large" in ran.out) == (0, False)
+
+
+def test_tensors_that_would_not_fit_are_refused_before_any_call():
+    with pytest.raises(ValueError, match=r"take 4,096\.0 GiB packed, which is over an eighth"):
+        check_layouts(lambda _: pytest.fail("it ran"), (randn(1).expand(2**20, 2**20),))
+
+
+def test_tensors_that_would_not_fit_are_no_pass_of_a_file(calls_file, command):
+    text = "def calls():\n    yield torch.neg, (randn(1).expand(2**20, 2**20),)"
+    ran = command("check", calls_file(text))
+    assert (ran.status, "over an eighth" in ran.out + ran.err) == (2, True)

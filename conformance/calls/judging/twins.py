@@ -19,6 +19,7 @@ from stridecheck.conformance.calls.judging.refusals import (
 )
 from stridecheck.conformance.calls.judging.variants import Changes, Variant, changes_for
 from stridecheck.conformance.calls.running.call import Call
+from stridecheck.conformance.calls.running.memory import require_room
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
 from stridecheck.conformance.calls.running.placing import Layouts, Supplies
@@ -59,7 +60,8 @@ class Twins:
     reads_margins: bool | None = None  # once that has been asked
 
     def __init__(self, call: Call, beat: Callable[[], None] = lambda: None) -> None:
-        """`beat` is called before each run. Raises FailsAsGiven and WrongAsGiven. Close it."""
+        """`beat` is called before each run. Raises FailsAsGiven, WrongAsGiven and NotChecked."""
+        require_room(call.tensors.values())
         self.call, self._beat = call, beat
         self.gaps: list[Gap] = []
         copied = call.tensors.keys() | call.repeats.keys()
