@@ -24,12 +24,8 @@ class Nudge:
         if self._inward:
             return drawn.mul_(-2 * by).add_(1).mul_(x).to(x.dtype)
         drawn.mul_(2 * by).sub_(by * (1 + 1j) if x.is_complex() else by)
-        return (
-            drawn.mul_(torch.where(x == 0, typical(x), x))
-            .add_(x)
-            .to(x.dtype)
-            .where(x.isfinite(), x)
-        )
+        sizes = x if x.all() else torch.where(x == 0, typical(x), x)
+        return drawn.mul_(sizes).add_(x).to(x.dtype).where(x.isfinite(), x)
 
 
 def nudge_in_place(x: Tensor, nudge: int) -> None:
