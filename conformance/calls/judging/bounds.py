@@ -15,24 +15,24 @@ _POISONS = (1, 2)
 
 
 def overrun(twins: Twins, trial: Trial) -> Divergence | None:
-    """One that is laid out is unaligned anyway, so its last element can adjoin a guard page."""
-    flush = tuple(name for name, _ in trial.layouts)
-    for side in ("after", "before")[: 2 - bool(flush)] if twins.has_guard_pages else ():
-        probe = Probe(guard=side, flush=flush)
-        if strays := twins.outcome(trial, probe=probe).strays:
-            return strayed(strays[0], probe)
-    for poison in () if flush else _POISONS:
-        outcome = twins.outcome(trial, probe=(probe := Probe(poison)))
+    """One that is laid out is unaligned anyway, so its last element can adjoin a guard page. The
+    others end a little short of it, and poison shows a read in between."""
+    sides = ("after", "before") if twins.has_guard_pages else ("", "")
+    probes = [Probe(poison, guard=side) for poison, side in zip(_POISONS, sides)]
+    if flush := tuple(name for name, _ in trial.layouts):
+        probes = [Probe(guard="after", flush=flush)] * twins.has_guard_pages
+    for probe in probes:
+        outcome = twins.outcome(trial, probe=probe)
         if outcome.strays:
             return strayed(outcome.strays[0], probe)
-        if change := _change(twins, trial, outcome):
+        if (poison := probe.poison) and (change := _change(twins, trial, outcome)):
             names = outcome.watch.fences.names if outcome.watch.fences else []
             runs = (twins.outcome(trial, probe=Probe(poison, at)) for at in range(len(names)))
             name = next(
                 (n for n, run in zip(names, runs) if _change(twins, trial, run)), "its tensors"
             )
             place = f"beyond {name}: its outcome changes with what is there"
-            found = strayed(Stray("reads", name, place), probe)
+            found = strayed(Stray("reads", name, place), Probe(poison))
             return found._replace(evidence=found.evidence._replace(shown_by=change))
     return None
 
