@@ -1,7 +1,7 @@
 """Dynamo takes seconds to import, so nothing here does that, nor imports torch."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from types import CodeType
@@ -51,6 +51,14 @@ def never_compile(code: CodeType) -> None:
         hooks.set_code_exec_strategy(code, hooks._FrameExecStrategy(skip, skip))
     else:  # before torch 2.7
         hooks.skip_code(code)
+
+
+def around_compiles(before: Callable[..., None], after: Callable[..., None]) -> None:
+    """If Dynamo has been imported, and until it is reset."""
+    handler = getattr(sys.modules.get("torch._dynamo.callback"), "callback_handler", None)
+    if handler and before not in handler.start_callbacks:
+        handler.register_start_callback(before)
+        handler.register_end_callback(after)
 
 
 def graphs_compiled() -> int:

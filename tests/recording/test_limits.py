@@ -84,3 +84,31 @@ def test_values_on_which_a_call_runs_away_are_not_tried(run, small):
     )
     small("test_pkg.py", "import torch, pkg\ndef test_it(): pkg.double(torch.eye(4))")
     assert "RUNS_AWAY" in reasons(run(*FLAG, "--skip-layouts", "expanded"))
+
+
+@pytest.mark.slow
+def test_a_compile_is_not_watched_and_the_calls_after_it_are(run, small):
+    small(
+        "test_pkg.py",
+        """
+        import sys, pytest, torch, pkg
+        def test_it():
+            profiles = []
+            def backend(graph, _):
+                profiles.append(sys.getprofile())
+                return graph if len(profiles) < 3 else 1 / 0
+            for _ in range(2):
+                torch.compiler.reset()
+                torch.compile(lambda x: x + 1, backend=backend)(torch.ones(2))
+            with pytest.raises(Exception, match="ZeroDivisionError"):
+                torch.compile(lambda x: x + 2, backend=backend)(torch.ones(2))
+            assert profiles == [None] * 3
+            pkg.double(torch.randn(3, 7))
+        """,
+    )
+    ran = run(*FLAG)
+    assert "1 passed" in ran.out, ran.out
+    assert ([f["op"] for f in ran.findings], "OTHER_PROFILER" in reasons(ran)) == (
+        ["double"],
+        False,
+    )

@@ -19,7 +19,11 @@ from stridecheck.conformance.calls.recording.entry_points import EntryPoints
 from stridecheck.conformance.calls.recording.index import Index
 from stridecheck.conformance.calls.recording.keeper import Copy, Keeper
 from stridecheck.conformance.calls.recording.scope import Scope
-from stridecheck.conformance.torch_internals.dynamo import COMPILED_CALL, never_compile
+from stridecheck.conformance.torch_internals.dynamo import (
+    COMPILED_CALL,
+    around_compiles,
+    never_compile,
+)
 from stridecheck.conformance.torch_internals.modes import is_in_backward
 from stridecheck.reports.gaps import Gap, Reason
 
@@ -51,6 +55,7 @@ class Recorder:
         self._test = Test("", None, None, ())
         self._main = 0  # the thread that runs the test
         self._inside: set[int] = set()  # the threads that are in a package
+        self._paused: dict[int, Any] = {}  # the profile functions of those that are compiling
         self._lock = threading.RLock()
 
     def news(self) -> bytes:
@@ -98,7 +103,7 @@ class Recorder:
                     self._note_apply(native.__self__)
             # A package's decorator may be around the test itself.
             elif (frame is outermost and event == "return") or (
-                frame.f_code is body and event == "call"
+                event == "call" and frame.f_code is body
             ):
                 self._guarded(self._leave, copy if frames.is_returning(frame) else None)
                 outermost = copy = None
@@ -120,9 +125,21 @@ class Recorder:
         # A call from a backward pass, or from a thread that the package runs, is an inner one.
         is_inner = self._main in self._inside or is_in_backward()
         self._inside.add(threading.get_ident())
+        around_compiles(self._pause, self._resume)
         if not entered or is_inner:
             return frame, None
         return frame, self._keeper.copy(entered, frames.resumes(frame))
+
+    def _pause(self, *_: Any) -> None:
+        """No call within another is recorded, and any profile function doubles a compile's time."""
+        thread, watch = threading.get_ident(), sys.getprofile()
+        if thread in self._inside and getattr(watch, "__module__", "") == __name__:
+            self._paused[thread] = watch
+            sys.setprofile(None)
+
+    def _resume(self, *_: Any) -> None:
+        if watch := self._paused.pop(threading.get_ident(), None):
+            sys.setprofile(watch)
 
     def _leave(self, copy: Copy | None) -> None:
         self._inside.discard(threading.get_ident())
