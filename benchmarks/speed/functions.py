@@ -13,7 +13,7 @@ from benchmarks.speed.command import SEED, checkout, importing, stridecheck
 
 LAST_RELEASE = "cd95d6e"
 ROWS = 2560  # two such tensors take 20 MiB
-_RUNS = 3
+_RUNS = 5
 
 
 def workload(tree: str, name: str, number: int) -> dict[str, float]:
@@ -32,12 +32,12 @@ def check_torch(tree: str) -> dict[str, float]:
 def measure(scale: float) -> Iterator[str]:
     rows = max(2, round(ROWS * scale))
     work = {
-        f"a norm of {rows} rows": lambda tree: workload(tree, "plain", rows),
-        "a norm of 4 rows": lambda tree: workload(tree, "plain", 4),
-        f"a custom op of {rows} rows": lambda tree: workload(tree, "custom", rows),
+        "a norm of 4 rows": lambda tree: {"calls": workload(tree, "plain", 4)["calls"]},
+        f"a norm of {rows:,} rows": lambda tree: workload(tree, "plain", rows),
+        "the same as a custom op": lambda tree: workload(tree, "custom", rows),
         "100 tensors": lambda tree: workload(tree, "many", 100),
         "a Llama": lambda tree: workload(tree, "llama", 4) if find_spec("transformers") else {},
-        "check torch": check_torch,
+        "`check torch`": check_torch,
     }
     with checkout(LAST_RELEASE) as last:
         yield f"| work | figure | {LAST_RELEASE} | now | ratio |"

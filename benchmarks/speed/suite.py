@@ -12,7 +12,8 @@ from benchmarks.speed.functions import LAST_RELEASE
 
 def main(folder: str, package: str, *arguments: str) -> None:
     pytest = sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *arguments
-    plain, added, rates = timed(*pytest, folder=folder).wall, [], []
+    plain = min(timed(*pytest, folder=folder).wall for _ in ("cold", "warm"))
+    added, rates = [], []
     print(f"{package}: {plain:.0f} s without the flag", flush=True)
     with checkout(LAST_RELEASE) as last:
         for name, tree in ((LAST_RELEASE, last), ("now", "")):

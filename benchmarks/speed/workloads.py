@@ -46,7 +46,7 @@ def plain(rows):
     before = peak()
     check = seconds(lambda: check_layouts(counted, args))
     memory = (peak() - before) / sum(x.nbytes for x in args)
-    return {"calls": next(calls), "in calls": check / call, "memory": memory}
+    return {"calls": next(calls), "time, in plain calls": check / call, "memory": memory}
 
 
 def custom(rows):
@@ -78,7 +78,7 @@ def custom(rows):
         return seconds(lambda: check_layouts(op, args)) / theirs
 
     both(2)
-    return {"in gradchecks": both(rows)}
+    return {"time, in gradchecks": both(rows)}
 
 
 def many(count):
@@ -87,7 +87,7 @@ def many(count):
         return seconds(lambda: check_layouts(lambda *xs: torch.cat(xs).sin(), args))
 
     few = median(check(10) for _ in range(3))
-    return {"in tens": check(count) / few}
+    return {"time, in checks of 10": check(count) / few}
 
 
 def llama(layers):
