@@ -131,8 +131,9 @@ def test_a_lone_surrogate_may_be_in_a_name(command, calls_file, run_script):
 def test_running_out_of_memory_is_not_called_our_bug(command, calls_file):
     source = """
         import resource
-        resource.setrlimit(resource.RLIMIT_DATA, (2**33, 2**33))
-        def calls(): yield torch.sin, (randn(1).expand(2**20, 2**20),)
+        used = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (used + 2**27, used + 2**27))
+        def calls(): yield torch.sin, (randn(1).expand(2**13, 2**13),)
         """
     ran = command("check", calls_file(source))
     assert (ran.status, "ran out of memory" in ran.err, "Traceback" in ran.err) == (2, True, False)
