@@ -11,6 +11,7 @@ from torch import nn, randn
 from benchmarks.functions import right, wrong
 from benchmarks.functions.kernels import as_packed, learnt
 from stridecheck import check_layouts
+from stridecheck.conformance.calls.judging.refusals import site_of
 from tests.calls.test_check_layouts import Flawed, finding
 
 check = partial(check_layouts, examples=0)
@@ -318,3 +319,14 @@ def test_a_wrong_op_is_not_taken_for_rounding(op):
         assert "own aten.mm is wrong" in finding(
             lambda x, w: op(x, w) * 2, randn(4, 8), randn(8, 8)
         )
+
+
+def test_where_a_builtin_raises_does_not_move_as_python_warms_up():
+    def site(first):
+        try:
+            return len(first) + len(None)
+        except TypeError as error:
+            return site_of(error)
+
+    assert len({site(()) for _ in range(100)}) == 1
+    assert site(None) != site(())

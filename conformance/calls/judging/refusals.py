@@ -68,8 +68,13 @@ def is_from_torch(error: BaseException) -> bool:
 def site_of(error: BaseException | None) -> Hashable:
     """The way through the function's own code to where it raised."""
     stack = _stack(_unwrapped(error).__traceback__ if error else None)
-    own = [(entry.tb_frame.f_code, entry.tb_lasti) for entry in stack if is_users(entry.tb_frame)]
-    return error and (type(error), *((code.co_filename, code.co_qualname, at) for code, at in own))
+    return error and (type(error), *(_place(entry) for entry in stack if is_users(entry.tb_frame)))
+
+
+def _place(entry: TracebackType) -> Hashable:
+    """In the source: once code is warm, Python makes a call from another instruction."""
+    code = entry.tb_frame.f_code
+    return code.co_filename, code.co_qualname, [*code.co_positions()][entry.tb_lasti // 2]
 
 
 def _failing_builtin(at: TracebackType, again: Callable[[], Any]) -> str | None:
