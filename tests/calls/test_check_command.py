@@ -321,7 +321,7 @@ def test_bugs_in_real_packages(command, confirm_each, name, blamed):
     assert {
         line.partition(":")[0] for f in ran.findings for line in f["program"]["trial"][1:]
     } == blamed
-    confirm_each(ran.findings[:1])
+    confirm_each([f for f in ran.findings if f["program"]["trial"][1:]][:1])
 
 
 @pytest.mark.slow
