@@ -19,10 +19,9 @@ from stridecheck.conformance.calls.judging.refusals import (
 )
 from stridecheck.conformance.calls.judging.variants import Changes, Variant, changes_for
 from stridecheck.conformance.calls.running.call import Call
-from stridecheck.conformance.calls.running.memory import require_room
 from stridecheck.conformance.calls.running.options import is_among
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
-from stridecheck.conformance.calls.running.placing import Layouts, Supplies
+from stridecheck.conformance.calls.running.placing import Layouts, Supplies, require_memory
 from stridecheck.conformance.calls.running.runs import How, Run, Tile, Values
 from stridecheck.conformance.calls.running.strays import Probe
 from stridecheck.conformance.calls.running.watch import Unwatched, Watch, Watching
@@ -61,7 +60,7 @@ class Twins:
 
     def __init__(self, call: Call, beat: Callable[[], None] = lambda: None) -> None:
         """`beat` is called before each run. Raises FailsAsGiven, WrongAsGiven and NotChecked."""
-        require_room(call.tensors.values())
+        require_memory(call.tensors.values())
         self.call, self._beat = call, beat
         self.gaps: list[Gap] = []
         copied = call.tensors.keys() | call.repeats.keys()

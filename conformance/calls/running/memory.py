@@ -2,9 +2,8 @@
 
 import math
 import mmap
-import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
@@ -12,9 +11,6 @@ import torch
 
 from stridecheck.conformance.tensors import differing, is_strided, widened
 from stridecheck.conformance.torch_internals.tensors import negated_view
-from stridecheck.reports.gaps import NotChecked, Reason
-
-_LEAST_COPIES = 8  # of its tensors, that a check holds at once
 
 
 def unlike(values: torch.Tensor) -> list[Any]:
@@ -134,10 +130,3 @@ def around(x: torch.Tensor, tile: torch.Tensor) -> tuple[torch.Tensor, torch.Ten
     changed = differing(memory, before)
     changed.as_strided(x.shape, x.stride(), x.storage_offset()).fill_(False)
     return (before, torch.where(changed, memory, before)) if changed.any() else None
-
-
-def require_room(tensors: Iterable[torch.Tensor]) -> None:
-    """Running out of memory would end the user's process. Raises NotChecked."""
-    size = sum(x.numel() * x.element_size() for x in tensors if x.is_cpu)
-    if _LEAST_COPIES * size > os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE:
-        raise NotChecked(Reason.NO_MEMORY(f"{size / 2**30:,.1f}"))

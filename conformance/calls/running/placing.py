@@ -1,7 +1,9 @@
 """Where a run's tensors go, and a quick way to tell that it has left them alone."""
 
 import ctypes
-from collections.abc import Callable, Hashable, Mapping
+import mmap
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from math import ceil, prod
 
 from torch import Tensor
@@ -16,6 +18,7 @@ Layouts = Mapping[str, Arrangement]
 
 GUARD = 1024  # cells after a tensor: a block that a kernel forgot to mask
 _MOST_ROOM = 8
+_LEAST_COPIES = 8  # of its tensors, that a check holds at once
 _BYTES = ctypes.c_char * 2**47
 
 
@@ -37,6 +40,13 @@ class Supplies:
         if (key := (name, values.dtype, values.device)) not in self._fillers:
             self._fillers[key] = filler(values)
         return self._fillers[key]
+
+
+def require_memory(tensors: Iterable[Tensor]) -> None:
+    """Running out of it would end the user's process. Raises NotChecked."""
+    size = sum(x.nbytes for x in tensors if x.is_cpu)
+    if _LEAST_COPIES * size > os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE:
+        raise NotChecked(Reason.NO_MEMORY(f"{size / 2**30:,.1f}"))
 
 
 def room_for(layouts: Layouts) -> float:
