@@ -1,6 +1,7 @@
 """What an error says if it turns a layout down, if a view cannot be made, and if memory ran out."""
 
 import re
+from collections.abc import Iterator
 
 LAYOUT = re.compile(
     r"contig|stride|layout|align|storage.?offset|\boffset\b|channels.?last|memory.?format"
@@ -10,11 +11,24 @@ LAYOUT = re.compile(
 )
 VIEW = re.compile("view size is not compatible|Cannot view a tensor with shape")
 _NO_MEMORY = re.compile("can't allocate memory|bad_alloc")
+_NO_GPU_MEMORY = re.compile(
+    r"\b(CUDA|HIP|XPU|MPS)\b.{0,20}out of memory|\bCU[A-Z_]+(OUT_OF_MEMORY|ALLOC(ATION)?_FAILED)"
+)
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:
-    """Cleaning up after it may have raised another error."""
-    if error is None:
-        return False
-    said = isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
-    return said or is_out_of_memory(error.__context__)
+    return any(isinstance(e, MemoryError) or _NO_MEMORY.search(str(e)) for e in _and_earlier(error))
+
+
+def is_out_of_gpu_memory(error: BaseException | None) -> bool:
+    return any(
+        type(e).__name__ == "OutOfMemoryError" or _NO_GPU_MEMORY.search(str(e))
+        for e in _and_earlier(error)
+    )
+
+
+def _and_earlier(error: BaseException | None) -> Iterator[BaseException]:
+    """Cleaning up after one may have raised another."""
+    while error is not None:
+        yield error
+        error = error.__context__

@@ -15,7 +15,7 @@ class Position(NamedTuple):
 
 
 class Heartbeat:
-    SIZE = 6
+    SIZE = 7
 
     def __init__(self, cells: Any = None, of_stand_in: bool = False) -> None:
         """`cells` is a buffer of `SIZE` doubles."""
@@ -34,6 +34,10 @@ class Heartbeat:
     def renew(self) -> None:
         """The subject has answered, and is asked something more about the same step."""
         self._cells[0] = monotonic()
+
+    def excuse(self, seconds: float) -> None:
+        """So much of the time since the last beat does not count. Any thread may say so."""
+        self._cells[6] = min(monotonic() - self.busy_for + seconds, monotonic())
 
     def rest(self) -> None:
         """Our own code is running, and that is not timed."""
@@ -56,7 +60,7 @@ class Heartbeat:
     @property
     def busy_for(self) -> float:
         since, patience = self._cells[0], self._cells[5]
-        return (monotonic() - since) / (patience or 1) if since else 0.0
+        return (monotonic() - max(since, self._cells[6])) / (patience or 1) if since else 0.0
 
     @property
     def position(self) -> Position:

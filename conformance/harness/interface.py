@@ -118,6 +118,11 @@ class Subject(ABC, Generic[E, C]):
     built_on: tuple[str, ...] = ()
     stand_ins: Sequence["Subject[E, C]"] = ()  # quicker ones that share many of its bugs
 
+    @property
+    def is_spent(self) -> bool:
+        """Whether an example has broken a device, so that the next needs a new process."""
+        return False
+
     @abstractmethod
     def empty_run(self) -> TargetRun: ...
 
@@ -134,9 +139,11 @@ class Subject(ABC, Generic[E, C]):
         """With its script. Nothing is run."""
 
     def check(self, cases: Sequence[C], tally: Tally) -> list[Divergence | None]:
+        if self.is_spent:
+            raise Unusable("its device is lost")
         try:
             found = self.run(cases, tally)
-            if any(found):
+            if any(found) and not self.is_spent:
                 self.require_usable()
             return found
         finally:
@@ -156,6 +163,7 @@ class Profile(NamedTuple, Generic[E]):
     held_to: frozenset[str]
     batch: int
     built_on: tuple[str, ...]
+    gpus: tuple[str, ...] = ()  # if it uses any: the order in which each worker is to see them
 
 
 class Likeness(IntEnum):

@@ -15,6 +15,7 @@ from stridecheck.conformance.harness.clock import Clock, ReductionBudget
 from stridecheck.conformance.harness.examples import Block
 from stridecheck.conformance.harness.findings import E, Failure, Finding
 from stridecheck.conformance.harness.interface import Spec
+from stridecheck.conformance.harness.settings.schema import CORES
 from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.harness.triage.baseline import Baseline, Entry
 from stridecheck.conformance.harness.triage.blame import Blame
@@ -67,7 +68,8 @@ class Search(Generic[E]):
         self._unjudged: Counter[str] = Counter()  # failures under no finding, by kind
         self._suspects: Counter[str] = Counter()  # those of a promised kind, by their ops
         self._lock = threading.Lock()
-        self._budget = ReductionBudget(self.settings.jobs, self.profile.batch, self.with_baseline)
+        self._jobs = self.settings.jobs or len(self.profile.gpus) or CORES
+        self._budget = ReductionBudget(self._jobs, self.profile.batch, self.with_baseline)
 
     def begin(self, entries: Sequence[Entry], by_turns: bool = False) -> None:
         """Start the clock, and replay these entries, unless a timed search will `by_turns`."""
@@ -152,9 +154,8 @@ class Search(Generic[E]):
                         return
                     work(item)
 
-        jobs = self.settings.jobs
-        with ThreadPoolExecutor(jobs) as threads:
-            pending = {threads.submit(drain) for _ in range(jobs)}
+        with ThreadPoolExecutor(self._jobs) as threads:
+            pending = {threads.submit(drain) for _ in range(self._jobs)}
             try:
                 while pending:
                     done, pending = wait(pending, 0.25, FIRST_EXCEPTION)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import torch
 
@@ -11,7 +12,9 @@ from stridecheck.reference_impl.errors import BadInput
 
 _DATABASE: list[Any] | Exception
 try:
-    from torch.testing._internal.common_methods_invocations import op_db as _DATABASE
+    # If it saw a GPU it would start CUDA, which the workers could not use after their fork.
+    with patch.multiple(torch.cuda, is_available=lambda: False, device_count=lambda: 0):
+        from torch.testing._internal.common_methods_invocations import op_db as _DATABASE
 except Exception as error:
     _DATABASE = error
 

@@ -75,7 +75,9 @@ class Settings(
     ] = None
     skip_ops: Annotated[Texts, _NAMES, "never use these ops or families"] = ()
     dtypes: Annotated[Texts | None, _NAMES, "use only these dtypes"] = None
-    jobs: Annotated[Jobs, _whole(1, 1024), "worker processes; by default one per core"] = CORES
+    jobs: Annotated[
+        Jobs | None, _whole(1, 1024), "worker processes; by default one for each core, or each GPU"
+    ] = None
     shard: Annotated[tuple[Count, Count] | None, _SHARD, "run part I of N of a seeded run"] = None
     timeout: Annotated[Seconds | None, _SECONDS, "the most for a step or a compiled call"] = None
     imports: Annotated[Texts, _MODULES, "import this first, for example to register a device"] = ()

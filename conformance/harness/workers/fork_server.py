@@ -1,4 +1,5 @@
-"""Where it can, a worker is a fork of a process that has imported torch and run nothing."""
+"""Where it can, a worker is a fork of a process that has imported torch and run nothing. No
+module that it imports may start CUDA, which a fork cannot use."""
 
 import multiprocessing
 import os
@@ -16,6 +17,7 @@ from stridecheck.conformance.harness.workers.folders import removing
 from stridecheck.conformance.harness.workers.main_loop import environment
 
 _PRELOADED = (f"{__package__}.server_start", "torch", jobs.__name__)
+FORKS = sys.platform not in ("darwin", "win32")  # macOS's own libraries may crash in a fork
 _LONGEST_FOLDER = 64  # bytes, since a socket's whole path may have about 100
 
 
@@ -45,7 +47,7 @@ def _start(modules: list[str]) -> Server:
     folders = ExitStack()
     util.Finalize(None, folders.close, exitpriority=-200)  # after multiprocessing's own clean-up
     scratch = folders.enter_context(removing(tempfile.mkdtemp(prefix="stridecheck-")))
-    if "forkserver" not in multiprocessing.get_all_start_methods():
+    if not FORKS:
         return Server(multiprocessing.get_context("spawn"), scratch)
     from multiprocessing import forkserver, resource_tracker
 

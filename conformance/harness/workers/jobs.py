@@ -13,6 +13,7 @@ from stridecheck.conformance.harness.interface import Hang, Profile, Subject
 from stridecheck.conformance.harness.reduction import C, Goal, Reduction
 from stridecheck.conformance.harness.symptoms import alike
 from stridecheck.conformance.harness.tally import Tally
+from stridecheck.conformance.harness.workers.gpus import orders_of_gpus
 from stridecheck.reports import record
 from stridecheck.reports.record import Cause
 
@@ -31,7 +32,9 @@ class Screened(NamedTuple, Generic[E]):
 
 def profile(subject: Subject[E, C]) -> Profile[E]:
     limits = subject.timeout, subject.held_to, subject.batch
-    return Profile(subject.empty_run(), subject.checker, *limits, subject.built_on)
+    return Profile(
+        subject.empty_run(), subject.checker, *limits, subject.built_on, orders_of_gpus()
+    )
 
 
 def screen(
@@ -58,6 +61,8 @@ def screen(
             for at, divergence in zip(batch, subject.check(list(batch.values()), tally)):
                 if divergence:
                     failures[at] = Failure(checker.example(batch[at]), divergence)
+            if subject.is_spent:
+                return Screened(taken, examples, tally, failures)
         now = monotonic()
         if len(failures) >= _FAILURES_PER_SLICE or now > min(started + _SLICE, until):
             break

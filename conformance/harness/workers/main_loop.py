@@ -1,5 +1,6 @@
 """The inside of a worker process: load the subject, then do jobs until the pipe closes."""
 
+import ctypes
 import errno
 import gc
 import multiprocessing
@@ -20,8 +21,9 @@ from typing import Any
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.interface import Spec, Subject, Unusable
 from stridecheck.conformance.harness.workers import stopping
+from stridecheck.conformance.harness.workers.gpus import is_on_a_gpu
 from stridecheck.conformance.privacy import hide
-from stridecheck.conformance.refusal_words import is_out_of_memory
+from stridecheck.conformance.refusal_words import is_out_of_gpu_memory, is_out_of_memory
 from stridecheck.conformance.torch_internals.dynamo import skip_guard_timing
 from stridecheck.reference_impl import versions
 from stridecheck.reference_impl.errors import BadInput
@@ -29,9 +31,12 @@ from stridecheck.reports.files import NO_ROOM
 from stridecheck.reports.record import KINDS
 
 _MOST_GROWTH = 400 * 2**20  # bytes that a worker may leak before it is replaced
+_MOST_GROWTH_ON_A_GPU = 2**33  # where libraries and kernels are loaded as they are needed
+TRITON_CACHE = "TRITON_CACHE_DIR"
 _ALLOCATIONS_PER_COLLECTION = 250_000
 # glibc then fills new and freed memory, so that a read of it is wrong every time, not by chance.
-_SPOILED = {"MALLOC_PERTURB_": "165"}
+_PERTURB = "MALLOC_PERTURB_"
+_M_PERTURB = -6  # the same setting, to `mallopt`
 _NO_SPINNING = {"OMP_WAIT_POLICY": "passive"}  # of a large case's threads, beside other workers
 # Inductor would compile a probe for each vector instruction set, for ten seconds in each new cache.
 _NO_PROBES = (
@@ -46,20 +51,23 @@ class InternalError(Exception):
 
 
 def environment(scratch: str) -> dict[str, str]:
-    """One thread each, and every cache in a folder that goes when we do."""
-    caches = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
+    """One thread each, and caches in a folder that goes when we do. Triton keeps the user's."""
+    caches = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR")
     threads = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS")
     return (
         dict.fromkeys(caches, scratch)
         | dict.fromkeys(threads, "1")
-        | _SPOILED
+        | {_PERTURB: "165"}
         | _NO_SPINNING
         | _NO_PROBES
     )
 
 
-def serve(spec: Spec[Any], pipe: Connection, cells: Any, scratch: str) -> None:
+def serve(
+    spec: Spec[Any], pipe: Connection, cells: Any, scratch: str, variables: Mapping[str, str]
+) -> None:
     isolate(scratch)
+    os.environ.update(variables)
     threading.Thread(target=_follow_parent, daemon=True).start()
     subject: Subject[Any, Any] | None = None
     peaks: list[int] = []  # after loading, after the first job, and after the latest
@@ -82,18 +90,17 @@ def serve(spec: Spec[Any], pipe: Connection, cells: Any, scratch: str) -> None:
             error = _explained(fault, spec)
         peaks = [*peaks[:2], _peak_memory()]
         # The first job's growth is no leak. A large call would otherwise begin anew for ever.
-        is_bloated = len(peaks) > 2 and peaks[2] - peaks[1] > max(_MOST_GROWTH, peaks[1] - peaks[0])
-        pipe.send((result, error, is_bloated))
+        most = _MOST_GROWTH_ON_A_GPU if is_on_a_gpu() else _MOST_GROWTH
+        is_bloated = len(peaks) > 2 and peaks[2] - peaks[1] > max(most, peaks[1] - peaks[0])
+        if is_on_a_gpu() and sys.platform == "linux" and os.environ.pop(_PERTURB, ""):
+            ctypes.CDLL(None).mallopt(_M_PERTURB, 0)  # it cannot reach a GPU's memory, and is slow
+        pipe.send((result, error, is_bloated or (subject and subject.is_spent)))
 
 
 def _explained(fault: Exception, spec: Spec[Any]) -> Exception:
     """A machine that is too small is no bug of ours."""
     code = fault.errno if isinstance(fault, OSError) else None
-    if (
-        is_out_of_memory(fault)
-        or code == errno.ENOMEM
-        or type(fault).__name__ == "OutOfMemoryError"
-    ):
+    if is_out_of_memory(fault) or is_out_of_gpu_memory(fault) or code == errno.ENOMEM:
         return BadInput(f"ran out of memory on {spec.name}; use fewer --jobs, or smaller tensors")
     if code and code in NO_ROOM:
         return BadInput(f"the temporary folder is full: {os.strerror(code)}")

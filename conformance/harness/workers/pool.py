@@ -1,7 +1,9 @@
 """One subject's workers, and operations that outlive their deaths."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import cycle, repeat
 from math import inf
 from typing import Any, Generic
 
@@ -27,11 +29,14 @@ class Pool(Generic[E]):
         self._workers: set[Worker] = set()
         self._idle: dict[tuple[Spec[E], bool], list[Worker]] = {}
         self._closed = False
+        self._gpus: dict[object, Iterator[str]] = defaultdict(lambda: repeat(""))
         try:
             self.profile = self.wake()
         except BaseException:
             self.close()
             raise
+        if gpus := self.profile.gpus:  # the first is taken
+            self._gpus = defaultdict(lambda: cycle(gpus[1:] + gpus[:1]))
         follow_torch(self.profile.run.environment)  # examples are made here too
 
     def close(self) -> None:
@@ -60,7 +65,7 @@ class Pool(Generic[E]):
         try:
             worker = idle.pop()
         except IndexError:
-            worker = Worker(spec, own_caches=fresh)
+            worker = Worker(spec, own_caches=fresh, gpus=next(self._gpus[spec, fresh, doomed]))
             self._workers.add(worker)
         if self._closed:
             raise Closed

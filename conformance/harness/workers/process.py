@@ -17,7 +17,8 @@ from stridecheck.conformance.harness.heartbeat import Heartbeat, Position
 from stridecheck.conformance.harness.interface import Spec, Unusable
 from stridecheck.conformance.harness.workers import stopping
 from stridecheck.conformance.harness.workers.fork_server import fork_server
-from stridecheck.conformance.harness.workers.main_loop import serve
+from stridecheck.conformance.harness.workers.gpus import VISIBLE
+from stridecheck.conformance.harness.workers.main_loop import TRITON_CACHE, serve
 from stridecheck.reference_impl.errors import BadInput
 
 P = ParamSpec("P")
@@ -52,10 +53,13 @@ class Closed(Exception):
 class Worker:
     """Starts when first called, and again after each death."""
 
-    def __init__(self, spec: Spec[Any], own_caches: bool = False, reporting: bool = False) -> None:
+    def __init__(
+        self, spec: Spec[Any], own_caches: bool = False, reporting: bool = False, gpus: str = ""
+    ) -> None:
         """With `own_caches`, nothing that another process compiled is served to this one. One that
-        is `reporting` goes on when the run is asked to stop."""
+        is `reporting` goes on when the run is asked to stop. It sees the `gpus` in that order."""
         self._reporting = reporting
+        self._variables = {VISIBLE: gpus} if gpus else {}
         self.deadline = inf  # by the monotonic clock
         self.history: tuple[Block[Any], ...] = ()  # what its present process has screened
         self._spec = spec
@@ -116,11 +120,12 @@ class Worker:
         context, scratch = fork_server([self._spec])
         if self._own_caches:
             scratch = self._caches = tempfile.mkdtemp(dir=scratch)
+            self._variables[TRITON_CACHE] = scratch
         cells = context.RawArray("d", Heartbeat.SIZE)
         self._heartbeat = Heartbeat(cells)
         self._pipe, theirs = context.Pipe()
         process = context.Process(
-            target=serve, args=(self._spec.for_a_worker(), theirs, cells, scratch)
+            target=serve, args=(self._spec.for_a_worker(), theirs, cells, scratch, self._variables)
         )
         with self._lock:
             if self._closed:
@@ -149,12 +154,12 @@ class Worker:
                     busy_for = self._heartbeat.busy_for
                     self.stop()
                     raise OutOfTime(busy_for)
-            result, error, bloated = self._pipe.recv()
+            result, error, is_spent = self._pipe.recv()
         except (EOFError, OSError):
             if process:
                 process.join(1)
             raise Died("crash", _how_it_ended(self.stop()), self._heartbeat.position) from None
-        if bloated or error:
+        if is_spent or error:
             self.stop()
         if isinstance(error, Unusable):
             raise Died("crash", str(error), self._heartbeat.position)
