@@ -8,7 +8,7 @@ TORCH_VERSIONS = 2.5.1 2.14.1
 ENTRY_POINT_TESTS = tests/stridecheck/test_entry_points.py tests/recording tests/calls/test_left_alone.py tests/calls/test_bounds.py
 PARTS = stridecheck-report/parts
 
-.PHONY: report test test-all test-versions bytecode lint bench
+.PHONY: report test test-all test-gpu test-versions bytecode lint bench
 
 report: $(VENV)/.installed
 	$(BIN)/stridecheck run $(FAST_TARGETS:%=--target %) --time 10 --fail-on never --out $(PARTS)/programs
@@ -21,6 +21,12 @@ test: bytecode
 # The tests that `test` leaves out: compilers, other libraries, a browser, and installing.
 test-all: $(VENV)/.installed-all bytecode
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m '$(SLOW)'
+
+# In an environment of your own, with a CUDA build of torch: pip install -e '.[cuda,triton]'
+test-gpu:
+	@$(PYTHON) -c 'import torch; assert torch.cuda.is_available()' 2> /dev/null || \
+	  { echo 'make test-gpu needs a GPU, and a CUDA build of torch in $(PYTHON).' >&2; exit 2; }
+	STRIDECHECK_TEST_GPU=1 $(PYTHON) -m pytest -n auto --maxprocesses 6 -m '' tests/gpu
 
 # Every public entry point, on the oldest and the newest torch. Each takes about 6 GB.
 test-versions:

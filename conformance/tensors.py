@@ -1,5 +1,7 @@
 """What both checkers need of a tensor."""
 
+import re
+from collections.abc import Callable
 from contextlib import suppress
 
 import torch
@@ -8,6 +10,28 @@ import torch
 def packed(x: torch.Tensor) -> torch.Tensor:
     """Only for reading, so it may be the caller's own memory."""
     return x.detach().resolve_conj().resolve_neg().contiguous()
+
+
+def drawn(
+    draw: Callable[..., torch.Tensor], x: torch.Tensor, dtype: torch.dtype, source: torch.Generator
+) -> torch.Tensor:
+    """A number for each element, the same on any device. Drawing is slow, so they repeat after a
+    prime count."""
+    count, period = x.numel(), 65537
+    tile = draw(min(count, period), generator=source, dtype=dtype, device="cpu").to(x.device)
+    return (tile.repeat(count // period + 1)[:count] if count > period else tile).view(x.shape)
+
+
+def is_label(dtype: torch.dtype) -> bool:
+    """Whether it only says what some bits stand for. torch cannot even copy some of those."""
+    return bool(re.search("bits|_x2|int[1-7]$", str(dtype)))
+
+
+def as_integers(x: torch.Tensor) -> torch.Tensor:
+    """A view, if its dtype is a label."""
+    if x.element_size() > 2 or not is_label(x.dtype) or not is_strided(x):
+        return x
+    return x.view(torch.uint8 if x.element_size() == 1 else torch.int16)
 
 
 def is_strided(x: torch.Tensor) -> bool:

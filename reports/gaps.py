@@ -67,6 +67,13 @@ class Reason(Enum):
     OTHER_SHAPE = "some layouts, since a tensor had another shape there"
     NO_SUCH_TENSOR = "a layout was for a tensor that the call does not have"
     FAR_DEVICE = "far strides were not tried on {}"
+    NO_CUDA_BINDINGS = "far strides and guard pages, which need NVIDIA's package cuda-bindings"
+    NO_GUARD_PAGES = "guard pages, as the driver gives none ({})"
+    NO_MARGINS = "bounds, for tensors that it allocates on {}"
+    NEAR_FOR_PYTORCH = "PyTorch's own ops within it, on far strides or at a guard page"
+    NO_HUGE_SIZE = "a size past 2^31 elements: {}"
+    NO_GPU_MEMORY = "the GPU ran out of memory"
+    LOST_TO_VALUES = "the device faults on values of our making, and is lost ({})"
     SPARED = "the other layouts of {}, which is large and has a finding"
     FAR_TOO_LONG = "far strides were not tried on {}'s dimensions above {}"
     FAR_NO_SPACE = "far strides, for which this system gives no address space"
@@ -129,6 +136,7 @@ class Reason(Enum):
 
 
 NEED_A_GPU = (Reason.NOT_INTERPRETED, Reason.NOT_ON_THE_CPU)
+BAR_A_PASS = (*NEED_A_GPU, Reason.NO_GPU_MEMORY)
 # A part of a check; one of PyTorch's samples; a call that a test made; what a pass needs.
 Scope = Literal["part", "sample", "recording", "required"]
 

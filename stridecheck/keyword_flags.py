@@ -2,7 +2,7 @@
 
 LISTS = {
     "skip-layouts": "leave these layouts out",
-    "extra-layouts": "try these layouts too: negative",
+    "extra-layouts": "try these layouts too: negative, huge",
     "skip-args": "leave the tensors of these names as they are",
     "scratch": "the arguments and results of these names may hold anything after a call",
 }

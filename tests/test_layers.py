@@ -39,7 +39,7 @@ def private_names(path):
 
 def test_torchs_private_names_are_in_one_place():
     standard = {"_replace", "_make", "_fields", "_asdict", "_exit", "_getframe"}
-    standard |= {"_shutdown", "_mock_return_value", "_mock_wraps"}
+    standard |= {"_shutdown", "_mock_return_value", "_mock_wraps", "_current_frames"}
     pytests, ours = {"_anonymous", "_groups"}, {"_compared", "_passed", "_parser"}
     found = {
         path.relative_to(ROOT).as_posix()

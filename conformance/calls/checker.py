@@ -17,7 +17,7 @@ from stridecheck.conformance.harness.symptoms import alike, symptom_of
 from stridecheck.reports import record
 from stridecheck.reports.record import Cause
 from stridecheck.strategies.calls.arrangement import Arrangement
-from stridecheck.strategies.calls.trial import BOUNDS, INCOMING, REFERENCE, Trial
+from stridecheck.strategies.calls.trial import BOUNDS, HUGE, INCOMING, REFERENCE, Trial
 
 # `.contiguous()` mends none of these.
 _SUBTLE = ("offset", "size_one", "conjugate", "negative", "shared")
@@ -50,6 +50,7 @@ class CallChecker(Checker[Trial, Trial]):
         needs.update(need for name, laid in case.blamed for need in _needs(name, laid))
         needs.update(
             ["its reference"] * (case.asks == REFERENCE),
+            ["a huge size"] * (case.asks == HUGE),
             ["a later configuration"] * bool(case.config),
         )
         if divergence.kind == "raises" and "INTERNAL ASSERT FAILED" in divergence.actual:
@@ -60,7 +61,7 @@ class CallChecker(Checker[Trial, Trial]):
         """Whatever sizes were drawn, though not whatever dtypes and flags."""
         call = case.call.at(tuple(pair for pair in case.call.sizes if not pair[1].isdecimal()))
         layouts = frozenset((name, laid.names) for name, laid in case.blamed)
-        return call, layouts, case.asks == REFERENCE, bool(case.config)
+        return call, layouts, case.asks * (case.asks != BOUNDS), bool(case.config)
 
     def identity(self, case: Trial, divergence: Divergence) -> Identity:
         return Identity(self.form(case), divergence.kind, _symptom(case, divergence))

@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain, takewhile
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 from stridecheck.conformance.calls.judging.faults import IN_EVERY_LAYOUT
 from stridecheck.conformance.calls.judging.summary import summed_up
-from stridecheck.conformance.calls.judging.twins import FailsAsGiven, WrongAsGiven
+from stridecheck.conformance.calls.judging.twins import FailsAsGiven, Twins, WrongAsGiven
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.family import call_of, values_at
 from stridecheck.conformance.calls.sizing import Sizing
@@ -20,6 +20,7 @@ from stridecheck.conformance.calls.writeup.finding import Origin
 from stridecheck.conformance.harness.clock import Progress
 from stridecheck.conformance.harness.findings import Divergence, Failure, Finding
 from stridecheck.conformance.harness.heartbeat import Heartbeat
+from stridecheck.conformance.harness.interface import Unusable
 from stridecheck.conformance.harness.reduction import Goal
 from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.harness.workers import jobs
@@ -27,11 +28,16 @@ from stridecheck.conformance.targets.builtin import eager
 from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.conformance.torch_internals.dynamo import forgetting_graphs
 from stridecheck.reference_impl.errors import BadInput
-from stridecheck.reports.gaps import NotChecked
+from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.reports.terminal import finding_text
 from stridecheck.reports.wording import counted, one_line
 from stridecheck.strategies.calls.plan import sparing
 from stridecheck.strategies.calls.trial import CallKey, Trial
+
+_LOST = (
+    "This process's CUDA context is lost, so all its later CUDA calls will fail. "
+    "`stridecheck check` runs the calls in workers, reduces such a finding, and goes on."
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,8 @@ def check_layouts(
         skip_args: the arguments to leave as they are, by name or position.
         skip_layouts: any of permuted, gapped, padded, offset, expanded, overlapping, size_one,
             conjugate, far and shared.
-        extra_layouts: "negative", to try that bit on real tensors too.
+        extra_layouts: "negative", to try that bit on real tensors too, and "huge", for one
+            contiguous size past 2^31 elements.
         scratch: the arguments and results that may hold anything after the call.
         gradients: whether to check the backward pass too.
         bounds: whether a read or a write outside a tensor is a finding.
@@ -109,14 +116,16 @@ def check_layouts(
         key, tally = subject.take(fn, args, kwargs, options), Tally()
         sizing, findings = Sizing(key, 0), []
         for call in sizing:
-            trials = sizing.trials(call, subject.survey(call, 0))
+            trials = sizing.trials(call, survey := subject.survey(call, 0))
             with warnings.catch_warnings(action="ignore"):  # the twin gave those of the user's call
                 if findings := subject.search(trials, sizing.apart, tally):
                     break
+            if subject.is_spent:
+                why = Reason.LOST_TO_VALUES(subject.fault) if subject.fault else survey.obstacle
+                raise ValueError(f"{key.op} cannot be checked: {why}\n\n{_LOST}")
     if findings:
-        raise AssertionError(
-            "\n\n".join(finding_text(key.op, subject.write_up(f)) for f in findings)
-        )
+        texts = [finding_text(key.op, subject.write_up(finding)) for finding in findings]
+        raise AssertionError("\n\n".join(texts + [_LOST] * subject.is_spent))
     outline, gaps, obstacle, _ = sizing.summed_up()
     if obstacle or not outline:
         raise ValueError(f"{key.op} cannot be checked: {obstacle}")
@@ -140,6 +149,17 @@ class _OneCall(CallSubject):
     def __init__(self) -> None:
         super().__init__(Loaded("", eager.target, eager, (), ()), Origin(""), Heartbeat())
         self._progress, self._tried = Progress(), 0
+        self._wrong: WrongAsGiven | None = None
+
+    def twins(self, key: CallKey) -> Twins:
+        """What has cost the device cannot be run again."""
+        try:
+            if self._wrong and self.is_spent:
+                raise self._wrong
+            return super().twins(key)
+        except WrongAsGiven as wrong:
+            self._wrong = wrong
+            raise
 
     def run_one(self, trial: Trial, tally: Tally) -> Divergence | None:
         if self._progress.is_due():
@@ -162,6 +182,7 @@ class _OneCall(CallSubject):
             raise ValueError(str(bad)) from None
         except FailsAsGiven as failure:
             said, error = str(failure), failure.error
+        said += f". {_LOST}" * self.is_spent
         if isinstance(error, AssertionError | SystemExit):
             raise ValueError(f"{said}: {error!r}") from error
         error.add_note(f"stridecheck: {said}")
@@ -176,11 +197,20 @@ class _OneCall(CallSubject):
         """A tensor is spared after its first finding: a worse layout might kill the process."""
         findings, blamed = dict[object, Finding[Trial]](), set[str]()
         for trial in sparing(chain(trials, takewhile(lambda _: findings, apart)), blamed):
+            if self.fault or (self.is_spent and findings):
+                break
             if divergence := self.run_one(trial, tally):
-                finding = jobs.reduce(self, Failure(trial, divergence), Goal())
-                assert isinstance(finding, Finding)
+                finding = self._reduced(Failure(trial, divergence))
                 findings.setdefault(finding.cause if trial.call.sizes else finding.example, finding)
                 if not finding.example.blamed and divergence.aspect not in IN_EVERY_LAYOUT:
                     break
                 blamed.update(name for name, _ in finding.example.layouts)
         return [*findings.values()]
+
+    def _reduced(self, failure: Failure[Trial]) -> Finding[Trial]:
+        """If the device outlasts that. It may be lost to a part of the trial."""
+        trial = (self.fault and self.fault.trial) or failure.example
+        with suppress(Unusable):
+            if not self.is_spent:
+                return cast(Finding[Trial], jobs.reduce(self, failure, Goal()))
+        return self.checker.finding(trial, failure.divergence, self.held_to)

@@ -18,12 +18,20 @@ from stridecheck.conformance.calls.judging.reference import counterparts, refere
 from stridecheck.conformance.calls.judging.variants import CHANGES
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.fakes import Faking
-from stridecheck.conformance.calls.running.fences import Fences, Fencing
+from stridecheck.conformance.calls.running.family import made_at
+from stridecheck.conformance.calls.running.fences import Fencing
 from stridecheck.conformance.calls.running.held import ROOT
+from stridecheck.conformance.calls.running.huge import growth_of, wrong_ends
 from stridecheck.conformance.calls.running.launches import Launches
-from stridecheck.conformance.calls.running.memory import lay_out_far, repeated, tracked_like, unlike
+from stridecheck.conformance.calls.running.memory import repeated, tracked_like, unlike
 from stridecheck.conformance.calls.running.options import is_among
-from stridecheck.conformance.calls.running.placing import cells_for, lazy_bit, room_for
+from stridecheck.conformance.calls.running.placing import (
+    cells_for,
+    far_for,
+    fences_for,
+    lazy_bit,
+    room_for,
+)
 from stridecheck.conformance.calls.running.results import parts
 from stridecheck.conformance.calls.running.steady import Steady
 from stridecheck.conformance.calls.running.strays import Probe
@@ -35,7 +43,7 @@ from stridecheck.conformance.calls.writeup.finding import subject_of
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts.source import comment, indented
 from stridecheck.conformance.scripts.standalone import Standalone
-from stridecheck.conformance.tensors import packed
+from stridecheck.conformance.tensors import as_integers, packed
 from stridecheck.conformance.torch_internals.tensors import version_of
 from stridecheck.conformance.torch_internals.trees import (
     tree_leaves,
@@ -45,6 +53,7 @@ from stridecheck.conformance.torch_internals.trees import (
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import (
     BOUNDS,
+    HUGE,
     INCOMING,
     REFERENCE,
     SAVED,
@@ -58,7 +67,7 @@ _OWN_NAMES = (
     *("spec", "home", "calls", "fn", "args", "kwargs", "recorded", "modes", "patches", "unset"),
     *("call", "laid_out", "memory", "around", "before", "saved", "number", "result", "fake"),
     *("inputs", "outputs", "second", "incoming_grads", "gradients", "expected", "actual"),
-    *("options", "fences", "launches", "stridecheck", "Launches"),
+    *("options", "growth", "wrong", "fences", "launches", "stridecheck", "Launches"),
 )
 _SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
 _PACKED = ".detach().clone(memory_format=torch.contiguous_format)"
@@ -84,6 +93,8 @@ class CallScript(ABC):
         call = subject.fetch(self.trial.call)
         assert call is not None
         self.call = call
+        self.kinds = sorted({device.type for device in call.devices})
+        self._any_tensor = min(call.tensors.values(), key=lambda x: x.is_cpu, default=torch.ones(0))
         self._start = call.starting_layouts(self.evidence.starts_packed)
         self._earlier = [t for t in finding.ran_before if t.call == self.trial.call and t.layouts]
         self._name = next(iter(self.divergence.names), "")
@@ -149,9 +160,10 @@ class CallScript(ABC):
     def text(self) -> str:
         self.refer(torch)
         top, inside = [*self.setting_up()], list[str]()
-        (inside if self.starts_afresh else top).extend(self.example())
+        is_huge = self.trial.asks == HUGE
+        (inside if self.starts_afresh and not is_huge else top).extend(self.example())
         top.append("torch.set_num_threads(1)  # as in the check; with more, wrong writes may race")
-        blocks = top, ["def call(laid_out):", *indented([*inside, *self._body()])], self._check()
+        blocks = [top, *([self._huge()] if is_huge else self._two_calls(inside))]
         about = f"{self.trial.op}: {self._about}"
         head = [
             "# Found by stridecheck. Exits with status 0 once the layout makes no difference.",
@@ -162,6 +174,19 @@ class CallScript(ABC):
         ]
         texts = ["\n".join(head), *self.standalone.definitions, *map("\n".join, blocks)]
         return "\n\n\n".join(texts) + "\n"
+
+    def _two_calls(self, inside: list[str]) -> list[list[str]]:
+        return [["def call(laid_out):", *indented([*inside, *self._body()])], self._check()]
+
+    def _huge(self) -> list[str]:
+        make, call = f"lambda sizes: {self.refer(made_at)}(args, sizes)", self.call
+        rest = (
+            f"{self.trial.call.sizes!a}, kwargs or {{}}, {call.names!a}, {call.options.gradients}"
+        )
+        return [
+            f"growth = {self.refer(growth_of)}(fn, {make}, {rest})",
+            f'assert not (wrong := {self.refer(wrong_ends)}(growth)), ("first and last", wrong)',
+        ]
 
     def laying_out(self, variables: Mapping[str, str]) -> Iterator[str]:
         """For the tensors of these names, which are packed."""
@@ -192,7 +217,8 @@ class CallScript(ABC):
         """The other cells hold values that show a stray read."""
         shape, strides, offset = laid.layout
         if "far" in laid:
-            yield f"{x} = {self.refer(lay_out_far)}({x}, {strides})"
+            far = self.refer(far_for(self.call.tensors.get(name, self._any_tensor)))
+            yield f"{x} = {far}({shape}, {strides}, {x}).copy_({x})"
             return
         # What autograd saves may be indices, which must stay valid.
         others = [0, 0, 0] if name.startswith(SAVED) else unlike(torch.full((1,), 4.0))
@@ -213,18 +239,19 @@ class CallScript(ABC):
         if (probe := self.evidence.probe) is not None:
             poison = "1 + laid_out" if self.evidence.shown_by else probe.poison
             how = f"{self.refer(Probe)}({poison}, None, {probe.guard!a}, {probe.flush!a})"
-            yield f"fences = {self.refer(Fences)}({how})"
+            yield f"fences = {self.refer(fences_for(call.devices))}({how})"
         if self._launches:
             config = f"{self.trial.config} if laid_out else 0" if self.trial.config else 0
             yield f"launches = Launches(config={config}, bounds={call.options.bounds})"
         sources, names = self._sources, iter(call.names)
+        passed = variables | {n: f"{variables[n]}.view({to})" for n, to in call.labels.items()}
         for opening, source, given in _arguments(call):
             leaves = tree_leaves(given)
             within = [next(names) for _ in leaves]
             is_leaf = len(leaves) == 1 and leaves[0] is given
             for at, name in enumerate(within):
                 sources[name] = source if is_leaf else f"{self.refer(tree_leaves)}({source})[{at}]"
-            items = [variables.get(call.repeats.get(n, n), sources[n]) for n in within]
+            items = [passed.get(call.repeats.get(n, n), sources[n]) for n in within]
             if is_leaf:
                 source = items[0]
             elif any(call.repeats.get(name, name) in variables for name in within):
@@ -247,7 +274,12 @@ class CallScript(ABC):
             leaves_of_autograd = {n: self._either.get(n, x) for n, x in leaves_of_autograd.items()}
         for name, x in variables.items():
             copy = ".clone()" if name in call.unvaried else '.copy("K")'
-            yield f"{x} = {sources[name]}{_PACKED if name in call.tensors else copy}"
+            source = (
+                f"{self.refer(as_integers)}({sources[name]})"
+                if name in call.labels
+                else sources[name]
+            )
+            yield f"{x} = {source}{_PACKED if name in call.tensors else copy}"
         yield from self.laying_out({n: x for n, x in variables.items() if n in call.tensors})
         for name, example in ((n, x) for n, x in call.tensors.items() if n in variables):
             x = leaf = variables[name]
@@ -271,7 +303,8 @@ class CallScript(ABC):
             yield f"before = {x}.detach().clone(), {self.refer(version_of)}({x})"
         if contexts := self.contexts():
             lines = [f"with {', '.join(contexts)}:", *indented(lines)]
-        yield from (*lines, *self._returning())
+        waits = [f"torch.{kind}.synchronize()" for kind in self.kinds if hasattr(torch, kind)]
+        yield from (*lines, *waits, *self._returning())
 
     def _backward(self, leaves: Mapping[str, str]) -> Iterator[str]:
         results, aspect = (
@@ -367,10 +400,17 @@ class CallScript(ABC):
         close = (
             "torch.testing.assert_close(actual, expected, rtol={:.3g}, atol={:.3g}, equal_nan=True)"
         )
+        is_opaque = tolerance and self.evidence.has_labels
+        views = (
+            [f"expected, actual = map({self.refer(as_integers)}, (expected, actual))"]
+            if is_opaque
+            else []
+        )
         return lines + self.judged(
             [
                 "expected, " * (aspect in ("outside", "fake", "version"))
                 + "actual = call(laid_out=True)",
+                *views,
                 'print("expected", expected)',
                 'print("actual  ", actual)',
                 close.format(*tolerance) if tolerance else "assert actual == expected",

@@ -4,15 +4,15 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stridecheck.reports.gaps import NEED_A_GPU, Gap, Reason
+from stridecheck.reports.gaps import BAR_A_PASS, Gap, Reason
 from stridecheck.strategies.calls.plan import Outline
 from stridecheck.strategies.calls.sizes import Sizes, draws, in_words, quartered, wanted
-from stridecheck.strategies.calls.trial import CallKey, Trial
+from stridecheck.strategies.calls.trial import HUGE, CallKey, Trial
 
 _THOROUGH, _MOST_THOROUGH = 3, 8  # sizes that get every layout; more, to meet each listed value
 _NOTHING_TO_VARY = (Reason.NO_OTHER_LAYOUT, Reason.NO_ELEMENTS)
 _TOO_LARGE = (Reason.TOO_MANY_ELEMENTS, Reason.TOO_MANY_ACCESSES)
-_BAR_A_PASS = (*NEED_A_GPU, Reason.DIES, Reason.BAD_INPUT, Reason.UNFINISHED)
+_BAR_A_PASS = (*BAR_A_PASS, Reason.DIES, Reason.BAD_INPUT, Reason.UNFINISHED)
 
 
 class Survey(NamedTuple):
@@ -71,6 +71,9 @@ class Sizing:
         is_brief = bool(count) and not is_due
         self._thorough += [call.sizes] * (not is_brief and not survey.obstacle)
         outline = outline._replace(is_brief=is_brief, examples=outline.examples * (not count))
+        outline = outline._replace(
+            asks=tuple(ask for ask in outline.asks if ask != HUGE or not count)
+        )
         self.apart = outline.apart()
         return earlier + outline.trials()
 

@@ -10,6 +10,7 @@ from math import inf
 from operator import methodcaller
 from typing import TYPE_CHECKING
 
+from stridecheck.conformance.calls.compiling import allow_for_compiling
 from stridecheck.conformance.calls.judging.summary import summed_up
 from stridecheck.conformance.calls.running.options import CallOptions
 from stridecheck.conformance.calls.sizing import Sizing, Survey
@@ -46,6 +47,8 @@ class CallSpec(Spec[Trial]):
             turn_on(self.options.bounds)
         subject = self.subject(heartbeat)
         subject.options = self.options
+        if not subject.loaded.target.compile:  # or the compiler is what is checked
+            allow_for_compiling(heartbeat)
         return subject
 
     def replay_options(self) -> tuple[str, ...]:

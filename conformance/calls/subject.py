@@ -3,10 +3,20 @@
 import sys
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from stridecheck.conformance.calls.checker import CallChecker
+from stridecheck.conformance.calls.devices import (
+    LOST,
+    DeviceLost,
+    fault_on,
+    in_use,
+    minding,
+    started,
+)
 from stridecheck.conformance.calls.judging.comparison import check_trial
+from stridecheck.conformance.calls.judging.describing import faulted
 from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.judging.survey import gaps_in, outline_of, why_unchecked
 from stridecheck.conformance.calls.judging.twins import FailsAsGiven, Twins, WrongAsGiven
@@ -25,7 +35,7 @@ from stridecheck.reports import record
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.reports.record import TargetRun
 from stridecheck.strategies.calls.plan import Outline
-from stridecheck.strategies.calls.trial import CallKey, Trial
+from stridecheck.strategies.calls.trial import HUGE, CallKey, Trial
 
 _TIMEOUT = 60.0  # seconds for one run, which may compile a kernel
 
@@ -40,6 +50,13 @@ class CallSubject(Subject[Trial, Trial]):
         self.timeout = loaded.target.timeout or _TIMEOUT * (2 if loaded.target.compile else 1)
         self.held_to, self.built_on = loaded.held_to, loaded.built_on
         self._latest: dict[CallKey, Twins] = {}
+        self.fault: DeviceLost | None = None  # that a trial has met
+        in_use(())  # so that an earlier fault is not taken for ours
+        self._lost_before = len(LOST)
+
+    @property
+    def is_spent(self) -> bool:
+        return len(LOST) > self._lost_before
 
     @abstractmethod
     def fetch(self, key: CallKey) -> Call | None:
@@ -57,15 +74,24 @@ class CallSubject(Subject[Trial, Trial]):
         if key not in self._latest:
             self.close()
             try:
-                call = self.fetch(key)
-            except CannotBeMade as why:
-                raise NotChecked(Reason.ARGS_RAISE(gist(why.__cause__ or why))) from None
-            if not call:
-                raise NotChecked(Reason.GONE())
-            call.adopt(self.options)
-            self._latest[key] = Twins(call, lambda: self.heartbeat.beat(0, 0))
-            self._latest[key].has_guard_pages = self.has_guard_pages
+                with minding(started()):
+                    self._latest[key] = self._twins_for(key)
+            except DeviceLost as lost:
+                said = f"{key.op} fails on the arguments that it was given"
+                raise FailsAsGiven(said, lost.error) from None
         return self._latest[key]
+
+    def _twins_for(self, key: CallKey) -> Twins:
+        try:
+            call = self.fetch(key)
+        except CannotBeMade as why:
+            raise NotChecked(Reason.ARGS_RAISE(gist(why.__cause__ or why))) from None
+        if not call:
+            raise NotChecked(Reason.GONE())
+        call.adopt(self.options)
+        twins = Twins(call, lambda: self.heartbeat.beat(0, 0))
+        twins.has_guard_pages = self.has_guard_pages
+        return twins
 
     def close(self) -> None:
         if self._latest:
@@ -89,27 +115,49 @@ class CallSubject(Subject[Trial, Trial]):
         finally:
             self.heartbeat.rest()
         outline = outline_of(twins, key, seed)
-        obstacle = why_unchecked(twins, outline)
+        obstacle, gaps = why_unchecked(twins, outline), gaps_in(twins, outline)
         if obstacle:  # a reference may still show it to be wrong
             outline = outline._replace(slots={}, configs=1)
-        return Survey(
-            None if obstacle and not twins.reference else outline,
-            tuple(gaps_in(twins, outline)),
-            obstacle,
-        )
+        elif outline.dull and twins.call.devices and (lost := self._fault_if_distinct(twins, key)):
+            outline = outline._replace(dull=False)
+            gaps.append(Reason.LOST_TO_VALUES(lost).of(key.op))
+        return Survey(None if obstacle and not twins.reference else outline, tuple(gaps), obstacle)
+
+    def _fault_if_distinct(self, twins: Twins, key: CallKey) -> DeviceLost | None:
+        """Or else most trials would each cost a process, and compare nothing."""
+        try:
+            with suppress(NotChecked), minding(twins.call.devices):
+                twins.expectation(Trial(key, distinct=True))
+        except DeviceLost as lost:
+            self.fault = lost
+        self.heartbeat.rest()
+        return self.fault
 
     def run(self, cases: Sequence[Trial], tally: Tally) -> list[Divergence | None]:
         return [self.run_one(trial, tally) for trial in cases]
 
     def run_one(self, trial: Trial, tally: Tally) -> Divergence | None:
         """A stored trial may be of a call that has since gone, or that now fails as it is given."""
+        bars = False
         try:
             twins = self.twins(trial.call)
             if trial.call.sizes or twins.call.is_a_copy:  # a test may draw its own sizes
                 trial = trial.fitted(
                     {n: tuple(x.shape) for n, x in twins.given.outcome.inputs.items()}
                 )
-            return check_trial(twins, trial, tally)
+            self.heartbeat.beat(0, 0)
+            with (
+                minding(twins.call.devices),
+                self.heartbeat.patient(10 if trial.asks == HUGE else 1),
+            ):
+                return check_trial(twins, trial, tally)
+        except DeviceLost as lost:
+            self.fault = lost
+            if lost.trial:
+                tally.compared([(trial.op, False, ())])
+                return faulted(lost)
+            gap = Reason.LOST_TO_VALUES(lost)
+            bars = twins.has_expectation(trial)  # so a difference may have been under judgement
         except WrongAsGiven as wrong:
             tally.compared([(trial.op, False, ("contiguous",))])
             return wrong.divergence
@@ -117,19 +165,15 @@ class CallSubject(Subject[Trial, Trial]):
             gap = Reason.RAISES(gist(failure.error))
         except NotChecked as why:
             gap = why.gap
-        except RuntimeError:  # a kernel's fault on a device may surface in our own next op
-            self.require_usable()
-            raise
+            bars = gap.reason is Reason.NO_GPU_MEMORY
         tally.count("not_checked", [trial])
-        tally.gaps.add(gap.of(trial.op))
+        bars = bars and self.checker.origin.is_theirs
+        tally.gaps.add(gap.of(trial.op, "required" if bars else "part", str(trial.call) * bars))
         return None
 
     def require_usable(self) -> None:
-        try:
-            for x in (x for twins in self._latest.values() for x in twins.call.tensors.values()):
-                x.new_zeros(1).tolist()
-        except RuntimeError as error:
-            raise Unusable(str(error)) from None
+        if lost := fault_on(each for twins in self._latest.values() for each in twins.call.devices):
+            raise Unusable(str(lost))
 
     def write_up(self, finding: Finding[Trial]) -> record.Finding:
         return self.checker.write_up(finding, "")

@@ -12,7 +12,7 @@ from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.interface import Layer, Likeness, Profile, Spec
 from stridecheck.conformance.harness.search import Search
 from stridecheck.conformance.harness.settings.schema import Settings
-from stridecheck.conformance.harness.workers.fork_server import fork_server
+from stridecheck.conformance.harness.workers.fork_server import FORKS, fork_server
 from stridecheck.conformance.harness.workers.main_loop import isolate
 from stridecheck.conformance.programs.modes.programs import checker_of
 from stridecheck.conformance.programs.oracles import channel
@@ -105,17 +105,17 @@ def _fails_beyond_the_rules(finding: Finding[Program]) -> bool:
 
 def _eagers_address() -> str | None:
     with _lock:
-        return _started_eager() if hasattr(os, "fork") else None
+        return _started_eager() if os.name == "posix" else None
 
 
 @cache
 def _started_eager() -> str:
     (context, scratch), (listener, address) = fork_server(), channel.listen()
     with listener:
-        context.Process(target=_serve_eager, args=(listener, scratch), daemon=True).start()
+        context.Process(target=_serve_eager, args=(listener, scratch, FORKS), daemon=True).start()
     return address
 
 
-def _serve_eager(listener: socket.socket, scratch: str) -> None:
+def _serve_eager(listener: socket.socket, scratch: str, forks: bool) -> None:
     isolate(scratch)
-    channel.serve(listener)
+    channel.serve(listener, forks)

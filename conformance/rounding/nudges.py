@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from stridecheck.conformance.rounding.tensors import coarsest, is_inexact, typical
+from stridecheck.conformance.tensors import drawn
 
 
 class Nudge:
@@ -18,14 +19,12 @@ class Nudge:
         precision = coarsest([x.dtype, *others])
         by = precision.nudge * (1 if precision.is_half else self._times)
         work = torch.promote_types(x.dtype, torch.float32)
-        drawn = torch.rand(x.shape, generator=self._generator, dtype=work, device="cpu").to(
-            x.device
-        )
+        moves = drawn(torch.rand, x, work, self._generator)
         if self._inward:
-            return drawn.mul_(-2 * by).add_(1).mul_(x).to(x.dtype)
-        drawn.mul_(2 * by).sub_(by * (1 + 1j) if x.is_complex() else by)
+            return moves.mul_(-2 * by).add_(1).mul_(x).to(x.dtype)
+        moves.mul_(2 * by).sub_(by * (1 + 1j) if x.is_complex() else by)
         sizes = x if x.all() else torch.where(x == 0, typical(x), x)
-        return drawn.mul_(sizes).add_(x).to(x.dtype).where(x.isfinite(), x)
+        return moves.mul_(sizes).add_(x).to(x.dtype).where(x.isfinite(), x)
 
 
 def nudge_in_place(x: Tensor, nudge: int) -> None:

@@ -28,5 +28,11 @@ LOADS_TENSOR = (torch._utils, "_rebuild_tensor")
 OPENS_CHECKPOINT = (torch.serialization, "_open_zipfile_writer")
 
 
+def gpus_with_a_context() -> list[int]:
+    """Asking makes none, and does not start CUDA."""
+    count = len(torch.cuda.default_generators)
+    return [index for index in range(count) if vars(torch._C)["_cuda_hasPrimaryContext"](index)]
+
+
 def is_in_backward() -> bool:
     return torch._C._current_graph_task_id() != -1

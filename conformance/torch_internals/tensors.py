@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from stridecheck.conformance.torch_internals.modes import without_dispatch_modes
 _FLAG: list[int] = []
 has_storage, is_functional = torch._C._has_storage, torch._is_functional_tensor
 is_view, negated_view = Tensor._is_view, torch._neg_view
+storage_at: Any = torch._C._construct_storage_from_data_pointer
 set_conj, set_neg = torch._C._set_conj, torch._C._set_neg
 
 

@@ -233,9 +233,9 @@ def usual_examples(slots: Iterable[Slot]) -> int:
     return _USUAL_EXAMPLES * any(not s.is_held and len(s.given.long_dims) > 3 for s in slots)
 
 
-def far_dims(shape: tuple[int, ...]) -> tuple[int, ...]:
+def far_dims(shape: tuple[int, ...], most: int = MOST_FAR_SLICES) -> tuple[int, ...]:
     """With two slices, an index past 32 bits would need a stride past 32 bits."""
-    return tuple(dim for dim, size in enumerate(shape) if 3 <= size <= MOST_FAR_SLICES)
+    return tuple(dim for dim, size in enumerate(shape) if 3 <= size <= most)
 
 
 def _alike(choices: Mapping[str, Layouts], kind: str = "") -> Iterator[Layouts]:

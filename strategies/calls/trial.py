@@ -13,14 +13,14 @@ from stridecheck.strategies.calls.sizes import Listed, Sizes, smaller
 INCOMING = "incoming_grad"  # the name of the gradient that flows into a result
 SECOND = f"{INCOMING}.second"  # of those that flow into its gradients in turn
 SAVED = "saved"  # and of the tensors that autograd keeps for the backward pass
-BOUNDS, REFERENCE = "bounds", "reference"
+BOUNDS, REFERENCE, HUGE = "bounds", "reference", "huge"
 
 _FEW = 6  # tensors
 _OPENING = re.compile(r"\s*call [^=]*@")
 _OF_ROWS = (("permuted",), ("padded",), ("expanded",), ("overlapping",))
 _HEAD = re.compile(
     r"call (.+)@([0-9a-f]+)-([\w-]+)(?: at (\S+))?( with distinct values)?"
-    r"(?: in configuration ([0-9]{1,6}))?(?: for its (bounds|reference))?"
+    r"(?: in configuration ([0-9]{1,6}))?(?: for its (bounds|reference|huge)(?: size)?)?"
 )
 
 
@@ -49,7 +49,7 @@ class Trial:
     layouts: tuple[tuple[str, Arrangement], ...] = ()  # by the tensor's name; the rest are packed
     distinct: bool = False  # values that could hide a wrong read are replaced
     config: int = 0  # which of their configurations autotuned kernels take
-    asks: str = ""  # BOUNDS or REFERENCE, in place of a comparison with its twin
+    asks: str = ""  # BOUNDS, REFERENCE or HUGE, in place of a comparison with its twin
 
     @property
     def op(self) -> str:
@@ -62,7 +62,7 @@ class Trial:
 
     @property
     def is_far(self) -> bool:
-        return any("far" in laid for _, laid in self.layouts)
+        return self.asks == HUGE or any("far" in laid for _, laid in self.layouts)
 
     @property
     def weight(self) -> int:
@@ -84,7 +84,7 @@ class Trial:
             name: Arrangement(laid.shape).having(gapped=(1,)) if laid.names in _OF_ROWS else laid
             for name, laid in self.layouts
         }
-        for sizes in smaller(self.call.sizes, self.call.listed):
+        for sizes in smaller(self.call.sizes, self.call.listed) if self.asks != HUGE else ():
             trial = replace(self, call=self.call.at(sizes))
             yield from dict.fromkeys([trial, trial.laid_out(gapped)])
         if self.call.sizes and self.laid_out(gapped).weight < self.weight:
@@ -132,7 +132,7 @@ class Trial:
         head = f"call {replace(self.call, op=_escaped(self.op))}"
         head += " with distinct values" * self.distinct
         head += f" in configuration {self.config}" * bool(self.config)
-        head += f" for its {self.asks}" * bool(self.asks)
+        head += f" for its {self.asks}" * bool(self.asks) + " size" * (self.asks == HUGE)
         return (head, *(f"{_escaped(name)}: {laid}" for name, laid in self.layouts))
 
     @staticmethod

@@ -21,7 +21,7 @@ OPTIONS = {
     "timeout": ("SECONDS", "how long one call may take, with its backward pass (30)"),
     "examples": ("N", "drawn layouts for each call, after the named ones"),
     "seed": ("N", "for the drawn layouts (0)"),
-    "jobs": ("N", "worker processes; by default one for each core"),
+    "jobs": ("N", "worker processes; by default one for each core, or each GPU"),
     "fail-on": ("KIND|never", "fail on this kind and worse"),
     **{name: ("a,b", purpose) for name, purpose in LISTS.items()},
 }

@@ -3,17 +3,22 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from types import ModuleType
 from typing import Any
 
+import torch
+
 from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.family import Family, call_of
 from stridecheck.conformance.calls.running.values import seed_everything
+from stridecheck.conformance.harness.workers.gpus import is_on_a_gpu
 from stridecheck.conformance.targets.faults import blaming
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.text import brief
+from stridecheck.strategies.calls.sizes import draws
 from stridecheck.strategies.calls.trial import CallKey
 
 MOST_CALLS = 100_000
@@ -37,8 +42,11 @@ class Catalog:
         """Calls that differ only in their values are numbered."""
         found: dict[CallKey, int] = {}
         met: Counter[CallKey] = Counter()
-        for at, key in enumerate(call.key(self._home.__name__) for call in self._each()):
-            met[key] += 1
+        for at, call in enumerate(self._each()):
+            met[key := call.key(self._home.__name__)] += 1
+            if key.listed and not is_on_a_gpu() and torch.cuda.device_count():
+                with suppress(Exception):  # to see if it starts CUDA, and needs fewer workers
+                    call.at(draws(key.listed, 0)[0])
             suffix = f"-{met[key]}" * (met[key] > 1)
             found[replace(key, arguments=key.arguments + suffix)] = at
         if not found:

@@ -28,7 +28,7 @@ from stridecheck.conformance.targets.loading import load_module, versions_of
 from stridecheck.reports import record
 from stridecheck.reports.gaps import Reason
 from stridecheck.reports.record import TargetRun
-from stridecheck.strategies.calls.trial import REFERENCE, CallKey, Trial
+from stridecheck.strategies.calls.trial import HUGE, REFERENCE, CallKey, Trial
 
 _DESCRIPTION = "The calls that it yields, each against the same call on packed copies"
 
@@ -85,7 +85,9 @@ class _FileScript(CallScript):
             yield f"fn, args, kwargs, options = {call}"
         else:
             yield f"fn, args, kwargs = (*{call}, None)[:3]"
-        if self.call.is_made:
+        if self.call.remake and "cuda" in self.kinds:
+            yield "torch.cuda.init()  # so that it can be seeded"
+        if self.call.remake and self.trial.asks != HUGE:
             yield f"args = {self.refer(made_at)}(args, {key.sizes!a})"
 
     def _importing(self, place: str) -> Iterator[str]:

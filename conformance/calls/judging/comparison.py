@@ -6,12 +6,14 @@ from typing import cast
 from torch import Tensor
 from torch.nn import Module
 
+from stridecheck.conformance.calls.devices import minding
 from stridecheck.conformance.calls.judging.bounds import overrun, require_steady_margins
 from stridecheck.conformance.calls.judging.context import with_context
 from stridecheck.conformance.calls.judging.differences import Differences
 from stridecheck.conformance.calls.judging.errors import is_refusal
 from stridecheck.conformance.calls.judging.evidence import Evidence
 from stridecheck.conformance.calls.judging.faults import faults_in, overruns_in
+from stridecheck.conformance.calls.judging.huge import past_32_bits
 from stridecheck.conformance.calls.judging.packed_values import Mending, PackedSums, PackedValues
 from stridecheck.conformance.calls.judging.summary import LeftOpen, tried
 from stridecheck.conformance.calls.judging.twins import Twins
@@ -21,9 +23,9 @@ from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.rounding.tensors import is_inexact
 from stridecheck.reference_impl.layout.classes import classify
-from stridecheck.reports.gaps import NEED_A_GPU, NotChecked, Reason
+from stridecheck.reports.gaps import BAR_A_PASS, NotChecked, Reason
 from stridecheck.strategies.calls.plan import LARGE
-from stridecheck.strategies.calls.trial import BOUNDS, Trial
+from stridecheck.strategies.calls.trial import BOUNDS, HUGE, Trial
 
 
 def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
@@ -39,13 +41,14 @@ def check_trial(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
         return found
     instead = [replace(trial, distinct=False)] if trial.distinct else trial.parts()
     try:
-        comparison = _Comparison(twins, trial, tally)
-        if found := comparison.divergence():
-            return found
+        with minding(twins.call.devices):
+            comparison = _Comparison(twins, trial, tally)
+            if found := comparison.divergence():
+                return found
         instead = trial.parts() if comparison.refused else instead * comparison.is_blurred
     except NotChecked as why:
         tally.count("not_checked", [trial])
-        bars = twins.call.is_chosen and why.gap.reason in NEED_A_GPU
+        bars = twins.call.is_chosen and why.gap.reason in BAR_A_PASS
         tally.gaps.add(why.gap.of(trial.op, "required" if bars else "part", str(trial.call) * bars))
     for each in instead:
         if each not in twins.settled and (found := check_trial(twins, each, tally)):
@@ -59,6 +62,8 @@ def _answer(twins: Twins, trial: Trial, tally: Tally) -> Divergence | None:
     twin, found = twins.given.outcome, None
     if trial.asks == BOUNDS:
         found = next(overruns_in(twin), None) or overrun(twins, trial)
+    elif trial.asks == HUGE:
+        found = past_32_bits(twins, trial)
     elif not twins.reference:
         raise NotChecked(Reason.GONE())
     else:
@@ -102,6 +107,9 @@ class _Comparison:
         if actual.error and self.refused:
             tally.declined(actual.error, trial.op)
         tally.gaps |= {gap.of(trial.op) for gap in self._differences.gaps}
+        tally.gaps |= (
+            {Reason.NEAR_FOR_PYTORCH().of(trial.op)} if actual.watch.has_shielded else set()
+        )
         itemsizes = {name: twin.inputs[name].element_size() for name, _ in trial.layouts}
         tally.facts.update(tried(trial, self.refused, self._twins.start, itemsizes))
         classes = {name for _, laid in trial.layouts for name in classify(laid.layout)}

@@ -1,18 +1,21 @@
 """Add to a divergence all that its write-up and its script will need."""
 
+from stridecheck.conformance.calls.devices import LOST
 from stridecheck.conformance.calls.judging.describing import PICTURED, texts
 from stridecheck.conformance.calls.judging.evidence import Evidence
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
 from stridecheck.conformance.calls.state.state import RANDOM
 from stridecheck.conformance.harness.findings import Divergence
+from stridecheck.conformance.tensors import is_label
 from stridecheck.strategies.calls.trial import REFERENCE, Trial
 
 
 def with_context(twins: Twins, trial: Trial, actual: Outcome, found: Divergence) -> Divergence:
     expected = twins.expectation(trial)
     twin, values = expected.outcome, {}
-    for name in [name for name, _ in trial.layouts] + [*actual.trampled]:
+    pictured = [name for name, _ in trial.layouts] + [*actual.trampled]
+    for name in pictured if LOST.isdisjoint(twins.call.devices) else ():
         sides = [o.parts.get(Place("write", name), twin.inputs[name]) for o in (twin, actual)]
         if twins.is_scratch(name) or sides[0].shape != twin.inputs[name].shape:
             sides = [twin.inputs[name]] * 2
@@ -29,6 +32,7 @@ def with_context(twins: Twins, trial: Trial, actual: Outcome, found: Divergence)
         is_second=is_second and bool(actual.error or evidence.stray),
         starts_packed=twins.starts_packed,
         needs_steadying=actual.watch.drew or bool(expected.unsteady or expected.unwritten),
+        has_labels=any(map(is_label, expected.dtypes)),
         is_random=RANDOM in twins.moved,
         moves_state=bool(twins.moved - {RANDOM}),
         values=values,

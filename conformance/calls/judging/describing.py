@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
+from stridecheck.conformance.calls.devices import DeviceLost
 from stridecheck.conformance.calls.judging.evidence import Evidence, Texts
 from stridecheck.conformance.calls.judging.expectation import form
 from stridecheck.conformance.calls.running.outcome import Place
@@ -89,6 +90,10 @@ def wrong_form(
     return Divergence(
         kind, place.aspect, theirs, ours, (place.name,), evidence=Evidence(tolerance=tolerance)
     )
+
+
+def faulted(lost: DeviceLost) -> Divergence:
+    return Divergence("crash", "process", "runs to the end", f"a kernel faults: {hide(str(lost))}")
 
 
 def strayed(stray: Stray, probe: Probe = Probe()) -> Divergence:  # noqa: B008

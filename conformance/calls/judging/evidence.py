@@ -21,6 +21,7 @@ class Evidence(NamedTuple):
     is_second: bool = False  # an error may be from the second order of gradients
     starts_packed: bool = True
     needs_steadying: bool = False
+    has_labels: bool = False  # such dtypes as float4
     is_random: bool = False
     moves_state: bool = False  # such as a module's buffers
     tensors: Mapping[str, tuple[tuple[int, ...], str]] = {}  # each one's shape and dtype

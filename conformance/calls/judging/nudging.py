@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stridecheck.conformance.calls.judging.packed_values import computes
-from stridecheck.conformance.calls.running.steady import outputs_of
+from stridecheck.conformance.calls.running.steady import computes, outputs_of
 from stridecheck.conformance.calls.running.watch import Watch
 from stridecheck.conformance.rounding.nudges import Nudge
 from stridecheck.conformance.rounding.tensors import coarsest, rounds

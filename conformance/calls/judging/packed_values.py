@@ -2,7 +2,7 @@
 function's doing. Each op keeps the layout of its result, and gets the values of packed operands."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
 from typing import Any
 
@@ -10,20 +10,21 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from stridecheck.conformance.calls.devices import may_use_tf32
 from stridecheck.conformance.calls.running.call import why_unvaried
-from stridecheck.conformance.calls.running.steady import outputs_of, random_state
+from stridecheck.conformance.calls.running.steady import computes, generator_of, outputs_of
 from stridecheck.conformance.calls.running.watch import Watch
+from stridecheck.conformance.refusal_words import is_out_of_gpu_memory
 from stridecheck.conformance.rounding.drift import limits
 from stridecheck.conformance.rounding.noise import Noise
 from stridecheck.conformance.rounding.nudges import Nudge
 from stridecheck.conformance.rounding.tensors import beyond, coarsest, rounds
 from stridecheck.conformance.tensors import is_strided, same
 from stridecheck.conformance.torch_internals.modes import without_dispatch_modes
-from stridecheck.conformance.torch_internals.ops import OpOverload, schema_of
+from stridecheck.conformance.torch_internals.ops import schema_of
 from stridecheck.conformance.torch_internals.trees import tensors_in, tree_map_only
 from stridecheck.reference_impl.layout.core import contiguous_strides
 
-_ABOUT_LAYOUT = ("empty", "as_strided", "set_", "resize", "_new_zeros", "_alias")
 _MOST_DRIFT = 0.05  # of a long sum. Any op with a large operand might be one.
 Rerun = Callable[[Callable[[Tensor], Tensor]], dict[int, Tensor]]  # on changed copies of operands
 # Above the dispatcher, the layout decides which ops these come down to.
@@ -32,13 +33,6 @@ _COMPOSITES = {
     *("scaled_dot_product_attention", "multi_head_attention_forward", "lstm", "gru"),
 }
 _packed_strides = lru_cache(maxsize=4096)(contiguous_strides)
-
-
-@lru_cache(maxsize=4096)
-def computes(op: Any) -> bool:
-    if not isinstance(op, OpOverload) or op.is_view or torch.Tag.inplace_view in op.tags:
-        return False
-    return not any(word in op.__name__ for word in _ABOUT_LAYOUT)
 
 
 class PackedValues(Watch):  # type: ignore[no-untyped-call]
@@ -74,7 +68,7 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
 
     def steadied(self, op: Any, run: Callable[[], Any], args: Any, kwargs: Any) -> Any:
         """What `run` returns. An op that draws numbers has its packed values already."""
-        is_composite, state = not hasattr(op, "overloadpacket"), random_state(args, kwargs)[0]
+        is_composite, state = not hasattr(op, "overloadpacket"), generator_of(args, kwargs)[0]
         operands = tree_map_only(Tensor, lambda x: self.packed(x.detach()), (args, kwargs))
 
         def outputs(result: Any, *given: Any) -> list[Tensor]:
@@ -82,9 +76,12 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
 
         def on(copy: Callable[[Tensor], Tensor]) -> dict[int, Tensor]:
             a, k = tree_map_only(Tensor, lambda x: copy(x) if is_strided(x) else x, operands)
-            with suppress(RuntimeError):  # it may need its layout, or its very values
+            try:
                 return dict(enumerate(outputs(op(*a, **k), a, k)))
-            return {}
+            except RuntimeError as error:  # it may need its layout, or its very values
+                if is_out_of_gpu_memory(error):
+                    raise
+                return {}
 
         before, result = state(), run()
         if torch.equal(before, state()):
@@ -101,6 +98,8 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
             if is_strided(got) and got.shape == wanted.shape and not same(wanted, got)
         }
         dtypes, terms = [y.dtype for y in mine], max(x.numel() for x in operands)
+        tf32 = [torch.float16] * any(may_use_tf32(op, y) for y in mine)  # which has as many bits
+        dtypes += tf32
 
         def on_nudged(nudge: Nudge) -> dict[int, Tensor]:
             return on(lambda x: nudge(x, *dtypes) if rounds(x) else x.clone())
@@ -109,7 +108,7 @@ class PackedValues(Watch):  # type: ignore[no-untyped-call]
         for at, wanted in differing.items():
             got, (usual, drift) = mine[at].detach(), limits(wanted, terms)
             found = beyond(wanted, got, max(usual, min(drift, _MOST_DRIFT)), None)
-            wrong, left_open = noise.judge(at, found, coarsest([wanted.dtype]))
+            wrong, left_open = noise.judge(at, found, coarsest([wanted.dtype, *tf32]))
             if wrong.size:
                 self.wrong.append((at, op))
             else:

@@ -11,6 +11,7 @@ from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.call import MOST_HELD
 from stridecheck.conformance.calls.running.options import is_among
+from stridecheck.conformance.calls.running.placing import most_far_slices
 from stridecheck.conformance.calls.running.results import Opaque
 from stridecheck.conformance.calls.running.values import repeats
 from stridecheck.conformance.calls.state.references import is_theirs
@@ -22,13 +23,12 @@ from stridecheck.reports.gaps import Gap, Reason
 from stridecheck.strategies.calls.arrangement import TRAITS, Arrangement
 from stridecheck.strategies.calls.plan import (
     MOST_CONFIGS,
-    MOST_FAR_SLICES,
     Outline,
     Slot,
     far_dims,
     usual_examples,
 )
-from stridecheck.strategies.calls.trial import BOUNDS, REFERENCE, SAVED, CallKey
+from stridecheck.strategies.calls.trial import BOUNDS, HUGE, REFERENCE, SAVED, CallKey
 
 _MOST_SHARED = 2**28  # bytes
 
@@ -40,7 +40,9 @@ def outline_of(twins: Twins, key: CallKey, seed: int) -> Outline:
         if not call.is_fixed(name):
             given = call.as_given(name) if name in call.tensors else Arrangement(tuple(x.shape))
             shares = name in sharing and sharing[name] <= _MOST_SHARED
-            far = far_dims(tuple(x.shape if call.tries_everything else x.shape[:-1]))
+            far = far_dims(
+                tuple(x.shape if call.tries_everything else x.shape[:-1]), most_far_slices(x)
+            )
             traits = _traits_for(twins, name, given, shares)
             slots[name] = Slot(given, traits, far, name in call.held, not is_inexact(x))
     usual = usual_examples(slots.values()) * call.draws_layouts
@@ -53,7 +55,8 @@ def outline_of(twins: Twins, key: CallKey, seed: int) -> Outline:
         seed if call.options.seed is None else call.options.seed,
         frozenset(name for name in slots if is_among(name, call.focus)),
         (BOUNDS,) * (call.has_margins and call.options.bounds)
-        + (REFERENCE,) * bool(twins.reference),
+        + (REFERENCE,) * bool(twins.reference)
+        + (HUGE,) * (HUGE in call.options.extra_layouts and call.is_drawn),
         twins.given.outcome.launches.configs,
         twins.given.outcome.launches.accesses,
     )
@@ -81,7 +84,7 @@ def _traits_for(twins: Twins, name: str, given: Arrangement, shares: bool) -> fr
         "overlapping": is_dense or is_ours or is_written or twins.is_scratch(name),
         "conjugate": not x.is_complex(),
         "negative": not asked or x.dtype not in (torch.float32, torch.float64),
-        "far": is_dense or not x.is_cpu,
+        "far": is_dense or not most_far_slices(x),
         "shared": not shares,
     }
     skipped = {*call.options.skip_layouts}
@@ -130,6 +133,8 @@ def _in_arguments(twins: Twins, outline: Outline) -> Iterator[Gap]:
     yield from (Reason.LARGE_STORAGE(name, _MOST_SHARED >> 20) for name in large)
     if may_run_uncompiled() and not call.prefers_no_mode:
         yield Reason.NOT_COMPILED()
+    if HUGE in call.options.extra_layouts and not call.is_drawn:
+        yield Reason.NO_HUGE_SIZE("its args are no function of sizes")
     if not call.options.bounds:
         yield Reason.BOUNDS_SKIPPED()
     if (configs := outcome.launches.configs) > MOST_CONFIGS:
@@ -139,14 +144,12 @@ def _in_arguments(twins: Twins, outline: Outline) -> Iterator[Gap]:
     yield from map(Reason.LAYOUT_SKIPPED, call.options.skip_layouts)
     for name, slot in outline.slots.items():
         x = outcome.inputs[name]
-        if not x.is_cpu:
-            yield Reason.FAR_DEVICE(x.device.type)
-        elif (
-            "far" in slot.traits
-            and max(x.shape[:-1], default=0) > MOST_FAR_SLICES
-            and not call.is_drawn
-        ):
-            yield Reason.FAR_TOO_LONG(name, f"{MOST_FAR_SLICES:,}")
+        if not (most := most_far_slices(x)):
+            yield Reason.NO_CUDA_BINDINGS() if x.is_cuda else Reason.FAR_DEVICE(x.device.type)
+        elif "far" in slot.traits and max(x.shape[:-1], default=0) > most and not call.is_drawn:
+            yield Reason.FAR_TOO_LONG(name, f"{most:,}")
+        if not (x.is_cpu or x.is_cuda) and BOUNDS in outline.asks:
+            yield Reason.NO_MARGINS(x.device.type)
         if not rounds(x) and name not in twins.changes and repeats(x):
             yield Reason.WEAK_INDICES(name)
 

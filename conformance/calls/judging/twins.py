@@ -8,7 +8,8 @@ import msgspec
 import torch
 from torch import Tensor
 
-from stridecheck.conformance.calls.judging.describing import strayed
+from stridecheck.conformance.calls.devices import DeviceLost, minding
+from stridecheck.conformance.calls.judging.describing import faulted, strayed
 from stridecheck.conformance.calls.judging.expectation import Expectation
 from stridecheck.conformance.calls.judging.reference import Against, reference_of
 from stridecheck.conformance.calls.judging.refusals import (
@@ -79,8 +80,9 @@ class Twins:
         self.reference = None if call.options.reference is None else reference_of(call)
         held = [way.thing for c in (call, self.reference) if c for way in c.held.values()]
         mend_if_interpreting()
-        devices = [x.device for x in call.tensors.values()]
-        self.state = State((call.fn, call.options.reference), others, held, devices, call.is_a_copy)
+        self.state = State(
+            (call.fn, call.options.reference), others, held, call.devices, call.is_a_copy
+        )
         try:
             self._run_the_example()
         except BaseException:
@@ -141,8 +143,8 @@ class Twins:
         if self.call.prefers_no_mode:
             return bool(self.moved)
         has_kernels = outcome.watch.is_needed or outcome.strays or outcome.launches.accesses
-        is_on_cpu = all(x.is_cpu for x in self._examples.values())  # whose new memory is spoiled
-        return bool(outcome.watch.ops <= self.call.most_watched or has_kernels or not is_on_cpu)
+        is_short = outcome.watch.ops <= self.call.most_watched
+        return bool(is_short or has_kernels or self.call.devices)  # whose new memory is not spoiled
 
     def expectation(self, trial: Trial) -> Expectation:
         """Of those for layouts that overlap only the latest is kept, to bound the memory."""
@@ -153,6 +155,9 @@ class Twins:
             self._latest[variant] = self._expect(variant)
         return self._latest[variant]
 
+    def has_expectation(self, trial: Trial) -> bool:
+        return Variant.of(trial) in (Variant(), *self._latest)
+
     def outcome(
         self,
         trial: Trial,
@@ -162,7 +167,12 @@ class Twins:
     ) -> Outcome:
         values, is_example = self.expectation(trial).values, not trial.layouts or bool(probe.guard)
         how = How(tile, probe, trial.config, is_example=is_example)
-        return self._run(dict(trial.layouts), values, watch or self._watch, how)
+        try:
+            return self._run(dict(trial.layouts), values, watch or self._watch, how)
+        except DeviceLost as lost:
+            is_varied = trial.layouts or trial.config or probe != _NO_PROBE
+            lost.trial = trial if is_varied and tile == _NO_TILE else None
+            raise
 
     @cached_property
     def against_reference(self) -> tuple[Divergence | None, Against]:
@@ -206,13 +216,15 @@ class Twins:
         return [p for p in outcome.parts if p.aspect != "write" or p.name in outcome.written]
 
     def _try_the_reference(self) -> None:
-        outcome = self._run_the_reference(lambda _, x: packed(x), Watch)
-        if outcome.error and not outcome.differentiable:
-            if self.call.is_drawn:
-                raise NotChecked(Reason.REFERENCE_RAISES(gist(outcome.error)))
-            raise FailsAsGiven(
-                f"the reference for {self.call.name} fails on its arguments", outcome.error
-            )
+        try:
+            outcome = self._run_the_reference(lambda _, x: packed(x), Watch)
+            error = None if outcome.differentiable else outcome.error
+        except DeviceLost as lost:
+            error = lost.error
+        if error and self.call.is_drawn:
+            raise NotChecked(Reason.REFERENCE_RAISES(gist(error)))
+        if error:
+            raise FailsAsGiven(f"the reference for {self.call.name} fails on its arguments", error)
 
     def _run_the_reference(self, values: Values, watch: Watching) -> Outcome:
         assert self.reference
@@ -222,7 +234,12 @@ class Twins:
 
     def _as_given(self, is_packed: bool = False) -> Expectation:
         call, self.start = self.call, self.call.starting_layouts(is_packed)
-        given = self._expect(Variant())
+        try:
+            given = self._expect(Variant())
+        except DeviceLost as lost:
+            if call.is_drawn:  # at sizes of our choice, which it has not refused
+                raise WrongAsGiven(faulted(lost)) from None
+            raise
         if not (error := given.outcome.error):
             return given
         if strays := given.outcome.strays:
@@ -284,6 +301,7 @@ class Twins:
         self._recompiling.lift_the_limit()
         run = Run(call, self._supplies, values, layouts, watch, how)
         try:
-            return run.outcome()
+            with minding(call.devices):
+                return run.outcome()
         finally:
             self.moved |= self.state.restore(run.holders)

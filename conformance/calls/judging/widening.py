@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stridecheck.conformance.calls.judging.packed_values import computes
+from stridecheck.conformance.calls.running.steady import computes
 from stridecheck.conformance.calls.running.watch import Watch
 from stridecheck.conformance.rounding.tensors import rounds
 from stridecheck.conformance.tensors import is_strided, same

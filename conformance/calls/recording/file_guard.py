@@ -18,6 +18,7 @@ from typing import Any
 
 from stridecheck.conformance import privacy
 from stridecheck.conformance.calls.recording.landlock import write_only_beneath
+from stridecheck.conformance.harness.workers.main_loop import TRITON_CACHE
 from stridecheck.conformance.torch_internals.dynamo import INDUCTOR
 from stridecheck.conformance.torch_internals.modes import OPENS_CHECKPOINT
 from stridecheck.reports.gaps import Gap, Reason
@@ -56,6 +57,7 @@ class FileGuard:
     def __init__(self) -> None:
         self.refused: list[Gap] = []  # why, each time, even if the error was then caught
         self._folders = [tempfile.gettempdir(), *map(os.path.expanduser, _COMPILER_CACHES)]
+        self._folders.append(triton_cache())
         self._folders = [*map(os.path.realpath, self._folders), "/dev", "/proc"]
         self.is_enforced = write_only_beneath(self._folders)
         sys.dont_write_bytecode = True
@@ -91,6 +93,12 @@ class FileGuard:
         if not (event == "os.mkdir" and real.is_dir()):  # which will fail by itself
             self.refused.append(Reason.WRITES_A_FILE(privacy.hide(path)))
             raise error
+
+
+def triton_cache() -> str:
+    """The user's, unless there is none."""
+    usual = os.path.join(os.environ.get("TRITON_HOME", Path.home()), ".triton", "cache")
+    return next(filter(os.path.isdir, [os.environ.get(TRITON_CACHE, usual), tempfile.gettempdir()]))
 
 
 def _is_within(*modules: str) -> bool:

@@ -24,7 +24,13 @@ if TYPE_CHECKING:  # it needs torch, which the runner's process never imports
 DEFAULT_SECONDS = 600.0  # for a package
 DEFAULT_CALL_SECONDS = 60.0
 # These are not a function's own doing, so it needs a check all the same.
-_NOT_ITS_DOING = (Reason.NO_TIME, Reason.SLOW, Reason.HANGS_ALONE, Reason.NO_ROOM)
+_NOT_ITS_DOING = (
+    Reason.NO_TIME,
+    Reason.SLOW,
+    Reason.HANGS_ALONE,
+    Reason.NO_ROOM,
+    Reason.NO_GPU_MEMORY,
+)
 
 
 @dataclass(frozen=True)

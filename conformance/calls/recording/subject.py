@@ -15,7 +15,7 @@ import torch
 from stridecheck.conformance import privacy
 from stridecheck.conformance.calls.judging.refusals import gist
 from stridecheck.conformance.calls.judging.twins import FailsAsGiven
-from stridecheck.conformance.calls.recording.file_guard import FileGuard
+from stridecheck.conformance.calls.recording.file_guard import FileGuard, triton_cache
 from stridecheck.conformance.calls.recording.script import write_up_recorded
 from stridecheck.conformance.calls.recording.selection import Recording
 from stridecheck.conformance.calls.recording.spool import Recorded, payload_path
@@ -28,6 +28,7 @@ from stridecheck.conformance.calls.writeup.finding import Origin
 from stridecheck.conformance.harness.findings import Divergence, Finding
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.tally import Tally
+from stridecheck.conformance.harness.workers.main_loop import TRITON_CACHE
 from stridecheck.conformance.targets.loading import EAGER_TARGET, load, load_module, versions_of
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports import record
@@ -78,14 +79,19 @@ class RecordedSubject(CallSubject):
         super().__init__(load(EAGER_TARGET), Origin(package), heartbeat)
         self.timeout = _TIMEOUT
         self.folder, self._guard = folder, FileGuard()
-        # They lead to the one folder that can be written, whatever a test has set them to.
+        # They lead to folders that can be written, whatever a test has set them to.
         self.caches = {name: to for name, to in os.environ.items() if to == tempfile.gettempdir()}
+        self.caches[TRITON_CACHE] = triton_cache()
         self.recordings = {call.key: call for call in Recorded.load(folder, package).calls}
         self._as_in_its_test = ExitStack()
         for first in list(self.recordings.values())[:1]:  # a conftest.py may set the package up
             with suppress(Exception):  # `fetch` will say what is wrong
                 self._prepare(first)
             self.loaded = load_module(package, imports)
+        if any(
+            each.endswith(" cuda") for call in self.recordings.values() for each in call.features
+        ):
+            torch.cuda.current_device()  # starts CUDA, so that there is one worker for each GPU
 
     def fetch(self, key: CallKey) -> Call | None:
         if key not in self.recordings:

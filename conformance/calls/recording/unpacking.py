@@ -15,7 +15,11 @@ import torch
 
 def modes_now() -> dict[str, Any]:
     """What `with_modes` takes."""
-    casting = [kind for kind in ("cpu", "cuda") if torch.is_autocast_enabled(kind)]
+    kinds = ("cpu", "cuda", "xpu", "mps", "hpu", "xla", "mtia", "maia", "ipu", "privateuseone")
+    casting = []
+    for kind in kinds:
+        with contextlib.suppress(RuntimeError):  # this torch has no autocast for it
+            casting += [torch.device(kind).type] * torch.is_autocast_enabled(kind)
     return {
         "grad": torch.is_grad_enabled(),
         "inference": torch.is_inference_mode_enabled(),

@@ -1,6 +1,5 @@
 """A function with its example arguments, and the tensors among them by name."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from inspect import unwrap
@@ -12,6 +11,7 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
+from stridecheck.conformance.calls.devices import in_use
 from stridecheck.conformance.calls.running.fakes import is_custom
 from stridecheck.conformance.calls.running.held import held_by
 from stridecheck.conformance.calls.running.naming import (
@@ -23,7 +23,7 @@ from stridecheck.conformance.calls.running.naming import (
 )
 from stridecheck.conformance.calls.running.options import CallOptions, Names, is_among, read_options
 from stridecheck.conformance.calls.state.undoing import off_disk
-from stridecheck.conformance.tensors import has_memory
+from stridecheck.conformance.tensors import as_integers, has_memory
 from stridecheck.conformance.torch_internals.ops import operator_of
 from stridecheck.conformance.torch_internals.trees import (
     keystr,
@@ -38,7 +38,6 @@ from stridecheck.strategies.calls.sizes import Sizes
 from stridecheck.strategies.calls.trial import INCOMING, CallKey
 
 MOST_HELD = 1000  # tensors that are copied for each run
-_PACKS_BITS = re.compile("bits|_x2|int[1-7]$")
 
 
 class Call:
@@ -57,7 +56,7 @@ class Call:
     tries_everything = False  # the negative bit, and far strides on the last dimension
     is_a_copy = False  # so that all its objects may be put back after each run
     has_margins = True  # round its tensors, for a kernel that overruns them
-    is_made = False  # by a function of sizes
+    remake: Callable[[Sizes], Any] | None = None  # its args, if they are a function of sizes
     is_drawn = False  # and that has parameters
     most_accesses = inf  # in one run, by interpreted kernels
     differentiates: Sequence[str] = ()  # if any, the only results that get a gradient
@@ -91,10 +90,17 @@ class Call:
         first = {id(x): name for name, x in reversed(tensors.items())}
         # A tensor that is given twice stays one tensor, under its first name.
         self.repeats = {n: first[id(x)] for n, x in tensors.items() if first[id(x)] != n}
-        tensors = {name: x for name, x in tensors.items() if name not in self.repeats}
+        tensors = {n: as_integers(x) for n, x in tensors.items() if n not in self.repeats}
+        # The function gets these in their own dtypes again.
+        self.labels = {
+            n: x.dtype
+            for n, x in zip(self.names, self.leaves)
+            if n in tensors and x is not tensors[n]
+        }
         tensors |= {name: way.thing for name, way in islice(self.held.items(), MOST_HELD)}
         self.unvaried = {name: why for name, x in tensors.items() if (why := why_unvaried(x))}
         self.tensors = {name: x for name, x in tensors.items() if name not in self.unvaried}
+        self.devices = in_use(self.tensors.values())
         self.skipped = self._resolve(self.options.skip_args, [INCOMING])
         self.scratch = self._resolve(self.options.scratch or (), [INCOMING, "result"])
 
@@ -162,6 +168,7 @@ class Call:
     def arguments(self, tensors: Mapping[str, Tensor]) -> tuple[list[Any], dict[str, Any]]:
         """With these in place of the example's, in containers of their own."""
         names = [self.repeats.get(name, name) for name in self.names]
+        tensors = {n: x.view(self.labels[n]) if n in self.labels else x for n, x in tensors.items()}
         leaves = [tensors.get(name, off_disk(leaf)) for name, leaf in zip(names, self.leaves)]
         args, kwargs = tree_unflatten(leaves, self._structure)
         return args, kwargs
@@ -208,7 +215,7 @@ def why_unvaried(x: Tensor) -> str | None:
         return "on the meta device" if x.is_meta else "empty"
     if not has_memory(x) or not x.untyped_storage().nbytes():
         return "without memory"
-    return f"of {x.dtype}" if _PACKS_BITS.search(str(x.dtype)) else None
+    return f"of {x.dtype}" if as_integers(x) is not x else None
 
 
 def check_parts(fn: Any, args: Any, kwargs: Any, options: Any) -> None:

@@ -15,6 +15,7 @@ from stridecheck.conformance.calls.running.call import Call, check_parts
 from stridecheck.conformance.calls.running.naming import digest, name_of, portrait, settings_of
 from stridecheck.conformance.calls.running.options import read_options
 from stridecheck.conformance.calls.running.steady import Steady
+from stridecheck.conformance.refusal_words import is_out_of_gpu_memory
 from stridecheck.conformance.torch_internals.trees import tensors_in
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports.gaps import NotChecked, Reason
@@ -77,18 +78,25 @@ class Family:
             raise BadInput(f"args must return a tuple, as in (x,), not a {type(args).__name__}")
         call = Call(self.fn, args, *self._rest)
         call.is_drawn, call.most_accesses = bool(sizes), _ACCESSES if most < inf else inf
-        call.is_made = True
+        call.remake = lambda sizes: self._arguments(sizes, _Bounded())
         call.is_chosen = min(drawn, default=3) > 2  # one tie may be all of a tiny result
         return call
 
     def _arguments(self, sizes: Sizes, bounded: "_Bounded") -> Any:
+        """If making them starts CUDA, it was too early to seed that."""
+        gpus = torch.cuda.default_generators
         try:
             with _random_state_kept(), bounded:
-                return made_at(self._make, sizes)
+                args = made_at(self._make, sizes)
         except NotChecked:
             raise
         except Exception as error:
+            if is_out_of_gpu_memory(error):
+                raise NotChecked(Reason.NO_GPU_MEMORY()) from None
             raise CannotBeMade from error
+        for generator in (new := torch.cuda.default_generators[len(gpus) :]):
+            generator.manual_seed(generator.initial_seed())
+        return self._arguments(sizes, bounded) if new else args
 
 
 def listed_by(default: Any) -> Collection[Any]:

@@ -42,6 +42,25 @@ def poison(dtype: torch.dtype, which: int, number: int) -> bytes:
     return _POISONS[key]
 
 
+class Block:
+    """Memory for a tensor, which is at `start`, and for its margins."""
+
+    def __init__(self, storage: torch.UntypedStorage, start: int) -> None:
+        self.storage, self.start, self.address = storage, start, storage.data_ptr()
+
+    def take(self, old: torch.UntypedStorage, size: int) -> None:
+        ctypes.memmove(self.address + self.start, old.data_ptr(), size)
+
+    def part(self, size: int) -> torch.UntypedStorage:
+        return resizable_part(self.storage, self.start, size)
+
+    def fill(self, side: range, tile: bytes) -> None:
+        ctypes.memmove(self.address + side.start, tile * (len(side) // len(tile) + 1), len(side))
+
+    def read(self, side: range) -> bytes:
+        return ctypes.string_at(self.address + side.start, len(side))
+
+
 def new_memory(size: int) -> torch.UntypedStorage:
     """A large block is new from the system, and small pages take longer to get than to fill."""
     if size < 2**25 or not hasattr(mmap, "MADV_HUGEPAGE"):
@@ -74,30 +93,34 @@ class Fences:
         is_probed = probe != Probe() and probe.only in (None, number)
         used = (offset + extent) * itemsize if is_probed else old.nbytes()
         size = used + spare * (not is_probed)
-        margin = min(max(used, self.LEAST), self.MOST) // self.ALIGNED * self.ALIGNED
-        whole = size + 2 * margin + mmap.PAGESIZE * bool(probe.guard)
-        block = new_memory(whole)
-        start = block.data_ptr() + margin
-        if probe.guard:
-            step = 1 if name in probe.flush else self.ALIGNED
-            start += -(start + (used + -used % step) * (probe.guard == "after")) % mmap.PAGESIZE
-        ctypes.memmove(start, old.data_ptr(), 0 if is_blank else used)
-        storage = resizable_part(block, start - block.data_ptr(), size)
-        x.set_(storage, offset, x.shape, x.stride())
+        margin = min(max(used, self.LEAST), self.MOST) // 512 * 512  # which keeps any alignment
+        block = self.block_for(x, size, margin, name in probe.flush)
+        block.take(old, 0 if is_blank else used)
+        x.set_(storage := block.part(size), offset, x.shape, x.stride())
         self.names.append(name)
         self._numbers[storage] = number
+        start, end = block.start, min(block.start + size + margin, block.storage.nbytes())
 
-        def report(access: str, address: int) -> None:
-            self._found.append((access, number, (address - start) // itemsize - offset, extent))
+        def report(access: str, at: int) -> None:
+            self._found.append((access, number, (at - start) // itemsize - offset, extent))
 
         tile = poison(x.dtype, probe.poison * is_probed, number)
-        ctypes.memmove(start + used, tile * (spare // len(tile) + 1), size - used)
-        sides = range(start - margin, start), range(start + size, start + size + margin)
+        block.fill(range(start + used, start + size), tile)
+        sides = range(max(start - margin, 0), start), range(start + size, end)
         for side in sides:
-            ctypes.memmove(side.start, tile * (margin // len(tile)), margin)
-            if self._pages:
-                self._pages.shut(side, partial(report, "reads"))
-        self._looks.append(weakref.finalize(storage, self._look, block, sides, tile, report))
+            block.fill(side, tile)
+            if self._pages and x.is_cpu:
+                self._pages.shut(block.address, side, partial(report, "reads"))
+        self._looks.append(weakref.finalize(storage, self.look, block, sides, tile, report))
+
+    def takes(self, x: torch.Tensor) -> bool:
+        return x.is_cpu
+
+    def block_for(self, x: torch.Tensor, size: int, margin: int, is_flush: bool) -> Block:
+        guard, step = self.probe.guard, 1 if is_flush else self.ALIGNED
+        storage = new_memory(size + 2 * margin + mmap.PAGESIZE * bool(guard))
+        edge = storage.data_ptr() + margin + (size + -size % step) * (guard == "after")
+        return Block(storage, margin + -edge % mmap.PAGESIZE * bool(guard))
 
     def rename(self, x: torch.Tensor, name: str) -> None:
         if is_strided(x) and (number := self._numbers.get(x.untyped_storage())) is not None:
@@ -114,12 +137,12 @@ class Fences:
             for access, number, cell, extent in sorted(self._found, key=lambda f: f[0] == "reads")
         ]
 
-    def _look(self, _: Any, sides: Any, tile: bytes, report: Any) -> None:
+    def look(self, block: Block, sides: Any, tile: bytes, report: Any) -> None:
         """It holds the memory until now. The farthest write on each side is reported."""
         for farthest, side in zip((min, max), sides):
             if self._pages:
-                self._pages.open(side)
-            now, was = ctypes.string_at(side.start, len(side)), tile * (len(side) // len(tile))
+                self._pages.open(block.address, side)
+            now, was = block.read(side), (tile * (len(side) // len(tile) + 1))[: len(side)]
             if now != was:
                 report("writes", farthest(at for at, a, b in zip(side, now, was) if a != b))
 
@@ -165,7 +188,9 @@ class Fencing(Steady):  # type: ignore[no-untyped-call]
 
     def fence(self, fences: Fences, y: torch.Tensor, name: str) -> None:
         spare = (int(y.numel() * (self.room - 1)) + 256) * y.element_size() * (self.room > 1)
-        if y.is_cpu:
+        if fences.takes(y):
             fences.put_round(y, name, spare)
-        elif spare:
-            y.untyped_storage().resize_(y.untyped_storage().nbytes() + spare)
+        elif spare:  # not every device can resize a storage
+            old = y.new_empty(0).set_(y.untyped_storage())
+            roomy = torch.cat([old, old.new_empty(spare // y.element_size())])
+            y.set_(roomy.untyped_storage(), y.storage_offset(), y.shape, y.stride())

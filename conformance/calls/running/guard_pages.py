@@ -13,7 +13,7 @@ class GuardPages:
 
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
-        self._shut: dict[range, Callable[[int], None]] = {}
+        self._shut: dict[tuple[int, range], Callable[[int], None]] = {}
         kind = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(ctypes.c_size_t))
         self._handler = kind(lambda _, info: self._touched(info[2]))
         action = ctypes.c_size_t * 19  # a handler, a mask of 16 words, flags, and a restorer
@@ -21,27 +21,27 @@ class GuardPages:
         ours[17] = self.SIGINFO
         self._libc.sigaction(signal.SIGSEGV, ours, self._usual)
 
-    def shut(self, addresses: range, report: Callable[[int], None]) -> None:
-        """The whole pages among these."""
-        self._shut[addresses] = report
-        self._protect(addresses, 0)
+    def shut(self, base: int, side: range, report: Callable[[int], None]) -> None:
+        """The whole pages among these bytes, which are counted from `base`."""
+        self._shut[base, side] = report
+        self._protect(base, side, 0)
 
-    def open(self, addresses: range) -> None:
-        self._protect(addresses, mmap.PROT_READ | mmap.PROT_WRITE)
-        self._shut.pop(addresses, None)
+    def open(self, base: int, side: range) -> None:
+        if self._shut.pop((base, side), None):
+            self._protect(base, side, mmap.PROT_READ | mmap.PROT_WRITE)
 
     def close(self) -> None:
         self._libc.sigaction(signal.SIGSEGV, self._usual, None)
 
     def _touched(self, address: int) -> None:
         """Any other fault happens again, and then ends the process as usual."""
-        for addresses, report in [*self._shut.items()]:
-            if address in addresses:
-                report(address)
-                return self.open(addresses)
+        for (base, side), report in [*self._shut.items()]:
+            if address - base in side:
+                report(address - base)
+                return self.open(base, side)
         return self.close()
 
-    def _protect(self, addresses: range, access: int) -> None:
-        start = addresses.start + -addresses.start % mmap.PAGESIZE
-        size = max(addresses.stop - start, 0) // mmap.PAGESIZE * mmap.PAGESIZE
+    def _protect(self, base: int, side: range, access: int) -> None:
+        start = base + side.start + -(base + side.start) % mmap.PAGESIZE
+        size = max(base + side.stop - start, 0) // mmap.PAGESIZE * mmap.PAGESIZE
         self._libc.mprotect(ctypes.c_void_p(start), ctypes.c_size_t(size), access)

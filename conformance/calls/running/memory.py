@@ -68,18 +68,18 @@ def repeated(values: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
     return x.contiguous()
 
 
-def lay_out_far(values: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
+def far_on_cpu(shape: Sequence[int], strides: Sequence[int], like: torch.Tensor) -> torch.Tensor:
     """Untouched pages cost nothing, and an index that wraps round lands on those before it."""
-    before, size = 2**31, values.element_size()
-    cells = 2**16 + sum((length - 1) * stride for length, stride in zip(values.shape, strides))
-    cells += values.numel()
+    before, size = 2**31, like.element_size()
+    cells = 2**16 + sum((length - 1) * stride for length, stride in zip(shape, strides))
+    cells += math.prod(shape)
     no_reserve = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
     flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve
     pages = mmap.mmap(-1, (before + cells) * size, flags=flags)
     if hasattr(mmap, "MADV_NOHUGEPAGE"):
         pages.madvise(mmap.MADV_NOHUGEPAGE)
-    memory = torch.frombuffer(pages, dtype=values.dtype, offset=before * size)
-    return memory.as_strided(values.shape, strides).copy_(values).detach()
+    memory = torch.frombuffer(pages, dtype=like.dtype, offset=before * size)
+    return memory.as_strided(shape, strides).detach()
 
 
 class Computed(torch.autograd.Function):

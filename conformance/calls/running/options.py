@@ -11,6 +11,7 @@ from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.text import brief, unknown
 from stridecheck.strategies.calls.arrangement import TRAITS
 from stridecheck.strategies.calls.plan import MOST_EXAMPLES
+from stridecheck.strategies.calls.trial import HUGE
 
 Tolerance = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
 Names = tuple[str | int, ...]
@@ -51,9 +52,9 @@ def read_options(given: Mapping[str, Any]) -> CallOptions:
     if options.reference is not None and not callable(options.reference):
         kind = type(options.reference).__name__
         raise BadInput(f"reference must be a function of the same arguments, not a {kind}")
-    for layout in options.skip_layouts + options.extra_layouts:
-        if layout not in TRAITS:
-            raise unknown("layout", layout, TRAITS)
+    for layouts, known in (options.skip_layouts, TRAITS), (options.extra_layouts, (*TRAITS, HUGE)):
+        for layout in (layout for layout in layouts if layout not in known):
+            raise unknown("layout", layout, known)
     return options
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from stridecheck.conformance.rounding.tensors import rounds
-from stridecheck.conformance.tensors import has_memory, is_strided
+from stridecheck.conformance.tensors import as_integers, has_memory, is_strided
 from stridecheck.conformance.torch_internals.tensors import is_sole_owner
 
 _DEEPEST = 16
@@ -56,8 +56,7 @@ def snapshot(part: Any) -> Any:
     if isinstance(part, Tensor) and not part.is_meta:
         x = part.detach()
         x = x.dequantize() if x.is_quantized else x if x.layout == torch.strided else x.to_dense()
-        x = x.clone(memory_format=torch.contiguous_format)
-        return x.view(torch.uint8) if "_x2" in str(x.dtype) or "bits" in str(x.dtype) else x
+        return as_integers(x).clone(memory_format=torch.contiguous_format)
     if isinstance(part, bytes | bytearray | memoryview) and len(part):
         return torch.frombuffer(bytearray(part), dtype=torch.uint8)
     if isinstance(part, _CONSTANTS) or (isinstance(part, list | tuple | Mapping) and not part):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from stridecheck.conformance.calls.devices import fault_on, wait_for
 from stridecheck.conformance.calls.running.call import Call, why_unvaried
-from stridecheck.conformance.calls.running.fences import Fences
 from stridecheck.conformance.calls.running.gradients import own_rules
 from stridecheck.conformance.calls.running.held import held_by
 from stridecheck.conformance.calls.running.launches import Launches
@@ -25,6 +25,7 @@ from stridecheck.conformance.calls.running.outcome import Outcome, Place
 from stridecheck.conformance.calls.running.placing import (
     Layouts,
     Supplies,
+    fences_for,
     fingerprint,
     place,
     room_for,
@@ -32,8 +33,8 @@ from stridecheck.conformance.calls.running.placing import (
 from stridecheck.conformance.calls.running.results import parts, snapshot, taken
 from stridecheck.conformance.calls.running.strays import Probe
 from stridecheck.conformance.calls.running.watch import Watch, Watching, allocating_little
-from stridecheck.conformance.refusal_words import is_out_of_memory
-from stridecheck.conformance.tensors import packed, same
+from stridecheck.conformance.refusal_words import is_out_of_gpu_memory, is_out_of_memory
+from stridecheck.conformance.tensors import as_integers, packed, same
 from stridecheck.conformance.torch_internals.tensors import version_of
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.strategies.calls.arrangement import Arrangement
@@ -80,10 +81,10 @@ class Run:
         self._supplies = supplies
         self._call, self._values, self._layouts = call, values, layouts
         self._room, self._how = room_for(layouts), how
-        mode, self._fences = (
-            watch(any("far" in laid for laid in layouts.values())),
-            Fences(how.probe),
-        )
+        mode = watch(any("far" in laid for laid in layouts.values()))
+        self._fences = fences_for(call.devices)(how.probe)
+        mode.is_on_cpu = all(x.is_cpu for x in call.tensors.values())
+        mode.shields = not (mode.is_on_cpu or call.own_op) and bool(mode.far or how.probe.guard)
         mode.fences, mode.room, mode.most_ops = self._fences, self._room, call.most_watched
         mode.fences_all = how.is_example and call.has_margins and type(mode) is Watch
         launches = Launches(
@@ -101,7 +102,7 @@ class Run:
     def outcome(self) -> Outcome:
         call, outcome = self._call, self._outcome
         arguments = {
-            n: x.clone()
+            n: as_integers(x).clone()
             for n, x in zip(call.names, call.leaves)
             if n in call.unvaried and type(x) is Tensor
         }
@@ -112,14 +113,21 @@ class Run:
             result = self._attempt(self._forward, *call.arguments(arguments))
             if not outcome.error:
                 self._look(dict(parts(result, "result")), arguments)
-        if outcome.watch.too_far or (outcome.watch.far and is_out_of_memory(outcome.error)):
+        if lost := outcome.error and fault_on(call.devices):
+            raise lost
+        is_full = is_out_of_gpu_memory(outcome.error)
+        if outcome.watch.too_far or (
+            outcome.watch.far and (is_full or is_out_of_memory(outcome.error))
+        ):
             raise NotChecked(Reason.FAR_FILLED())
+        if is_full and call.devices:
+            raise NotChecked(Reason.NO_GPU_MEMORY())
         return outcome
 
     def _look(self, results: Mapping[str, Any], arguments: Mapping[str, Tensor]) -> None:
         outcome, same_objects = self._outcome, {id(y) for y in results.values()}
         for name, y in (*results.items(), *arguments.items()):
-            if type(y) is Tensor and y.is_cpu and self._fences.names:
+            if type(y) is Tensor and self._fences.names and self._fences.takes(y):
                 self._fences.rename(y, name)
         outcome.parts = {Place("result", name): snapshot(y) for name, y in results.items()}
         outcome.tensors = {name for name, y in results.items() if isinstance(y, Tensor)}
@@ -151,9 +159,11 @@ class Run:
     def _attempt(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         watch = self._outcome.watch
         try:
-            limit = allocating_little() if watch.far else nullcontext()
+            limit = allocating_little() if watch.far and watch.is_on_cpu else nullcontext()
             with limit, self._call.context(), watch.on():
-                return function(*args, **kwargs)
+                result = function(*args, **kwargs)
+            wait_for(self._call.devices)
+            return result
         except NotChecked:
             raise
         except (Exception, SystemExit) as error:
@@ -170,14 +180,14 @@ class Run:
             tile = tile.roll(laid.layout.offset)
         if name in self._shared:
             x = self._shared[name]
-        elif has_margins and values.is_cpu:
+        elif has_margins and self._fences.takes(values):
             fence = partial(self._fences.put_round, name=name, is_blank=True)
             x = place(values, laid, self._room, tile, fence)
         else:
             x = place(values, laid, self._room, tile)
         if has_margins and name not in self._shared:
             self._outcome.launches.own(name, x)
-        is_small = x.is_cpu and "far" not in laid and name not in self._shared
+        is_small = "far" not in laid and name not in self._shared
         mark = fingerprint(x) if is_small else None
         self._placed[name] = _Placed(x, laid, x.data_ptr(), version_of(x), mark)
         return x
@@ -223,14 +233,15 @@ class Run:
         self._leaves = leaves | {name: x.requires_grad_() for name, x in given.items() if again}
         each = [[*some.values()] for some in (outputs, leaves, given)]
         options = {"retain_graph": True, "create_graph": again, "allow_unused": True}
-        return dict(zip(leaves, self._attempt(torch.autograd.grad, *each, **options) or ()))
+        with torch.autograd.set_multithreading_enabled(False):  # as it is on the CPU
+            return dict(zip(leaves, self._attempt(torch.autograd.grad, *each, **options) or ()))
 
     def _look_at(self, name: str) -> None:
         (x, laid, address, version, mark), outcome = self._placed[name], self._outcome
         values, moved, x = outcome.inputs[name], version_of(x) != version, x.detach()
         if not x.untyped_storage().nbytes():  # it has been freed
             return
-        is_intact = mark and x.is_cpu and x.data_ptr() == address and fingerprint(x) == mark
+        is_intact = mark and x.data_ptr() == address and fingerprint(x) == mark
         unchanged = is_intact or same(x, values)
         outcome.parts[Place("write", name)] = values if unchanged else snapshot(x)
         if not unchanged or moved:

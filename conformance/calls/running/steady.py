@@ -1,10 +1,12 @@
 """Make a call repeatable whatever the layout. Repro scripts copy this class."""
 
+from functools import lru_cache
 from typing import Any
 
 import torch
 
-from stridecheck.conformance.tensors import is_strided
+from stridecheck.conformance.calls.devices import random_state
+from stridecheck.conformance.tensors import as_integers, is_strided
 from stridecheck.conformance.torch_internals.modes import TorchDispatchMode
 from stridecheck.conformance.torch_internals.ops import (
     OpOverload,
@@ -14,16 +16,21 @@ from stridecheck.conformance.torch_internals.ops import (
 )
 from stridecheck.conformance.torch_internals.trees import tensors_in, tree_leaves, tree_map_only
 
+_ABOUT_LAYOUT = ("empty", "as_strided", "set_", "resize", "_new_zeros", "_alias")
 
-def random_state(*operands: Any) -> tuple[Any, Any]:
-    """What reads the state of the generator that an op would draw from, and what writes it."""
-    given = [x for x in tree_leaves(operands) if isinstance(x, torch.Generator)]
-    device = tensors_in(operands)[0].device
-    if given or device.type == "cpu":
-        generator = given[0] if given else torch.default_generator
-        return generator.get_state, generator.set_state
-    backend: Any = torch.get_device_module(device)
-    return backend.get_rng_state, backend.set_rng_state
+
+def generator_of(*operands: Any) -> tuple[Any, Any]:
+    """What reads the state of the one that an op would draw from, and what writes it."""
+    for given in (x for x in tree_leaves(operands) if isinstance(x, torch.Generator)):
+        return given.get_state, given.set_state
+    return random_state(min(tensors_in(operands), key=lambda x: x.is_cpu).device)
+
+
+@lru_cache(maxsize=4096)
+def computes(op: Any) -> bool:
+    if not isinstance(op, OpOverload) or op.is_view or torch.Tag.inplace_view in op.tags:
+        return False
+    return not any(word in op.__name__ for word in _ABOUT_LAYOUT)
 
 
 def outputs_of(op: Any, result: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
@@ -76,7 +83,7 @@ class Steady(TorchDispatchMode):
 
     def spoil(self, x: torch.Tensor) -> torch.Tensor:
         """An integer may be used as an index, so it gets 0 or 1."""
-        y = x.view(torch.uint8) if x.element_size() == 1 else x
+        y = x.view(torch.uint8) if x.element_size() == 1 else as_integers(x)
         y.fill_(
             (torch.nan, 101)[self.fill] if y.is_floating_point() or y.is_complex() else self.fill
         )
@@ -84,7 +91,7 @@ class Steady(TorchDispatchMode):
 
     def draw(self, op: Any, args: Any, kwargs: Any) -> Any:
         """The op's own result, with the values that it draws for packed operands."""
-        get_state, set_state = random_state(args, kwargs)
+        get_state, set_state = generator_of(args, kwargs)
         packed_args, packed_kwargs = tree_map_only(torch.Tensor, self.packed, (args, kwargs))
         before, drawn, after = get_state(), op(*packed_args, **packed_kwargs), get_state()
         result = op(*args, **kwargs)
@@ -97,7 +104,8 @@ class Steady(TorchDispatchMode):
         return result
 
     def is_packed(self, x: torch.Tensor) -> bool:
-        return not is_strided(x) or (x.is_contiguous() and not x.is_conj())
+        """On a GPU, an operand's alignment decides which element gets which number."""
+        return not is_strided(x) or (x.is_contiguous() and not (x.is_conj() or x.storage_offset()))
 
     def packed(self, x: torch.Tensor) -> torch.Tensor:
         return x.clone(memory_format=torch.contiguous_format) if is_strided(x) else x

@@ -8,7 +8,7 @@ from itertools import combinations
 import torch
 
 from stridecheck.conformance.rounding.tensors import rounds
-from stridecheck.conformance.tensors import same
+from stridecheck.conformance.tensors import drawn, same
 
 _SAMPLE = 1024  # elements
 
@@ -17,17 +17,15 @@ def incoming(result: torch.Tensor, position: int) -> torch.Tensor:
     """A gradient for a result."""
     generator = torch.Generator().manual_seed(1000 + position)
     dtype = torch.complex64 if result.is_complex() else torch.float32
-    drawn = torch.randn(result.shape, generator=generator, dtype=dtype, device="cpu")
-    return drawn.to(result.device, result.dtype)
+    return drawn(torch.randn, result, dtype, generator).to(result.dtype)
 
 
 def distinct(x: torch.Tensor, seed: int) -> torch.Tensor:
     """Values that differ from one another, yet keep their signs and stay within 0 to 1 if there."""
-    generator = torch.Generator().manual_seed(seed)
-    drawn = torch.rand(x.shape, generator=generator, device="cpu").to(x.device)
+    share = drawn(torch.rand, x, torch.float32, torch.Generator().manual_seed(seed))
     if x.dtype == torch.bool:
-        return drawn < 0.5
-    share = (0.9 * drawn + 0.05).to(x.dtype)
+        return share < 0.5
+    share = (0.9 * share + 0.05).to(x.dtype)
     return torch.where(x == 0, share, x * share)
 
 

@@ -13,9 +13,10 @@ import torch
 from stridecheck.conformance.calls.running.fakes import Faking
 from stridecheck.conformance.calls.running.fences import Fences, Fencing
 from stridecheck.conformance.calls.running.launches import STACK
+from stridecheck.conformance.calls.running.steady import computes
 from stridecheck.conformance.tensors import is_strided
-from stridecheck.conformance.torch_internals.ops import OpOverload, with_lazy_bits
-from stridecheck.conformance.torch_internals.trees import tensors_in
+from stridecheck.conformance.torch_internals.ops import OpOverload, schema_of, with_lazy_bits
+from stridecheck.conformance.torch_internals.trees import tensors_in, tree_map_only
 
 _HUGE = 2**30  # elements, or bytes
 _COPY_THE_STORAGE = (
@@ -30,6 +31,9 @@ class Watch(Faking, Fencing):  # type: ignore[no-untyped-call]
         self.dtypes: set[torch.dtype] = set()  # of the ops' results
         self.too_far = False  # an op would have touched all the memory between far slices
         self.far = far
+        self.is_on_cpu = True  # all its tensors are
+        self.shields = False  # PyTorch's ops, from CUDA's reserved memory
+        self.has_shielded = False
         self.ops, self.most_ops = 0, inf  # after which only what is made for a kernel is fenced
         self.is_needed = False  # by a custom op, or one that draws in the order of memory
 
@@ -41,6 +45,8 @@ class Watch(Faking, Fencing):  # type: ignore[no-untyped-call]
         self.ops += 1
         if self.ops > self.most_ops:
             self.fences_all = False
+        if self.shields and computes(op) and op.namespace == "aten" and not types:
+            args = self._shielded(op, args)
         if _is_ordinary(op) and self.may_skim(op, args, kwargs):
             result = with_lazy_bits(lambda: op(*args, **kwargs or {}))
         else:
@@ -48,6 +54,20 @@ class Watch(Faking, Fencing):  # type: ignore[no-untyped-call]
         if isinstance(result, torch.Tensor):
             self.dtypes.add(result.dtype)
         return result
+
+    def _shielded(self, op: Any, args: Any) -> Any:
+        """With ordinary copies of what it only reads. A fault of PyTorch's own there would not be
+        the function's, and would cost the user their CUDA context."""
+
+        def ordinary(x: torch.Tensor) -> torch.Tensor:
+            is_reserved = x.is_cuda and is_strided(x) and not x.untyped_storage().resizable()
+            self.has_shielded |= is_reserved
+            return x.clone() if is_reserved else x
+
+        return [
+            given if spec.alias_info else tree_map_only(torch.Tensor, ordinary, given)
+            for spec, given in zip(schema_of(op).arguments, args)
+        ]
 
     def may_skim(self, op: Any, args: Any, kwargs: Any) -> bool:
         return type(self) is Watch and not self.far and not self.fences_all
@@ -73,7 +93,9 @@ class Unwatched(Watch):  # type: ignore[no-untyped-call]
 
     def on(self) -> AbstractContextManager[Any]:
         """Only for far strides that no limit on memory guards."""
-        return self if self.far and sys.platform != "linux" else nullcontext()
+        return (
+            self if self.far and not (self.is_on_cpu and sys.platform == "linux") else nullcontext()
+        )
 
 
 Watching = Callable[[bool], Watch]

@@ -2,14 +2,14 @@
 
 import random
 import sys
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator
 from types import FunctionType
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+from stridecheck.conformance.calls.devices import fault_on, random_state
 from stridecheck.conformance.calls.state.references import CONTAINERS, attributes, links, reachable
 from stridecheck.conformance.calls.state.undoing import (
     Undo,
@@ -39,7 +39,7 @@ class State:
         fn: Any,
         arguments: list[Any],
         held: Iterable[Tensor],
-        devices: Iterable[torch.device],
+        devices: Collection[torch.device],
         is_a_copy: bool,
     ) -> None:
         """If the call `is_a_copy`, so are its objects, and all of them are restored each time."""
@@ -49,6 +49,7 @@ class State:
         self._variables = {at: [*variables(x)] for at, (x, _) in self._held.items()}
         self._locked = [x for x, _ in self._held.values() if lock_if_huge(x)]
         self._changed: set[int] = set()
+        self._devices = devices
         self._undo = [(RANDOM, undo) for undo in _random_state(devices)]
         for at, (thing, _) in self._held.items():
             self._undo += [(at, undo) for undo in values(thing)]
@@ -66,7 +67,7 @@ class State:
         """After each run, which changed a tensor within each of the `holders`. Returns the ids of
         what had moved, with 0 for any variable."""
         theirs = [(0, undo) for at in holders for undo in self._variables.get(at, ())]
-        moved = {at for at, undo in (*self._undo, *theirs) if undo()}
+        moved = {at for at, undo in (*self._undo, *theirs) if self._attempt(undo)}
         self._changed |= moved
         return moved
 
@@ -82,6 +83,15 @@ class State:
             undo()
         for array in self._locked:
             array.flags.writeable = True
+
+    def _attempt(self, undo: Undo) -> bool:
+        """What is on a lost device cannot be put back, but all the rest must be."""
+        try:
+            return undo()
+        except RuntimeError:
+            if not fault_on(self._devices):
+                raise
+            return False
 
     def _with_holders(self, thing: Any) -> Iterator[int]:
         yield id(thing)
@@ -103,10 +113,7 @@ def _random_state(devices: Iterable[torch.device]) -> Iterator[Undo]:
     yield keeping(random.getstate, random.setstate)
     if numpy := sys.modules.get("numpy.random"):
         yield keeping(numpy.get_state, numpy.set_state, _draw_alike)
-    for device in {device for device in devices if device.type != "cpu"}:
-        backend = torch.get_device_module(device)
-        read, write = backend.get_rng_state, backend.set_rng_state
-        yield keeping(partial(read, device), partial(write, device=device), torch.equal)
+    yield from (keeping(*random_state(device), torch.equal) for device in devices)
 
 
 def _draw_alike(one: Any, other: Any) -> bool:

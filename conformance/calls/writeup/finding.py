@@ -13,7 +13,7 @@ from stridecheck.reports.wording import clip
 from stridecheck.strategies.calls import sizes
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.stored import CallCase
-from stridecheck.strategies.calls.trial import INCOMING, REFERENCE, SAVED, Trial
+from stridecheck.strategies.calls.trial import HUGE, INCOMING, REFERENCE, SAVED, Trial
 from stridecheck.strategies.calls.words import in_torch, in_words
 
 _FAULTS = {
@@ -104,7 +104,8 @@ def _circumstances(trial: Trial) -> str:
     when = f", when {when}" if when else ", on packed tensors"
     when += " and against its reference" * (trial.asks == REFERENCE)
     when += f", in autotune configuration {trial.config + 1}" * bool(trial.config)
-    return when + f", at {sizes.in_words(trial.call.sizes)}" * bool(trial.call.sizes)
+    when += f", at {sizes.in_words(trial.call.sizes)}" * bool(trial.call.sizes)
+    return when + ", repeated to over 2^31 elements" * (trial.asks == HUGE)
 
 
 def _source(

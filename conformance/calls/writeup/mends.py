@@ -1,7 +1,7 @@
 """What most often mends a wrong call, going by what is wrong and by the layout that shows it."""
 
 from stridecheck.conformance.harness.findings import Divergence
-from stridecheck.strategies.calls.trial import INCOMING, REFERENCE, Trial
+from stridecheck.strategies.calls.trial import HUGE, INCOMING, REFERENCE, Trial
 
 _BY_TRAIT = {
     "shared": "{x} share memory, so an equal address or storage does not make them one tensor.",
@@ -47,6 +47,8 @@ def likely_mend(trial: Trial, divergence: Divergence) -> str:
             " If it is meant to have no backward pass, give gradients=False."
             * (actual == "nothing" and aspect == "gradient")
         )
+    if trial.asks == HUGE:
+        return "It is right when small. " + _BY_TRAIT["far"].format(x="a tensor")
     if stray and stray.wrapped:
         return _BY_TRAIT["far"].format(x=stray.name)
     if stray and (not names or "far" in traits):

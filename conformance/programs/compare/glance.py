@@ -51,9 +51,9 @@ def _glance_as_torch(x: Any, expected: Observation) -> bool:
 
 
 def has_the_bytes(x: Any, expected: Snapshot) -> bool:
-    """Whether it is a plain CPU tensor, whose storage holds exactly what is expected."""
+    """Whether it is a plain tensor, whose storage holds exactly what is expected."""
     torch = sys.modules.get("torch")
-    if not torch or type(x) is not torch.Tensor or not x.is_cpu:
+    if not torch or type(x) is not torch.Tensor or not (x.is_cpu or x.is_cuda):
         return False
     from stridecheck.conformance.torch_internals.tensors import is_functional
 
@@ -63,7 +63,8 @@ def has_the_bytes(x: Any, expected: Snapshot) -> bool:
     with suppress(RuntimeError):  # a transform's wrapper has no storage to show
         storage = x.untyped_storage()
         if storage.nbytes() == len(wanted) and storage.data_ptr():
-            return ctypes.string_at(storage.data_ptr(), len(wanted)) == wanted
+            here = storage.cpu()
+            return ctypes.string_at(here.data_ptr(), len(wanted)) == wanted
     return False
 
 

@@ -22,6 +22,7 @@ from stridecheck.conformance.programs.observe.capabilities import (
     validate,
 )
 from stridecheck.conformance.programs.observe.spelling import creates, spell
+from stridecheck.conformance.refusal_words import is_out_of_gpu_memory
 from stridecheck.conformance.targets.faults import adapter_fault, blaming
 from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.reference_impl.errors import Unspecified
@@ -114,6 +115,8 @@ class Driver:
         if step and not self.offers(step):
             return True
         if isinstance(error, Unspecified):  # the reference, as a target, does not round
+            return True
+        if is_out_of_gpu_memory(error):
             return True
         with blaming(self.loaded.name):
             if self.target.unsupported(error):

@@ -49,15 +49,22 @@ def ask(name: str, *args: Any) -> Any:
     return result
 
 
-def serve(listener: socket.socket) -> None:
-    """Fork for each caller, until the parent has gone."""
+def serve(listener: socket.socket, forks: bool) -> None:
+    """Start a process for each caller, until the parent has gone."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     _function("answer")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while parent.sentinel not in wait([listener, parent.sentinel]):
         with listener.accept()[0] as caller:
-            if not os.fork():
+            if not forks:
+                multiprocessing.current_process().daemon = False  # or it may have no children
+                connection = Connection(caller.detach())
+                multiprocessing.get_context("spawn").Process(
+                    target=_answer_all, args=(connection,)
+                ).start()
+                connection.close()
+            elif not os.fork():
                 _answer_all(Connection(caller.detach()))
 
 
