@@ -24,7 +24,8 @@ def allow_for_compiling(heartbeat: Heartbeat) -> None:
         while True:
             since, earlier = time.monotonic(), tuning
             time.sleep(_TICK)
-            tops = sys._current_frames().values() if heartbeat.busy_for > 2 * _TICK else ()
+            is_slow = earlier or heartbeat.busy_for > 2 * _TICK  # an excuse resets that time
+            tops = sys._current_frames().values() if is_slow else ()
             frames = [frame for top in tops for frame, _ in walk_stack(top)]
             homes = [str(frame.f_globals.get("__name__")) for frame in frames]
             tuning = [frame for frame, home in zip(frames, homes) if home == _TUNER][-1:]

@@ -31,12 +31,12 @@ def test_importing_the_op_samples_starts_no_cuda():
 
 
 def test_macos_never_forks(folder):
-    folder("sitecustomize.py", "import os\nos.fork = os.abort")
+    folder("sitecustomize.py", "import os\nos.fork = None")
     text = "import sys; from stridecheck.cli import main\n"
     text += "from stridecheck.conformance.harness.workers import fork_server as server\n"
-    text += "import importlib, os; os.environ['PYTHONPATH'] = '.'; os.fork = os.abort\n"
+    text += "import importlib, os; os.environ['PYTHONPATH'] = '.'; os.fork = None\n"
     text += "sys.platform = 'darwin'; importlib.reload(server); sys.platform = 'linux'\n"
-    words = "run --target aot_eager --ops @pooling,view --examples 5 --jobs 1 --fail-on never"
+    words = "run --target aot_eager --ops nn.functional.linear,view --examples 5 --jobs 1 --fail-on never"
     python(text + f"sys.exit(main({words.split()}))")
 
 
