@@ -12,9 +12,9 @@ from stridecheck.conformance.harness.workers.main_loop import environment
 # Imported only when asked for, and after the environment is set: torch reads it as it loads.
 MEASURES = (
     *("throughput", "compilers", "jobs", "batching", "memory", "replay"),
-    *("explain", "following", "functions"),
+    *("explain", "following", "functions", "gpu"),
 )
-_AS_USERS_RUN = ("compilers", "functions")
+_AS_USERS_RUN = ("compilers", "functions", "gpu")
 
 
 def main() -> None:
