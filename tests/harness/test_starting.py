@@ -36,7 +36,8 @@ def test_macos_never_forks(folder):
     text += "from stridecheck.conformance.harness.workers import fork_server as server\n"
     text += "import importlib, os; os.environ['PYTHONPATH'] = '.'; os.fork = None\n"
     text += "sys.platform = 'darwin'; importlib.reload(server); sys.platform = 'linux'\n"
-    words = "run --target aot_eager --ops nn.functional.linear,view --examples 5 --jobs 1 --fail-on never"
+    words = "run --target aot_eager --ops nn.functional.linear,view --examples 5 --jobs 1"
+    words += " --fail-on never"
     python(text + f"sys.exit(main({words.split()}))")
 
 
