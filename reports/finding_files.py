@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from stridecheck.reports.files import holds
+from stridecheck.reports.files import holds, write_atomically
 from stridecheck.reports.record import Finding, Report, TargetRun
 
 Names = list[list[str]]  # by target, then by finding, in the report's order
@@ -36,19 +36,25 @@ def finding_files(finding: Finding, name: str) -> dict[str, str]:
 def name_findings(report: Report, directory: Path | None = None) -> Names:
     """Given the report's folder, also keep clear of other people's files in it."""
     taken: set[str] = set()
+    return [[_claim(r.name, f, directory, taken) for f in r.findings] for r in report.targets]
 
-    def claim(target: str, finding: Finding) -> str:
-        stem = f"{_slug(target)[-48:].lstrip('-') or 'target'}--{_slug(finding.id)[:80]}"
-        candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        name = next(
-            name
-            for name in candidates
-            if name not in taken and not (directory and _occupied(directory, finding, name))
-        )
-        taken.add(name)
-        return name
 
-    return [[claim(run.name, finding) for finding in run.findings] for run in report.targets]
+def save_alone(directory: Path, target: str, finding: Finding) -> str:
+    """Write the files of a finding that is in no report. Returns its name."""
+    name = _claim(target, finding, directory, set())
+    for path, text in finding_files(finding, name).items():
+        write_atomically(directory / path, text)
+    return name
+
+
+def _claim(target: str, finding: Finding, directory: Path | None, taken: set[str]) -> str:
+    stem = f"{_slug(target)[-48:].lstrip('-') or 'target'}--{_slug(finding.id)[:80]}"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    free = (
+        n for n in names if n not in taken and not (directory and _occupied(directory, finding, n))
+    )
+    taken.add(name := next(free))
+    return name
 
 
 class Entry(NamedTuple):

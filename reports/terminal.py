@@ -12,7 +12,7 @@ from stridecheck.reports.record import Finding, Report, TargetRun
 from stridecheck.reports.verdict import verdict_of
 from stridecheck.reports.wording import counted, one_line, printable
 
-__all__ = ["Span", "finding_text", "summary", "summary_lines"]
+__all__ = ["Span", "finding_text", "labelled", "summary", "summary_lines"]
 
 _SHOWN_WHOLE = 3
 _ROWS = 15
@@ -32,16 +32,16 @@ def finding_text(target_name: str, finding: Finding) -> str:
         indent(wording.program(finding), "    "),
         "",
         one_line(finding.subject),
-        _labelled("expected", finding.expected),
-        _labelled("actual", finding.actual),
+        labelled("expected", finding.expected),
+        labelled("actual", finding.actual),
     ]
     extras = wording.remarks(finding) | {"note": finding.note, "link": finding.link}
-    lines += [_labelled(label, text) for label, text in extras.items() if text]
+    lines += [labelled(label, text) for label, text in extras.items() if text]
     lines += [f"  {mark}: {meaning}" for mark, meaning in wording.explanations(finding).items()]
     return printable("\n".join(lines))
 
 
-def _labelled(label: str, text: str) -> str:
+def labelled(label: str, text: str) -> str:
     """An error may go on with a long C++ stack."""
     lines = text.split("\n")
     lines[_TEXT_LINES:] = ["..."] * (len(lines) > _TEXT_LINES)
@@ -91,7 +91,7 @@ def _whole(report: Report, entry: Entry, directory: Path | None) -> Lines:
     yield from ([], [Span(title, "id")], [Span(body)])
     if directory or finding.replay:  # any other needs its case file
         replay = replay_command(run, finding, directory or Path(), name)
-        yield [Span(printable(_labelled("replay", replay)))]
+        yield [Span(printable(labelled("replay", replay)))]
 
 
 def _table(report: Report, entries: Sequence[Entry]) -> Lines:

@@ -24,6 +24,8 @@ def _server(request):
         modules = servers.COMPILERS
     if "check_torch" in request.path.name or "samples" in request.node.name:
         modules = servers.SAMPLES
+    if request.path.parent.name == "replay":
+        modules = servers.REPORTS
     with servers.serving(modules):
         yield
 

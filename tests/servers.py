@@ -1,4 +1,4 @@
-"""A run has one fork server, which imports what its targets need. The tests take turns at three."""
+"""A run has one fork server, which imports what its targets need. The tests take turns at four."""
 
 from contextlib import contextmanager
 from functools import cache
@@ -14,6 +14,7 @@ PLAIN = (
     *(f"{OURS}.programs.spec", f"{OURS}.calls.files.subject", f"{OURS}.targets.builtin.eager"),
 )
 COMPILERS = (*PLAIN, f"{OURS}.targets.builtin.inductor")
+REPORTS = (*COMPILERS, f"{OURS}.replay.jobs")
 SAMPLES = (*PLAIN, f"{OURS}.calls.samples.subject")
 
 

@@ -17,9 +17,8 @@ from stridecheck.conformance.torch_internals.modes import (
     LOADS_TENSOR,
     RUNS_BACKWARD,
     function_modes,
+    hidden,
     is_tracing,
-    script_as_builtin,
-    without_function_mode,
     without_torch_function,
 )
 
@@ -66,15 +65,12 @@ class Following(overrides.TorchFunctionMode):
             (*RUNS_BACKWARD, self._within),
             (torch, "from_numpy", partial(self._shown, "from_numpy")),
             (*LOADS_TENSOR, partial(self._shown, "loading")),
-            (overrides, "has_torch_function", self._unseen),
         ]
-        with ExitStack() as stack, self:
+        with ExitStack() as stack, hidden(self), self:
             for owner, name, around in changes:
                 stack.enter_context(
                     patch.object(owner, name, _wrapped(getattr(owner, name), around))
                 )
-            # Or TorchScript would try to compile our wrapper.
-            script_as_builtin(overrides.has_torch_function, "aten::has_torch_function")
             yield
 
     def _within(self, call: Callable[[], Any]) -> Any:
@@ -89,13 +85,6 @@ class Following(overrides.TorchFunctionMode):
         with without_torch_function():
             self._follower.returned(Called(op, Role.OTHER, (), {}), result)
         return result
-
-    def _unseen(self, call: Callable[[], bool]) -> bool:
-        """Attention layers leave their fast path, which has other strides, if they see a mode."""
-        if function_modes()[-1:] != [self]:
-            return call()
-        with without_function_mode():
-            return call()
 
 
 def _is_usual(result: Any) -> bool:

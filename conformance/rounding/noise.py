@@ -27,6 +27,11 @@ _TIMES_FOR_TIES = (32,) * 16  # as far as plain rounding; only what these overtu
 _A_JUMP = 0.01  # of an element's size: no longer rounding, though rounding may have caused it
 
 
+def nudge_numbered(seed: int) -> Nudge:
+    """As a Noise would ask for it, counting from 1."""
+    return Nudge(seed, _TIMES[seed - 1])
+
+
 class Noise(Generic[K]):
     def __init__(
         self,

@@ -12,6 +12,7 @@ class Nudge:
 
     def __init__(self, seed: int, times: int) -> None:
         self._generator, self._times = torch.Generator().manual_seed(seed), times
+        self.seed = seed
         self._inward = seed % 4 == 0  # which keeps the range, and leaves zeros alone
 
     def __call__(self, x: Tensor, *others: torch.dtype) -> Tensor:

@@ -1,6 +1,8 @@
 """From a target's name to its Target."""
 
+import ast
 import pkgutil
+import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from importlib import import_module
@@ -80,13 +82,31 @@ def expand(names: Sequence[str]) -> list[str]:
 
 def bundled_modules(name: str) -> list[str]:
     """The module that defines a target, if it comes with stridecheck."""
-    if (head := name.partition(":")[0]) in BUILT_IN:
+    if (head := re.split("[:(]", name)[0]) in BUILT_IN:
         return [f"{builtin.__name__}.{head}"]
     modules = [entry.module for entry in entry_points(group=ENTRY_POINTS, name=head)]
     return [module for module in modules if module.startswith("stridecheck.")]
 
 
+def name_with(name: str, keywords: dict[str, Any]) -> str:
+    """Of a `torch.compile` target that is given these too."""
+    given = ", ".join(f"{key}={x!r}" for key, x in keywords.items() if x not in (None, {}))
+    full = f"{name}({given})" if given else name
+    return "aot_eager_dynamic" if full == "aot_eager(dynamic=True)" else full
+
+
 def load(name: str, imports: Sequence[str] = ()) -> Loaded:
+    if written := re.fullmatch(r"(.+?)(\(\w+=.*\))", name):
+        from stridecheck.conformance.targets.dynamo import with_keywords  # it imports torch
+
+        loaded = load(written[1], imports)
+        try:
+            call: Any = ast.parse(f"_{written[2]}", mode="eval").body
+            keywords = {each.arg: ast.literal_eval(each.value) for each in call.keywords}
+        except (AttributeError, SyntaxError, ValueError):
+            raise BadInput(f"target {name!r}: write plain values, as in (dynamic=True)") from None
+        with blaming(name):
+            return loaded._replace(name=name, target=with_keywords(loaded.target, keywords))
     folders = [str(Path.cwd())]
     sys.path.insert(0, folders[0])
     with blaming(name):

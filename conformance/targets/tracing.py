@@ -1,5 +1,7 @@
 """What the targets that trace a program have in common."""
 
+import re
+from collections.abc import Sequence
 from copy import copy, deepcopy
 
 import torch
@@ -11,6 +13,11 @@ _REFUSING_CLASSES = {
     *("DataDependentOutputException", "DynamicOutputShapeException", "GuardOnDataDependentSymNode"),
     *("UnsupportedFakeTensorException", "UnsupportedOperatorException"),
 }
+_SAFEGUARDS = {
+    *("ConstraintViolationError", "RecompileError", "FailOnRecompileLimitHit", "UserError"),
+    *("UncapturedHigherOrderOpError", "InvalidCxxCompiler", "ImportError"),
+}
+_OUTSIDE_AN_EXPORT = re.compile(r"^(Guard failed|Expected input at|Trying to flatten user inputs)")
 _RAISED = ("Observed exception", "RuntimeError when making fake", "TypeError when making fake")
 _banned = or_message(
     RuntimeError,
@@ -36,6 +43,12 @@ def declines(error: Exception) -> bool:
     ):
         return isinstance(inner, Exception) and declines(inner)
     return name in _REFUSING_CLASSES or _banned(error)
+
+
+def is_a_safeguard(chain: Sequence[BaseException]) -> bool:
+    """Whether a call breaks a rule that the caller has set, or this machine lacks a tool."""
+    names = {kind.__name__ for error in chain for kind in type(error).__mro__}
+    return bool(names & _SAFEGUARDS) or bool(_OUTSIDE_AN_EXPORT.search(str(chain[0])))
 
 
 def copies_of(inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:

@@ -9,6 +9,14 @@ from typing import Any
 
 COMPILED_CALL = "torch._dynamo.eval_frame"  # the module whose frame starts one
 INDUCTOR = "torch._inductor"
+OPTIMIZE = ("torch._dynamo", "optimize")  # what `torch.compile` was before
+# The steps from an exported program towards a call, and the compiler whose result each gives.
+OF_AN_EXPORT = {
+    "export.ExportedProgram.run_decompositions": "export",
+    "export.ExportedProgram.module": "export",
+    "_inductor.aoti_compile_and_package": "AOTInductor",
+    "_inductor.aoti_load_package": "AOTInductor",
+}
 _NO_LIMIT = 10**9
 
 
@@ -75,6 +83,21 @@ def skip_guard_timing() -> None:
 
 def uncompiled(module: Any) -> Any:
     return getattr(module, "_orig_mod", module)
+
+
+def inductor_settings() -> dict[str, Any]:
+    """Those that are plain values."""
+    every = import_module(f"{INDUCTOR}.config").get_config_copy()
+    return {key: x for key, x in every.items() if isinstance(x, int | float | str)}
+
+
+def inductor_options(mode: str | None, options: dict[str, Any] | None) -> dict[str, Any]:
+    return dict(import_module(INDUCTOR).list_mode_options(mode) if mode else options or {})
+
+
+def script_for_a_caller(script: Any, frames: int, *args: Any, **kwargs: Any) -> Any:
+    """TorchScript looks a class's names up in the frame of its caller, which is further up."""
+    return script(*args, **kwargs, _frames_up=frames + 1)
 
 
 def load_dynamo() -> None:

@@ -1,6 +1,9 @@
 """What torch is in the midst of, and the places where it can be watched."""
 
+from contextlib import AbstractContextManager
+from functools import wraps
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.jit._builtins import _register_builtin
@@ -20,12 +23,27 @@ without_torch_function = torch._C.DisableTorchFunction
 
 is_tracing, is_transforming = torch._C._get_tracing_state, torch._C._are_functorch_transforms_active
 is_profiling, is_forward_ad_on = torch._C._autograd._profiler_enabled, torch._C._is_fwd_grad_enabled
-script_as_builtin = _register_builtin
 
 # A module, and the name of its function.
 RUNS_BACKWARD = (torch.autograd, "_engine_run_backward")
 LOADS_TENSOR = (torch._utils, "_rebuild_tensor")
 OPENS_CHECKPOINT = (torch.serialization, "_open_zipfile_writer")
+
+
+def hidden(mode: Any) -> AbstractContextManager[Any]:
+    """Attention layers leave their fast path, which has other strides, if they see a mode."""
+    usual = _overrides.has_torch_function
+
+    @wraps(usual)
+    def has_torch_function(operands: Any) -> Any:
+        if torch.compiler.is_compiling() or function_modes()[-1:] != [mode]:
+            return usual(operands)
+        with without_function_mode():
+            return usual(operands)
+
+    # Or TorchScript would try to compile it.
+    _register_builtin(has_torch_function, "aten::has_torch_function")
+    return patch.object(_overrides, "has_torch_function", has_torch_function)
 
 
 def gpus_with_a_context() -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import count, dropwhile
+from itertools import count
 from typing import Any, NamedTuple
 
 from stridecheck.reference_impl.registry import BACKWARD, IN_PLACE, OPS, REQUIRES_GRAD, Form, stem
@@ -113,9 +113,12 @@ class Program:
 
     @property
     def gradients(self) -> set[str]:
-        """The variables that are made from the first backward pass on."""
-        later = dropwhile(lambda step: step.op not in BACKWARD, self.body)
-        return {name for step in later for name in step.results}
+        """The variables that are gradients, or are made of them."""
+        found: set[str] = set()
+        for step in self.body:
+            if step.op in (*BACKWARD, "grad") or found.intersection(step.operands):
+                found.update(step.results)
+        return found
 
     def as_caller(self, call: tuple[str, ...]) -> Callable[[str], str]:
         """How the caller names the body's variables, beside those of the setup."""

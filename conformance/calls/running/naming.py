@@ -32,7 +32,7 @@ def name_of(fn: Any) -> str:
     name = getattr(fn, "__name__", None)
     if not isinstance(name, str):
         return type(uncompiled(fn)).__name__
-    if owner is not None and name in ("apply", "forward", "__call__", "_wrapped_call_impl"):
+    if owner is not None and (name in ("apply", "forward", "__call__") or "_call_impl" in name):
         return owner.__name__ if isinstance(owner, type) else type(owner).__name__
     return name
 

@@ -86,7 +86,7 @@ class Blame(Generic[E]):
         def ops(example: E) -> set[str]:
             return {step.op for step in self._pool.profile.checker.steps(example)}
 
-        entries = _builtin_entries().get((spec.name, finding.id), [])
+        entries = _builtin_entries().get((spec.name.partition("(")[0], finding.id), [])
         if len({entry.link for entry in entries}) > 1:
             entries = [each for each in entries if ops(each.example(spec)) == ops(finding.example)]
         links = {entry.link for entry in entries}

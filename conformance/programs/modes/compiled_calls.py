@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.harness.tally import Tally
-from stridecheck.conformance.programs.compare.errors import compare_errors
+from stridecheck.conformance.programs.compare.errors import chain_of, compare_errors
 from stridecheck.conformance.programs.compare.tensors import Comparison
 from stridecheck.conformance.programs.modes.refused_step import refused_step
 from stridecheck.conformance.programs.moments import tallied
@@ -188,20 +188,13 @@ def _judge_end(
 
 
 def _judge_error(driver: Driver, case: Traced, raised: _Raised, tally: Tally) -> Outcome:
-    chain: list[BaseException] = [raised.error]
-    while (inner := _wrapped(chain[-1])) and inner not in chain:
-        chain.append(inner)
-    moments = case.trace.calls[raised.call]
+    chain, moments = chain_of(raised.error), case.trace.calls[raised.call]
     found = compare_errors(driver, moments[-1].error, chain)
     if driver.is_unsupported(None, raised.error):
         tally.declined(raised.error)
         step = refused_step(case.program, chain)
         return Declined([step] if step else [])
     return found and found._replace(run=raised.run, call=raised.call, at=len(moments) - 1)
-
-
-def _wrapped(error: BaseException) -> BaseException | None:
-    return getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
 
 
 def _set_up(driver: Driver, moments: list[Moment]) -> Scope:

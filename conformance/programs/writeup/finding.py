@@ -53,7 +53,7 @@ def write_up(
         source=finding.described.source,
         script=script,
         applied=applied,
-        fault=_fault(divergence, names) + when,
+        fault=fault_of(divergence, names) + when,
         steps=len(program.body),
         subject=about,
         expected=expected,
@@ -146,7 +146,7 @@ def _as_text(values: Sequence[Any]) -> tuple[str, ...]:
     return tuple("?" if value is None else str(value) for value in values)
 
 
-def _fault(divergence: Divergence, names: tuple[str, ...]) -> str:
+def fault_of(divergence: Divergence, names: tuple[str, ...]) -> str:
     """`names` are the divergence's, with the one at fault first."""
     kind, aspect, expected = divergence[:3]
     if aspect in ("error", "process"):

@@ -8,6 +8,7 @@ import re
 import warnings
 from itertools import islice
 
+from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.limits import MAX_STEPS
 from stridecheck.reference_impl.program.parser.modules import initialises_the_base
 
@@ -59,22 +60,33 @@ def out_of_scope(subject: str) -> str:
     return f"{subject} out of scope: stridecheck covers the layout of dense tensors"
 
 
+def python_in(text: str, origin: str) -> tuple[ast.Module, str]:
+    """The code in some text, as a tree and as source."""
+    try:
+        return _python_in(text)
+    except Misread as error:
+        raise BadInput(f"{origin}:{error.line}: {error}") from None
+
+
 def syntax_tree(text: str) -> tuple[ast.Module, list[ast.AST]]:
-    """The tree, and all its nodes."""
+    tree, _ = _python_in(text)
+    nodes = list(ast.walk(tree))
+    _check_nodes(nodes)
+    return tree, nodes
+
+
+def _python_in(text: str) -> tuple[ast.Module, str]:
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     text = _COLOUR.sub("", text)
     _check_size(text)
     lines = text.split("\n")
     try:
-        tree = _parse(text)
+        return _parse(text), text
     except Misread:
         tidy = _dedented(_without_prompts(_inside_fences(lines)))
         if tidy == lines:
             raise
-        tree = _parse("\n".join(tidy))
-    nodes = list(ast.walk(tree))
-    _check_nodes(nodes)
-    return tree, nodes
+        return _parse("\n".join(tidy)), "\n".join(tidy)
 
 
 def _check_size(text: str) -> None:

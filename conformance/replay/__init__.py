@@ -1,0 +1,1 @@
+"""Replay a stored case, or a bug report by running it."""
