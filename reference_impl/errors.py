@@ -32,5 +32,13 @@ class BadInput(Exception):
     """Something that a user gave us cannot be used. The message names the cause."""
 
 
+class NotPython(BadInput):
+    """So running it would not help."""
+
+
+class FailedAssertion(BadInput):
+    """A case's own."""
+
+
 class NoValues(Exception):
     """Elements were asked of a tensor that is tracked by its layout alone."""

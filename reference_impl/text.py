@@ -86,13 +86,13 @@ def check_format(data: Any, what: str, newest: int, origin: str) -> int:
     return version
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> BadInput:
+def unknown(what: str, name: str, known: Iterable[str], likeness: float = 0.6) -> BadInput:
     """The error for a name that is not among `known`, with the nearest one that is."""
     from difflib import get_close_matches  # slow to import, and wanted only here
 
     choices = list(known)
     message = f"unknown {what} {brief(name)}"
-    if nearest := get_close_matches(name[:100].lower(), choices, n=1):
+    if nearest := get_close_matches(name[:100].lower(), choices, n=1, cutoff=likeness):
         return BadInput(f"{message}; did you mean {nearest[0]!r}?")
     if 0 < len(choices) <= 24:
         return BadInput(f"{message}; choose from {', '.join(choices)}")

@@ -25,6 +25,7 @@ class Operand(NamedTuple):
 class Event:
     step: Step
     operand: Operand | None = None  # the first time
+    within: str = ""  # the package whose own code took the view
     error: str = ""  # PyTorch's own words for a refusal
     copy: "Event | None" = None  # that a lost write went to
     count: int = 0
@@ -55,4 +56,5 @@ class Log:
     refusals: dict[Place, Event] = field(default_factory=dict)
     copies: dict[Place, Event] = field(default_factory=dict)
     lost_writes: dict[Place, Event] = field(default_factory=dict)
+    checks: list[Event] = field(default_factory=list)  # of contiguity, that have failed
     missed_compiled: bool = False

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from os import PathLike
 
 from stridecheck.conformance.explain import notes
-from stridecheck.conformance.explain.events import Event, Log
-from stridecheck.conformance.explain.follower import Follower, refusal_behind
+from stridecheck.conformance.explain.events import Event
+from stridecheck.conformance.explain.follower import Follower
 from stridecheck.conformance.explain.mode import Following
 from stridecheck.conformance.torch_internals.dynamo import graphs_compiled
 from stridecheck.reference_impl.explain.notes import Note
@@ -17,8 +17,8 @@ from stridecheck.reports.wording import counted
 class Followed:
     """What has been learnt so far. Print it; at a prompt, it shows itself."""
 
-    def __init__(self, log: Log) -> None:
-        self._log = log
+    def __init__(self, follower: Follower) -> None:
+        self._log, self.behind = follower.log, follower.behind
 
     @property
     def refused_views(self) -> list[Event]:
@@ -43,7 +43,7 @@ class Followed:
 
     def _notes(self) -> list[Note]:
         return [
-            *map(notes.refused_view, self.refused_views),
+            *map(notes.refused_view, self.refused_views + self._log.checks),
             *map(notes.lost_write, self.lost_writes),
             *map(notes.hidden_copy, self.hidden_copies),
         ]
@@ -51,6 +51,7 @@ class Followed:
     def _summary(self) -> str:
         lines = {
             "had a view refused": self.refused_views,
+            "needed a contiguous tensor": self._log.checks,
             "lost a write": self.lost_writes,
             "had to copy": self.hidden_copies,
         }
@@ -77,9 +78,9 @@ def explaining() -> Iterator[Followed]:
     follower, compiled = Follower(), graphs_compiled()
     try:
         with Following(follower).everywhere():
-            yield Followed(follower.log)
+            yield Followed(follower)
     except Exception as error:
-        if event := refusal_behind(error):
+        if event := follower.behind(error):
             error.add_note(render([notes.refused_view(event)]))
         raise
     finally:

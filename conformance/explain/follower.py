@@ -1,9 +1,11 @@
 """Keep the trails up to date after each op, and log refusals, hidden copies and lost writes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from traceback import walk_tb
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, ref
 
@@ -11,7 +13,17 @@ import torch
 from torch import Tensor, UntypedStorage
 
 from stridecheck.conformance.explain.events import Event, Log, Operand
-from stridecheck.conformance.explain.places import Place, Step, spelt_in, step_here, users_frame
+from stridecheck.conformance.explain.places import (
+    Place,
+    Step,
+    is_checked_at,
+    package_within,
+    spelt_in,
+    step_here,
+    users_frame,
+    users_variables,
+    written_at,
+)
 from stridecheck.conformance.explain.roles import Role
 from stridecheck.conformance.explain.trails import Trails, is_plain, layout_of
 from stridecheck.conformance.torch_internals.tensors import has_storage, is_functional, is_symbolic
@@ -62,18 +74,12 @@ def _is_odd(x: Tensor) -> bool:
     return x.is_nested or is_symbolic(x) or is_functional(x)
 
 
-def refusal_behind(error: BaseException | None) -> Event | None:
-    """The refused view that the error is, or was raised from."""
-    while error and not hasattr(error, _EXPLAINED):
-        error = error.__cause__
-    return getattr(error, _EXPLAINED, None)
-
-
 class Follower:
     def __init__(self) -> None:
         self.log = Log()
         self.trails = Trails()
         self.copies: WeakKeyDictionary[UntypedStorage, _Copy] = WeakKeyDictionary()
+        self._denial: Event | None = None
 
     def returned(self, called: Called, result: Any) -> None:
         for x in tensors_in([result]):
@@ -97,13 +103,33 @@ class Follower:
         x = next((x for x in called.operands() if rereading or not x.is_contiguous()), None)
         shape = None if x is None or rereading else _asked_for(called, x)
         event = self._event(self.log.refusals, called.op, x, rereading or shape)
-        event.error = event.error or said
+        event.error, event.within = event.error or said, package_within(event.step)
+        if event.within and event.operand and x is not None and not event.count:
+            event.operand = event.operand._replace(call=Spelt(_users_name(x)))
         setattr(error, _EXPLAINED, event)
         # Trails follow strides, so they cannot tell where an odd offset or size came from.
         if x is None or "stride" not in said or is_plain(x):
             event.add([])
         else:
             event.add(self.trails.of(x).in_the_way_of(shape or (x.numel(),)))
+
+    def denied(self, x: Tensor) -> None:
+        """`is_contiguous` has said no, which may be about to fail an assertion."""
+        operand = Operand(Spelt(), layout_of(x), _dtype(x.dtype), None)
+        self._denial = Event(step_here("is_contiguous"), operand)
+        self._denial.add(self.trails.of(x).in_the_way_of((x.numel(),)))
+
+    def behind(self, error: BaseException | None) -> Event | None:
+        """The refused view or the failed check that the error is, or was raised from."""
+        *_, (frame, line) = (None, 0), *walk_tb(error.__traceback__ if error else None)
+        check, raised = self._denial, Place(frame.f_code.co_filename if frame else "", line)
+        if check and check.operand and is_checked_at(check.step.place, raised):
+            call = Spelt.of(next(iter(written_at(check.step.place, check.step.op)), None))
+            check.operand, self.log.checks = check.operand._replace(call=call), [check]
+            return check
+        while error and not hasattr(error, _EXPLAINED):
+            error = error.__cause__
+        return getattr(error, _EXPLAINED, None)
 
     def _look_for_copy(self, called: Called, result: Tensor) -> None:
         x = next(called.operands(), result)
@@ -152,6 +178,17 @@ def _described(x: Tensor, op: str, wanted: Shape | Rereading | None) -> Operand:
     return Operand(
         call if op == "view" else Spelt(call.operand), _whole_layout(x), _dtype(x.dtype), wanted
     )
+
+
+def _users_name(x: Tensor) -> str:
+    """Of a variable, a module's tensor, or the gradient of either."""
+    for name, value in users_variables():
+        is_module = isinstance(value, torch.nn.Module)
+        held = [*value.named_parameters(), *value.named_buffers()] if is_module else []
+        for path, y in {name: value, **{f"{name}.{key}": y for key, y in held}}.items():
+            if y is x or (isinstance(y, Tensor) and y.is_leaf and y.grad is x):
+                return re.sub(r"\.(\d+)", r"[\1]", path) + ".grad" * (y is not x)
+    return ""
 
 
 def _whole_layout(x: Tensor) -> Layout:

@@ -47,6 +47,10 @@ class Following(overrides.TorchFunctionMode):
             with without_torch_function():
                 follower.raised(Called(op, role, args, kwargs), error)
             raise
+        if result is False and op == "is_contiguous" and len(args) + len(kwargs) == 1:
+            with without_torch_function():
+                for x in tensors_in(args):
+                    follower.denied(x)
         if type(result) in _NO_TENSOR:
             return result
         with without_torch_function():

@@ -4,13 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from stridecheck.conformance.explain.events import Event, Operand
-from stridecheck.conformance.explain.places import Step
+from stridecheck.conformance.explain.places import Step, written_at
 from stridecheck.reference_impl.explain import merging
 from stridecheck.reference_impl.explain.notes import Fix, Note, Shown, in_bytes
 from stridecheck.reference_impl.explain.rereading import Rereading
+from stridecheck.reference_impl.explain.spelling import written
 from stridecheck.reference_impl.layout.reshape import CannotMerge, view
 from stridecheck.reports.wording import counted, one_line
 
+_ONE_VIEW = (  # so `.contiguous()` can follow
+    *("permute", "t", "T", "mT", "H", "transpose", "swapaxes", "swapdims", "movedim", "moveaxis"),
+    *("indexing", "narrow", "select", "expand", "expand_as", "diagonal", "unfold", "as_strided"),
+)
 _UNSEEN = (
     "cause: not seen. The tensor came laid out so, as a gradient does from autograd, "
     "or from code that was not followed."
@@ -21,7 +26,10 @@ def refused_view(event: Event) -> Note:
     x, times = event.operand, f", {counted(event.count, 'time')}" * (event.count > 1)
     remarks, fixes, tensors = [*_where(event.step)], list[Fix](), list[Shown]()
     ending: list[str] = []
-    if x and (refusal := _refusal(x)):
+    is_check = event.step.op == "is_contiguous"
+    if is_check:
+        remarks += _facts(x)
+    elif x and (refusal := _refusal(x)):
         remarks += [
             f"This shape cannot be a view{times}.",
             *merging.arithmetic(refusal, x.call.name),
@@ -38,7 +46,12 @@ def refused_view(event: Event) -> Note:
             if x
             else []
         )
-    heading = f"refused view: {event.place}"
+    if event.within:
+        on = f", on {x.call.operand}" if x and x.call.operand else ""
+        remarks.insert(len([*_where(event.step)]), f"The view is {event.within}'s own{on}.")
+    if event.within or is_check:
+        fixes, ending = _at_the_cause(event), []
+    heading = f"{'not contiguous' if is_check else 'refused view'}: {event.place}"
     return _printable(
         Note(
             None,
@@ -72,6 +85,20 @@ def lost_write(event: Event) -> Note:
         *_causes(event),
     ]
     return _printable(Note(None, f"lost write: {event.place}", remarks=remarks))
+
+
+def _at_the_cause(event: Event) -> list[Fix]:
+    """The line that fails may be out of the user's reach."""
+    steps = (event.blamed | event.also).values()
+    nodes = [written_at(s.place, s.op)[:1] * (s.op in _ONE_VIEW and not s.caller) for s in steps]
+    if nodes and all(nodes):
+        how = "copies it there" + ", if all of these are made" * (len(nodes) > 1)
+        return [
+            Fix(f"{written(n)}.contiguous()", f"at {s.place}; {how}")
+            for s, [n] in zip(steps, nodes)
+        ]
+    name = event.operand.call.operand.removesuffix(".grad") if event.operand else ""
+    return [Fix(f"{name}.contiguous()", "copies it; use that in its place from the cause on")]
 
 
 def _refusal(x: Operand) -> CannotMerge | None:

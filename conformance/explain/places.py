@@ -5,17 +5,21 @@ import inspect
 import linecache
 import sys
 import sysconfig
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from traceback import walk_stack
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stridecheck.conformance.targets.faults import is_ours
 from stridecheck.reference_impl.explain.spelling import Spelt
 
 # These only pass on what they are asked for, so the line that asked is the one to name.
 _GO_BETWEENS = ("torch", "einops", "opt_einsum")
+_WRAPPERS = ("torch._tensor", "torch.overrides", "torch.functional", "torch.nn.functional")
 _PYTHONS = (sysconfig.get_path("stdlib"), "<frozen ")
 
 
@@ -58,21 +62,55 @@ def step_here(op: str) -> Step:
 def spelt_in(frame: FrameType, op: str) -> Spelt:
     """How the code spells the call of `op` that it is making, if it calls that op itself."""
     where = inspect.getframeinfo(frame, 0).positions
-    if where and where.end_lineno:
-        with suppress(SyntaxError, ValueError):
-            source = "".join(linecache.getlines(frame.f_code.co_filename))
-            return Spelt.of(_calls(source).get((op, where.end_lineno, where.end_col_offset)))
-    return Spelt()
+    end = where and (where.end_lineno, where.end_col_offset)
+    nodes = written_at(Place(frame.f_code.co_filename, (end and end[0]) or 0), op)
+    return Spelt.of(next((n for n in nodes if (n.end_lineno, n.end_col_offset) == end), None))
+
+
+def written_at(place: Place, op: str) -> list[ast.expr]:
+    """The uses of `op` that span that line."""
+    nodes = _nodes("".join(linecache.getlines(place.file))).get(op, [])
+    return [node for node in nodes if node.lineno <= place.line <= node.end_lineno]
+
+
+def is_checked_at(asked: Place, raised: Place) -> bool:
+    """Whether an `assert`, or an `if` that raises, tests at one and fails at the other."""
+    for node in _nodes("".join(linecache.getlines(asked.file))).get("", []):
+        last = getattr(node, "body", [node])[0]
+        if node.lineno <= asked.line <= node.test.end_lineno and asked.file == raised.file:
+            return bool(last.lineno <= raised.line <= last.end_lineno)
+    return False
 
 
 @lru_cache(maxsize=8)
-def _calls(source: str) -> dict[object, ast.Call]:
-    """By their names, and where they end."""
-    return {
-        (node.func.attr, node.end_lineno, node.end_col_offset): node
-        for node in ast.walk(ast.parse(source))
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
-    }
+def _nodes(source: str) -> dict[str, list[Any]]:
+    """By the name of their op. Those with none are checks."""
+    found: dict[str, list[Any]] = defaultdict(list)
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(source)):
+            match node:
+                case ast.Call(ast.Attribute(_, name)) | ast.Attribute(_, "T" | "mT" | "H" as name):
+                    found[name].append(node)
+                case ast.Subscript():
+                    found["indexing"].append(node)
+                case ast.Assert() | ast.If(body=[ast.Raise()]):
+                    found[""].append(node)
+    return found
+
+
+def package_within(step: Step) -> str:
+    """The package whose own code calls the op, if the user's does not."""
+    frames = (frame for frame, _ in walk_stack(None) if not is_ours(frame.f_code.co_filename))
+    caller = next(frame for frame in frames if frame.f_globals.get("__name__") not in _WRAPPERS)
+    is_theirs = step.caller or not _is_users(caller)
+    return str(caller.f_globals.get("__name__")).partition(".")[0] if is_theirs else ""
+
+
+def users_variables() -> Iterator[tuple[str, Any]]:
+    """The nearest first."""
+    for frame, _ in walk_stack(None):
+        if _is_users(frame) and not _is_installed(frame.f_code.co_filename):
+            yield from [*frame.f_locals.items(), *frame.f_globals.items()]
 
 
 def _place(frame: FrameType) -> Place:

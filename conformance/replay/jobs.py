@@ -170,7 +170,9 @@ def _executed(plan: Plan, finish: Callable[[], None]) -> Ending:
         return Ending("exited", f"it exits with {error.code!r}", line)
     if isinstance(error, AssertionError) and all(home.startswith(_CHECKERS) for home in homes):
         return Ending("asserted", str(error).strip().partition("\n")[0], line)
-    return Ending("raised", traceback_of(error, lambda file: not is_ours(file)), line)
+    torchs = os.path.dirname(torch.__file__) + os.sep
+    stack = traceback_of(error, lambda file: not (is_ours(file) or file.startswith(torchs)))
+    return Ending("raised", stack, line)
 
 
 def _moved(x: Any) -> Any:

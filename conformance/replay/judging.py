@@ -24,27 +24,26 @@ Events = dict[Key, Event]
 def judge(
     posted: Events, eager: Events, nudged: dict[int, Events], held_to: Container[str]
 ) -> Judgement:
-    """The first difference. `nudged` has the other eager runs, by their seeds."""
-    judgement, drew, call = Judgement(None, [], [], []), False, (0, 0)
+    """The first difference of the worst kind. `nudged` has the other eager runs, by their seeds."""
+    differences, compared, missed, gaps = [], [], [], list[str]()
+    drew, call = False, (0, 0)
     for key, ours in posted.items():
         theirs, where = eager.get(key), f"{ours.function} at line {key[0]}"
         drew |= bool(theirs and theirs.drew)
         call = key if ours.function != BACKWARD else _went_through(ours, posted) or call
         if not theirs or theirs.seen is None or theirs.function != ours.function:
-            judgement.missed.append(f"{where}: the file does not get through it in eager")
+            missed.append(f"{where}: the file does not get through it in eager")
         elif excuse := theirs.excuse or (not theirs.error and ours.excuse):
-            judgement.missed.append(f"{where}: {excuse}")
+            missed.append(f"{where}: {excuse}")
         else:
             others = {seed: run[key].seen or {} for seed, run in nudged.items() if key in run}
             pair = _Pair(ours, theirs, others, drew and ours.function == BACKWARD)
-            found = worst(each for each in pair.divergences() if each.kind in held_to)
-            judgement.compared.append(posted[call].compiler)
-            judgement.gaps.extend(f"{gap}, in {where}" for gap in pair.gaps)
-            if found:
-                return judgement._replace(
-                    difference=Difference(key, call, *posted[call][:2], found)
-                )
-    return judgement
+            if found := worst(each for each in pair.divergences() if each.kind in held_to):
+                differences.append(Difference(key, call, *posted[call][:2], found))
+            compared.append(posted[call].compiler)
+            gaps += (f"{gap}, in {where}" for gap in pair.gaps)
+    first = max(differences, key=lambda each: each.divergence.severity, default=None)
+    return Judgement(first, compared, missed, gaps)
 
 
 def _went_through(backward: Event, posted: Events) -> Key | None:

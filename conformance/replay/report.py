@@ -5,6 +5,8 @@ import os
 import re
 from typing import NamedTuple
 
+from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.program.load import MAX_CASE_BYTES, is_json
 from stridecheck.reference_impl.program.parser.source import python_in
 from stridecheck.reference_impl.text import read_text
 
@@ -29,7 +31,9 @@ class Report(NamedTuple):
 
 
 def read_report(path: str) -> Report:
-    tree, text = python_in(read_text(path), path)
+    if is_json(path, text := read_text(path, MAX_CASE_BYTES)):
+        raise BadInput(f"{path} is a stored case, which holds no code; replay it without --run")
+    tree, text = python_in(text, path)
     before = ast.dump(tree)
     ast.fix_missing_locations(_OnTheCpu().visit(tree))
     return Report(path, tree, text, ast.dump(tree) != before, os.path.abspath(path))

@@ -12,13 +12,8 @@ Evaluate = Callable[[Step, Scope], Any]  # gives a step's result, in the referen
 Judge = Callable[[bool], Evaluate]
 
 
-class TensorOp(NamedTuple):
-    forms: tuple[Form, ...]
-    fields: tuple[str, ...] = ()  # the names of its results, such as `values` and `indices`
-
-
 class Beyond(NamedTuple):
-    catalog: Callable[[], Mapping[str, TensorOp]]  # all that a case may name; slow at first
+    catalog: Callable[[], Mapping[str, tuple[Form, ...]]]  # all that a case may name; slow at first
     judge: Judge
 
 
@@ -26,5 +21,4 @@ def forms_in(beyond: Beyond | None, op: str) -> tuple[Form, ...]:
     """How a case may write an op. There are none for a name that is not a tensor op."""
     if op in OPS:
         return OPS[op].forms
-    found = beyond and beyond.catalog().get(op)
-    return found.forms if found else ()
+    return beyond.catalog().get(op, ()) if beyond else ()

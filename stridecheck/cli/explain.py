@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 
-from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.errors import BadInput, NotPython
 from stridecheck.reference_impl.explain import explain
 from stridecheck.reference_impl.text import MAX_FILE_BYTES, decode, read_text
 
@@ -14,7 +14,6 @@ EXAMPLE = "stridecheck explain 'torch.arange(6).view(2, 3).t().view(6)'"
 
 # Code with a tensor in it has a call.
 _PATH = re.compile(r"[^(\n]+")
-_NOT_PYTHON = "not valid Python"  # which running it would not help
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,9 +40,9 @@ def execute(args: argparse.Namespace) -> int:
     _refuse_to_overwrite(args.html, origin)
     try:
         explanation = explain(source, origin=origin)
+    except NotPython:
+        raise
     except BadInput as unread:
-        if _NOT_PYTHON in str(unread):
-            raise
         script = shlex.quote(origin) if os.path.isfile(origin) else "SCRIPT"
         advice = f"To follow the code on real torch, use `stridecheck explain --run {script}`"
         raise BadInput(f"{unread}. {advice}") from None

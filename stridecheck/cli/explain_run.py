@@ -8,7 +8,6 @@ from pathlib import Path
 
 from stridecheck.conformance.as_main import run_as_main
 from stridecheck.conformance.explain.explaining import explaining
-from stridecheck.conformance.explain.follower import refusal_behind
 from stridecheck.conformance.targets.faults import is_ours, traceback_of
 from stridecheck.reports.wording import one_line
 
@@ -28,8 +27,8 @@ def explain_run(script: str, arguments: list[str], html: str | None) -> int:
         with suppress(AttributeError, ValueError):
             stream.flush()  # type: ignore[union-attr]
     sys.stdout = output
+    refusal = followed.behind(error)
     print(f"\n{followed}", flush=True)
-    refusal = refusal_behind(error)
     if refusal:
         print(f"The script stopped at {one_line(refusal.place, 4096)}")
     elif error:

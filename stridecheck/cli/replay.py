@@ -14,9 +14,10 @@ from stridecheck.conformance.replay.cases import Outcome, replay_case
 from stridecheck.conformance.replay.report import read_report
 from stridecheck.conformance.replay.runs import Runner
 from stridecheck.conformance.replay.verdicts import replay_report
+from stridecheck.reference_impl.errors import FailedAssertion
 from stridecheck.reference_impl.program.load import load_case
 from stridecheck.reports.terminal import Span
-from stridecheck.reports.verdict import status_of
+from stridecheck.reports.verdict import Verdict, status_of
 from stridecheck.reports.wording import one_line
 
 _SETTINGS = ("target", "import", "timeout", "fail-on", "out")
@@ -44,12 +45,16 @@ def execute(args: argparse.Namespace) -> int:
 
 def _read(paths: list[str], settings: Settings) -> Iterator[tuple[str, Outcome]]:
     set_eager_apart(targets := targets_in(settings))  # reading a case may need eager
-    cases = {path: load_case(path, EAGER) for path in paths}
-    for spec in targets:
+    cases = {}
+    for path in paths:
+        try:
+            cases[path] = load_case(path, EAGER)
+        except FailedAssertion as failed:
+            yield path, Outcome(Verdict.DIVERGES, f"its own check fails at {one_line(str(failed))}")
+    for spec in targets if cases else ():
         with closing(Pool(spec)) as pool:
-            for path, case in cases.items():
-                outcome = replay_case(pool, case.programs[0], case.ran_before)
-                yield path, outcome._replace(notes=case.notes)
+            for path, (program, after, notes) in cases.items():
+                yield path, replay_case(pool, program, after)._replace(notes=notes)
 
 
 def _run(paths: list[str], settings: Settings) -> Iterator[tuple[str, Outcome]]:

@@ -1,8 +1,7 @@
-"""`replay` takes the snippet of a bug report as it was posted, and executes none of it."""
+"""Plain `replay` takes any tensor op, and executes none of the file."""
 
 import json
 import re
-from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 
@@ -10,10 +9,8 @@ import pytest
 import torch
 
 from stridecheck import assert_conforms
-from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.programs.oracles import channel, eager
 from stridecheck.conformance.programs.oracles.choice import EAGER, expect
-from stridecheck.conformance.programs.spec import TargetSpec
 from stridecheck.reference_impl.errors import BadInput, Why
 from stridecheck.reference_impl.program.load import load_case
 from stridecheck.reference_impl.program.parser import parse
@@ -23,12 +20,6 @@ from stridecheck.reference_impl.program.stored import from_json, to_json
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 ON_2_13 = pytest.mark.skipif(not torch.__version__.startswith("2.13.0"), reason="2.13.0's bugs")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-def posted(target):
-    for path in sorted((FIXTURES / "reports_as_posted").glob("*.py")):
-        if found := re.match(rf"# target: {target}, verdict: (\w+)", path.read_text()):
-            yield path, found[1]
 
 
 def read(source):
@@ -45,33 +36,11 @@ def final(source):
     return expect(read(source), stepwise=True).trace.calls[-1][-1].seen
 
 
-@ON_2_13
-@pytest.mark.parametrize(("path", "verdict"), list(posted("eager")))
-def test_a_report_on_eager_gives_the_verdict_on_its_first_line(command, path, verdict):
-    ran = command("replay", path)
-    status, words = {"diverges": (1, "value"), "conforms": (0, "conforms")}[verdict]
-    assert (ran.status, f": {words} on eager" in ran.out) == (status, True), ran.out
-    assert ("the target chooses the device" in ran.out) == ('"cuda"' in path.read_text())
-
-
-@ON_2_13
-@pytest.mark.slow
-def test_so_does_each_on_inductor():
-    """In one worker, since `replay` starts each case with a cold compiler."""
-    verdicts = {}
-    with closing(Pool(TargetSpec("inductor"))) as pool:
-        for path, _ in posted("inductor"):
-            tally, finding = pool.examine(load_case(path, EAGER).programs[0])
-            assert tally.examples == 1
-            verdicts[path] = {None: "conforms", "value": "diverges"}[finding and finding.cause.kind]
-    assert (verdicts, len(verdicts)) == (dict(posted("inductor")), 7)
-
-
 @pytest.mark.parametrize(
     ("source", "steps"),
     [
-        ("y = x.sort(0).indices", "t1, y = x.sort(0)"),
-        ("y = torch.linalg.qr(x).R", "t1, y = linalg.qr(x)"),
+        ("y = x.sort(0)[1]", "t1, y = x.sort(0)"),
+        ("y = torch.linalg.qr(x)[1]", "t1, y = linalg.qr(x)"),
         (
             "import torch.nn.functional as F; F.unfold(x[None], 2)",
             "t1 = x[None]; nn.functional.unfold(t1, 2)",
@@ -81,19 +50,9 @@ def test_so_does_each_on_inductor():
         ("aten = torch.ops.aten; aten.add_.Scalar(x, 1)", "ops.aten.add_.Scalar(x, 1)"),
         ("x @ x.T; x /= 2; x**2", "t1 = x.T; matmul(x, t1); x.div_(2); pow(x, 2)"),
         ("x.view(x.nonzero().shape[0])", "t1 = x.nonzero(); x.view(6)"),
-        ("x.requires_grad = True", "x.requires_grad_(True)"),
-        ("w = torch.nn.Parameter(x)", "w = x.detach(); w.requires_grad_()"),
         (
             "x.requires_grad_()\nwith torch.no_grad(): x.t()\nx.sum().backward()",
             "x.requires_grad_(); with no_grad(): x.t(); t1 = x.sum(); t1.backward(); t2 = x.grad",
-        ),
-        (
-            "x.requires_grad_(); torch.set_grad_enabled(False); x.T\nwith torch.enable_grad(): x.H",
-            "x.requires_grad_(); with no_grad(): x.T; x.H",
-        ),
-        (
-            "x.requires_grad_()\n@torch.inference_mode()\ndef f(a): return a.T\nf(x).H",
-            "x.requires_grad_(); with no_grad(): t1 = x.T; t1.H",
         ),
         (
             "In [1]: for i in range(2):\n   ...:     x[i].sin()\n   ...:",
@@ -105,44 +64,12 @@ def test_any_tensor_op_becomes_a_step(source, steps):
     assert lines(read(f"x = torch.ones(2, 3)\n{source}").body[1:]) == steps
 
 
-def test_a_function_of_torchs_can_be_compiled():
-    program = read("x = torch.ones(2, 3); torch.compile(torch.cat)([x, x.t().t()], dim=1)")
-    assert (lines(program.body), len(program.params)) == ("t2 = cat([x, t1], dim=1)", 2)
-
-
-def test_a_module_of_the_reports_own_can_be_compiled():
-    program = read("""
-        import torch.nn as nn
-        import torch.nn.functional as F
-
-        class Model(nn.Module):
-            "Scales, and drops nothing."
-            def __init__(self, p):
-                super(Model, self).__init__()
-                self.p = p
-                self.scale = nn.Parameter(torch.ones(2))
-
-            def forward(self, x):
-                return F.dropout(x.t() * self.scale, self.p, self.training)
-
-        model = Model(0.5).eval().cuda()
-        x = torch.ones(2, 3)
-        torch.testing.assert_close(model(x), torch.compile(model)(x))
-    """)
-    assert (program.params, lines(program.body)) == (
-        ("x", "scale"),
-        "t1 = x.t(); t2 = t1 * scale; t3 = nn.functional.dropout(t2, 0.5, False)",
-    )
-
-
-def test_only_the_compiled_runs_backward_pass_is_kept_and_it_comes_after_the_function():
+def test_a_backward_pass_comes_after_the_function():
     program = read("""
         def f(x): return x.t().sin()
-        x1 = torch.ones(2, 3, requires_grad=True)
-        x2 = torch.ones(2, 3, requires_grad=True)
+        x = torch.ones(2, 3, requires_grad=True)
         incoming = torch.ones(2, 3).t()
-        want, got = f(x1), torch.compile(f)(x2)
-        want.backward(incoming)
+        got = f(x)
         got.backward(incoming)
     """)
     after = [step for step in program.body if step.after]
@@ -150,26 +77,49 @@ def test_only_the_compiled_runs_backward_pass_is_kept_and_it_comes_after_the_fun
         "t1 = x.t(); got = t1.sin()",
         "got.backward(incoming); t2 = x.grad",
     )
-    assert program.calls == (("x2", "incoming"),)
+    assert program.calls == (("x", "incoming"),)
     again = parse(to_python(program), beyond=EAGER)
     assert [(s.op, s.after) for s in again.body] == [(s.op, s.after) for s in program.body]
 
 
-def test_options_and_devices_are_ignored_with_a_note(folder):
-    case = folder(
-        "case.py",
-        """
-        import os
-        os.environ["TORCHINDUCTOR_FREEZING"] = "1"
-        import torch._inductor.config as config
-        config.fallback_random = True
-        with config.patch({"freezing": True}):
-            torch.compile(torch.t, dynamic=True)(torch.ones(2, 3).cuda())
-        """,
-    )
-    notes = load_case(case, EAGER).notes
-    ignored = ["os.environ", "config.fallback_random", "config.patch", "dynamic=", "'cuda'"]
-    assert [word for word in ignored if any(word in note for note in notes)] == ignored
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("builtin_layer_compiled.py", ":9: torch.nn.TransformerEncoderLayer is beyond"),
+        ("custom_op_writes_view.py", ":14: a class is beyond"),
+        ("dynamic_option_dropped.py", ":14: torch.compile is beyond"),
+        ("torch.nn.Transformer(2)", ":1: torch.nn.Transformer is beyond"),
+        ("with torch.inference_mode(): torch.ones(1)", "torch.inference_mode is beyond"),
+        ("torch.set_default_dtype(torch.half)", "torch.set_default_dtype is beyond"),
+        ("torch.testing.assert_close(torch.ones(1), 1)", "torch.testing.assert_close is beyond"),
+        (
+            "x = torch.arange(4.0)\nx.unfold(0, 2, 1).add_(x[:2])\nassert x.sum() == 9",
+            "after line 2, which has no defined result: the result of the write depends",
+        ),
+    ],
+)
+def test_what_it_would_have_to_ignore_is_refused_for_its_cause(command, folder, source, cause):
+    path = FIXTURES / "reports_to_run" / source if source.endswith(".py") else None
+    ran = command("replay", path or folder("case.py", source))
+    assert (ran.status, cause in ran.err, "replay --run" in ran.err) == (2, True, True), ran.err
+
+
+@ON_2_13
+def test_an_assertion_that_fails_is_a_finding(command):
+    ran = command("replay", FIXTURES / "reports_to_run" / "failing_assert_passes.py")
+    assert (ran.status, ":11: assert kernel.grad.stride() ==" in ran.out) == (1, True), ran.out
+
+
+def test_a_write_that_the_target_leaves_open_is_named(command, folder):
+    case = folder("case.py", "x = torch.zeros(1).expand(3)\nx.fill_(2)")
+    ran = command("replay", case, "--target", "functionalize")
+    assert (ran.status, "overlapping write of `x.fill_(2)`" in ran.out) == (2, True), ran.out
+
+
+def test_layouts_are_compared_after_a_backward_pass_too(command, folder):
+    source = "torch.ones(1, requires_grad=True).sum().backward()\ntorch.ones(1).expand(2)"
+    ran = command("replay", folder("case.py", source), "--target", "demo:expand-is-repeat")
+    assert ran.status == 1
 
 
 def test_gradients_add_up_and_a_write_that_autograd_forbids_is_refused():
@@ -388,7 +338,7 @@ def test_limits_and_mistakes_get_one_message(command, folder, source, message):
 
 
 def test_a_stored_program_of_format_2_opens():
-    [program] = load_case(FIXTURES / "case-format-2-program.json", EAGER).programs
+    program = load_case(FIXTURES / "case-format-2-program.json", EAGER).program
     assert [(step.op, step.no_grad, step.after) for step in program.body] == [
         ("relu_", True, False),
         ("softmax", False, False),

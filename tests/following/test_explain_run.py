@@ -83,3 +83,58 @@ def test_bad_input_is_one_message_and_nothing_is_executed(command, folder, words
     folder("a.py", "import torch\nopen('ran', 'w')\ntorch.nn.Linear(2, 2)(torch.zeros(2))")
     ran = command("explain", *words)
     assert (ran.status, said in ran.err, Path("ran").exists()) == (2, True, False)
+
+
+IN_A_PACKAGE = """
+    def flat(x):
+        return x.view(-1)
+
+    def kernel(x):
+        if not x.is_contiguous():
+            raise ValueError("x must be contiguous")
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "said", "cause"),
+    [
+        (
+            "picture = torch.rand(5, 4, 3).permute(2, 0, 1).requires_grad_()\n"
+            "torch.optim.LBFGS([picture]).step(lambda: picture.square().sum().backward() or 0)",
+            "The view is torch's own, on picture.grad.\n    This shape cannot be a view.",
+            "torch.rand(5, 4, 3).permute(2, 0, 1)",
+        ),
+        (
+            "net = torch.nn.Sequential(torch.nn.Linear(2, 3))\n"
+            "net[0].weight = torch.nn.Parameter(torch.rand(2, 3).T)\n"
+            "torch.nn.utils.parameters_to_vector(net.parameters())",
+            "net[0].weight has shape (3, 2)",
+            "torch.rand(2, 3).T",
+        ),
+        (
+            "rows = torch.rand(4, 6)[:, :4]\npackage.flat(rows)",
+            "package's own, on rows",
+            "torch.rand(4, 6)[:, :4]",
+        ),
+        (
+            "y = torch.rand(2, 3).t() + 1\nassert y.is_contiguous(), f'not {y.stride()}'",
+            "not contiguous: a.py:3\n    > assert y.is_contiguous()",
+            "torch.rand(2, 3).t()",
+        ),
+        ("package.kernel(torch.rand(2, 3).mT)", "called from: a.py:2", "torch.rand(2, 3).mT"),
+    ],
+)
+def test_a_fix_is_one_that_the_user_can_make(folder, code, said, cause):
+    folder("site-packages/package.py", IN_A_PACKAGE)
+    code = f"import sys, torch; sys.path.append('site-packages'); import package\n{code}"
+    ran = explain("--run", folder("a.py", code))
+    assert (ran.returncode, said in ran.stdout) == (0, True), ran.stdout + ran.stderr
+    [fix] = re.findall(r"Fixes:\n +(.*?\))\s+at a.py", ran.stdout)
+    assert (fix, "reshape(" in ran.stdout) == (f"{cause}.contiguous()", False)
+    assert forked.script(folder("a.py", code.replace(cause, fix))).returncode == 0
+
+
+def test_another_assertion_is_not_laid_at_a_layout(folder):
+    code = "import torch\nx = torch.rand(2, 3).t()\nassert not x.is_contiguous()\nassert 0"
+    ran = explain("--run", folder("a.py", code))
+    assert (ran.returncode, "not contiguous" in ran.stdout) == (2, False)

@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.errors import BadInput, FailedAssertion
 from stridecheck.reference_impl.program.parser import parse
 from stridecheck.reference_impl.program.printer import Printer
 from stridecheck.reference_impl.program.stored import from_json, to_json
@@ -45,6 +45,10 @@ def final(source, name):
         ("x[0][1] = -x[1, 1]", "t1 = x[1, 1]; t2 = -t1; t3 = x[0]; t3[1] = t2"),
         ("print(f'{x.t().shape}', x.data_ptr())", "t1 = x.t()"),
         ("assert not x.is_contiguous() or x.dim() == 2, 'no'", "t1 = x.is_contiguous()"),
+        (
+            "print(x.requires_grad, x.grad_fn is None); assert x.t().stride() == (1, 3)",
+            "t1 = x.t()",
+        ),
         ("x.long().cpu().to('cpu')", "x.to(torch.int64)"),
         ("torch.manual_seed(0); torch.ones(1, device='cpu')", "torch.ones(1)"),
         ("import torch as th; th.ones(1, dtype=th.half)", "torch.ones(1, dtype=torch.float16)"),
@@ -53,16 +57,19 @@ def final(source, name):
         ("def swap(a): return a.t()\ny = swap(x)\ny[0]", "y = x.t(); y[0]"),
         (
             "try:\n y = x.t().view(6)\n x.zero_()\nexcept RuntimeError as e:\n print(e); y = x[0]",
-            "t1 = x.t() ?; y = t1.view(6) ?; y_2 = x[0]",
+            "t1 = x.t() ?; t1.view(6) ?; y = x[0]",
         ),
         ("try:\n  x.view(5)\nexcept IndexError:\n  pass", "x.view(5)"),
+        ("try:\n  a, b, c = x.unbind()\nexcept ValueError: pass", "t1, t2, t3 = x.unbind() ?"),
         ("for i in range(2): x[i]", "x[0]; x[1]"),
         ("for i in range(9):\n  if i == 0: continue\n  if i > 1: break\n  x[i]", "x[1]"),
         ("torch.cat([x[i] for i in (0, 1) if i])", "t1 = x[1]; torch.cat([t1])"),
         ("a = []\nfor i, n in enumerate([1]): a.append(x[n, i])\na[0].t()", "t1 = x[1, 0]; t1.t()"),
-        ("x.cuda().to('mps').t().cpu()", "x.t()"),
-        ("if torch.cuda.is_available(): x.to(torch.device('cuda:0')).t()", "x.t()"),
-        ("torch._dynamo.config.verbose = True; torch.Tensor.t(x)", "x.t()"),
+        ("torch.Tensor.t(x.to(torch.device('cpu')))", "x.t()"),
+        (
+            "def f(a, n=1):\n  for i in range(3):\n    if i == n: return a[i]\nf(x).t()",
+            "t1 = x[1]; t1.t()",
+        ),
         ("y = x.view(5); y.view(y.size(0))", "y = x.view(5)"),
     ],
 )
@@ -83,11 +90,6 @@ def test_a_case_ends_at_its_first_unguarded_refusal():
     [
         "def f(a):\n  return a.t()\nf(x)",
         "def f(a):\n  return a.t()\nt1 = f(a=x)\nprint(t1.stride(), t1[0])",
-        "def f(a):\n  return a.t()\nprint(torch.compile(f)(x))",
-        "def f(a):\n  return a.t()\ng = torch.compile(f, backend='aot_eager')\ng(x).max()",
-        "@torch.compile\ndef f(a):\n  return a.t()\nf(x)",
-        "@torch.compile(fullgraph=True)\ndef f(a):\n  return a.t()\ndef main():\n  f(x)\nmain()",
-        "torch.compile(lambda a: a.t())(x)",
     ],
 )
 def test_a_function_marks_the_boundary(source):
@@ -96,42 +98,15 @@ def test_a_function_marks_the_boundary(source):
     assert (program.params, program.returns, program.calls) == (("a",), ("t1",), (("x",),))
 
 
-def test_a_pasted_report_keeps_only_the_compiled_run():
-    program = read("""
-        import torch
-
-        def f(x, n):
-            x.add_(w)
-            return x.view(n), x.shape
-
-        w = torch.ones(3)
-        x = torch.zeros(2, 3)
-        x1, x2 = x.clone(), x.clone()
-        expected, _ = f(x1, 6)
-        torch._dynamo.reset()
-        actual, _ = torch.compile(f)(x2, 6)
-        print("difference", (expected - actual).abs().max().item())
-        torch.testing.assert_close(x1, x2)
-    """)
-    assert lines(program.setup) == "w = torch.ones(3); x = torch.zeros(2, 3); x2 = x.clone()"
-    assert lines(program.body) == "x.add_(w); actual = x.view(6)"
-    assert (program.params, program.calls) == (("x", "w"), (("x2", "w"),))
-
-
-def test_an_eager_run_that_writes_to_the_input_is_kept():
-    program = read("def f(a): a.add_(1)\nx = torch.zeros(2)\nf(x)\ntorch.compile(f)(x)")
-    assert lines(program.setup) == "x = torch.zeros(2); x.add_(1)"
-
-
-def test_an_eager_run_that_raises_does_not_hide_the_compiled_one():
-    program = read("def f(a): a.view(len(a) + 1)\nx = torch.zeros(2)\nf(x)\ntorch.compile(f)(x)")
-    assert (lines(program.setup), lines(program.body)) == ("x = torch.zeros(2)", "a.view(3)")
-
-
-def test_a_later_call_may_take_a_view_of_what_the_first_wrote():
-    program = read("@torch.compile\ndef f(a): a.add_(1)\nx = torch.zeros(2, 2)\nf(x)\nf(x.t())")
+def test_a_later_call_may_take_a_view_if_nothing_is_written():
+    program = read("def f(a): return a + 1\nx = torch.zeros(2, 2)\nf(x)\nf(x.t())")
     assert program.calls == (("x",), ("a",))
     assert lines(program.setup[1:]) == "a = x.t()"
+
+
+def test_an_assertion_must_hold():
+    with pytest.raises(FailedAssertion, match=r"^case.py:2: assert x.t\(\).is_contiguous\(\)$"):
+        read("x = torch.zeros(2, 3)\nassert x.t().is_contiguous()")
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex64"])
@@ -139,20 +114,17 @@ def test_random_tensors_get_distinct_values_and_their_own_layout(dtype):
     source = f"x = torch.randn(2, 3, dtype=torch.{dtype})\ny = torch.rand_like(x.t())"
     x, y = final(source, "x"), final(source, "y")
     assert (x.dtype, x.strides, y.dtype, y.strides) == (dtype, (3, 1), dtype, (1, 3))
-    assert len({*x.values, *y.values} - {None}) == 12
+    assert len({*x.values} - {None}) == len({*y.values} - {None}) == 6
 
 
 def test_substitutes_for_random_values_repeat_where_too_few_values_are_possible():
-    assert sorted(final("x = torch.randint(2, 5, (2, 2))", "x").values) == [2, 2, 3, 4]
-    assert len(set(final("x = torch.rand(300, dtype=torch.bfloat16)", "x").values)) == 256
+    assert {*final("x = torch.randint(2, 5, (2, 2))", "x").values} == {2, 3, 4}
+    assert len(set(final("x = torch.rand(300, dtype=torch.bfloat16)", "x").values)) == 127
 
 
 def test_a_size_may_depend_on_many_values():
     program = read("x = torch.arange(1000)\ny = x[x < 600]\ny.view(len(y) // 2, 2)")
     assert lines(program.body[-1:]) == "y.view(300, 2)"
-
-
-COMPILED = "f = torch.compile(lambda a: a.add_(len(a))); "
 
 
 @pytest.mark.parametrize(
@@ -168,10 +140,19 @@ COMPILED = "f = torch.compile(lambda a: a.add_(len(a))); "
         ("if x.dim(): raise ValueError", "`raise` is beyond"),
         ("[x.t() for i in range(101) for j in range(100)]", "limit of 10,000"),
         ("[[0 for i in range(9999)] for j in range(9999)]", "limit of 500,000"),
-        ("import os; os.environ['A'] = '1'; os.system('ls')", "os.system is beyond"),
+        ("torch._dynamo.config.verbose = True", "setting torch._dynamo.config.verbose is beyond"),
+        ("x.cuda()", "a device other than the CPU"),
+        ("torch.ones(2, device='mps')", "a device other than the CPU"),
+        ("x.grad = None", "setting x.grad is beyond"),
+        ("torch.testing.assert_close(x, x)", "testing.assert_close"),
+        ("assert x.is_leaf", ".is_leaf can only be printed"),
+        ("assert str(x.dtype) == 'torch.float32'", "can only be printed"),
+        ("assert torch.randn(1).item() > 9", "may rest on random values"),
+        ("y = x.view(6); y.unfold(0, 2, 1).add_(y[:2]); assert y.dim()", "after line 2"),
         ("torch.set_default_dtype = 1", "setting torch.set_default_dtype is beyond"),
         ("def f(a): return a.t()", "f is never called"),
-        ("torch.compile(lambda a: a)", "never called"),
+        ("torch.compile(torch.t, dynamic=True)(x)", "torch.compile is beyond"),
+        ("x.veiw(6)", "did you mean 'view'"),
         ("x.tranpose(0, 1)", "did you mean 'transpose'"),
         ("x @ x", "operator @ is not modelled"),
         ("torch.view(x, 6)", "view has no function form"),
@@ -184,13 +165,6 @@ COMPILED = "f = torch.compile(lambda a: a.add_(len(a))); "
         ("x.to_sparse()", "sparse tensors are out of scope"),
         ("torch.nested.nested_tensor([x])", "nested tensors are out of scope"),
         ("torch.quantize_per_tensor(x, 1, 0, torch.qint8)", "quantised tensors are out of scope"),
-        ("torch.compile(lambda a: a.sin())(x)", "unknown op 'sin'"),
-        (COMPILED + "f(x.sin())", "unknown op 'sin'"),
-        (COMPILED + "x.sin_(); f(x)", "unknown op 'sin_'"),
-        (COMPILED + "f(x); f(x.t())", "takes other steps"),
-        (COMPILED + "f(x); f(x.clone())", "must follow an earlier call"),
-        (COMPILED + "f(f(x))", "result of one call"),
-        (COMPILED + "f(x); torch.compile(lambda a: a)(x)", "this is a second"),
         ("torch.zeros(10**6, 10**6)", "past the limit of 10,000,000"),
         ("x.expand(10**9, 2, 3)", "past the limit of 10,000,000"),
         ("x.repeat(10**5, 10**5)", "past the limit of 10,000,000"),
@@ -212,6 +186,20 @@ COMPILED = "f = torch.compile(lambda a: a.add_(len(a))); "
 def test_anything_else_is_refused_with_its_line(source, message):
     with pytest.raises(BadInput, match=f"^case.py:2: .*{message}"):
         read(f"x = torch.zeros(2, 3)\n{source}")
+
+
+@pytest.mark.parametrize(
+    ("calls", "message"),
+    [
+        ("f(x); f(torch.zeros(3))", "builds all its inputs first"),
+        ("f(f(x))", "builds all its inputs first"),
+        ("y = x.t(); f(x); f(y)", "takes other steps"),
+        ("f(x, 2)", "do not fit"),
+    ],
+)
+def test_the_calls_of_a_function_must_make_one_program(calls, message):
+    with pytest.raises(BadInput, match=f"^case.py:3: .*{message}"):
+        read(f"def f(a): return a.add_(len(a))\nx = torch.zeros(2, 3)\n{calls}")
 
 
 def test_the_longest_case_is_read():

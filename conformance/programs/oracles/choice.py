@@ -9,11 +9,11 @@ from stridecheck.conformance.programs.oracles.channel import ask
 from stridecheck.conformance.programs.oracles.eager import Mirror, require_known
 from stridecheck.reference_impl.errors import REFUSALS, Unspecified, Why
 from stridecheck.reference_impl.program import Program, Step
-from stridecheck.reference_impl.program.beyond import Beyond, TensorOp
+from stridecheck.reference_impl.program.beyond import Beyond
 from stridecheck.reference_impl.program.interpret import Scope
 from stridecheck.reference_impl.program.trace import REFERENCE, Traced, record
 from stridecheck.reference_impl.program.validate import strange_keyword
-from stridecheck.reference_impl.registry import OPS
+from stridecheck.reference_impl.registry import OPS, Form
 from stridecheck.reference_impl.strided import Tensor
 
 _SLOW_FROM = 8192  # elements
@@ -96,8 +96,8 @@ def evaluate(step: Step, scope: Scope) -> Any:
 
 
 @cache
-def _catalog() -> Mapping[str, TensorOp]:
-    ops: Mapping[str, TensorOp] = ask("tensor_ops")
+def _catalog() -> Mapping[str, tuple[Form, ...]]:
+    ops: Mapping[str, tuple[Form, ...]] = ask("tensor_ops")
     return ops
 
 

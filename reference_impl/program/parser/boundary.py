@@ -4,50 +4,42 @@ import ast
 from collections.abc import Iterable
 from dataclasses import replace
 
+from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.program.data import Program, Step
-from stridecheck.reference_impl.program.parser.slices import following, move_into_call, needed
-from stridecheck.reference_impl.program.parser.source import Misread
-from stridecheck.reference_impl.program.parser.tape import Block, Entry, Marks, Tape
+from stridecheck.reference_impl.program.parser.tape import Block, Entry, Tape
 from stridecheck.reference_impl.program.validate import is_variable
-from stridecheck.reference_impl.registry import Family, family_of
-from stridecheck.reference_impl.storage import Storage
+from stridecheck.reference_impl.registry import BACKWARD
 
-__all__ = ["Marks", "assemble", "find_marks", "goes_on_after_the_call", "named_entries"]
+_INPUTS_FIRST = "this must follow an earlier call; a case builds all its inputs first"
 
 
-def find_marks(nodes: list[ast.AST]) -> Marks:
-    calls = [node for node in nodes if type(node) is ast.Call]
-    if any(map(_is_compile, nodes)):
-        compiled = [call.args[0] for call in calls if call.args and _is_compile(call.func)]
-        names = (node.id for node in compiled if type(node) is ast.Name)
-        return Marks(True, frozenset([*names, "forward"]))
-    methods = {method for node in nodes if type(node) is ast.ClassDef for method in node.body}
-    functions = [node for node in nodes if type(node) is ast.FunctionDef and node not in methods]
+def called_last(nodes: list[ast.AST], origin: str) -> str | None:
+    """Of the functions that the code defines, and outside them."""
+    functions = [node for node in nodes if type(node) is ast.FunctionDef]
+    inside = {line for f in functions for line in range(f.lineno, (f.end_lineno or 0) + 1)}
     defined = {function.name for function in functions}
-    inside = {
-        line for f in (*functions, *methods) for line in range(f.lineno, (f.end_lineno or 0) + 1)
-    }
-    candidates = [
-        (call.end_lineno, call.end_col_offset, call.func.id)
-        for call in calls
-        if type(call.func) is ast.Name and call.func.id in defined and call.lineno not in inside
-    ]
-    if functions and not candidates:
-        name = functions[0].name
-        raise Misread(functions[0].lineno, f"{name} is never called; call it with its inputs")
-    return Marks(False, frozenset([max(candidates)[2]] if candidates else []))
-
-
-def _is_compile(node: ast.AST) -> bool:
-    name = getattr(node, "attr", None) or getattr(node, "id", None)
-    return name == "compile" or (type(node) is ast.alias and node.name == "compile")
+    uses = {node for node in nodes if type(node) is ast.Name and node.id in defined}
+    if functions and not uses:
+        first = functions[0]
+        raise BadInput(f"{origin}:{first.lineno}: {first.name} is never called; give it inputs")
+    calls = [c for c in nodes if type(c) is ast.Call and c.func in uses and c.lineno not in inside]
+    last = max(calls, key=lambda call: (call.end_lineno, call.end_col_offset), default=None)
+    return ast.unparse(last.func) if last else None
 
 
 def goes_on_after_the_call(tape: Tape) -> bool:
-    if not tape.calls:
-        return False
-    after = {entry for entry in tape.outer.entries if entry.calls_before == len(tape.calls)}
-    return not all(e.only_shown for e in after.difference(following(tape, len(tape.calls) - 1)))
+    after = _after(tape, len(tape.calls)) if tape.calls else []
+    return bool(after) and not _has_a_backward_pass(after)
+
+
+def _after(tape: Tape, calls: int) -> list[Entry]:
+    """The module's steps between two calls, unless all are only there to be shown."""
+    entries = [entry for entry in tape.outer.entries if entry.calls_before == calls]
+    return entries if any(not entry.only_shown or entry.step.mutates for entry in entries) else []
+
+
+def _has_a_backward_pass(entries: list[Entry]) -> bool:
+    return any(entry.step.op in BACKWARD for entry in entries)
 
 
 def named_entries(tape: Tape) -> list[Entry]:
@@ -62,22 +54,41 @@ def named_entries(tape: Tape) -> list[Entry]:
 def assemble(tape: Tape) -> Program:
     calls = tape.calls
     if not calls:
-        if tape.marks.compiles and not tape.end:
-            raise Misread(tape.line, "the compiled function is never called")
         return Program(body=_steps(tape.outer.entries, _block_names(tape, tape.outer)))
     if tape.end in tape.outer.entries and tape.end.calls_before:
         calls = calls[: tape.end.calls_before]  # Python never gets to the others
-    endings = [following(tape, index) for index in range(len(calls))]
-    for index, entries in enumerate(endings):
-        move_into_call(tape, index, entries)
-    setup = _setup(tape, calls, {entry for entries in endings for entry in entries})
-    outer = _final_names(tape, _results(setup))
-    first = _function(tape, calls[0])
-    for call in calls[1:]:
-        _check_same(first, _function(tape, call), calls[0], call)
+    setup = [entry for entry in tape.outer.entries if not entry.calls_before]
+    for count, call in enumerate(calls, 1):
+        if _has_a_backward_pass(after := _after(tape, count)):
+            _move_into(tape, call, after)
+        elif after and count < len(calls):  # they may come first if nothing is written
+            made = {*_results(setup + after)}
+            writes = any(entry.step.mutates for entry in after + call.entries)
+            if writes or not all(made.issuperset(entry.step.operands) for entry in after):
+                raise tape.placed(BadInput(_INPUTS_FIRST), after[0].line)
+            setup += after
+    outer, first = _final_names(tape, _results(setup)), _function(tape, calls[0])
+    for call in calls:
+        if not outer.keys() >= {var.key for var in call.inputs.values()}:
+            raise tape.placed(BadInput(_INPUTS_FIRST), call.line)
+        # Comparing the text tells 1 from True, and takes NaN to be itself.
+        if not tape.end and repr(first) != repr(_function(tape, call)):
+            why = f"this call takes other steps than the one on line {calls[0].line}"
+            raise tape.placed(BadInput(f"{why}; make it a case of its own"), call.line)
     inputs = [tuple(outer[var.key] for var in call.inputs.values()) for call in calls]
     same_count = tuple(names for names in inputs if len(names) == len(first.params))
     return replace(first, setup=_steps(setup, outer), calls=same_count)
+
+
+def _move_into(tape: Tape, call: Block, entries: list[Entry]) -> None:
+    """Make them the end of the body. A tensor of the module's that they use becomes an input."""
+    tape.block, own = call, {*_results(entries)}
+    call.captured |= {argument: parameter for parameter, argument in call.inputs.items()}
+
+    def rename(key: str) -> str:
+        return key if key in own else tape.local(tape.variables[key]).key
+
+    call.entries += [replace(e, step=e.step.renamed(rename)._replace(after=True)) for e in entries]
 
 
 def _function(tape: Tape, call: Block) -> Program:
@@ -87,50 +98,6 @@ def _function(tape: Tape, call: Block) -> Program:
         body=_steps(call.entries, names),
         returns=tuple(names[var.key] for var in call.returns),
     )
-
-
-def _check_same(first: Program, later: Program, first_call: Block, call: Block) -> None:
-    if call.function != first_call.function:
-        raise Misread(call.line, "a case compiles one function, and this is a second")
-    # Comparing the text tells 1 from True, and takes NaN to be itself.
-    if not (call.cut_short or first_call.cut_short) and repr(first) != repr(later):
-        raise Misread(
-            call.line,
-            f"this call takes other steps than the one on line {first_call.line}, since a size or"
-            " a number differs; make it a case of its own",
-        )
-
-
-def _setup(tape: Tape, calls: list[Block], moved: set[Entry]) -> list[Entry]:
-    """The steps that come before the last call. They will all run before the first."""
-    entries = [entry for entry in tape.outer.entries if entry.calls_before < len(calls)]
-    if tape.marks.compiles:  # without what no input depends on, such as a report's own eager run
-        entries = needed(
-            entries, (var for call in calls for var in call.inputs.values()), [tape.end]
-        )
-    else:
-        entries = [entry for entry in entries if entry not in moved]
-        entries = [e for e in entries if not (e.calls_before and e.only_shown) or e.step.mutates]
-    touched: set[Storage] = set()
-    written: set[Storage] = set()
-    restrided: set[Storage] = set()
-    passed = 0
-    for entry in entries:
-        for earlier in (e for call in calls[passed : entry.calls_before] for e in call.entries):
-            touched |= earlier.storages
-            in_place = family_of(earlier.step.op) is Family.RESTRIDE
-            (restrided if in_place else written).update(earlier.changes)
-        passed = entry.calls_before
-        only_views = family_of(entry.step.op) is Family.VIEW and len(entry.storages) == 1
-        if (
-            any(tape.variables[key].block is not tape.outer for key in entry.step.operands)
-            or entry.storages & restrided
-            or (entry.storages & written and not only_views)
-            or entry.changes & touched
-        ):
-            message = "this step must follow an earlier call; a case builds all its inputs first"
-            raise Misread(entry.line, message)
-    return entries
 
 
 def _steps(entries: Iterable[Entry], names: dict[str, str]) -> tuple[Step, ...]:

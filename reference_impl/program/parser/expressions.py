@@ -5,25 +5,22 @@ import operator
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from stridecheck.reference_impl.errors import BadInput
-from stridecheck.reference_impl.program.parser.library import SHOWING, Library, has_form
-from stridecheck.reference_impl.program.parser.modules import Module, ModuleClass
+from stridecheck.reference_impl.program.parser.library import SHOWING, Library
 from stridecheck.reference_impl.program.parser.tape import Tape
 from stridecheck.reference_impl.program.parser.values import (
     ARITHMETIC,
     FUNCTIONS,
-    NEVER_MADE,
-    Compiled,
+    TEXT,
     Dotted,
     Function,
     Method,
     Names,
-    Switch,
-    Unknown,
+    Opaque,
     Var,
+    beyond_a_case,
     compute,
     plain,
 )
@@ -78,9 +75,7 @@ class Expressions(ABC):
     def define(self, node: ast.FunctionDef | ast.Lambda) -> Function: ...
 
     @abstractmethod
-    def invoke(
-        self, function: Function | Compiled, args: list[Any], kwargs: dict[str, Any]
-    ) -> Any: ...
+    def invoke(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any: ...
 
     def value(self, node: ast.expr | None, unpack: int | None = None) -> Any:
         """`unpack` is how many names the result is about to be unpacked into."""
@@ -127,13 +122,10 @@ class Expressions(ABC):
                         break
                 return result
             case ast.IfExp(test, chosen, otherwise):
-                truth = self._truth(self.value(test))
-                return (
-                    truth if type(truth) is Unknown else self.value(chosen if truth else otherwise)
-                )
+                return self.value(chosen if self.holds(test) else otherwise)
             case ast.JoinedStr(parts):
                 self._items([part.value for part in parts if isinstance(part, ast.FormattedValue)])
-                return "text"
+                return TEXT
             case ast.Lambda():
                 return self.define(node)
             case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
@@ -141,9 +133,7 @@ class Expressions(ABC):
                 collected = list(self._comprehend(item, loops))
                 self.names = around
                 return collected
-            case ast.Dict():
-                return Unknown("a dict is beyond what a case may hold, but for compiler options")
-        raise BadInput(f"{brief(ast.unparse(node))} is beyond what a case may hold")
+        raise beyond_a_case(brief(ast.unparse(node)))
 
     def item(self, owner: Any, index: Any, unpack: int | None = None) -> Any:
         if is_tensor(owner):
@@ -161,30 +151,28 @@ class Expressions(ABC):
     ) -> Any:
         kind = type(symbol)
         if kind in (ast.Is, ast.IsNot):
-            same = plain(operands[0]) is plain(operands[1]) or (
-                all(map(is_tensor, operands)) and operands[0].value is operands[1].value
+            one, other = (self.tape.value_of(x) if type(x) is Var else x for x in operands)
+            return self.library.fold(
+                operator.is_ if kind is ast.Is else operator.is_not, one, other
             )
-            return same == (kind is ast.Is)
         if not any(map(is_tensor, operands)) and kind in ARITHMETIC:
             return self.library.fold(ARITHMETIC[kind], *operands)
         op = _OPS.get((kind, in_place), "")
-        if has_form(op, Form.OPERATOR):
+        if op and self.tape.has(op, Form.OPERATOR):
             return self.tape.add(op, Form.OPERATOR, operands, unpack=unpack)
         if op := _OTHER_OPS.get(kind, ""):
             op, form = (f"{op}_", Form.METHOD) if in_place else (op, Form.FUNCTION)
             if op in self.tape.extra_rules or self.tape.has(op, form):
                 return self.tape.add(op, form, operands)
         cause = f"the operator {_written(symbol)}{'=' * in_place} is not modelled"
-        return self.tape.without(Unknown(f"{cause} (`stridecheck ops` lists what is)"), in_place)
+        raise BadInput(f"{cause} (`stridecheck ops` lists what is)")
 
-    def sequence(self, value: Any) -> list[Any] | Unknown:
+    def sequence(self, value: Any) -> list[Any]:
         """The items that Python would get by iterating."""
         if is_tensor(value):
             value = self.tape.add("unbind", Form.METHOD, [value])
-        if type(value) is Unknown:
-            return self.tape.without(value)
-        if type(value) is Var and value.value is NEVER_MADE:
-            return Unknown()
+        if type(value) is Var:
+            self.tape.value_of(value)
         if type(value) not in (tuple, list):
             raise BadInput("this cannot be unpacked: it is not a tuple, a list or a tensor")
         self.tape.spend(len(value))
@@ -192,15 +180,12 @@ class Expressions(ABC):
 
     def each(self, target: ast.expr, items: ast.expr) -> Iterator[None]:
         """Bind `target` to each item in turn, so that a loop is unrolled."""
-        found = self.sequence(self.value(items))
-        for item in () if isinstance(found, Unknown) else found:
+        for item in self.sequence(self.value(items)):
             self.assign(target, item)
             yield
 
-    def holds(self, test: ast.expr) -> bool | None:
-        """None if that cannot be told, and it can only matter to what is printed."""
-        truth = self._truth(self.value(test))
-        return None if type(truth) is Unknown else bool(truth)
+    def holds(self, test: ast.expr) -> bool:
+        return bool(self._truth(self.value(test)))
 
     def _as(self, node: ast.expr, apply: Callable[..., Any], *args: Any) -> Any:
         """The steps that this adds can be told in the words of `node`."""
@@ -219,58 +204,37 @@ class Expressions(ABC):
     def _items(self, nodes: list[ast.expr]) -> list[Any]:
         items: list[Any] = []
         for node in nodes:
-            if isinstance(node, ast.Starred):
-                inner = self.sequence(self.value(node.value))
-                items += [inner] if isinstance(inner, Unknown) else inner
-            else:
-                items.append(self.value(node))
+            items += (
+                self.sequence(self.value(node.value))
+                if type(node) is ast.Starred
+                else [self.value(node)]
+            )
         return items
 
     def _truth(self, value: Any) -> Any:
         if is_tensor(value):
-            return Unknown() if value.value is NEVER_MADE else compute(bool, value.value)
-        return self.library.fold(bool, plain(value))
+            return compute(bool, self.tape.value_of(value))
+        return self.library.fold(bool, value)
 
     def _call(self, node: ast.Call, unpack: int | None) -> Any:
         callee = self.value(node.func)
         shows = type(callee) is Dotted and callee.path in SHOWING
         self.tape.showing += shows
-        args = self._items(node.args)
-        kwargs = {}
+        args, kwargs = self._items(node.args), {}
         for keyword in node.keywords:
             if keyword.arg is None or keyword.arg in kwargs:
                 raise BadInput("write each keyword argument out, once")
-            ignored = callee == Dotted("torch.compile")
-            kwargs[keyword.arg] = None if ignored else self.value(keyword.value)
+            kwargs[keyword.arg] = self.value(keyword.value)
         self.tape.showing -= shows
         self.tape.line = node.func.end_lineno or node.lineno
-        return self._as(node, self.call, callee, args, kwargs, node, unpack)
-
-    def call(
-        self,
-        callee: Any,
-        args: list[Any],
-        kwargs: dict[str, Any],
-        node: ast.AST,
-        unpack: int | None = None,
-    ) -> Any:
         match callee:
             case Method():
-                return self.library.method(callee, args, kwargs, unpack)
+                return self._as(node, self.library.method, callee, args, kwargs, unpack)
             case Dotted(path):
-                return self.library.function(path, args, kwargs, unpack, node)
-            case Function() | Compiled():
+                return self._as(node, self.library.function, path, args, kwargs, unpack, node)
+            case Function():
                 return self.invoke(callee, args, kwargs)
-            case Module():
-                return self.call(callee.get("forward"), args, kwargs, node, unpack)
-            case ModuleClass(methods):
-                module = Module(methods)
-                if "__init__" in methods:
-                    self.call(module.get("__init__"), args, kwargs, node)
-                return module
-            case Switch(no_grad) if len(args) == 1 and type(args[0]) is Function:
-                return args[0] if no_grad is None else replace(args[0], no_grad=no_grad)
-            case Unknown():
+            case Opaque():
                 return callee
         raise BadInput("this is called, but it is not a function")
 

@@ -1,105 +1,217 @@
-"""What the functions of torch, and the few built-in ones, mean in a case."""
+"""What functions, attributes and methods mean in a case."""
 
 import ast
 import re
-from dataclasses import replace
+from collections.abc import Callable
+from math import prod
 from typing import Any
 
-from stridecheck.reference_impl.constants import CAST_METHODS
-from stridecheck.reference_impl.errors import BadInput
-from stridecheck.reference_impl.program.parser.members import Members
-from stridecheck.reference_impl.program.parser.modules import Module
-from stridecheck.reference_impl.program.parser.random_values import RANDOM
+from stridecheck.reference_impl.constants import CAST_METHODS, CONSTANTS, SYNONYMS
+from stridecheck.reference_impl.dtypes import DType
+from stridecheck.reference_impl.errors import BadInput, NoValues
+from stridecheck.reference_impl.program.beyond import forms_in
+from stridecheck.reference_impl.program.parser.random_values import RANDOM, drawn
+from stridecheck.reference_impl.program.parser.tape import Tape
 from stridecheck.reference_impl.program.parser.values import (
     FUNCTIONS,
-    NEVER_MADE,
-    Compiled,
+    NUMBERS,
+    TEXT,
     Dotted,
-    Function,
     Method,
-    Unknown,
+    Opaque,
     Var,
+    beyond_a_case,
     compute,
+    plain,
 )
-from stridecheck.reference_impl.registry import OPS, Form
+from stridecheck.reference_impl.registry import BACKWARD, OPS, REQUIRES_GRAD, Form
+from stridecheck.reference_impl.storage import Storage
+from stridecheck.reference_impl.text import unknown
 
-# Calls that only look at their arguments.
-SHOWING = (
-    *("print", "str", "repr", "torch.allclose"),
-    *("torch.testing.assert_close", "torch.testing.assert_allclose"),
+SHOWING = ("print", "str", "repr", "torch.manual_seed", "torch.set_printoptions")
+# These leave layouts alone, so `explain` passes over them.
+_SURROUNDING = re.compile(r"torch\.(compile|allclose|inference_mode|(testing|cuda|backends)\..+)")
+_NOT_TRACKED = ("requires_grad", "grad_fn", "is_leaf", "is_cuda", "numpy", "dim_order", "_base")
+_OBSERVED_ATTRIBUTES = ("shape", "ndim", "dtype", "itemsize", "nbytes")
+_OBSERVERS = (
+    *("size", "stride", "storage_offset", "dim", "numel", "element_size", "is_conj", "is_neg"),
+    *("untyped_storage", "data_ptr", "tolist", "item", "nelement", "ndimension"),
 )
-_MAY_ONLY_LOOK = re.compile(r"torch\.(testing|_dynamo\.(testing|utils)|cuda)\.\w+|torch\.is_\w+")
-_CONSTRUCTORS = {
-    **dict.fromkeys(("as_tensor", "asarray")),
-    **{f"{name.title()}Tensor": dtype for name, dtype in CAST_METHODS.items()},
-    "Tensor": CAST_METHODS["float"],
+_PLAIN_METHODS = ((Storage, "data_ptr"), (Storage, "nbytes"), (tuple, "numel"), (list, "append"))
+_CONSTRUCTORS = {f"{name.title()}Tensor": dtype for name, dtype in CAST_METHODS.items()}
+_CONSTRUCTORS["Tensor"] = CAST_METHODS["float"]
+_VALUES: dict[str, Any] = {
+    **{f"torch.{name}": value for name, value in CONSTANTS.items()},
+    **{f"torch.{synonym}": CONSTANTS[name] for synonym, name in SYNONYMS.items()},
+    **NUMBERS,
+    "torch.__version__": TEXT,
 }
 
 
-def has_form(op: str, form: Form) -> bool:
-    return op in OPS and form in OPS[op].forms
+def named(path: str) -> Any:
+    return _VALUES.get(path, Dotted(path))
 
 
-class Library(Members):
+class Library:
+    def __init__(self, tape: Tape) -> None:
+        self._tape = tape
+        self._gradients: dict[tuple[object, object], Any] = {}  # read since the last backward pass
+
     def function(
         self, path: str, args: list[Any], kwargs: dict[str, Any], unpack: int | None, call: ast.AST
     ) -> Any:
-        module, _, name = path.partition(".")
-        if path == "torch.compile":
-            return self._compile(args, kwargs)
+        tape, (module, _, name) = self._tape, path.partition(".")
         if path in SHOWING:
-            return "text"
+            return TEXT
         if path in FUNCTIONS and not kwargs:
             return self._builtin(path, args, unpack)
-        if (setting := self.surroundings.call(path, args, kwargs)) is not None:
-            return setting
+        if path == "torch.no_grad" and not args:
+            return Dotted(path)
+        if path == "torch.device" and args:
+            return self._device(args[0])
+        if tape.sketching and _SURROUNDING.fullmatch(path):
+            return args[0] if args else Dotted("torch.no_grad")
         if module != "torch":
-            raise BadInput(f"this call of {path} is beyond what a case may hold")
+            raise beyond_a_case(f"this call of {path}")
         if name in RANDOM:
-            make, source = self.random_values.make, ast.unparse(call)
-            return self._made(lambda: make(name, args, kwargs, source), kwargs)
+            return self._made(lambda: drawn(tape, name, args, kwargs, call), kwargs)
         if (name.startswith("Tensor.") or name == "numel") and args:
-            method = self.attribute(args[0], name.removeprefix("Tensor."), unpack)
-            return (
-                self.method(method, args[1:], kwargs, unpack) if type(method) is Method else method
-            )
+            method = self.attribute(args.pop(0), name.removeprefix("Tensor."), unpack)
+            return self.method(method, args, kwargs, unpack) if type(method) is Method else method
         if name in _CONSTRUCTORS and len(args) == 1 and type(args[0]) in (list, tuple):
-            dtype = {"dtype": _CONSTRUCTORS[name]} if _CONSTRUCTORS[name] else {}
-            return self._step("tensor", Form.FUNCTION, args, dtype | kwargs, unpack)
-        if name == "nn.Parameter" and args:
-            leaf = self._tape.add("detach", Form.METHOD, args[:1])
-            return self.autograd.make_leaf(leaf, *args[1:], **kwargs)
-        if (extra := name.removeprefix("nn.functional.")) in self._tape.extra_rules:
+            name, kwargs = "tensor", {"dtype": _CONSTRUCTORS[name]} | kwargs
+        if (extra := name.removeprefix("nn.functional.")) in tape.extra_rules:
             return self._step(extra, Form.FUNCTION, args, kwargs, unpack)
-        if self._tape.has(name, Form.FUNCTION):
-            return self._step(name, Form.FUNCTION, args, kwargs, unpack)
-        looks = any(type(leaf) in (Var, Unknown) for leaf in self._tape.leaves(args))
-        if self._tape.beyond:  # every op is known, so this is none
-            looks = bool(_MAY_ONLY_LOOK.fullmatch(path))
-        lacking = self._lacking(name, Form.FUNCTION, RANDOM)
-        return self._tape.without(lacking, not looks or name.endswith("_") or "out" in kwargs)
+        if not tape.has(name, Form.FUNCTION):
+            raise self._lacking(name, Form.FUNCTION)
+        return self._step(name, Form.FUNCTION, args, kwargs, unpack)
+
+    def attribute(self, owner: Any, name: str, unpack: int | None) -> Any:
+        if type(owner) is Dotted:
+            return named(f"{owner.path}.{name}")
+        if (type(owner), name) in _PLAIN_METHODS:
+            return Method(owner, name)
+        if type(owner) is not Var or not owner.is_tensor:
+            raise beyond_a_case(f".{name} of something that is not a tensor")
+        if name in _OBSERVED_ATTRIBUTES:
+            return getattr(self._tape.value_of(owner), name)
+        if name == "device":
+            return "cpu"
+        if name in _NOT_TRACKED:
+            return Opaque(f".{name}")
+        if name in (*_OBSERVERS, *CAST_METHODS, "cpu", "cuda", "type", *self._tape.extra_rules):
+            return Method(owner, name)
+        if name == "grad" and self._tape.beyond:
+            return self._gradient(owner)
+        if self._tape.has(name, Form.ATTRIBUTE):
+            return self._tape.add(name, Form.ATTRIBUTE, [owner], unpack=unpack)
+        if not self._tape.has(name, Form.METHOD):
+            raise self._lacking(name, Form.METHOD)
+        return Method(owner, name)
+
+    def method(
+        self, method: Method, args: list[Any], kwargs: dict[str, Any], unpack: int | None
+    ) -> Any:
+        x, name = method.receiver, method.name
+        if type(x) is tuple:
+            return self.fold(FUNCTIONS["math.prod"], x)
+        if type(x) is not Var:
+            return compute(getattr(x, name), *args)
+        if name in ("cpu", "cuda"):
+            name, args = "to", [name]
+        if name == "to" and (args or kwargs):
+            if args and type(args[0]) is str:
+                self._device(args.pop(0))
+            self._device(kwargs.pop("device", None))
+            if not args and not kwargs:
+                return x
+        if name in CAST_METHODS or (name == "type" and args and type(args[0]) is DType):
+            dtype = [CAST_METHODS[name]] if name in CAST_METHODS else []
+            return self._tape.add("to", Form.METHOD, [x, *dtype, *args], kwargs)
+        if name == REQUIRES_GRAD:
+            return self._leaf(x, *args, **kwargs)
+        if name not in _OBSERVERS:
+            return self._step(name, Form.METHOD, [x, *args], kwargs, unpack)
+        tensor = self._tape.value_of(x)
+        if name == "tolist" and not tensor.numel():  # no elements, but perhaps many empty rows
+            self._tape.spend(prod(size or 1 for size in tensor.shape))
+        try:
+            return self.fold(getattr(tensor, name), *args, *kwargs.values())
+        except NoValues:
+            if not self._tape.showing:
+                raise
+            return Opaque(f".{name}()")
+
+    def fold(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Compute with plain values now, so that the program holds only the answer."""
+        for leaf in self._tape.leaves(args):
+            if type(leaf) is Opaque and self._tape.showing:
+                return leaf
+            if type(leaf) is Opaque:
+                raise BadInput(f"{leaf.what} can only be printed")
+            if type(leaf) is Var:
+                self._tape.value_of(leaf)
+        return compute(function, *map(plain, args))
 
     def _builtin(self, name: str, args: list[Any], unpack: int | None) -> Any:
         if len(args) != 1 or type(args[0]) is not Var or not args[0].is_tensor:
             return self.fold(FUNCTIONS[name], *args)
-        if has_form(name, Form.OPERATOR):
+        if name == "abs":
             return self._tape.add(name, Form.OPERATOR, args, unpack=unpack)
         if name not in ("len", "int", "float", "bool"):
-            raise BadInput(f"{name}() of a tensor is beyond what a case may hold")
-        return Unknown() if args[0].value is NEVER_MADE else compute(FUNCTIONS[name], args[0].value)
+            raise beyond_a_case(f"{name}() of a tensor")
+        return compute(FUNCTIONS[name], self._tape.value_of(args[0]))
 
-    def _compile(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        for key in kwargs:
-            self.surroundings.option(f"torch.compile's {key}=")
-        if not args:
-            return Dotted("torch.compile")
-        if type(module := args[0]) is Module:  # the two share their attributes
-            forward = self._compile([module.methods.get("forward")], {})
-            return Module(module.methods | {"forward": forward}, module.attributes)
-        if type(args[0]) in (Dotted, Method):
-            return Compiled(args[0])
-        if type(args[0]) is not Function:
-            raise BadInput(
-                "torch.compile needs a function of torch's, or one that the case defines"
-            )
-        return replace(args[0], compiled=True)
+    def _step(
+        self, op: str, form: Form, args: list[Any], kwargs: dict[str, Any], unpack: int | None
+    ) -> Any:
+        tape = self._tape
+        if "input" in kwargs and not args and op in OPS:
+            args = [kwargs.pop("input")]
+        result = self._made(lambda: tape.add(op, form, args, kwargs, unpack), kwargs)
+        if op not in BACKWARD[:2]:
+            return result
+        tape.drop_last_result()
+        self._gradients.clear()
+        for x in tape.leaves_of_autograd if not tape.end else ():
+            if x.block in (tape.outer, tape.block):  # compared, whether or not the case looks
+                self._gradient(x)
+        return None
+
+    def _made(self, make: Callable[[], Any], kwargs: dict[str, Any]) -> Any:
+        """`make` is to use `kwargs`, less those that only say where and how a tensor is made."""
+        self._device(kwargs.pop("device", None))
+        is_leaf = kwargs.pop("requires_grad", False)
+        return self._leaf(make()) if is_leaf else make()
+
+    def _device(self, name: Any) -> Any:
+        if name not in ("cpu", None) and not self._tape.sketching:
+            raise beyond_a_case("a device other than the CPU")
+        return name
+
+    def _leaf(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        if not self._tape.beyond:
+            raise self._lacking(REQUIRES_GRAD, Form.METHOD)
+        self._tape.add(REQUIRES_GRAD, Form.METHOD, [x, *args], kwargs)
+        self._tape.drop_last_result()
+        self._tape.leaves_of_autograd.append(x)
+        return x
+
+    def _gradient(self, x: Var) -> Any:
+        if (key := (x.value, self._tape.block)) not in self._gradients:
+            self._gradients[key] = self._tape.add("grad", Form.ATTRIBUTE, [x])
+        return self._gradients[key]
+
+    def _lacking(self, name: str, form: Form) -> BadInput:
+        beyond = self._tape.beyond
+        if forms := forms_in(beyond, name):
+            return BadInput(f"{name} has no {form} form, only: {', '.join(forms)}")
+        if name in (*BACKWARD, "grad", REQUIRES_GRAD):
+            return BadInput("autograd is out of scope here; `stridecheck replay` takes it")
+        known = [*OPS, *self._tape.extra_rules, *RANDOM, *_OBSERVERS]
+        known += beyond.catalog() if beyond else ()
+        module = name.rpartition(".")[0]
+        error = unknown("op", name, (op for op in known if op.rpartition(".")[0] == module), 0.75)
+        if name == "compile" or (beyond and "did you mean" not in str(error)):
+            return beyond_a_case(f"{'torch' * (form is Form.FUNCTION)}.{name}")
+        return error if beyond else BadInput(f"{error} (`stridecheck ops` lists those modelled)")

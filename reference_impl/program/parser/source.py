@@ -1,4 +1,4 @@
-"""From text as people paste it to a syntax tree that holds only what a case may hold.
+"""From text as people paste it to a syntax tree.
 
 Lines that are not code are blanked, never removed, so that line numbers stay true.
 """
@@ -6,11 +6,13 @@ Lines that are not code are blanked, never removed, so that line numbers stay tr
 import ast
 import re
 import warnings
+from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
-from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.errors import BadInput, NotPython
 from stridecheck.reference_impl.limits import MAX_STEPS
-from stridecheck.reference_impl.program.parser.modules import initialises_the_base
+from stridecheck.reference_impl.program.parser.values import beyond_a_case
 
 MAX_CHARACTERS = 1_500_000
 MAX_LINES = 5 * MAX_STEPS  # a guarded step takes four
@@ -32,23 +34,23 @@ _ALLOWED = (
     *(ast.Constant, ast.Name, ast.Attribute, ast.Call, ast.keyword, ast.Starred, ast.Subscript),
     *(ast.Slice, ast.Tuple, ast.List, ast.JoinedStr, ast.FormattedValue, ast.IfExp),
     *(ast.For, ast.Break, ast.Continue, ast.ListComp, ast.GeneratorExp, ast.comprehension),
-    *(ast.ClassDef, ast.Dict, ast.Delete, ast.Raise),
+    ast.Delete,
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare),
     *(ast.expr_context, ast.operator, ast.unaryop, ast.boolop, ast.cmpop),
 )
 _CALLED = {
     ast.While: "a `while` loop",
-    **dict.fromkeys((ast.SetComp, ast.DictComp), "a comprehension of a set or a dict"),
+    ast.ClassDef: "a class",
+    ast.Dict: "a dict",
+    ast.Raise: "`raise`",
 }
-_OUT_OF_SCOPE = {
-    "sparse tensors are": r"(to_)?sparse(_\w+)?|to_dense|coalesce",
-    "nested tensors are": r"nested|(as_)?nested_tensor|jagged",
-    "quantised tensors are": r"(de)?quantize\w*|quantization|qu?int\d\w*|int_repr",
-}
-_OUT_OF_SCOPE_NAME = re.compile("|".join(f"(?:{names})" for names in _OUT_OF_SCOPE.values()))
+_OUT_OF_SCOPE = re.compile(
+    r"(?P<sparse>(to_)?sparse(_\w+)?|to_dense|coalesce)|(?P<nested>nested|(as_)?nested_tensor|jagged)"
+    r"|(?P<quantised>(de)?quantize\w*|quantization|qu?int\d\w*|int_repr)"
+)
 
 
-class Misread(Exception):
+class _Misread(Exception):
     """What is wrong with one line."""
 
     def __init__(self, line: int, message: str) -> None:
@@ -56,22 +58,20 @@ class Misread(Exception):
         self.line = line
 
 
-def out_of_scope(subject: str) -> str:
-    return f"{subject} out of scope: stridecheck covers the layout of dense tensors"
-
-
 def python_in(text: str, origin: str) -> tuple[ast.Module, str]:
     """The code in some text, as a tree and as source."""
     try:
         return _python_in(text)
-    except Misread as error:
-        raise BadInput(f"{origin}:{error.line}: {error}") from None
+    except _Misread as error:
+        raise NotPython(f"{origin}:{error.line}: {error}") from None
 
 
-def syntax_tree(text: str) -> tuple[ast.Module, list[ast.AST]]:
-    tree, _ = _python_in(text)
+def checked_tree(text: str, origin: str) -> tuple[ast.Module, list[ast.AST]]:
+    """And all its nodes. Each is looked at, since code that is never reached is never walked."""
+    tree, _ = python_in(text, origin)
     nodes = list(ast.walk(tree))
-    _check_nodes(nodes)
+    for line, fault in sorted(_faults(nodes))[:1]:
+        raise BadInput(f"{origin}:{line}: {fault}")
     return tree, nodes
 
 
@@ -82,7 +82,7 @@ def _python_in(text: str) -> tuple[ast.Module, str]:
     lines = text.split("\n")
     try:
         return _parse(text), text
-    except Misread:
+    except _Misread:
         tidy = _dedented(_without_prompts(_inside_fences(lines)))
         if tidy == lines:
             raise
@@ -92,8 +92,8 @@ def _python_in(text: str) -> tuple[ast.Module, str]:
 def _check_size(text: str) -> None:
     """Python's own parser takes seconds over a large file, so measure it first."""
 
-    def refuse(at: int, limit: str) -> Misread:
-        return Misread(text.count("\n", 0, at) + 1, f"the source is past the limit of {limit}")
+    def refuse(at: int, limit: str) -> _Misread:
+        return _Misread(text.count("\n", 0, at) + 1, f"the source is past the limit of {limit}")
 
     for pattern, most, what in (
         (_STATEMENT, MAX_STATEMENTS, f"lines of code (a case has up to {MAX_STEPS:,} steps)"),
@@ -111,12 +111,12 @@ def _parse(text: str) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
     except SyntaxError as error:
-        raise Misread(error.lineno or 1, f"not valid Python: {error.msg}") from None
+        raise _Misread(error.lineno or 1, f"not valid Python: {error.msg}") from None
     except ValueError:
-        raise Misread(1, "not valid Python: it holds characters that are not text") from None
+        raise _Misread(1, "not valid Python: it holds characters that are not text") from None
     except (RecursionError, MemoryError):
         longest = max(enumerate(text.split("\n"), 1), key=lambda line: len(line[1]))
-        raise Misread(longest[0], "the code is nested too deeply") from None
+        raise _Misread(longest[0], "the code is nested too deeply") from None
 
 
 def _inside_fences(lines: list[str]) -> list[str]:
@@ -148,7 +148,7 @@ def _without_prompts(lines: list[str]) -> list[str]:
         elif not started and _CODE.match(line):
             kept.append(line.strip())
         elif re.match(r"\s*[\w, ]+ = \w+[.\[]", line):
-            raise Misread(number, "is this code or output? Other lines have a >>> prompt")
+            raise _Misread(number, "is this code or output? Other lines have a >>> prompt")
         else:
             kept.append("")
         started = started or bool(prompt)
@@ -163,19 +163,13 @@ def _dedented(lines: list[str]) -> list[str]:
     return [line.removeprefix(margin) for line in lines]
 
 
-def _check_nodes(nodes: list[ast.AST]) -> None:
-    """Look at every node, since code that is never reached is never walked."""
-    faults = []
+def _faults(nodes: list[Any]) -> Iterator[tuple[int, str]]:
     for node in nodes:
-        if not isinstance(node, _ALLOWED):
+        name = node.attr if type(node) is ast.Attribute else ""
+        if not isinstance(node, _ALLOWED) and hasattr(node, "lineno"):
             what = _CALLED.get(type(node), f"this kind of Python ({type(node).__name__})")
-            faults.append((node, f"{what} is beyond what a case may hold"))
-        elif isinstance(node, ast.Attribute) and not initialises_the_base(node):
-            if node.attr.startswith("__") and node.attr != "__version__":
-                faults.append((node, f".{node.attr} is beyond what a case may hold"))
-            elif _OUT_OF_SCOPE_NAME.fullmatch(node.attr):
-                subject = next(s for s, on in _OUT_OF_SCOPE.items() if re.fullmatch(on, node.attr))
-                faults.append((node, out_of_scope(subject)))
-    placed = [(node.lineno, message) for node, message in faults if hasattr(node, "lineno")]
-    if placed:
-        raise Misread(*min(placed))
+            yield node.lineno, str(beyond_a_case(what))
+        elif name.startswith("__") and name != "__version__":
+            yield node.lineno, str(beyond_a_case(f".{name}"))
+        elif name and (found := _OUT_OF_SCOPE.fullmatch(name)):
+            yield node.lineno, f"{found.lastgroup} tensors are out of scope: they are not dense"

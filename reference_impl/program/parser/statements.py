@@ -2,45 +2,42 @@
 
 import ast
 import builtins
+from contextlib import suppress
+from inspect import Parameter, Signature
 from typing import Any
 
-from stridecheck.reference_impl.errors import BadInput
+from stridecheck.reference_impl.errors import BadInput, FailedAssertion, NoValues
 from stridecheck.reference_impl.program.parser.expressions import Expressions, is_tensor
-from stridecheck.reference_impl.program.parser.members import named
-from stridecheck.reference_impl.program.parser.modules import (
-    BASE,
-    Module,
-    ModuleClass,
-    initialises_the_base,
+from stridecheck.reference_impl.program.parser.library import named
+from stridecheck.reference_impl.program.parser.tape import Block, Raised
+from stridecheck.reference_impl.program.parser.values import (
+    Dotted,
+    Function,
+    Opaque,
+    Var,
+    beyond_a_case,
+    compute,
 )
-from stridecheck.reference_impl.program.parser.tape import Tape
-from stridecheck.reference_impl.program.parser.values import Dotted, Function, Switch, Unknown, Var
+from stridecheck.reference_impl.program.validate import check_step_count
 from stridecheck.reference_impl.registry import Form
 
 _MODULES = {"torch": "torch", "reference_impl": "torch", "math": "math"}
+_ENDS_A_BLOCK = (ast.Return, ast.Break, ast.Continue)
 
 
-class Statements(Expressions):
-    def __init__(self, tape: Tape) -> None:
-        super().__init__(tape)
-        self.returned: list[Any] | None = None  # None outside a function
-        self._jump: ast.stmt | None = None  # a `break` or `continue` on its way to its loop
-        self._modules = _MODULES
+class Reader(Expressions):
+    _returned: Any = None
 
-    def module(self, tree: ast.Module) -> None:
-        if any(getattr(node, "attr", None) == "environ" for node in ast.walk(tree)):
-            self._modules = _MODULES | {"os": "os"}  # for the compiler options that are set there
-        self.block(tree.body)
-
-    def block(self, statements: list[ast.stmt]) -> None:
+    def block(self, statements: list[ast.stmt]) -> ast.stmt | None:
+        """Returns the statement that has left it early."""
         for statement in statements:
-            if self.returned or self._jump or self.tape.unwinding:
-                return
             self.tape.spend()
             self.tape.line = statement.lineno
-            self._statement(statement)
+            if jump := self._statement(statement):
+                return jump
+        return None
 
-    def _statement(self, node: ast.stmt) -> None:
+    def _statement(self, node: ast.stmt) -> ast.stmt | None:
         match node:
             case ast.Assign([ast.Tuple(parts) | ast.List(parts) as target], value) if all(
                 isinstance(part, ast.Name) for part in parts
@@ -54,121 +51,150 @@ class Statements(Expressions):
                 self.assign(annotated, self.value(value))
             case ast.AugAssign():
                 self._update(node)
-            case ast.Expr(ast.Call(function_node)) if initialises_the_base(function_node):
-                pass
             case ast.Expr(value):
                 first_new = len(self.tape.variables)
                 self._discard(self.value(value), first_new)
-            case ast.Assert(test):
-                self.tape.showing += 1
-                self.value(test)
-                self.tape.showing -= 1
+            case ast.Assert():
+                self._assert(node)
             case ast.Import() | ast.ImportFrom():
                 self._import(node)
-            case ast.FunctionDef(name):
-                self.names[name] = self._decorated(node)
-            case ast.ClassDef(name):
-                self.names[name] = self._class(node)
-            case ast.Return(value) if self.returned is not None:
-                result = self.value(value)
-                self.returned += [] if self.tape.unwinding else [result]
+            case ast.FunctionDef(name, decorator_list=decorators):
+                for code in map(ast.unparse, decorators):
+                    if not (self.tape.sketching and code.startswith("torch.")):
+                        raise beyond_a_case(f"@{code.partition('(')[0]}")
+                self.names[name] = self.define(node)
+            case ast.Return(value):
+                self._returned = self.value(value)
             case ast.Try():
-                self._try(node)
+                return self._try(node)
             case ast.If(test, body, otherwise):
-                if (holds := self.holds(test)) is not None:
-                    self.block(body if holds else otherwise)
+                return self.block(body if self.holds(test) else otherwise)
             case ast.For():
-                self._loop(node)
-            case ast.Break() | ast.Continue():
-                self._jump = node
+                return self._loop(node)
             case ast.With():
-                self._with(node)
-            case ast.Pass() | ast.AnnAssign() | ast.Delete():
-                pass
-            case _:
-                word = type(node).__name__.lower()
-                raise BadInput(f"this `{word}` is beyond what a case may hold")
+                return self._with(node)
+        return node if isinstance(node, _ENDS_A_BLOCK) else None
 
-    def _decorated(self, node: ast.FunctionDef) -> Any:
-        function: Any = self.define(node)
-        no_grad = self.tape.no_grad
-        for decorator in reversed(node.decorator_list):
-            function = self.call(self.value(decorator), [function], {}, decorator)
-        self.tape.no_grad = no_grad
-        return function
+    def define(self, node: ast.FunctionDef | ast.Lambda) -> Function:
+        spec, kind = node.args, Parameter.POSITIONAL_OR_KEYWORD
+        if spec.vararg or spec.kwarg or spec.kwonlyargs:
+            raise beyond_a_case("a function with * among its parameters")
+        names = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
+        defaults = dict(zip(names[::-1], map(self.value, spec.defaults[::-1])))
+        parameters = [Parameter(n, kind, default=defaults.get(n, Parameter.empty)) for n in names]
+        return Function(node, self.names, compute(Signature, parameters))
 
-    def _class(self, node: ast.ClassDef) -> ModuleClass:
-        body = [s for s in node.body if not isinstance(getattr(s, "value", s), ast.Constant)]
-        methods = {s.name: self._decorated(s) for s in body if isinstance(s, ast.FunctionDef)}
-        plain = len(methods) == len(body) and {*map(type, methods.values())} == {Function}
-        if not plain or node.decorator_list or [*map(self.value, node.bases)] != [BASE]:
-            raise BadInput("a class is beyond a case, but for an nn.Module that has only methods")
-        return ModuleClass(methods)
+    def invoke(self, function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        try:
+            tape, bound = self.tape, function.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise BadInput(f"these arguments do not fit the function: {error}") from None
+        bound.apply_defaults()
+        is_marked = getattr(function.node, "name", "") == tape.function
+        if not is_marked or tape.block is not tape.outer or len(self.names.maps) > 2:
+            return self._inline(function, bound.arguments)
+        tape.calls.append(call := Block(tape.line))
+        check_step_count(len(tape.calls))
+        trying, tape.trying, tape.block = tape.trying, 0, call
+        for name, argument in bound.arguments.items():
+            _suggest(name, argument)
+            if type(argument) is Var:
+                bound.arguments[name] = tape.parameter(argument, name)
+        result = self._inline(function, bound.arguments)
+        call.returns = [tape.local(leaf) for leaf in tape.leaves(result) if type(leaf) is Var]
+        tape.trying, tape.block = trying, tape.outer
+        return result
 
-    def _loop(self, node: ast.For) -> None:
+    def _inline(self, function: Function, arguments: dict[str, Any]) -> Any:
+        names, line, self.names = self.names, self.tape.line, function.names.new_child(arguments)
+        try:
+            if isinstance(function.node, ast.Lambda):
+                result = self.value(function.node.body)
+            else:
+                result = self._returned if self.block(function.node.body) else None
+        finally:
+            self.names = names
+        self.tape.line = line
+        return result
+
+    def _assert(self, node: ast.Assert) -> None:
+        """`explain` has too few values to judge one, and Python never gets past a refusal."""
+        tape = self.tape
+        if tape.sketching:
+            with suppress(BadInput, NoValues):
+                self.holds(node.test)
+            return
+        tape.require_running()
+        first = len(tape.block.entries)
+        holds = self.holds(node.test)
+        for entry in tape.block.entries[first:]:
+            entry.only_shown = True
+        tape.line = node.lineno
+        if not holds and (tape.notes or tape.trying):
+            raise beyond_a_case("an assertion that may rest on random values, or is caught,")
+        if not holds:
+            raise FailedAssertion(ast.unparse(node))
+
+    def _loop(self, node: ast.For) -> ast.stmt | None:
         for _ in self.each(node.target, node.iter):
-            self.block(node.body)
-            jump, self._jump = self._jump, None
-            if type(jump) is ast.Break or self.returned or self.tape.unwinding:
-                return
-        self.block(node.orelse)
+            if type(jump := self.block(node.body)) in (ast.Break, ast.Return):
+                return jump if type(jump) is ast.Return else None
+        return self.block(node.orelse)
 
-    def _with(self, node: ast.With) -> None:
-        no_grad = self.tape.no_grad
+    def _with(self, node: ast.With) -> ast.stmt | None:
         for item in node.items:
-            context = self.value(item.context_expr)
-            if type(context) not in (Switch, str) or item.optional_vars:  # text is a device
-                raise BadInput("this `with` is beyond what a case may hold")
-            if type(context) is Switch and context.no_grad is not None:
-                self.tape.no_grad = context.no_grad
-        self.block(node.body)
-        self.tape.no_grad = no_grad
+            if item.optional_vars or self.value(item.context_expr) != Dotted("torch.no_grad"):
+                raise beyond_a_case("any `with` but `torch.no_grad()`")
+        no_grad, self.tape.no_grad = self.tape.no_grad, True
+        try:
+            return self.block(node.body)
+        finally:
+            self.tape.no_grad = no_grad
+
+    def _try(self, node: ast.Try) -> ast.stmt | None:
+        tape, trying, showing = self.tape, self.tape.trying, self.tape.showing
+        tape.trying += 1
+        try:
+            jump, body = self.block(node.body), node.orelse
+        except Raised as raised:
+            handler = next((h for h in node.handlers if _catches(h.type, raised.error)), None)
+            if not handler and trying:
+                raise
+            if not handler:
+                tape.end = raised.entry
+                tape.end.step = tape.end.step._replace(guarded=False)
+            jump, body = None, handler.body if handler else []
+            self.names[(handler and handler.name) or ""] = Opaque("an exception")
+        finally:
+            tape.trying, tape.showing = trying, showing
+        jump = jump or self.block(body)
+        return self.block(node.finalbody) or jump
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias in node.names:
             source = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             top, dot, rest = f"{source}{alias.name}".removeprefix("stridecheck.").partition(".")
-            if top not in self._modules:
-                raise BadInput(f"importing {top} is beyond a case, which may use torch and math")
-            if alias.name == "*":
-                raise BadInput("`import *` is beyond what a case may hold; name what is imported")
+            if top not in _MODULES or alias.name == "*":
+                raise beyond_a_case(f"importing {'*' if top in _MODULES else top}")
             if source or alias.asname:
-                self.names[alias.asname or alias.name] = named(self._modules[top] + dot + rest)
+                self.names[alias.asname or alias.name] = named(_MODULES[top] + dot + rest)
             else:
-                self.names[top] = Dotted(self._modules[top])
+                self.names[top] = Dotted(_MODULES[top])
 
     def assign(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name(name):
-                suggest(name, value)
-                if not self.tape.unwinding:
-                    self.names[name] = value
+                _suggest(name, value)
+                self.names[name] = value
             case ast.Tuple(parts) | ast.List(parts):
-                for part, item in zip(parts, self._unpacked(parts, value)):
+                for part, item in zip(parts, self._unpacked(parts, self.sequence(value))):
                     self.assign(part.value if isinstance(part, ast.Starred) else part, item)
             case ast.Subscript(owner, index):
                 self._set_item(self.value(owner), self.value(index), value)
-            case ast.Attribute(owner, name):
-                self._set_attribute(self.value(owner), name, value)
+            case _:
+                raise beyond_a_case(f"setting {ast.unparse(target)[:80]}")
 
-    def _set_attribute(self, owner: Any, name: str, value: Any) -> None:
-        if type(owner) is Module:
-            suggest(name, value)
-            owner.attributes[name] = value
-        elif type(owner) is Dotted:
-            self.library.surroundings.assign(f"{owner.path}.{name}")
-        elif is_tensor(owner) and name == "requires_grad":
-            self.library.autograd.make_leaf(owner, value)
-        elif is_tensor(owner) and name == "grad" and value is None:
-            self.library.autograd.require()
-            self.tape.note("`.grad = None` is ignored, so gradients add up on both sides")
-        else:
-            raise BadInput(f"setting .{name} is beyond what a case may hold")
-
-    def _unpacked(self, parts: list[ast.expr], value: Any) -> list[Any]:
-        items = self.sequence(value)
-        if isinstance(items, Unknown):
-            return [items] * len(parts)
+    def _unpacked(self, parts: list[ast.expr], items: list[Any]) -> list[Any]:
         for at, part in enumerate(parts):
             if isinstance(part, ast.Starred) and len(items) >= len(parts) - 1:
                 stop = len(items) - (len(parts) - at - 1)
@@ -178,12 +204,9 @@ class Statements(Expressions):
         return items
 
     def _set_item(self, owner: Any, index: Any, value: Any) -> None:
-        if type(owner) is Dotted:
-            self.library.surroundings.assign(owner.path)
-        elif is_tensor(owner) or type(owner) is Unknown:
-            self._discard(self.tape.add("setitem", Form.OPERATOR, (owner, index, value)))
-        else:
+        if not is_tensor(owner):
             raise BadInput("only a tensor's items may be assigned to")
+        self._discard(self.tape.add("setitem", Form.OPERATOR, (owner, index, value)))
 
     def _update(self, node: ast.AugAssign) -> None:
         target = node.target
@@ -193,9 +216,7 @@ class Statements(Expressions):
         else:
             current = self.value(target)
         if type(current) is list:
-            raise BadInput("changing a list in place is beyond what a case may hold")
-        if type(current) is Unknown:
-            self.tape.without(current, needed=True)
+            raise beyond_a_case("changing a list in place")
         in_place = is_tensor(current)
         result = self.operate(node.op, [current, self.value(node.value)], in_place=in_place)
         if in_place:
@@ -214,35 +235,15 @@ class Statements(Expressions):
         if entries and new and entries[-1].step.results == tuple(var.key for var in made):
             self.tape.drop_last_result()
 
-    def _try(self, node: ast.Try) -> None:
-        tape = self.tape
-        tape.trying += 1
-        self.block(node.body)
-        tape.trying -= 1
-        raised, tape.unwinding = tape.unwinding, None
-        if raised is None:
-            self.block(node.orelse)
-        elif handler := next((h for h in node.handlers if _catches(h.type, raised[1])), None):
-            if handler.name:
-                self.names[handler.name] = Unknown("an exception can only be printed")
-            self.block(handler.body)
-            raised = None
-        self.block(node.finalbody)
-        if raised and tape.trying:
-            tape.unwinding = raised
-        elif raised:
-            raised[0].step = raised[0].step._replace(guarded=False)
-            tape.end = raised[0]
 
-
-def suggest(name: str, value: Any) -> None:
+def _suggest(name: str, value: Any) -> None:
     """A variable takes the first name that the source gives it."""
     if type(value) is Var:
         value.hint = value.hint or name
     elif type(value) in (tuple, list):
         for at, item in enumerate(value[:100]):
             if type(item) is Var:
-                suggest(f"{name}_{at}", item)
+                _suggest(f"{name}_{at}", item)
 
 
 def _catches(caught: ast.expr | None, error: Exception) -> bool:

@@ -6,6 +6,7 @@ import operator
 from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import Signature
 from typing import Any
 
 from stridecheck.reference_impl.errors import BadInput, NoValues
@@ -27,7 +28,6 @@ class Var:
     block: object
     value: Any
     hint: str | None = None
-    field: str | None = None  # its name among the results of its step, such as `indices`
 
     @property
     def is_tensor(self) -> bool:
@@ -35,10 +35,21 @@ class Var:
 
 
 @dataclass(frozen=True)
-class Unknown:
-    """A value that the case can do without. `cause` is the complaint to make if it cannot."""
+class Opaque:
+    """A value that is not known, and so can only be printed."""
 
-    cause: str | None = None  # None: it is only printed, or comes after the case has ended
+    what: str
+
+
+TEXT = Opaque("text that is made of values")
+
+
+class Ended(Exception):
+    """The code needs a value that comes after a refusal, so Python would never get here."""
+
+
+def beyond_a_case(what: str) -> BadInput:
+    return BadInput(f"{what} is beyond what a case may hold")
 
 
 @dataclass(frozen=True)
@@ -58,24 +69,7 @@ class Method:
 class Function:
     node: ast.FunctionDef | ast.Lambda
     names: Names
-    defaults: dict[str, Any]
-    compiled: bool = False
-    no_grad: bool | None = None  # the mode that a decorator gives it
-    bound: tuple[Any, ...] = ()  # `self`, for a method
-
-
-@dataclass(frozen=True)
-class Compiled:
-    """One of torch's own functions, after `torch.compile`."""
-
-    function: Dotted | Method
-
-
-@dataclass(frozen=True)
-class Switch:
-    """A context manager or a decorator. All that it can change is the grad mode."""
-
-    no_grad: bool | None = None
+    signature: Signature
 
 
 def plain(value: Any) -> Any:
@@ -106,7 +100,7 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 def _remainder(left: Any, right: Any) -> Any:
-    return left if isinstance(left, str) else left % right  # text is only ever printed
+    return TEXT if isinstance(left, str) else left % right
 
 
 def _range(*bounds: int) -> list[int]:

@@ -7,8 +7,7 @@ from operator import attrgetter
 import torch
 
 from stridecheck.conformance.torch_internals.ops import aten_schemas
-from stridecheck.reference_impl.program.beyond import TensorOp
-from stridecheck.reference_impl.registry import ATEN, BACKWARD, OPS, Form, forms_of, stem
+from stridecheck.reference_impl.registry import ATEN, BACKWARD, OPS, Form, forms_of
 
 # For each module, the prefix that its functions have in ATen.
 _MODULES = {
@@ -22,7 +21,7 @@ _ONLY_IN_PYTHON = ("new_tensor", "upsample", "upsample_bilinear", "upsample_near
 _NOT_OF_ELEMENTS = ("pin_memory", "_pin_memory", "record_stream", "set_data")
 
 
-def tensor_ops() -> dict[str, TensorOp]:
+def tensor_ops() -> dict[str, tuple[Form, ...]]:
     """Those that have no rule."""
     overloads = list(_aten_overloads())
     kernels = {name for name, _ in overloads}
@@ -38,7 +37,7 @@ def tensor_ops() -> dict[str, TensorOp]:
     methods = {name for name in (*names, "backward") if callable(getattr(torch.Tensor, name, None))}
     has = {Form.FUNCTION: functions, Form.METHOD: methods, Form.ATTRIBUTE: {"grad", "data"}}
     return {
-        op: TensorOp(tuple(form for form in forms_of(op) if op in has[form]), _fields(op))
+        op: tuple(form for form in forms_of(op) if op in has[form])
         for op in sorted(set().union(*has.values()) - OPS.keys())
     }
 
@@ -64,8 +63,3 @@ def _paths(module: str, prefix: str, names: set[str]) -> Iterator[str]:
         renamed = isbuiltin(function) and function.__name__ in names  # as `logsigmoid` is
         if renamed or (prefix + name in names and callable(function)):
             yield module + name
-
-
-def _fields(op: str) -> tuple[str, ...]:
-    named = getattr(torch.return_types, "linalg_" * op.startswith("linalg.") + stem(op), None)
-    return tuple(getattr(named, "__match_args__", ()))
