@@ -1,8 +1,9 @@
 """Compare the run of a report as posted with its eager run, event by event."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from stridecheck.conformance.replay.watching import BACKWARD, GRADIENT, INCOMING
 from stridecheck.conformance.rounding.noise import Noise
 from stridecheck.conformance.rounding.tensors import beyond, coarsest, rounds
 from stridecheck.conformance.tensors import packed, same, widened
+from stridecheck.reports.wording import listed
 
 Events = dict[Key, Event]
 
@@ -25,7 +27,7 @@ def judge(
     posted: Events, eager: Events, nudged: dict[int, Events], held_to: Container[str]
 ) -> Judgement:
     """The first difference of the worst kind. `nudged` has the other eager runs, by their seeds."""
-    differences, compared, missed, gaps = [], [], [], list[str]()
+    differences, compared, missed, gaps = [], [], [], defaultdict[str, dict[str, None]](dict)
     drew, call = False, (0, 0)
     for key, ours in posted.items():
         theirs, where = eager.get(key), f"{ours.function} at line {key[0]}"
@@ -35,15 +37,16 @@ def judge(
             missed.append(f"{where}: the file does not get through it in eager")
         elif excuse := theirs.excuse or (not theirs.error and ours.excuse):
             missed.append(f"{where}: {excuse}")
+        elif {type(x) for name, x in theirs.seen.items() if name.startswith("result")} == {Opaque}:
+            missed.append(f"{where}: it gives no dense tensor on the CPU")
         else:
             others = {seed: run[key].seen or {} for seed, run in nudged.items() if key in run}
-            pair = _Pair(ours, theirs, others, drew and ours.function == BACKWARD)
+            pair = _Pair(ours, theirs, others, drew and ours.function == BACKWARD, gaps)
             if found := worst(each for each in pair.divergences() if each.kind in held_to):
                 differences.append(Difference(key, call, *posted[call][:2], found))
             compared.append(posted[call].compiler)
-            gaps += (f"{gap}, in {where}" for gap in pair.gaps)
     first = max(differences, key=lambda each: each.divergence.severity, default=None)
-    return Judgement(first, compared, missed, gaps)
+    return Judgement(first, compared, missed, [f"{why} {listed(gaps[why], 3)}" for why in gaps])
 
 
 def _went_through(backward: Event, posted: Events) -> Key | None:
@@ -52,13 +55,15 @@ def _went_through(backward: Event, posted: Events) -> Key | None:
     return next(keys, None)
 
 
-class _Pair:
-    def __init__(self, ours: Event, theirs: Event, nudged: dict[int, Any], drew: bool) -> None:
-        self._ours, self._theirs, self._nudged, self._drew = ours, theirs, nudged, drew
-        self.gaps: list[str] = []
+class _Pair(NamedTuple):
+    ours: Event
+    theirs: Event
+    nudged: dict[int, Any]  # what each nudged run has seen
+    drew: bool  # so that nothing can be followed
+    gaps: dict[str, dict[str, None]]  # for each reason, the names that it has left out
 
     def divergences(self) -> Iterator[Divergence]:
-        ours, theirs = self._ours, self._theirs
+        ours, theirs = self.ours, self.theirs
         if ours.seen is None or theirs.seen is None:  # the runner knows how it died
             yield Divergence("crash", "process", "runs to the end", None)
             return
@@ -89,7 +94,7 @@ class _Pair:
             if name.startswith(GRADIENT) and not any(x.any() for x in tensors):
                 return  # no gradient is as good as zeros
             if Opaque in (type(wanted), type(got)):
-                self.gaps.append(f"{name}, which is no dense tensor")
+                self.gaps["what is no dense tensor:"][name] = None
             elif wanted != got and not self._is_random(name):
                 wanted, got = ("a tensor" if type(x) is Seen else x for x in (wanted, got))
                 yield Divergence("value", "values", wanted, got, (name,))
@@ -104,21 +109,21 @@ class _Pair:
             moved = any(size > 1 and a != b for size, a, b in zip(sizes, strides, their_strides))
             if moved and wanted.layout.numel and wanted.storage and got.storage:
                 yield Divergence("stride", "strides", strides, their_strides, (name,))
-            if wanted.requires_grad != got.requires_grad and self._ours.compiler != "AOTInductor":
+            if wanted.requires_grad != got.requires_grad and self.ours.compiler != "AOTInductor":
                 flags = wanted.requires_grad, got.requires_grad
                 yield Divergence("value", "requires_grad", *flags, (name,))
 
     def _of_values(self, name: str, wanted: Seen, got: Seen) -> Iterator[Divergence]:
         if wanted[:4] == got[:4]:
             return
-        whole = name in self._theirs.given and wanted.layout == got.layout
+        whole = name in self.theirs.given and wanted.layout == got.layout
         for aspect in ("values", "memory")[: 1 + whole]:  # a write may spill into the gaps
             expected, actual = _values(wanted, aspect), _values(got, aspect)
             if same(expected, actual) or expected.shape != actual.shape:
                 continue
             others = {
                 seed: _values(seen[name], aspect)
-                for seed, seen in self._nudged.items()
+                for seed, seen in self.nudged.items()
                 if type(seen.get(name)) is Seen
             }
             if found := self._beyond_noise(name, expected, actual, others):
@@ -137,7 +142,8 @@ class _Pair:
         nudged = {seed: {name: other} for seed, other in others.items()}
         noise = Noise({name: expected}, lambda by: nudged.get(by.seed, {}), [], [expected.dtype])
         wrong, jumps = noise.judge(name, found, precision)
-        self.gaps += [f"{jumps:,} elements of {name}, which rounding may overturn"] * (jumps > 0)
+        if jumps:
+            self.gaps["elements that rounding may overturn, in"][name] = None
         return (
             wrong_values(Place("values", name), expected, actual, wrong, None)
             if wrong.size
@@ -145,9 +151,9 @@ class _Pair:
         )
 
     def _is_random(self, name: str) -> bool:
-        seen = (getattr(each.get(name), "is_random", False) for each in self._nudged.values())
-        if is_random := self._drew or any(seen):
-            self.gaps.append(f"the values of {name}, which are random")
+        seen = (getattr(each.get(name), "is_random", False) for each in self.nudged.values())
+        if is_random := self.drew or any(seen):
+            self.gaps["the random values of"][name] = None
         return is_random
 
 

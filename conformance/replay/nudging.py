@@ -1,6 +1,7 @@
 """Run eager as a compiler might have: with other rounding, and other stale memory."""
 
 from collections.abc import MutableSet
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -38,16 +39,20 @@ class Nudging(Steady):  # type: ignore[no-untyped-call]
         if drew or any(x.untyped_storage() in self._random for x in operands):
             self._random |= {y.untyped_storage() for y in outputs} or {EVERYTHING}
         elif (floats := [*filter(rounds, outputs)]) and not _are_whole(floats, copies):
-            args, kwargs = tree_map_only(Tensor, self._nudged, copies)
+            args, kwargs = tree_map_only(Tensor, self._operand, copies)
             held = torch.cat([*map(_real, tensors_in(torch.zeros(1), args, kwargs))])
-            others = outputs_of(op, op(*args, **kwargs), args, kwargs)
-            # A tie among elements that were only moved, or are whole, is no matter of rounding.
-            if not all(
-                torch.isin(y.to(torch.cdouble).real, held).all() for y in filter(rounds, others)
-            ):
-                for y, other in zip(outputs, others):
-                    y.copy_(self._nudged(other))
+            with suppress(RuntimeError):  # it may take no wider operands
+                others = outputs_of(op, op(*args, **kwargs), args, kwargs)
+                # A tie among elements that were only moved, or are whole, is not of rounding.
+                if not all(torch.isin(_real(y), held).all() for y in others if rounds(y)):
+                    for y, other in zip(outputs, others):
+                        y.copy_(self._nudged(other.to(y.dtype)))
         return result
+
+    def _operand(self, x: Tensor) -> Tensor:
+        """Every other run is in float64, which shows how far eager's own long sums drift."""
+        wide = torch.double if rounds(x) and self._nudge.seed % 2 else x.dtype
+        return self._nudged(x).to(torch.promote_types(x.dtype, wide))
 
     def _nudged(self, x: Tensor) -> Tensor:
         return self._nudge(x) if rounds(x) and x.numel() else x

@@ -32,7 +32,7 @@ from stridecheck.reports.verdict import Verdict
 from stridecheck.reports.wording import counted, listed, one_line, printable
 
 _TIMEOUT = 300.0  # inductor's
-_UNWATCHED = re.compile(r"(onnx\.export|make_fx|aot_(function|module|compile)|symbolic_trace)\(")
+_UNWATCHED = re.compile(r"(onnx\.export|export\.load|make_fx|aot_(function|module|compile))\(")
 _NOT_CHECKED = Verdict.NOTHING_CHECKED
 
 
@@ -92,8 +92,7 @@ def _of_its_ops(runs: Runs, pool: Pool[Program], ending: Ending) -> Outcome:
 def _of_its_calls(runs: Runs, pool: Pool[Program], ending: Ending) -> Outcome:
     held_to = pool.profile.held_to
     found, compared, missed, gaps = runs.judgement(held_to)
-    notes = [f"not checked: {each}" for each in dict.fromkeys(missed + gaps)]
-    notes[5:] = [f"not checked: {len(notes) - 5:,} more"] * (len(notes) > 5)
+    notes = [f"not checked: {each}" for each in [*dict.fromkeys(missed)][:5] + gaps]
     if found:
         if found.divergence.aspect == "process":
             died = found.divergence._replace(kind=ending.how, actual=ending.text)

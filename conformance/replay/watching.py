@@ -15,6 +15,7 @@ from weakref import WeakSet
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 from torch.utils.weak import WeakIdKeyDictionary
 
 from stridecheck.conformance.calls.running.held import held_by
@@ -192,7 +193,7 @@ def _tensors_of(fn: Any, args: Any, kwargs: Any) -> dict[str, Tensor]:
     others |= {name: held.thing for name, held in held_by(None, others).items()}
     known = {*map(id, named.values())}
     named = {name: x for name, x in others.items() if id(x) not in known} | named
-    return {name: x for name, x in named.items() if isinstance(x, Tensor)}
+    return {name: x for name, x in named.items() if isinstance(x, Tensor) and not is_lazy(x)}
 
 
 def _leaves_of(x: Tensor) -> Iterator[Tensor]:

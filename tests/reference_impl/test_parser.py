@@ -148,7 +148,7 @@ def test_a_size_may_depend_on_many_values():
         ("assert x.is_leaf", ".is_leaf can only be printed"),
         ("assert str(x.dtype) == 'torch.float32'", "can only be printed"),
         ("assert torch.randn(1).item() > 9", "may rest on random values"),
-        ("y = x.view(6); y.unfold(0, 2, 1).add_(y[:2]); assert y.dim()", "after line 2"),
+        ("y = torch.arange(4); y.unfold(0, 2, 1).add_(y[:2]); assert y.dim()", "after line 2"),
         ("torch.set_default_dtype = 1", "setting torch.set_default_dtype is beyond"),
         ("def f(a): return a.t()", "f is never called"),
         ("torch.compile(torch.t, dynamic=True)(x)", "torch.compile is beyond"),

@@ -131,7 +131,7 @@ REORDERED = "backend=lambda graph, _: lambda a: [a.double().sum().float()]"
         (
             "backend = lambda graph, _: lambda *xs: (torch.rand(1), graph(*xs))[1]\n"
             "torch.compile(nn.Dropout(0.01), backend=backend)(torch.rand(300))",
-            "which are random",
+            "the random values of result",
         ),
         (
             "x = torch.randn(9) * 1e4; x[-1] -= x.sum()\n"
@@ -142,6 +142,12 @@ REORDERED = "backend=lambda graph, _: lambda a: [a.double().sum().float()]"
             f"torch.compile(lambda a: a.sum(), {REORDERED})(torch.tensor([1e8, 1, -1e8, 1]))",
             "1 call",
         ),
+        (
+            "backend = lambda graph, _: lambda a: [a.double().norm().float()]\n"
+            "torch.compile(torch.norm, backend=backend)(torch.rand(3_000_000))",
+            "1 call",
+        ),
+        ("torch.compile(nn.Sequential(nn.LazyLinear(2)), backend=right)(torch.ones(3))", "1 call"),
         ("torch.compile(lambda a: a)(torch.ones(1))", "Dynamo compiled no graph"),
         (compiled("[ys[0].fill_(9)]", "torch.empty_like(a)") + "f(torch.rand(3))", "1 call"),
         (compiled("ys", "a.view(7)") + "try: f(torch.rand(2))\nexcept Exception: pass", "1 call"),
@@ -193,6 +199,8 @@ def test_a_tie_that_no_rounding_made_is_no_excuse(run):
         ("import os; os._exit(0)", 2, "exited with status 0"),
         ("print('hello')", 2, "no tensor op"),
         ("torch.compile(torch.sin)", 2, "never calls what it compiles"),
+        ("torch.compile(torch.t, backend='eager')(torch.ones(1, device='meta'))", 2, "no dense"),
+        ('{"format": 2, "body": []}', 2, "replay it without --run"),
         ("x = (", 2, "report.py:1: not valid Python"),
         (
             "try: torch.compile(lambda a: print(a), fullgraph=True)(torch.ones(1))\nexcept: pass",
