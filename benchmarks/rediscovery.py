@@ -33,7 +33,7 @@ def pinned_by_target():
 
 def reduced_cause(runner, path):
     search = Search(runner)
-    search.through([Block(Listed((load_case(path).program,)), range(1))])
+    search.through([Block(Listed(load_case(path).programs), range(1))])
     return next((finding.cause for finding in search.ledger.findings()), None)
 
 

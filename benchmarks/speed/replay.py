@@ -60,7 +60,7 @@ def _write_chain(folder: str, elements: int, steps: int, chain: tuple[str, ...] 
 def _seconds(driver: TargetSubject, case: Path) -> float:
     """Reading the case, running it on both sides and comparing, in this process."""
     start = process_time()
-    program = load_case(case).program
+    program = load_case(case).programs[0]
     tally, finding = examine(driver, program)
     seconds = process_time() - start
     assert finding is None

@@ -15,11 +15,11 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from stridecheck.conformance.targets.faults import is_ours
+from stridecheck.conformance.torch_internals.modes import WRAP_OPS
 from stridecheck.reference_impl.explain.spelling import Spelt
 
 # These only pass on what they are asked for, so the line that asked is the one to name.
 _GO_BETWEENS = ("torch", "einops", "opt_einsum")
-_WRAPPERS = ("torch._tensor", "torch.overrides", "torch.functional", "torch.nn.functional")
 _PYTHONS = (sysconfig.get_path("stdlib"), "<frozen ")
 
 
@@ -101,7 +101,7 @@ def _nodes(source: str) -> dict[str, list[Any]]:
 def package_within(step: Step) -> str:
     """The package whose own code calls the op, if the user's does not."""
     frames = (frame for frame, _ in walk_stack(None) if not is_ours(frame.f_code.co_filename))
-    caller = next(frame for frame in frames if frame.f_globals.get("__name__") not in _WRAPPERS)
+    caller = next(frame for frame in frames if frame.f_globals.get("__name__") not in WRAP_OPS)
     is_theirs = step.caller or not _is_users(caller)
     return str(caller.f_globals.get("__name__")).partition(".")[0] if is_theirs else ""
 

@@ -10,6 +10,7 @@ from stridecheck.conformance.programs.oracles.choice import expect
 from stridecheck.conformance.programs.oracles.freedoms import first_free
 from stridecheck.reference_impl.errors import Why
 from stridecheck.reference_impl.program import Program
+from stridecheck.reference_impl.program.load import Case
 from stridecheck.reference_impl.program.printer import Printer
 from stridecheck.reports.terminal import finding_text
 from stridecheck.reports.verdict import Verdict, doubts
@@ -22,11 +23,14 @@ class Outcome(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def replay_case(pool: Pool[Program], program: Program, after: Sequence[Program]) -> Outcome:
-    found = examined(pool, program, after)
-    if isinstance(found, Outcome):
-        return found
-    return Outcome(Verdict.DIVERGES, finding_text(_label(pool), written_up(pool, found)))
+def replay_case(pool: Pool[Program], case: Case) -> Outcome:
+    """The first shuffle that diverges, or else the first with the worst verdict."""
+    outcomes, notes = [], ["fixed numbers stand for its random ones"] * (len(case.programs) > 1)
+    for program in case.programs:
+        if not isinstance(found := examined(pool, program, case.ran_before), Outcome):
+            return Outcome(Verdict.DIVERGES, finding_text(_label(pool), written_up(pool, found)))
+        outcomes.append(found._replace(notes=notes))
+    return min(outcomes, key=lambda outcome: list(Verdict).index(outcome.verdict))
 
 
 def examined(

@@ -35,6 +35,7 @@ class Interception:
         self._watch, self._target, self._name = watch, target, name
         self._keywords = target and keywords_of(target)
         self._made: dict[int, tuple[Any, Compiled]] = {}  # by the id of what a step gave
+        self._unwatched: dict[int, Any] = {}
         self._examples: list[tuple[Any, Any]] = []
         self._replace(torch, "compile", self._compile)
         self._replace(import_module(OPTIMIZE[0]), OPTIMIZE[1], self._optimize)
@@ -74,7 +75,10 @@ class Interception:
             if theirs.get("backend") != "inductor":  # these two are inductor's
                 keywords = {k: x for k, x in keywords.items() if k not in ("mode", "options")}
             keywords |= {k: x for k, x in theirs.items() if x is not None and k != "fullgraph"}
-        backend, made = keywords.get("backend", "inductor"), usual(model, **keywords)
+        made = usual(self._unwatched.get(id(model), [model])[0], **keywords)
+        if made is model:  # it is disabled, or a class
+            return made
+        backend = keywords.get("backend", "inductor")
         name = self._name or (backend if isinstance(backend, str) else "its own back end")
         origin = Compiled(model, name, keywords)
         is_module = isinstance(made, torch.nn.Module)
@@ -88,11 +92,12 @@ class Interception:
             return self._watch.call(origin, run, args, kwargs)
 
         never_compile(watched.__code__)
-        update_wrapper(watched, run)
+        vars(update_wrapper(watched, run)).update(vars(run))
+        self._unwatched[id(watched)] = made, watched
         if is_module:
             made.forward = watched
         self._watch.has_compiled = True
-        return made if is_module or isinstance(made, type) else watched
+        return made if is_module else watched
 
     def _optimize(self, usual: Function, backend: Any = "inductor", **keywords: Any) -> Any:
         keywords["fullgraph"] = keywords.pop("nopython", False)

@@ -43,6 +43,7 @@ from stridecheck.conformance.torch_internals.dynamo import (
     inductor_settings,
 )
 from stridecheck.conformance.torch_internals.modes import hidden
+from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reference_impl.program import Program, Step
 from stridecheck.reference_impl.registry import Form
 from stridecheck.strategies.arguments import GRADIENT
@@ -61,6 +62,8 @@ def run(subject: TargetSubject, plan: Plan, which: Run) -> Ending:
         notes.append("not checked: its later calls, which are past the limit")
     if any(each.keywords is not None for each in watch.calls.values()) and not graphs_compiled():
         notes += ["Dynamo compiled no graph of it"] * (not plan.target)
+    if graphs_compiled() and not watch.has_compiled:
+        notes.append("not checked: what torch compiles by itself, as for `flex_attention`")
     return ending._replace(has_compiled=watch.has_compiled, notes=notes)
 
 
@@ -69,10 +72,12 @@ def compare(subject: TargetSubject, plan: Plan, seeds: list[int], held_to: set[s
     return judge(posted, eager, dict(zip(seeds, nudged)), held_to)
 
 
-def record_all(subject: TargetSubject, plan: Plan) -> Recording:
+def record_all(subject: TargetSubject, plan: Plan, posted: Ending) -> Recording:
     _prepared(subject, plan, "recorded")
     with hidden(recorder := Recorder()), recorder:
-        _executed(plan, lambda: None)
+        how, _, line, *_ = _executed(plan, lambda: None)
+    if (how, line) != (posted.how, posted.line):
+        raise BadInput(f"it then ends otherwise{f', at line {line}' * bool(line)}")
     made = [name for step in recorder.steps for name in step.results]
     return Recording([*recorder.programs(made)][-1:], [*recorder.left_out])
 

@@ -46,7 +46,7 @@ class Judgement(NamedTuple):
 
 
 class Recording(NamedTuple):
-    programs: list[Program]  # the same steps: on plain values, and on the real ones
+    programs: list[Program]  # the same steps, on plainer values and then on the real ones
     left_out: list[str]  # ops
     targets: Sequence[str] = ()  # on which they may fail as the report did
 

@@ -48,6 +48,8 @@ class Recorder(TorchFunctionMode):
         self._epoch = 0  # of the storages, which a write that is no step makes anew
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if torch.compiler.is_compiling():
+            return func(*args, **kwargs or {})
         kwargs, (op, form) = kwargs or {}, _spelling(func)
         with without_torch_function():
             versions = [(x, version_of(x)) for x in tensors_in(args, kwargs)]
@@ -99,12 +101,12 @@ class Recorder(TorchFunctionMode):
         raise Unwritable
 
     def programs(self, returns: list[str]) -> Iterator[Program]:
-        """With floats that count up, which are easy to read, and then with the real ones."""
+        """Small whole numbers are easy to read and to reduce, so the real floats come last."""
         used = {*returns, *(name for step in self.steps for name in step.operands)}
         real = {name: x for name, x in self.inputs.items() if name in used}
         plain = {n: x if x.dtype.is_integral else x._replace(cells=None) for n, x in real.items()}
         program = Program((), tuple(real), tuple(self.steps), tuple(returns), (tuple(real),))
-        for inputs in (plain, real):
+        for inputs in (plain, {name: _ranked(x) for name, x in real.items()}, real):
             yield from with_inputs(program, inputs, choose_vocabulary())
 
     def _step(self, op: str, form: Form, args: Any, kwargs: dict[str, Any]) -> Step | None:
@@ -146,6 +148,14 @@ class Recorder(TorchFunctionMode):
         self._epoch += bool(stale)
         if not (is_routine or _ONLY_MAKES.fullmatch(op)):
             self.left_out[op] = None
+
+
+def _ranked(x: Input) -> Input:
+    """With whole numbers in the order of its floats, and of their signs."""
+    if not x.dtype.is_floating_point or not x.cells:
+        return x
+    ranks = torch.unique(torch.tensor([0, *x.cells], dtype=torch.double), return_inverse=True)[1]
+    return x._replace(cells=tuple((ranks[1:] - ranks[0]).tolist()))
 
 
 def _has_a_model(x: Any) -> bool:

@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -19,6 +18,7 @@ from stridecheck.conformance.replay.report import Report
 from stridecheck.conformance.targets.loading import EAGER_TARGET
 from stridecheck.conformance.torch_internals.dynamo import OPTIMIZE
 
+_MOST_COPIED = 2**28  # bytes
 # The nudges that are tried while a difference in values stands. The last ones go further.
 _SEEDS = ((), (1, 2), (3, 4, 17, 18), (5, 6, 7, 8, 19, 20, 21, 22, 23, 24))
 
@@ -50,7 +50,8 @@ class Runs:
             name = node.value if type(node) is ast.Constant else None
             top = re.split(r"[/\\]", name.removeprefix("./"))[0] if type(name) is str else ""
             if top.strip(".") and os.path.exists(top) and not (self._files / top).exists():
-                (shutil.copy if os.path.isfile(top) else _link)(top, self._files / top)
+                is_small = os.path.isfile(top) and os.path.getsize(top) <= _MOST_COPIED
+                (shutil.copy if is_small else os.symlink)(os.path.abspath(top), self._files / top)
 
     def run(self, which: Run) -> Ending:
         try:
@@ -81,7 +82,3 @@ class Runs:
         plan = self.plan if first else self.plan._replace(home=home)
         with closing(Worker(self._spec, own_caches=first)) as worker:
             return worker.call(self._timeout, job, name, plan, *args)
-
-
-def _link(folder: str, link: Path) -> None:
-    link.symlink_to(os.path.abspath(folder))

@@ -10,7 +10,8 @@ from time import monotonic
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.harness.reduction import Goal
 from stridecheck.conformance.harness.settings.project_file import report_folder
-from stridecheck.conformance.harness.triage.blame import written_up
+from stridecheck.conformance.harness.triage.blame import links_about, written_up
+from stridecheck.conformance.harness.workers.fork_server import fork_server
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.harness.workers.process import Died
 from stridecheck.conformance.programs.modes.programs import checker_of
@@ -32,20 +33,23 @@ from stridecheck.reports.verdict import Verdict
 from stridecheck.reports.wording import counted, listed, one_line, printable
 
 _TIMEOUT = 300.0  # inductor's
-_UNWATCHED = re.compile(r"(onnx\.export|export\.load|make_fx|aot_(function|module|compile))\(")
+_UNWATCHED = re.compile(
+    r"((onnx|dynamo)\.export|export\.load|trace_module|make_fx|aot_(function|module|compile))\("
+)
 _NOT_CHECKED = Verdict.NOTHING_CHECKED
 
 
 def replay_report(report: Report, runner: Runner, target: TargetSpec | None) -> Outcome:
     """On a `target` that compiles nothing, the report's compiled functions are plain ones."""
-    with closing(Pool(target or runner)) as pool, tempfile.TemporaryDirectory() as folder:
+    scratch = tempfile.TemporaryDirectory(dir=fork_server().scratch, ignore_cleanup_errors=True)
+    with scratch as folder, closing(Pool(target or runner)) as pool:
         compiles = not target or checker_of(pool.profile).whole
         plan = Plan(report, Path(folder), target.name if target and compiles else None, compiles)
         runs = Runs(plan, runner, runner.settings.timeout or _TIMEOUT)
         ending = runs.run("posted")
         check = _of_its_calls if ending.has_compiled and compiles else _of_its_ops
         outcome = check(runs, pool, ending)
-    if (unwatched := _UNWATCHED.search(report.text)) and outcome.verdict is Verdict.CONFORMS:
+    if (unwatched := _UNWATCHED.search(report.text)) and outcome.verdict is not Verdict.DIVERGES:
         outcome = Outcome(_NOT_CHECKED, f"not checked: what {unwatched[1]} makes", [outcome.text])
     verdict, text, notes = _with_its_ending(outcome, report, ending)
     on_the_cpu = ["it is written for a GPU, and ran on the CPU"] * report.is_for_a_gpu
@@ -66,7 +70,7 @@ def _with_its_ending(outcome: Outcome, report: Report, ending: Ending) -> Outcom
     if how == "asserted" or (how == "exited" and has_worked):
         return Outcome(Verdict.DIVERGES, own, notes)
     if how == "crash" and re.search("SIG(?!KILL|TERM|INT)", said):
-        return Outcome(Verdict.DIVERGES, f"crash: {said}{place}")
+        return Outcome(Verdict.DIVERGES, f"crash: {said}{place}", ["it is not reduced"])
     said = f"\n{printable(said)}" if how == "raised" else f"{one_line(said)}{place}"
     return Outcome(_NOT_CHECKED, f"it cannot run here: {said}".replace(" \n", "\n", 1), notes)
 
@@ -77,7 +81,7 @@ _NOTHING_RAN = "not checked: no tensor op of it could be recorded"
 def _of_its_ops(runs: Runs, pool: Pool[Program], ending: Ending) -> Outcome:
     try:
         died = ending.how in ("crash", "hang")
-        programs, left_out, *_ = Recording([], []) if died else runs.ask("record_all")
+        programs, left_out, *_ = Recording([], []) if died else runs.ask("record_all", ending)
         notes = [f"not checked: {listed(left_out)}, which cannot be a step"] * bool(left_out)
         if not programs or not programs[0].body:
             return Outcome(_NOT_CHECKED, _NOTHING_RAN, notes)
@@ -153,6 +157,8 @@ def _minimal(pool: Pool[Program], found: Finding[Program]) -> str:
     if pool.profile.built_on and not written.also_on:
         below = listed(list(pool.profile.built_on))
         lines.append(labelled("layer", f"{one_line(target)} itself; {below} does not fail so"))
+    if not written.link and (links := links_about(target.partition("(")[0], found.cause.op)):
+        lines.append(labelled("see also", f"{listed(links, 3)}, of the same op"))
     with suppress(BadInput):  # the finding is worth more than its files
         folder = Path(report_folder(pool.spec.settings.out), "replayed")
         run = replace(pool.profile.run, replay_options=pool.spec.replay_options())

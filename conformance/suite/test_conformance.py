@@ -82,7 +82,7 @@ def test_mixed(request: pytest.FixtureRequest, target: str, part: int) -> None:
 def test_pinned(request: pytest.FixtureRequest, target: str, case: str) -> None:
     runner = request.config.stash[STATE].runner(target)
     allows = checker_of(runner.pool.profile).vocabulary.allows
-    _skip_if_idle(_check(request, runner, [*filter(allows, [load_case(CORPUS / case).program])]))
+    _skip_if_idle(_check(request, runner, [*filter(allows, load_case(CORPUS / case).programs)]))
 
 
 def test_baseline(request: pytest.FixtureRequest, target: str, entry: str | None) -> None:

@@ -24,6 +24,8 @@ without_torch_function = torch._C.DisableTorchFunction
 is_tracing, is_transforming = torch._C._get_tracing_state, torch._C._are_functorch_transforms_active
 is_profiling, is_forward_ad_on = torch._C._autograd._profiler_enabled, torch._C._is_fwd_grad_enabled
 
+# The modules in which an op is a Python function.
+WRAP_OPS = ("torch._tensor", "torch.overrides", "torch.functional", "torch.nn.functional")
 # A module, and the name of its function.
 RUNS_BACKWARD = (torch.autograd, "_engine_run_backward")
 LOADS_TENSOR = (torch._utils, "_rebuild_tensor")

@@ -11,7 +11,7 @@ from stridecheck.reference_impl.errors import BadInput, FailedAssertion, NotPyth
 from stridecheck.reference_impl.program.beyond import Beyond
 from stridecheck.reference_impl.program.data import Program
 from stridecheck.reference_impl.program.dry_run import check_runnable
-from stridecheck.reference_impl.program.parser import parse_with_notes
+from stridecheck.reference_impl.program.parser import parse_each_shuffle
 from stridecheck.reference_impl.program.stored import from_json, ran_before
 from stridecheck.reference_impl.text import parse_json, read_text
 
@@ -21,9 +21,8 @@ _FIRST_CHARACTER = re.compile(r"^[ \t]*(?!#|//|```|~~~)(\S)", re.MULTILINE)
 
 
 class Case(NamedTuple):
-    program: Program
+    programs: Sequence[Program]  # if it has random values, one for each shuffle of them
     ran_before: Sequence[Program] = ()
-    notes: Sequence[str] = ()  # of how it was read
 
 
 def is_json(path: str | PathLike[str], text: str) -> bool:
@@ -36,21 +35,20 @@ def load_case(path: str | PathLike[str], beyond: Beyond | None = None) -> Case:
     text, origin = read_text(path, MAX_CASE_BYTES), str(path)
     if is_json(path, text):
         data = parse_json(text, origin)
-        case = Case(from_json(data, origin, beyond=beyond), [*ran_before(data, origin, beyond)])
+        case = Case([from_json(data, origin, beyond=beyond)], [*ran_before(data, origin, beyond)])
         try:
-            for program in (case.program, *case.ran_before):
+            for program in (*case.programs, *case.ran_before):
                 check_runnable(program, beyond)
         except BadInput as error:
             raise BadInput(f"{origin}: {error}") from None
     else:
         try:
-            program, notes = parse_with_notes(text, origin, beyond)
+            case = Case([*parse_each_shuffle(text, origin, beyond)])
         except (NotPython, FailedAssertion):
             raise
         except BadInput as error:
             run = shlex.join(["stridecheck", "replay", "--run", origin])
             raise BadInput(f"{error}. To execute the file instead, use `{run}`") from None
-        case = Case(program, notes=notes)
-    if not case.program.setup and not case.program.body:
+    if not case.programs[0].setup and not case.programs[0].body:
         raise BadInput(f"{origin}: the case has no tensor operations")
     return case

@@ -20,7 +20,7 @@ COMMANDS = {
         "my_kernels.py",
     ),
     "run": ("search targets for divergences, and write a report", "--target fake --time 60"),
-    "replay": ("run saved or hand-written cases", "bug.py --target inductor"),
+    "replay": ("check a saved case again; --run executes a bug report", "--run bug.py"),
     "explain": (
         "show what each step of some torch code does to the layout; --run executes a script",
         "'torch.arange(6).view(2, 3).t().view(6)'",

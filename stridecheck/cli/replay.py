@@ -53,8 +53,7 @@ def _read(paths: list[str], settings: Settings) -> Iterator[tuple[str, Outcome]]
             yield path, Outcome(Verdict.DIVERGES, f"its own check fails at {one_line(str(failed))}")
     for spec in targets if cases else ():
         with closing(Pool(spec)) as pool:
-            for path, (program, after, notes) in cases.items():
-                yield path, replay_case(pool, program, after)._replace(notes=notes)
+            yield from ((path, replay_case(pool, case)) for path, case in cases.items())
 
 
 def _run(paths: list[str], settings: Settings) -> Iterator[tuple[str, Outcome]]:

@@ -338,7 +338,7 @@ def test_limits_and_mistakes_get_one_message(command, folder, source, message):
 
 
 def test_a_stored_program_of_format_2_opens():
-    program = load_case(FIXTURES / "case-format-2-program.json", EAGER).program
+    [program] = load_case(FIXTURES / "case-format-2-program.json", EAGER).programs
     assert [(step.op, step.no_grad, step.after) for step in program.body] == [
         ("relu_", True, False),
         ("softmax", False, False),

@@ -116,7 +116,7 @@ def test_a_function_gets_one_spelling_of_each_call(folder):
         x.diagonal(dim2=1)
     """
     ops = {op: recorded(op) for op in ("view", "permute", "flip", "diagonal")}
-    program = load_case(folder("case.py", source)).program
+    [program] = load_case(folder("case.py", source)).programs
     assert_conforms(program, Target(library=torch, ops=ops))
     assert calls == [((2, 3),), ((2, 3),), ((1, 0),), ((1, 0),), ((0,),), (0, 0, 1)]
 

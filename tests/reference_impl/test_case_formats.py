@@ -83,7 +83,7 @@ def test_generated_programs_survive_both_formats(seeds):
 
 
 def test_format_1_stays_readable():
-    program = load_case(FIXTURE).program
+    [program] = load_case(FIXTURE).programs
     assert to_python(program) == FIXTURE_SOURCE
     assert_survives(program)
 
@@ -151,7 +151,7 @@ def test_a_bad_stored_case_is_refused(tmp_path, data, message):
     path = tmp_path / "case.json"
     path.write_text(json.dumps(data))
     with pytest.raises(BadInput, match=f"case.json: .*{message}"):
-        load_case(path)
+        load_case(path).programs[0]
 
 
 PYTHON_SCRAPS = (
@@ -196,7 +196,7 @@ def test_broken_input_loads_or_gets_one_message(tmp_path, seeds):
             for name, text in (("case.py", source), ("case.json", data)):
                 (tmp_path / name).write_text(text)
                 try:
-                    loaded = load_case(tmp_path / name).program
+                    loaded = load_case(tmp_path / name).programs[0]
                 except BadInput as error:
                     refused += 1
                     assert re.fullmatch(rf".*{name}:[^\n]+", str(error))  # noqa: PT017

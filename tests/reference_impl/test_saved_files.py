@@ -78,14 +78,14 @@ def explained(path):
 )
 def test_python(tmp_path, data):
     path = saved(tmp_path, "case.py", data)
-    assert load_case(path).program == parse(PYTHON)
+    assert load_case(path).programs[0] == parse(PYTHON)
     assert explained(path) == explained(saved(tmp_path, "clean.py", PYTHON.encode()))
 
 
 @pytest.mark.parametrize("name", ["case.json", "case.txt"])
 @pytest.mark.parametrize("form", FORMS)
 def test_json(tmp_path, form, name):
-    assert load_case(saved(tmp_path, name, FORMS[form](JSON))).program == parse(PYTHON)
+    assert load_case(saved(tmp_path, name, FORMS[form](JSON))).programs[0] == parse(PYTHON)
 
 
 @pytest.mark.parametrize(

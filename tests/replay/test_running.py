@@ -73,6 +73,10 @@ def compiled(change, body="a.t() * 2"):
             "m = Wave(); m.compile(backend=off); m(torch.rand(2))",
             "Wave at line 20",
         ),
+        (
+            compiled("ys") + "torch.compile(f, backend=off)(torch.rand(2))",
+            "values of result",
+        ),
         ("torch._dynamo.optimize(off)(torch.sin)(torch.rand(2))", "values of result"),
         (
             "@torch.compile(backend=off)\ndef f(a): return {'kept': a.sin(), 'n': 3}\n"
@@ -148,6 +152,7 @@ REORDERED = "backend=lambda graph, _: lambda a: [a.double().sum().float()]"
             "1 call",
         ),
         ("torch.compile(nn.Sequential(nn.LazyLinear(2)), backend=right)(torch.ones(3))", "1 call"),
+        ("torch.compile(nn.Linear(2, 2), disable=True)(torch.ones(2))", "steps compared"),
         ("torch.compile(lambda a: a)(torch.ones(1))", "Dynamo compiled no graph"),
         (compiled("[ys[0].fill_(9)]", "torch.empty_like(a)") + "f(torch.rand(3))", "1 call"),
         (compiled("ys", "a.view(7)") + "try: f(torch.rand(2))\nexcept Exception: pass", "1 call"),

@@ -99,6 +99,13 @@ def written_up(pool: Pool[E], finding: Finding[E]) -> record.Finding:
     return pool.write_up([blame.linked(blame.marked(blame.attributed(finding)))])[0]
 
 
+def links_about(subject: str, op: str) -> list[str]:
+    """The upstream reports of the built-in entries that blame this op."""
+    every = _builtin_entries().items()
+    found = (es for (name, cause), es in every if name == subject and f"-{op}-" in cause)
+    return sorted({entry.link for entries in found for entry in entries if entry.link})
+
+
 def _place(divergence: Divergence) -> tuple[object, ...]:
     return divergence.kind, divergence.aspect, divergence.names, divergence.call, divergence.at
 

@@ -8,6 +8,7 @@ import ast
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from stridecheck.reference_impl.errors import BadInput, NoValues
 from stridecheck.reference_impl.limits import MAX_STEPS
@@ -20,27 +21,35 @@ from stridecheck.reference_impl.program.parser.statements import Reader
 from stridecheck.reference_impl.program.parser.tape import Entry, Tape
 from stridecheck.reference_impl.program.parser.values import Ended
 
-__all__ = ["parse", "parse_steps", "parse_with_notes"]
+__all__ = ["parse", "parse_each_shuffle", "parse_steps"]
 
 
 def parse(source: str, origin: str = "<case>", *, beyond: Beyond | None = None) -> Program:
     """The program that `source` spells. Anything else is a BadInput with `origin` and a line."""
-    return parse_with_notes(source, origin, beyond)[0]
+    return next(parse_each_shuffle(source, origin, beyond))
 
 
-def parse_with_notes(source: str, origin: str, beyond: Beyond | None) -> tuple[Program, list[str]]:
-    def attempt() -> tuple[Program, list[str]]:
+def parse_each_shuffle(source: str, origin: str, beyond: Beyond | None) -> Iterator[Program]:
+    """One order of the numbers that replace random values may hide a bug, so there are three."""
+
+    def read(function: str | None, shuffle: int) -> Tape:
         # Autograd must see a case from its first step, since an earlier view may join the graph.
-        tape = _read(tree, Tape(DryRun(beyond, "requires_grad" in source), origin, function))
-        if boundary.goes_on_after_the_call(tape):  # which is only a helper
-            tape = _read(tree, Tape(DryRun(beyond, "requires_grad" in source), origin))
-        return boundary.assemble(tape), [*tape.notes]
+        tape = _read(
+            tree, Tape(DryRun(beyond, "requires_grad" in source), origin, function, shuffle)
+        )
+        return read(None, shuffle) if boundary.goes_on_after_the_call(tape) else tape  # a helper
 
     with _collector_paused():
         tree, nodes = checked_tree(source, origin)
-        function = boundary.called_last(nodes, origin)
-        loops = any(type(node) in (ast.For, ast.comprehension) for node in nodes)
-        return with_few_values(attempt, MAX_STEPS if loops else source.count("\n"))
+    loops = any(type(node) in (ast.For, ast.comprehension) for node in nodes)
+    for shuffle in range(3):
+        with _collector_paused():
+            attempt = partial(read, boundary.called_last(nodes, origin), shuffle)
+            tape = with_few_values(attempt, MAX_STEPS if loops else source.count("\n"))
+            program = boundary.assemble(tape)
+        yield program
+        if not tape.has_random_values:
+            return
 
 
 def parse_steps(source: str, origin: str, extra_rules: Rules, most_values: int) -> list[Entry]:

@@ -25,11 +25,12 @@ def drawn(tape: Tape, name: str, args: list[Any], kwargs: dict[str, Any], call: 
     if tape.sketching and not tape.end:
         x.value.storage.forget()
     elif not tape.end and (count := x.value.numel()):
-        tape.notes["fixed numbers stand for its random ones; --run draws them"] = None
+        tape.has_random_values = True
         length = min(count, _PERIODS.get(x.value.dtype.name, _PERIOD))
         first, unit = -(length // 2) if "randn" in name else 1, 2.0 ** -length.bit_length()
         values: list[Any] = [*span[:length]] or [(first + at) * unit for at in range(length)]
-        Random(len(tape.variables)).shuffle(values)
+        Random(f"{tape.shuffle // 2}/{len(tape.variables)}").shuffle(values)
+        values = values[::-1] if tape.shuffle % 2 else values
         if x.value.dtype.is_complex:
             values = [*map(complex, values, values[::-1])]
         made = tape.add("tensor", Form.FUNCTION, [values], {"dtype": x.value.dtype})

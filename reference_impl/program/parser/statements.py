@@ -130,7 +130,7 @@ class Reader(Expressions):
         for entry in tape.block.entries[first:]:
             entry.only_shown = True
         tape.line = node.lineno
-        if not holds and (tape.notes or tape.trying):
+        if not holds and (tape.has_random_values or tape.trying):
             raise beyond_a_case("an assertion that may rest on random values, or is caught,")
         if not holds:
             raise FailedAssertion(ast.unparse(node))

@@ -51,13 +51,15 @@ class Block:
 
 
 class Tape:
-    def __init__(self, run: DryRun | Sketch, origin: str, function: str | None = None) -> None:
+    def __init__(
+        self, run: DryRun | Sketch, origin: str, function: str | None = None, shuffle: int = 0
+    ) -> None:
         """The calls of `function` cross the boundary."""
         self.run, self.origin, self.function = run, origin, function
         self.beyond = run.beyond if isinstance(run, DryRun) else None
         self.sketching = isinstance(run, Sketch)
         self.extra_rules = run.extra_rules if isinstance(run, Sketch) else {}
-        self.notes: dict[str, None] = {}  # of how the case was read
+        self.shuffle, self.has_random_values = shuffle, False
         self.no_grad = False
         self.leaves_of_autograd: list[Var] = []
         self.outer = self.block = Block()
