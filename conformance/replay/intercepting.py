@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
 from functools import partial, update_wrapper, wraps
 from importlib import import_module
 from operator import attrgetter
@@ -10,9 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stridecheck.conformance.replay.watching import Compiled, Watch
+from stridecheck.conformance.replay.watching import Compiled, Watch, tensors_of
 from stridecheck.conformance.targets.dynamo import keywords_of
 from stridecheck.conformance.targets.target import Function, Target
+from stridecheck.conformance.targets.unsupported import either
 from stridecheck.conformance.torch_internals.dynamo import (
     OF_AN_EXPORT,
     OPTIMIZE,
@@ -34,9 +37,9 @@ class Interception:
     def __init__(self, watch: Watch, target: Target | None, name: str | None) -> None:
         self._watch, self._target, self._name = watch, target, name
         self._keywords = target and keywords_of(target)
+        watch.declines = either(watch.declines, target.unsupported if target else None)
         self._made: dict[int, tuple[Any, Compiled]] = {}  # by the id of what a step gave
         self._unwatched: dict[int, Any] = {}
-        self._examples: list[tuple[Any, Any]] = []
         self._replace(torch, "compile", self._compile)
         self._replace(import_module(OPTIMIZE[0]), OPTIMIZE[1], self._optimize)
         self._replace(torch.export, "export", partial(self._trace, "export"))
@@ -48,25 +51,25 @@ class Interception:
 
     def call_the_exports(self) -> None:
         """Those that the report has not called get their examples, once it has ended."""
-        for program, (args, kwargs) in self._examples:
-            origin = self._made[id(program)][1]
-            if all(origin.eager is not each.eager for each in self._watch.calls.values()):
+        called = {id(origin.eager) for origin in self._watch.calls.values()}
+        for program, origin in [*self._made.values()]:
+            if isinstance(program, torch.export.ExportedProgram) and id(origin.eager) not in called:
                 self._watch.line = origin.line
-                self._watch.call(origin, program.module(), args, kwargs)
+                self._watch.call(origin, program.module(), *origin.examples)
 
     def _replace(self, owner: Any, name: str, ours: Function) -> None:
-        usual = getattr(owner, name, None)
+        usual: Any = getattr(owner, name, None)
 
-        def either(*args: Any, **kwargs: Any) -> Any:
+        def replaced(*args: Any, **kwargs: Any) -> Any:
             if torch.compiler.is_compiling() or self._watch.is_busy:
-                return usual(*args, **kwargs)  # type: ignore[misc]
+                return usual(*args, **kwargs)
             caller = sys._getframe(1).f_globals.get("__name__", "")
             is_torchs = caller.partition(".")[0] == "torch" and caller not in _PASSES_ON
-            return (usual if is_torchs else partial(ours, usual))(*args, **kwargs)  # type: ignore[misc]
+            return (usual if is_torchs else partial(ours, usual))(*args, **kwargs)
 
-        never_compile(either.__code__)
+        never_compile(replaced.__code__)
         if usual:
-            setattr(owner, name, wraps(usual)(either))
+            setattr(owner, name, wraps(usual)(replaced))
 
     def _compile(self, usual: Function, model: Any = None, **keywords: Any) -> Any:
         if model is None:
@@ -85,6 +88,7 @@ class Interception:
         run = made.forward if is_module else made
         if self._target and not self._keywords:
             run = wraps(run)(partial(_on_tensors, self._target.compile, model))
+            origin = origin._replace(keywords=None)
 
         def watched(*args: Any, **kwargs: Any) -> Any:
             if torch.compiler.is_compiling():
@@ -116,7 +120,9 @@ class Interception:
         examples = args, kwargs if isinstance(kwargs, dict) else {}
         origin = Compiled(model, compiler, examples=examples, line=self._watch.line_now())
         made = self._attempt(origin, partial(usual, *given, **options))
-        self._examples += [(made, examples)] * (compiler == "export")
+        with suppress(Exception):  # a trace keeps the module's tensors, and its present settings
+            kept = {id(x): x for x in tensors_of(model, (), {}).values()}
+            self._made[id(made)] = made, origin._replace(eager=deepcopy(model, kept))
         return made
 
     def _derive(self, compiler: str, usual: Function, source: Any, *args: Any, **more: Any) -> Any:
@@ -125,9 +131,7 @@ class Interception:
         if not (origin := next(same, None)):
             return usual(source, *args, **more)
         origin = origin._replace(compiler=compiler)
-        made = self._attempt(origin, partial(usual, source, *args, **more))
-        self._examples += [(made, origin.examples)] * (type(made) is type(source))
-        return made
+        return self._attempt(origin, partial(usual, source, *args, **more))
 
     def _attempt(self, origin: Compiled, make: Callable[[], Any]) -> Any:
         """An error here counts as one of the call on the examples."""

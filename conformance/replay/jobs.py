@@ -95,10 +95,8 @@ def record_call(subject: TargetSubject, plan: Plan, found: Difference) -> Record
             programs = _programs(recorder, named, found, seen)
             recordings.append(Recording(programs, [*recorder.left_out], targets))
 
-    watch.within, watch.returned = (
-        lambda k: recorder if k == found.call else nullcontext(),
-        returned,
-    )
+    watch.within = lambda key: recorder if key == found.call else nullcontext()
+    watch.returned = returned
     with hidden(recorder):
         _executed(plan, finish)
     return next(iter(recordings), Recording([], []))
@@ -106,7 +104,7 @@ def record_call(subject: TargetSubject, plan: Plan, found: Difference) -> Record
 
 def _targets(given: str | None, origin: Compiled, changed: dict[str, Any]) -> list[str]:
     """Sizes may have turned symbolic on a later call, or by a mark."""
-    name, said = given or _TARGETS.get(origin.compiler, origin.compiler), origin.keywords
+    name, said = _TARGETS.get(origin.compiler, origin.compiler), origin.keywords
     if said is None:
         return [name]
     keywords = {"dynamic": said.get("dynamic")}
@@ -141,7 +139,7 @@ def _prepared(subject: TargetSubject, plan: Plan, which: Run) -> tuple[Watch, Ca
         if isinstance(node, ast.Assign | ast.Expr) and ast.unparse(node).startswith("os.environ"):
             with suppress(Exception):
                 exec(ast.unparse(node), {"os": os})
-    target = load(plan.target).target if plan.target and which == "posted" else None
+    target = load(plan.target).target if plan.target and isinstance(which, str) else None
     posted = None if which == "posted" and plan.compiles else Journal(plan.folder, "posted").read()
     path = plan.report.file
     watch = Watch(path, Journal(plan.folder, which), subject.heartbeat, posted)

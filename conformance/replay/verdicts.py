@@ -37,6 +37,7 @@ _UNWATCHED = re.compile(
     r"((onnx|dynamo)\.export|export\.load|trace_module|make_fx|aot_(function|module|compile))\("
 )
 _NOT_CHECKED = Verdict.NOTHING_CHECKED
+_NOTHING_RAN = "not checked: no tensor op of it could be recorded"
 
 
 def replay_report(report: Report, runner: Runner, target: TargetSpec | None) -> Outcome:
@@ -73,9 +74,6 @@ def _with_its_ending(outcome: Outcome, report: Report, ending: Ending) -> Outcom
         return Outcome(Verdict.DIVERGES, f"crash: {said}{place}", ["it is not reduced"])
     said = f"\n{printable(said)}" if how == "raised" else f"{one_line(said)}{place}"
     return Outcome(_NOT_CHECKED, f"it cannot run here: {said}".replace(" \n", "\n", 1), notes)
-
-
-_NOTHING_RAN = "not checked: no tensor op of it could be recorded"
 
 
 def _of_its_ops(runs: Runs, pool: Pool[Program], ending: Ending) -> Outcome:

@@ -55,6 +55,7 @@ class Watch:
     ) -> None:
         """Given the events of the run as `posted`, this one is eager."""
         self.is_busy = self.has_compiled = self.is_full = False
+        self.declines: Callable[[Exception], bool] = declines
         self.line = 0  # for an event that no line of the file leads to
         self.calls: dict[Key, Compiled] = {}
         self.returned: Callable[[Key, dict[str, Any]], None] = lambda *_: None
@@ -84,7 +85,7 @@ class Watch:
         run = partial(compiled if self._posted is None else origin.eager, *args, **kwargs)
         if self.is_busy or not (key := self._next_key()):
             return run()
-        self.calls[key], held = origin, partial(_tensors_of, origin.eager, args, kwargs)
+        self.calls[key], held = origin, partial(tensors_of, origin.eager, args, kwargs)
         with _unseen():
             tensors = held()
             given = {name: self._journal.see(x) for name, x in tensors.items()}
@@ -129,7 +130,7 @@ class Watch:
             return result
         except Exception as error:
             event = event._replace(error=described(chain_of(error)[-1]))
-            if self._posted is None and (declines(error) or is_a_safeguard(chain_of(error))):
+            if self._posted is None and (self.declines(error) or is_a_safeguard(chain_of(error))):
                 event = event._replace(excuse=f"PyTorch declines it: {described(error)}")
             raise
         finally:
@@ -184,7 +185,7 @@ def _random_state() -> tuple[bytes, object, object]:
     return torch.get_rng_state().numpy().tobytes(), hash(random.getstate()), numpys
 
 
-def _tensors_of(fn: Any, args: Any, kwargs: Any) -> dict[str, Tensor]:
+def tensors_of(fn: Any, args: Any, kwargs: Any) -> dict[str, Tensor]:
     """The arguments, and whatever else the call can reach."""
     arguments = dict(zip(positional_names(fn, len(args)), args)) | kwargs
     near, shared = reachable([fn, *arguments.values()]), vars(sys.modules["__main__"]).items()

@@ -175,6 +175,11 @@ REORDERED = "backend=lambda graph, _: lambda a: [a.double().sum().float()]"
             "m = m.run_decompositions().module(); m(x), m(x)",
             "on export .2 calls",
         ),
+        (
+            "m = nn.BatchNorm1d(2); p = torch.export.export(m, (torch.rand(3, 2),))\n"
+            "p.run_decompositions(); m.eval()",
+            "on export .2 calls",
+        ),
         ("torch.jit.trace(nn.Linear(2, 2), torch.rand(2))(torch.rand(2))", "on jit_trace"),
         ("@torch.jit.script\ndef f(a): return a.t() + 1\nf(torch.rand(2, 3))", "on TorchScript"),
     ],
@@ -316,6 +321,25 @@ def test_a_target_replaces_the_back_end_and_the_finding_is_reduced(run, command,
     assert forked.python(script).returncode == 1
     assert command("replay", case, "--target", "mine.py(dynamic=True)").status == 1
     assert command("replay", case, "--target", "mine.py").status == 0
+
+
+def test_an_export_is_held_to_its_module(run):
+    code = """
+        class Counting(nn.Module):
+            def forward(self, x):
+                return x + torch.compiler.is_compiling()
+        torch.export.export(Counting(), (torch.ones(2),))
+    """
+    ran = run(code)
+    assert (ran.status, "value on export: Counting" in ran.out) == (1, True), ran.out
+    assert "not reduced: its recording does not fail" in ran.out
+
+
+@pytest.mark.parametrize(("target", "said"), [("jit_trace", "1 call"), ("meta", "steps compared")])
+def test_a_target_need_not_be_a_back_end(run, target, said):
+    code = "torch.compile(lambda a, n: a.t() * n, backend=off, dynamic=True)(torch.ones(2, 3), n=2)"
+    ran = run(code, "--target", target)
+    assert (ran.status, f"on {target}" in ran.out, said in ran.out) == (0, True, True), ran.out
 
 
 @pytest.mark.parametrize("target", ["fake(dynamic=True)", "aot_eager(dynamic=print())"])
