@@ -148,7 +148,7 @@ REORDERED = "backend=lambda graph, _: lambda a: [a.double().sum().float()]"
         ),
         (
             "backend = lambda graph, _: lambda a: [a.double().norm().float()]\n"
-            "torch.compile(torch.norm, backend=backend)(torch.rand(3_000_000))",
+            "torch.compile(lambda a: a.norm(), backend=backend)(torch.rand(3_000_000))",
             "1 call",
         ),
         ("torch.compile(nn.Sequential(nn.LazyLinear(2)), backend=right)(torch.ones(3))", "1 call"),
