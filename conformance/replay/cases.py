@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.harness.triage.blame import written_up
 from stridecheck.conformance.harness.workers.pool import Pool
+from stridecheck.conformance.programs.modes.programs import checker_of
 from stridecheck.conformance.programs.oracles.choice import expect
 from stridecheck.conformance.programs.oracles.freedoms import first_free
 from stridecheck.reference_impl.errors import Why
@@ -25,6 +26,9 @@ class Outcome(NamedTuple):
 
 def replay_case(pool: Pool[Program], case: Case) -> Outcome:
     """The first shuffle that diverges, or else the first with the worst verdict."""
+    if case.compiles and not checker_of(pool.profile).whole:
+        why = "it calls torch.compile; add --run, or a --target that compiles"
+        return Outcome(Verdict.NOTHING_CHECKED, f"not checked on {_label(pool)}: {why}")
     outcomes, notes = [], ["fixed numbers stand for its random ones"] * (len(case.programs) > 1)
     for program in case.programs:
         if not isinstance(found := examined(pool, program, case.ran_before), Outcome):

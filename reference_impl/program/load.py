@@ -11,7 +11,7 @@ from stridecheck.reference_impl.errors import BadInput, FailedAssertion, NotPyth
 from stridecheck.reference_impl.program.beyond import Beyond
 from stridecheck.reference_impl.program.data import Program
 from stridecheck.reference_impl.program.dry_run import check_runnable
-from stridecheck.reference_impl.program.parser import parse_each_shuffle
+from stridecheck.reference_impl.program.parser import compiles, parse_each_shuffle
 from stridecheck.reference_impl.program.stored import from_json, ran_before
 from stridecheck.reference_impl.text import parse_json, read_text
 
@@ -23,6 +23,7 @@ _FIRST_CHARACTER = re.compile(r"^[ \t]*(?!#|//|```|~~~)(\S)", re.MULTILINE)
 class Case(NamedTuple):
     programs: Sequence[Program]  # if it has random values, one for each shuffle of them
     ran_before: Sequence[Program] = ()
+    compiles: bool = False  # its own code says so
 
 
 def is_json(path: str | PathLike[str], text: str) -> bool:
@@ -43,7 +44,7 @@ def load_case(path: str | PathLike[str], beyond: Beyond | None = None) -> Case:
             raise BadInput(f"{origin}: {error}") from None
     else:
         try:
-            case = Case([*parse_each_shuffle(text, origin, beyond)])
+            case = Case([*parse_each_shuffle(text, origin, beyond)], (), compiles(text))
         except (NotPython, FailedAssertion):
             raise
         except BadInput as error:

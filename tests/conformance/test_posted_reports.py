@@ -87,7 +87,7 @@ def test_a_backward_pass_comes_after_the_function():
     [
         ("builtin_layer_compiled.py", ":9: torch.nn.TransformerEncoderLayer is beyond"),
         ("custom_op_writes_view.py", ":14: a class is beyond"),
-        ("dynamic_option_dropped.py", ":14: torch.compile is beyond"),
+        ("dynamic_option_dropped.py", ":14: torch.compile with options"),
         ("torch.nn.Transformer(2)", ":1: torch.nn.Transformer is beyond"),
         ("with torch.inference_mode(): torch.ones(1)", "torch.inference_mode is beyond"),
         ("torch.set_default_dtype(torch.half)", "torch.set_default_dtype is beyond"),
@@ -108,6 +108,13 @@ def test_what_it_would_have_to_ignore_is_refused_for_its_cause(command, folder, 
 def test_an_assertion_that_fails_is_a_finding(command):
     ran = command("replay", FIXTURES / "reports_to_run" / "failing_assert_passes.py")
     assert (ran.status, ":11: assert kernel.grad.stride() ==" in ran.out) == (1, True), ran.out
+
+
+def test_a_compiled_function_does_not_pass_on_eager(command, folder):
+    case = folder("case.py", "def f(x): return x.t()\ntorch.compile(f)(torch.ones(2))")
+    ran = command("replay", case)
+    assert (ran.status, "add --run" in ran.out) == (2, True)
+    assert command("replay", case, "--target", "functionalize").status == 0
 
 
 def test_a_write_that_the_target_leaves_open_is_named(command, folder):

@@ -192,3 +192,16 @@ def test_explaining_imports_no_heavy_library():
         "print({'torch', 'hypothesis', 'jinja2', 'rich', 'msgspec'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_what_leaves_layouts_alone_is_passed_over():
+    notes = explain("""
+device = "cuda" if torch.cuda.is_available() else "cpu"
+@torch.compile(dynamic=True)
+def turn(a): return a.t()
+x = torch.randn(2, 3, device=device).cuda().to(device, non_blocking=True)
+with torch.inference_mode(): y = torch.compile(turn, mode="default")(x)
+assert y.is_contiguous(); torch.testing.assert_close(y, y)
+y.view(6)
+""").notes
+    assert (notes[-1].line, notes[-1].fixes[0].code) == (8, "y.reshape(6)")

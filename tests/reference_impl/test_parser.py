@@ -90,6 +90,8 @@ def test_a_case_ends_at_its_first_unguarded_refusal():
     [
         "def f(a):\n  return a.t()\nf(x)",
         "def f(a):\n  return a.t()\nt1 = f(a=x)\nprint(t1.stride(), t1[0])",
+        "def f(a):\n  return a.t()\nprint(torch.compile(f)(x))",
+        "@torch.compile\ndef f(a):\n  return a.t()\nf(x)",
     ],
 )
 def test_a_function_marks_the_boundary(source):
@@ -151,7 +153,7 @@ def test_a_size_may_depend_on_many_values():
         ("y = torch.arange(4); y.unfold(0, 2, 1).add_(y[:2]); assert y.dim()", "after line 2"),
         ("torch.set_default_dtype = 1", "setting torch.set_default_dtype is beyond"),
         ("def f(a): return a.t()", "f is never called"),
-        ("torch.compile(torch.t, dynamic=True)(x)", "torch.compile is beyond"),
+        ("torch.compile(torch.t, dynamic=True)(x)", "torch.compile with options"),
         ("x.veiw(6)", "did you mean 'view'"),
         ("x.tranpose(0, 1)", "did you mean 'transpose'"),
         ("x @ x", "operator @ is not modelled"),
@@ -195,6 +197,9 @@ def test_anything_else_is_refused_with_its_line(source, message):
         ("f(f(x))", "builds all its inputs first"),
         ("y = x.t(); f(x); f(y)", "takes other steps"),
         ("f(x, 2)", "do not fit"),
+        ("torch.compile(f, dynamic=True)(x)", "torch.compile with options"),
+        ("torch.compile(f)(x).t()", "calling and printing"),
+        ("torch.compile(f); x.t()", "calling and printing"),
     ],
 )
 def test_the_calls_of_a_function_must_make_one_program(calls, message):

@@ -19,9 +19,9 @@ from stridecheck.reference_impl.program.parser import boundary
 from stridecheck.reference_impl.program.parser.source import checked_tree
 from stridecheck.reference_impl.program.parser.statements import Reader
 from stridecheck.reference_impl.program.parser.tape import Entry, Tape
-from stridecheck.reference_impl.program.parser.values import Ended
+from stridecheck.reference_impl.program.parser.values import Ended, beyond_a_case
 
-__all__ = ["parse", "parse_each_shuffle", "parse_steps"]
+__all__ = ["compiles", "parse", "parse_each_shuffle", "parse_steps"]
 
 
 def parse(source: str, origin: str = "<case>", *, beyond: Beyond | None = None) -> Program:
@@ -37,7 +37,12 @@ def parse_each_shuffle(source: str, origin: str, beyond: Beyond | None) -> Itera
         tape = _read(
             tree, Tape(DryRun(beyond, "requires_grad" in source), origin, function, shuffle)
         )
-        return read(None, shuffle) if boundary.goes_on_after_the_call(tape) else tape  # a helper
+        is_a_helper = boundary.goes_on_after_the_call(tape)
+        if (is_a_helper or not tape.calls) and compiles(source):
+            raise tape.placed(
+                beyond_a_case("anything but calling and printing after torch.compile")
+            )
+        return read(None, shuffle) if is_a_helper else tape
 
     with _collector_paused():
         tree, nodes = checked_tree(source, origin)
@@ -50,6 +55,10 @@ def parse_each_shuffle(source: str, origin: str, beyond: Beyond | None) -> Itera
         yield program
         if not tape.has_random_values:
             return
+
+
+def compiles(source: str) -> bool:
+    return "compile" in source and any(map(boundary.is_compile, checked_tree(source, "")[1]))
 
 
 def parse_steps(source: str, origin: str, extra_rules: Rules, most_values: int) -> list[Entry]:

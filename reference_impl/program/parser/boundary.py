@@ -14,7 +14,7 @@ _INPUTS_FIRST = "this must follow an earlier call; a case builds all its inputs 
 
 
 def called_last(nodes: list[ast.AST], origin: str) -> str | None:
-    """Of the functions that the code defines, and outside them."""
+    """Of the functions that the code defines, and outside them. To compile one is to call it."""
     functions = [node for node in nodes if type(node) is ast.FunctionDef]
     inside = {line for f in functions for line in range(f.lineno, (f.end_lineno or 0) + 1)}
     defined = {function.name for function in functions}
@@ -22,9 +22,16 @@ def called_last(nodes: list[ast.AST], origin: str) -> str | None:
     if functions and not uses:
         first = functions[0]
         raise BadInput(f"{origin}:{first.lineno}: {first.name} is never called; give it inputs")
-    calls = [c for c in nodes if type(c) is ast.Call and c.func in uses and c.lineno not in inside]
+    calls = [c for c in nodes if type(c) is ast.Call and c.lineno not in inside]
+    for call in (c for c in calls if is_compile(c.func) and uses.intersection(c.args[:1])):
+        return ast.unparse(call.args[0])
+    calls = [call for call in calls if call.func in uses]
     last = max(calls, key=lambda call: (call.end_lineno, call.end_col_offset), default=None)
     return ast.unparse(last.func) if last else None
+
+
+def is_compile(node: ast.AST) -> bool:
+    return "compile" in (getattr(node, key, None) for key in ("attr", "id"))
 
 
 def goes_on_after_the_call(tape: Tape) -> bool:

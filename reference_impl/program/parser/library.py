@@ -69,6 +69,12 @@ class Library:
             return Dotted(path)
         if path == "torch.device" and args:
             return self._device(args[0])
+        if path == "torch.compile" and not tape.sketching:
+            if kwargs or [getattr(getattr(f, "node", f), "name", 0) for f in args] != [
+                tape.function
+            ]:
+                raise beyond_a_case("torch.compile with options, or of more than one `def`,")
+            return args[0]
         if tape.sketching and _SURROUNDING.fullmatch(path):
             return args[0] if args else Dotted("torch.no_grad")
         if module != "torch":
@@ -123,6 +129,7 @@ class Library:
             if args and type(args[0]) is str:
                 self._device(args.pop(0))
             self._device(kwargs.pop("device", None))
+            kwargs.pop("non_blocking", None)
             if not args and not kwargs:
                 return x
         if name in CAST_METHODS or (name == "type" and args and type(args[0]) is DType):
@@ -212,6 +219,6 @@ class Library:
         known += beyond.catalog() if beyond else ()
         module = name.rpartition(".")[0]
         error = unknown("op", name, (op for op in known if op.rpartition(".")[0] == module), 0.75)
-        if name == "compile" or (beyond and "did you mean" not in str(error)):
+        if beyond and "did you mean" not in str(error):
             return beyond_a_case(f"{'torch' * (form is Form.FUNCTION)}.{name}")
         return error if beyond else BadInput(f"{error} (`stridecheck ops` lists those modelled)")

@@ -60,7 +60,8 @@ class Reader(Expressions):
                 self._import(node)
             case ast.FunctionDef(name, decorator_list=decorators):
                 for code in map(ast.unparse, decorators):
-                    if not (self.tape.sketching and code.startswith("torch.")):
+                    marks = (code, name) == ("torch.compile", self.tape.function)
+                    if not (marks or (self.tape.sketching and code.startswith("torch."))):
                         raise beyond_a_case(f"@{code.partition('(')[0]}")
                 self.names[name] = self.define(node)
             case ast.Return(value):
