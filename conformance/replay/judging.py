@@ -134,7 +134,10 @@ class _Pair(NamedTuple):
     ) -> Divergence | None:
         for other in others.values() if rounds(expected) else ():
             if other.shape == expected.shape:  # NaN stands where nothing was written
-                actual = actual.where(~other.isnan() | expected.isnan(), expected)
+                is_open = other.isnan() & ~expected.isnan() & (actual != expected)
+                actual = expected.where(is_open, actual)
+                if is_open.any():
+                    self.gaps["elements that are unwritten, or NaN once nudged, in"][name] = None
         precision = coarsest([expected.dtype])
         found = beyond(expected, actual, precision.rounding, None)
         if not found.size or self._is_random(name):

@@ -154,7 +154,10 @@ REORDERED = "backend=lambda graph, _: lambda a: [a.double().sum().float()]"
         ("torch.compile(nn.Sequential(nn.LazyLinear(2)), backend=right)(torch.ones(3))", "1 call"),
         ("torch.compile(nn.Linear(2, 2), disable=True)(torch.ones(2))", "steps compared"),
         ("torch.compile(lambda a: a)(torch.ones(1))", "Dynamo compiled no graph"),
-        (compiled("[ys[0].fill_(9)]", "torch.empty_like(a)") + "f(torch.rand(3))", "1 call"),
+        (
+            compiled("[ys[0].fill_(9)]", "torch.empty_like(a)") + "f(torch.rand(3))",
+            "(?s)1 call.*unwritten",
+        ),
         (compiled("ys", "a.view(7)") + "try: f(torch.rand(2))\nexcept Exception: pass", "1 call"),
         (
             "inner = torch.compile(torch.sin, backend=right)\n"
