@@ -6,6 +6,8 @@ from contextlib import suppress
 
 import torch
 
+from stridecheck.reference_impl.layout import Layout
+
 
 def packed(x: torch.Tensor) -> torch.Tensor:
     """Only for reading, so it may be the caller's own memory."""
@@ -32,6 +34,10 @@ def as_integers(x: torch.Tensor) -> torch.Tensor:
     if x.element_size() > 2 or not is_label(x.dtype) or not is_strided(x):
         return x
     return x.view(torch.uint8 if x.element_size() == 1 else torch.int16)
+
+
+def whole_layout(x: torch.Tensor) -> Layout:
+    return Layout(tuple(x.shape), x.stride(), int(x.storage_offset()))
 
 
 def is_strided(x: torch.Tensor) -> bool:

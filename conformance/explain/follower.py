@@ -26,12 +26,13 @@ from stridecheck.conformance.explain.places import (
 )
 from stridecheck.conformance.explain.roles import Role
 from stridecheck.conformance.explain.trails import Trails, is_plain, layout_of
+from stridecheck.conformance.tensors import whole_layout
 from stridecheck.conformance.torch_internals.tensors import has_storage, is_functional, is_symbolic
 from stridecheck.reference_impl.dtypes import DType, float32
 from stridecheck.reference_impl.explain.rereading import Rereading
 from stridecheck.reference_impl.explain.seams import Trail
 from stridecheck.reference_impl.explain.spelling import Spelt
-from stridecheck.reference_impl.layout.core import Layout, Shape
+from stridecheck.reference_impl.layout.core import Shape
 from stridecheck.reference_impl.layout.reshape import infer_shape
 
 _HALVES = (torch.float16, torch.float32, torch.float64)  # of a complex number
@@ -176,7 +177,7 @@ class Follower:
 def _described(x: Tensor, op: str, wanted: Shape | Rereading | None) -> Operand:
     call = spelt_in(users_frame(), op)
     return Operand(
-        call if op == "view" else Spelt(call.operand), _whole_layout(x), _dtype(x.dtype), wanted
+        call if op == "view" else Spelt(call.operand), whole_layout(x), _dtype(x.dtype), wanted
     )
 
 
@@ -189,10 +190,6 @@ def _users_name(x: Tensor) -> str:
             if y is x or (isinstance(y, Tensor) and y.is_leaf and y.grad is x):
                 return re.sub(r"\.(\d+)", r"[\1]", path) + ".grad" * (y is not x)
     return ""
-
-
-def _whole_layout(x: Tensor) -> Layout:
-    return layout_of(x)._replace(offset=int(x.storage_offset()))
 
 
 def _dtype(dtype: torch.dtype) -> DType:
@@ -211,7 +208,7 @@ def _refused_rereading(called: Called) -> Rereading | None:
         rereading = Rereading(_dtype(x.dtype), _dtype(new))
     else:
         return None
-    return rereading if rereading.obstacles(_whole_layout(x)) else None
+    return rereading if rereading.obstacles(whole_layout(x)) else None
 
 
 def _asked_for(called: Called, x: Tensor) -> Shape | None:

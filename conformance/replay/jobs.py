@@ -79,7 +79,7 @@ def record_all(subject: TargetSubject, plan: Plan, posted: Ending) -> Recording:
     if (how, line) != (posted.how, posted.line):
         raise BadInput(f"it then ends otherwise{f', at line {line}' * bool(line)}")
     made = [name for step in recorder.steps for name in step.results]
-    return Recording([*recorder.programs(made)][-1:], [*recorder.left_out])
+    return Recording([*recorder.programs(made, plainer=False)], [*recorder.left_out])
 
 
 def record_call(subject: TargetSubject, plan: Plan, found: Difference) -> Recording:
@@ -129,7 +129,7 @@ def _programs(recorder: Recorder, named: Any, found: Difference, seen: Any) -> l
             args = tuple(x[0] if len(x) == 1 else x for x in (outputs, leaves, incoming))
             names = tuple(f"g{at}" for at in range(len(leaves)))
             recorder.steps.append(Step(GRADIENT, Form.FUNCTION, args, (), names, after=True))
-        return [*recorder.programs([*dict.fromkeys(returns)])]
+        return [*recorder.programs([*dict.fromkeys(returns)], plainer=True)]
     return []
 
 

@@ -14,7 +14,7 @@ from stridecheck.conformance.calls.running.results import Opaque, snapshot
 from stridecheck.conformance.programs.oracles.on_torch.world import contents, over
 from stridecheck.conformance.replay.plan import Key
 from stridecheck.conformance.targets import observers
-from stridecheck.conformance.tensors import has_memory, is_strided
+from stridecheck.conformance.tensors import has_memory, is_strided, whole_layout
 from stridecheck.reference_impl.layout import Layout
 
 
@@ -36,7 +36,7 @@ class Seen(NamedTuple):
     def force_on(self, x: Tensor) -> bool:
         """Give it these values behind autograd's back, if it lies as this one does."""
         storage, data = x.untyped_storage(), self.file.read_bytes()
-        alike = (layout_of(x), observers.dtype(x), storage.nbytes())
+        alike = (whole_layout(x), observers.dtype(x), storage.nbytes())
         if (fits := alike == (self.layout, self.dtype, len(data))) and contents(storage) != data:
             ctypes.memmove(storage.data_ptr(), data, len(data))
         return fits
@@ -53,10 +53,6 @@ class Event(NamedTuple):
     excuse: str = ""  # why it cannot be compared
     random_state: Any = None  # afterwards
     drew: bool = False
-
-
-def layout_of(x: Tensor) -> Layout:
-    return Layout(tuple(x.shape), x.stride(), int(x.storage_offset()))
 
 
 def is_plain(x: Any) -> bool:
@@ -92,5 +88,5 @@ class Journal:
         if not (file := self._folder / xxhash.xxh3_128_hexdigest(data)).exists():
             self.written += file.write_bytes(data)
         number = None if copied else id(storage)
-        form = layout_of(x), observers.dtype(x), observers.bits(x)
+        form = whole_layout(x), observers.dtype(x), observers.bits(x)
         return Seen(file, *form, number, x.requires_grad, is_random)

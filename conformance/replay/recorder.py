@@ -14,8 +14,9 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from stridecheck.conformance.programs.oracles.choice import EAGER
 from stridecheck.conformance.programs.reduce.inputs import Input, with_inputs
-from stridecheck.conformance.replay.journal import is_plain, layout_of
+from stridecheck.conformance.replay.journal import is_plain
 from stridecheck.conformance.targets import observers
+from stridecheck.conformance.tensors import whole_layout
 from stridecheck.conformance.torch_internals.modes import without_torch_function
 from stridecheck.conformance.torch_internals.tensors import version_of
 from stridecheck.conformance.torch_internals.trees import tensors_in
@@ -100,14 +101,15 @@ class Recorder(TorchFunctionMode):
             return x
         raise Unwritable
 
-    def programs(self, returns: list[str]) -> Iterator[Program]:
+    def programs(self, returns: list[str], plainer: bool) -> Iterator[Program]:
         """Small whole numbers are easy to read and to reduce, so the real floats come last."""
         used = {*returns, *(name for step in self.steps for name in step.operands)}
         real = {name: x for name, x in self.inputs.items() if name in used}
-        plain = {n: x if x.dtype.is_integral else x._replace(cells=None) for n, x in real.items()}
         program = Program((), tuple(real), tuple(self.steps), tuple(returns), (tuple(real),))
-        for inputs in (plain, {name: _ranked(x) for name, x in real.items()}, real):
-            yield from with_inputs(program, inputs, choose_vocabulary())
+        for change in (_counting, _ranked) if plainer else ():
+            changed = {name: change(x) for name, x in real.items()}
+            yield from with_inputs(program, changed, choose_vocabulary())
+        yield from with_inputs(program, real, choose_vocabulary())
 
     def _step(self, op: str, form: Form, args: Any, kwargs: dict[str, Any]) -> Step | None:
         if op in CAST_METHODS and form is Form.METHOD:
@@ -135,9 +137,9 @@ class Recorder(TorchFunctionMode):
         memory = torch.empty(0, dtype=x.dtype).set_(storage)
         is_long = len(memory) > _MOST_LITERAL and not dtype.is_integral
         cells = tuple(memory[: PERIOD if is_long else None].tolist())
-        spare, leaf = max(len(memory) - layout_of(x).extent, 0), x.requires_grad
+        spare, leaf = max(len(memory) - whole_layout(x).extent, 0), x.requires_grad
         key = storage, dtype, self._epoch, version_of(x)
-        self.inputs[name] = Input(key, layout_of(x), dtype, spare, cells, leaf)
+        self.inputs[name] = Input(key, whole_layout(x), dtype, spare, cells, leaf)
         self._names[x] = name, x.requires_grad
         return name
 
@@ -150,6 +152,10 @@ class Recorder(TorchFunctionMode):
             self.left_out[op] = None
 
 
+def _counting(x: Input) -> Input:
+    return x if x.dtype.is_integral else x._replace(cells=None)
+
+
 def _ranked(x: Input) -> Input:
     """With whole numbers in the order of its floats, and of their signs."""
     if not x.dtype.is_floating_point or not x.cells:
@@ -160,7 +166,7 @@ def _ranked(x: Input) -> Input:
 
 def _has_a_model(x: Any) -> bool:
     is_known = is_plain(x) and observers.dtype(x) in DTYPES
-    return is_known and max(x.numel(), layout_of(x).extent) <= MAX_ELEMENTS
+    return is_known and max(x.numel(), whole_layout(x).extent) <= MAX_ELEMENTS
 
 
 @cache

@@ -38,7 +38,7 @@ def parse_each_shuffle(source: str, origin: str, beyond: Beyond | None) -> Itera
             tree, Tape(DryRun(beyond, "requires_grad" in source), origin, function, shuffle)
         )
         is_a_helper = boundary.goes_on_after_the_call(tape)
-        if (is_a_helper or not tape.calls) and compiles(source):
+        if (is_a_helper or not tape.calls) and is_compiled:
             raise tape.placed(
                 beyond_a_case("anything but calling and printing after torch.compile")
             )
@@ -46,10 +46,12 @@ def parse_each_shuffle(source: str, origin: str, beyond: Beyond | None) -> Itera
 
     with _collector_paused():
         tree, nodes = checked_tree(source, origin)
+    is_compiled = "compile" in source and any(map(boundary.is_compile, nodes))
+    function = boundary.called_last(nodes, origin)
     loops = any(type(node) in (ast.For, ast.comprehension) for node in nodes)
     for shuffle in range(3):
         with _collector_paused():
-            attempt = partial(read, boundary.called_last(nodes, origin), shuffle)
+            attempt = partial(read, function, shuffle)
             tape = with_few_values(attempt, MAX_STEPS if loops else source.count("\n"))
             program = boundary.assemble(tape)
         yield program

@@ -29,6 +29,7 @@ from stridecheck.conformance.programs.oracles.on_torch.world import (
 from stridecheck.conformance.rounding.drift import add_drift
 from stridecheck.conformance.rounding.nudges import nudge_in_place
 from stridecheck.conformance.targets import observers
+from stridecheck.conformance.tensors import whole_layout
 from stridecheck.conformance.torch_internals.tensors import is_view, version_of
 from stridecheck.conformance.torch_internals.trees import tensors_in, tree_map_only
 from stridecheck.reference_impl import limits
@@ -146,7 +147,9 @@ class _Step:
                 x, like = self._scope[name], self._real[name]
                 if x.shape != like.shape:  # an `out` that was resized
                     x.resize_(like.shape).as_strided_(like.shape, like.stride())
-                if not may_repeat(_layout(x)) or 0 not in x.stride():  # the asker sees to the rest
+                if (
+                    not may_repeat(whole_layout(x)) or 0 not in x.stride()
+                ):  # the asker sees to the rest
                     x.copy_(value)
         return result, [self._scope[name] for name in twin.written]
 
@@ -177,7 +180,7 @@ class _Step:
             x.untyped_storage(), second.storages, real.untyped_storage(), first.storages
         )
         dtype, bits = observers.dtype(x), observers.bits(x)
-        return Placed(number, storage, _layout(x), dtype, bits, is_view(real))
+        return Placed(number, storage, whole_layout(x), dtype, bits, is_view(real))
 
 
 def _incoming_gradients(step: Step) -> list[str]:
@@ -201,18 +204,14 @@ def _number(one: Any, among: dict[int, Any], real: Any, reals: dict[int, Any]) -
 def _holding(values: Tensor, like: Tensor) -> Tensor:
     """A tensor that lies as `like` does, in a storage of its own."""
     storage = like.untyped_storage().clone()  # type: ignore[no-untyped-call]
-    x = over(storage, _layout(like), observers.dtype(like), observers.bits(like))
-    if may_repeat(_layout(x)):
+    x = over(storage, whole_layout(like), observers.dtype(like), observers.bits(like))
+    if may_repeat(whole_layout(x)):
         return x
     return x.copy_(values) if values.shape == like.shape else packed(values)
 
 
-def _layout(x: Tensor) -> Layout:
-    return Layout(observers.shape(x), observers.strides(x), observers.offset(x))
-
-
 def _state(x: Tensor) -> tuple[int, Layout]:
-    return version_of(x), _layout(x)
+    return version_of(x), whole_layout(x)
 
 
 def _refusal(step: Step, error: Exception) -> Exception:
@@ -234,7 +233,7 @@ def _check_comparable(step: Step, result: Any) -> None:
             raise BadInput(f"{step.op} gives a tensor that is not a dense one on the CPU")
         if observers.dtype(result) not in DTYPES:
             raise BadInput(f"{step.op} gives the dtype {result.dtype}, which cannot be compared")
-        if _layout(result).extent * result.element_size() > result.untyped_storage().nbytes():
+        if whole_layout(result).extent * result.element_size() > result.untyped_storage().nbytes():
             raise BadInput(f"{step.op} gives a tensor that reaches outside its storage")
         limits.check_elements(result.numel())
         limits.check_elements(result.untyped_storage().nbytes() // result.element_size())
