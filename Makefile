@@ -7,13 +7,15 @@ SOME_OPS = gather,kron,median,nn.functional.avg_pool3d,nn.functional.gelu,stack
 TORCH_VERSIONS = 2.5.1 2.14.1
 ENTRY_POINT_TESTS = tests/stridecheck/test_entry_points.py tests/recording tests/calls/test_left_alone.py tests/calls/test_bounds.py
 PARTS = stridecheck-report/parts
+IF_IT_FAILS = > $(VENV)/search.log || { cat $(VENV)/search.log; exit 2; }
 
 .PHONY: report test test-all test-gpu test-versions bytecode lint bench
 
 report: $(VENV)/.installed
-	$(BIN)/stridecheck run $(FAST_TARGETS:%=--target %) --time 10 --fail-on never --out $(PARTS)/programs
-	$(BIN)/stridecheck check torch --ops $(SOME_OPS) --fail-on never --out $(PARTS)/samples
-	$(BIN)/stridecheck report $(PARTS)/programs $(PARTS)/samples --fail-on never
+	@echo 'Searching PyTorch for a minute or two.'
+	@$(BIN)/stridecheck run $(FAST_TARGETS:%=--target %) --time 10 --fail-on never --out $(PARTS)/programs $(IF_IT_FAILS)
+	@$(BIN)/stridecheck check torch --ops $(SOME_OPS) --fail-on never --out $(PARTS)/samples $(IF_IT_FAILS)
+	@$(BIN)/stridecheck report $(PARTS)/programs $(PARTS)/samples --fail-on never
 
 test: bytecode
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal --examples 3

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from stridecheck.reports.record import Report, TargetRun
-from stridecheck.reports.verdict import Verdict, doubts, exit_status, verdict_of
+from stridecheck.reports.verdict import Excuse, Verdict, doubts, exit_status, verdict_of
 from stridecheck.reports.wording import DEMO, counted, label, listed, one_line
 
 _OUTCOMES = ("Passed", "Failed", "No pass")  # by exit status
@@ -21,7 +21,8 @@ _SUPERSEDED = "This report is of an earlier run. The latest one in its folder ha
 
 def headline(report: Report) -> str:
     """Whether the run failed, and on which targets."""
-    return f"{_OUTCOMES[exit_status(report, merged=True)]}: {_sentences(report)[0]}"
+    status = exit_status(report, Excuse(report.excuse), merged=True)
+    return f"{_outcome(report, status)}: {_sentences(report)[0]}"
 
 
 def details(report: Report) -> str:
@@ -29,11 +30,14 @@ def details(report: Report) -> str:
     return " ".join(_sentences(report)[1:])
 
 
-def last_line(report: Report, status: int, excuse: str = "") -> str:
-    """For a command that exits with `status`. `excuse` is an option that keeps it from failing."""
-    excused = excuse and not status and exit_status(report)
-    outcome = f"Not failed, because of {excuse}" if excused else _OUTCOMES[status]
-    return f"{outcome}: {' '.join(_sentences(report))}"
+def last_line(report: Report, status: int) -> str:
+    """For a command that exits with `status`."""
+    return f"{_outcome(report, status)}: {' '.join(_sentences(report))}"
+
+
+def _outcome(report: Report, status: int) -> str:
+    excused = report.excuse and not status and exit_status(report)
+    return f"Not failed, because of {report.excuse}" if excused else _OUTCOMES[status]
 
 
 def _sentences(report: Report) -> list[str]:

@@ -15,7 +15,7 @@ def render(report: Report, names: Names, folder: Path = Path()) -> str:
     root = Element("testsuites", name="stridecheck")
     families = matrix.ops_by_family(report)
     for run, run_names in zip(report.targets, names):
-        root.append(_suite(report, run, run_names, folder, matrix.column(run, families)))
+        root.append(_suite(report, run, run_names, folder, matrix.column([run], families)))
     if warnings := headline.warnings(report):
         # Skips, not failures: one shard of a CI matrix always lacks the others.
         suite = SubElement(root, "testsuite", name="stridecheck")
@@ -56,11 +56,12 @@ def _suite(
             + f" ({wording.shared(finding)})" * bool(finding.also_on),
         )
         outcome.text = f"{finding_text(label, finding)}\n\n{printable(replay)}"
+    own = {finding.cause.op for finding in run.findings}
     for op, cell in cells.items():
         if cell.state in ("conforms", "thin"):
             _test(suite, op)
-        elif not cell.findings or cell.state == "involved":
-            _test(suite, op, "skipped", cell.text)
+        elif op not in own:
+            _test(suite, op, "skipped", f"{cell.trouble or cell.state}: {cell.counts}")
     if why := doubts(run):
         _test(suite, "something was checked", "error", "; ".join(why))
     return suite

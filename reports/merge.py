@@ -22,8 +22,6 @@ from stridecheck.reports.record import (
     Variant,
 )
 
-__all__ = ["add_run", "fold", "merge"]
-
 F = TypeVar("F", bound=Grouped)
 _Key = tuple[Cause, Status, str]  # and the layer that has it too
 # Where runs disagree, the first wins.
@@ -75,6 +73,23 @@ def fold(findings: Iterable[F]) -> list[F]:
     return sorted(folded, key=lambda finding: finding.rank)
 
 
+def gather(findings: Iterable[Finding]) -> list[Finding]:
+    """As `fold`. A function's findings of one bug become that of the likeliest layout."""
+    bugs: defaultdict[object, list[Finding]] = defaultdict(list)
+    for each in findings:
+        bugs[each.bug and (each.bug, *each.key[1:], each.note, each.link)].append(each)
+    gathered = fold(bugs.pop("", ())) + [
+        replace(
+            min(alike, key=lambda each: (each.rank, each.size)),
+            count=sum(each.count for each in alike),
+            sightings=tuple(sorted({seen for each in alike for seen in each.sightings})),
+            variants=(),
+        )
+        for alike in bugs.values()
+    ]
+    return sorted(gathered, key=lambda finding: finding.rank)
+
+
 def _joins(status: Status, other: Status) -> bool:
     """One that fails the run never joins one that does not."""
     return status in (other, "flaky") or (
@@ -122,7 +137,7 @@ def add_run(into: TargetRun, other: TargetRun) -> None:
     into.seeds = tuple(sorted({*into.seeds, *other.seeds}))
     into.shards = tuple(sorted({*into.shards, *other.shards}))
     if other.findings:
-        into.findings = fold([*into.findings, *other.findings])
+        into.findings = gather([*into.findings, *other.findings])
     entries = sorted(
         [*into.baseline, *other.baseline],
         key=lambda entry: (entry.id, -_BASELINE_STATES.index(entry.state), entry.note),
@@ -202,7 +217,7 @@ def _add_once(runs: list[tuple[TargetRun, bool]]) -> tuple[TargetRun, bool]:
             f.key[1:] == finding.key[1:] and f.cause.covers(finding.cause) for f in total.findings
         )
     ]
-    total.findings = fold([*total.findings, *unseen])
+    total.findings = gather([*total.findings, *unseen])
     total.parts = tuple(sorted(counted, key=repr))
     return total, interrupted
 

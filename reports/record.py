@@ -78,6 +78,15 @@ class Variant:
     count: int
 
 
+@dataclass(frozen=True, order=True)
+class Sighting:
+    """One way to meet a function's bug."""
+
+    rarity: int  # of the layouts in real use; 0 for packed tensors
+    arguments: tuple[str, ...]
+    fault: str
+
+
 @dataclass(frozen=True)
 class Grouped(ABC):
     """Failures with one cause. A finding is this, both in the engine and in the record."""
@@ -89,7 +98,7 @@ class Grouped(ABC):
     note: str = ""  # from the baseline
     link: str = ""
     also_on: str = ""  # the layer below the target, if it fails in just the same way
-    ops: tuple[str, ...] = ()  # those that it is known to involve, besides its cause's own
+    ops: tuple[str, ...] = ()  # those at which it was seen to fail, besides its cause's own
     variants: tuple[Variant, ...] = ()  # set by folding; `count` includes theirs
 
     @property
@@ -119,10 +128,14 @@ class Grouped(ABC):
         return {self.cause.op, *self.ops, *(variant.cause.op for variant in self.variants)}
 
     @property
-    def rank(self) -> tuple[bool, bool, int, int, int, str]:
-        """Sorts the worst first: those that fail the run, the target's own, and then by kind."""
+    def rarity(self) -> int:
+        return 0
+
+    @property
+    def rank(self) -> tuple[bool, bool, int, int, int, int, str]:
+        """First those that fail the run, the target's own, the likeliest, and the worst kind."""
         kind, status = KINDS.index(self.cause.kind), STATUSES.index(self.status)
-        return not self.fails, bool(self.also_on), kind, status, self.size[0], self.id
+        return not self.fails, bool(self.also_on), self.rarity, kind, status, self.size[0], self.id
 
 
 @dataclass(frozen=True)
@@ -141,11 +154,17 @@ class Finding(Grouped):
     repeats_after: int = 0  # how many earlier programs, held in its case, make it repeat
     extent: str = ""  # how much differs
     needs: str = ""  # the size, rank, values or calls without which it did not show
-    mend: str = ""  # what is likely to put it right
+    mend: str = ""  # what was observed of the cause, and any fix that follows from that
     replay: str = ""  # the command that shows it again, if that is not `replay` of its case
     test: str = ""  # that made the call
     fault: str = ""  # what is wrong, for a title
     applied: str = ""  # `source`, with what runs it on the target
+    bug: str = ""  # of a call: its function and cause, whichever argument shows it
+    sightings: tuple[Sighting, ...] = ()  # of that bug, the likeliest first
+
+    @property
+    def rarity(self) -> int:
+        return self.sightings[0].rarity if self.sightings else 0
 
     @property
     def size(self) -> tuple[int, int, str]:
@@ -256,6 +275,7 @@ class Report:
     commands: tuple[str, ...] = ()  # how the runs were started
     partial: bool = False  # interrupted, or stopped by an error, before the search ended
     superseded: bool = False  # it passed, but a later run began in its folder; so it is partial
+    excuse: Literal["", "--update-baseline", "--fail-on never"] = ""  # why findings did not fail it
 
 
 def _gaps(present: set[int], total: int) -> str:

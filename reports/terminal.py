@@ -10,9 +10,7 @@ from stridecheck.reports import headline, wording
 from stridecheck.reports.finding_files import Entry, name_findings, replay_command, worst_first
 from stridecheck.reports.record import Finding, Report, TargetRun
 from stridecheck.reports.verdict import verdict_of
-from stridecheck.reports.wording import counted, one_line, printable
-
-__all__ = ["Span", "finding_text", "labelled", "summary", "summary_lines"]
+from stridecheck.reports.wording import clip, counted, one_line, printable
 
 _SHOWN_WHOLE = 3
 _ROWS = 15
@@ -20,7 +18,8 @@ _PROGRAM_LINES = 40
 _TEXT_LINES = 3
 _WIDEST_COLUMN = 48
 _REASONS_LISTED = 3
-_GAPS_LISTED = 5
+_LINES_OF_ALSO = 12
+_ON_A_SCREEN, _SCREEN_WIDTH = 14, 100  # rows of targets and findings; columns
 
 
 def finding_text(target_name: str, finding: Finding) -> str:
@@ -44,7 +43,8 @@ def finding_text(target_name: str, finding: Finding) -> str:
 def labelled(label: str, text: str) -> str:
     """An error may go on with a long C++ stack."""
     lines = text.split("\n")
-    lines[_TEXT_LINES:] = ["..."] * (len(lines) > _TEXT_LINES)
+    most = _LINES_OF_ALSO if label == "also" else _TEXT_LINES
+    lines[most:] = ["..."] * (len(lines) > most)
     return f"  {label + ':':10}" + ("\n" + " " * 12).join(lines)
 
 
@@ -56,10 +56,16 @@ class Span(NamedTuple):
 Lines = Iterator[list[Span]]
 
 
-def summary(report: Report, directory: str | Path) -> str:
-    return "\n".join(
-        "".join(span.text for span in line) for line in summary_lines(report, directory)
-    )
+def overview(report: Report, directory: str | Path) -> str:
+    """One screen: the worst findings, and a line for each target."""
+    entries = worst_first(report, name_findings(report))
+    lines = [f"{wording.label(report, r)}: {wording.title(f)}" for _, r, f, _ in entries if f.fails]
+    rows = max(_SHOWN_WHOLE, _ON_A_SCREEN - len(report.targets))
+    lines[rows:] = [f"and {len(lines) - rows:,} more in the report"] * (len(lines) > rows)
+    lines = [*(clip(f"  {line}", _SCREEN_WIDTH) for line in lines), *[""] * bool(lines)]
+    lines += ["".join(span.text for span in next(_target(report, run))) for run in report.targets]
+    where = one_line(str(Path(directory, "report.html")), 4096)
+    return "\n".join([*lines, "", *headline.warnings(report), f"Report: {where}"])
 
 
 def summary_lines(report: Report, written_to: str | Path | None) -> Lines:
@@ -120,14 +126,10 @@ def _target(report: Report, run: TargetRun) -> Lines:
         Span(verdict.value, verdict),
         Span(f" ({', '.join(facts)})"),
     ]
-    gaps = [] if run.demo else wording.not_checked(run)
+    gaps = [] if run.demo else wording.not_checked(run, brief=True)
     if gaps and wording.terms(run) is wording.PROGRAMS:
         gaps = ["; ".join(gaps)]
-    left_out = wording.left_out(run)
-    most = max(_GAPS_LISTED, len(run.unchecked) + len(left_out) + 1 if left_out else 0)
-    yield from ([Span(f"  not checked: {gap}")] for gap in gaps[:most])
-    if len(gaps) > most:
-        yield [Span(f"  not checked: {len(gaps) - most:,} more, in the report")]
+    yield from ([Span(f"  not checked: {gap}")] for gap in gaps)
     for reason, count in wording.reasons(run)[:_REASONS_LISTED]:
         times = f"{wording.terms(run).declined}, {counted(count, 'time')}"
         yield [Span(f"  {times}: {one_line(reason, 120)}")]

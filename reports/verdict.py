@@ -5,10 +5,9 @@ from enum import StrEnum
 
 from stridecheck.reference_impl.registry import stands_for
 from stridecheck.reports.record import OpTally, Report, TargetRun
-from stridecheck.reports.wording import unchecked
+from stridecheck.reports.wording import by_reason
 
 FEWEST_PROGRAMS = 20  # that a timed run must compare in order to pass
-_CALLS_NAMED = 10
 _MORE_TIME = "give it more time"
 
 
@@ -47,9 +46,7 @@ def _unchecked(run: TargetRun) -> Iterator[str]:
     # Another shard, or more time, may still reach what no program has tried.
     early = run.timed and run.programs < FEWEST_PROGRAMS
     idle = not run.programs and (run.timed or (run.empty_shard and bool(run.missing_shards)))
-    yield from (f"not checked: {call}" for call in unchecked(run)[:_CALLS_NAMED])
-    if len(run.unchecked) > _CALLS_NAMED:
-        yield f"{len(run.unchecked) - _CALLS_NAMED:,} more calls were not checked"
+    yield from (f"not checked: {call}" for call in by_reason(run.unchecked))
     if not run.steps and not idle and not run.unchecked:
         yield "no step was compared"
     in_reach = early or bool(run.missing_shards)

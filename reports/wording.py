@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from stridecheck.reference_impl.registry import OPS
@@ -11,6 +11,7 @@ from stridecheck.reports.record import STATUSES, Finding, OpTally, Report, Targe
 
 SIGNATURE = "<!-- Written by stridecheck. -->"  # near the top of each rendering
 DEMO = "deliberately wrong"
+EAGER_PARTS = {"eager": "programs", "torch": "op samples"}  # two searches of one PyTorch
 
 KIND_MEANINGS = {
     "crash": "the target's process died",
@@ -114,8 +115,9 @@ def versions(report: Report, run: TargetRun) -> str:
 
 
 def label(report: Report, run: TargetRun) -> str:
-    remarks = ", ".join(filter(None, (versions(report, run), DEMO * run.demo)))
-    return one_line(run.name) + (f" ({one_line(remarks)})" if remarks else "")
+    part = EAGER_PARTS.get(run.name) if {*EAGER_PARTS} <= {r.name for r in report.targets} else ""
+    remarks = ", ".join(filter(None, (part, versions(report, run), DEMO * run.demo)))
+    return one_line("eager" if part else run.name) + (f" ({one_line(remarks)})" if remarks else "")
 
 
 def finding_counts(run: TargetRun) -> str:
@@ -161,23 +163,38 @@ def _line(gap: Gap) -> str:
     return f"{who}: " * bool(who) + "a sample, as " * (gap.scope == "sample") + str(gap)
 
 
-def not_checked(run: TargetRun) -> list[str]:
+def by_reason(gaps: Iterable[Gap], line: Callable[[Gap], str] = _line) -> list[str]:
+    """One line for each reason: its first gap, and how many there are."""
+    lines: dict[object, dict[str, None]] = {}
+    for gap in gaps:
+        ends_in_a_reason = gap.reason in (Reason.WORDED, Reason.SIZES_LEFT_OUT)
+        lines.setdefault((gap.reason, gap.facts[-1:] * ends_in_a_reason), {})[line(gap)] = None
+    return [
+        one_line(first) + f" ({1 + len(rest):,} like this)" * bool(rest)
+        for first, *rest in lines.values()
+    ]
+
+
+def not_checked(run: TargetRun, brief: bool = False) -> list[str]:
     """Everything that the verdict on this target does not speak for."""
     entries = [entry.id for entry in run.baseline if entry.state == "not checked"]
     names: dict[str, Sequence[str]] = {"baseline entries not checked": entries}
     if terms(run) is CALLS:
-        found = _gaps_in_calls(run)
+        found = _gaps_in_calls(run, brief)
     else:
         found, names = _gaps_in_steps(run), _ops_left_out(run) | names
     return found + [f"{why}: {listed(map(one_line, some))}" for why, some in names.items() if some]
 
 
-def _gaps_in_calls(run: TargetRun) -> list[str]:
+def _gaps_in_calls(run: TargetRun, brief: bool) -> list[str]:
     counts = {
         "that could not be tried": sum(tally.not_checked for tally in run.ops.values()),
         "that failed, and that there was no time to reduce": run.unreduced,
     }
     found = [f"{counted(number, 'layout')} {why}" for why, number in counts.items() if number]
+    if brief:
+        parts = (gap for gap in run.gaps if gap.scope in ("part", "sample"))
+        return [*by_reason(run.unchecked), *map(one_line, left_out(run)), *found, *by_reason(parts)]
     return [*map(one_line, (*unchecked(run), *left_out(run), *found, *notes(run)))]
 
 
@@ -246,8 +263,12 @@ def totals(run: TargetRun) -> str:
 
 def remarks(finding: Finding) -> dict[str, str]:
     """What follows expected and actual, by its label."""
+    others = [seen.fault for seen in finding.sightings if seen.fault != finding.fault]
+    unnamed = [op for op in sorted(finding.every_op) if op.rpartition(".")[2] not in finding.source]
     every = {
         "differs": finding.extent,
+        "also": "\n".join([*map(one_line, others)] or [f"fails at {listed(unnamed, 40)}"])
+        * bool(others or {*unnamed} - {finding.cause.op}),
         "needs": finding.needs,
         "mend": finding.mend,
         "test": finding.test,
@@ -260,7 +281,15 @@ def oracle(finding: Finding) -> str:
 
 
 def title(finding: Finding) -> str:
-    return one_line(f"{finding.cause.op}: {finding.fault or finding.subject}", 200)
+    return one_line(f"{finding.cause.op}: {fault(finding)}", 200)
+
+
+def fault(finding: Finding) -> str:
+    """With the other arguments that show the same bug."""
+    names = dict.fromkeys(name for seen in finding.sightings for name in seen.arguments)
+    own = next((seen.arguments for seen in finding.sightings if seen.fault == finding.fault), ())
+    others = [name for name in names if name not in own]
+    return (finding.fault or finding.subject) + f"; also {listed(others, 6)}" * bool(others)
 
 
 def marks(finding: Finding) -> list[str]:

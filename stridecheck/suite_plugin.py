@@ -148,7 +148,8 @@ class _Controller:
             exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail) or self._broken
         )
         command = " ".join(["pytest", *map(str, self._config.invocation_params.args)])
-        report = Report(environment(), runs, (hide(command),), partial=stopped)
+        excuse = Excuse.of(state.baseline.updating, state.settings.fail_on)
+        report = Report(environment(), runs, (hide(command),), partial=stopped, excuse=excuse.value)
         fails = any(finding.fails for run in runs for finding in run.findings)
         try:
             if state.settings.out or self._broken or fails:
@@ -160,10 +161,9 @@ class _Controller:
             self._lines.append(f"stridecheck: {bad}")
             session.exitstatus = 2
         self._lines += warnings(report)
-        excuse = Excuse.of(state.baseline.updating, state.settings.fail_on)
         status = exit_status(report, excuse)
         if status or not session.exitstatus:  # else it is another test that failed
-            self._lines.append(last_line(report, status, excuse))
+            self._lines.append(last_line(report, status))
         session.exitstatus = session.exitstatus or status
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

@@ -55,5 +55,9 @@ def _run(words, environment, ours, safe_path, out, err):
     sys.argv = words[is_module:]
     if is_module:
         runpy.run_module(words[1], run_name="__main__", alter_sys=True)
-    else:
+        return
+    try:
         runpy.run_path(words[0], run_name="__main__")
+    except Exception:
+        sys.excepthook(*sys.exc_info())  # as the interpreter does
+        sys.exit(1)

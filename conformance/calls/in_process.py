@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from time import monotonic
 from typing import Any, cast
@@ -16,7 +16,7 @@ from stridecheck.conformance.calls.running.call import Call
 from stridecheck.conformance.calls.running.family import call_of, values_at
 from stridecheck.conformance.calls.sizing import Sizing
 from stridecheck.conformance.calls.subject import CallSubject
-from stridecheck.conformance.calls.writeup.finding import Origin
+from stridecheck.conformance.calls.writeup.finding import Origin, write_up_call
 from stridecheck.conformance.harness.clock import Progress
 from stridecheck.conformance.harness.findings import Divergence, Failure, Finding
 from stridecheck.conformance.harness.heartbeat import Heartbeat
@@ -28,9 +28,11 @@ from stridecheck.conformance.targets.builtin import eager
 from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.conformance.torch_internals.dynamo import forgetting_graphs
 from stridecheck.reference_impl.errors import BadInput
-from stridecheck.reports.gaps import NotChecked, Reason
+from stridecheck.reports import record
+from stridecheck.reports.gaps import Gap, NotChecked, Reason
+from stridecheck.reports.merge import gather
 from stridecheck.reports.terminal import finding_text
-from stridecheck.reports.wording import counted, one_line
+from stridecheck.reports.wording import by_reason, counted, one_line
 from stridecheck.strategies.calls.plan import sparing
 from stridecheck.strategies.calls.trial import CallKey, Trial
 
@@ -49,11 +51,12 @@ class Checked:
     refused: Mapping[str, int]  # how many layouts were turned down with each message
     not_checked: tuple[str, ...]  # all else that was left out, in words
     sizes: tuple[Mapping[str, Any], ...] = ()  # that were tried, if args is a function of them
+    gaps: tuple[Gap, ...] = field(default=(), repr=False, compare=False)  # `not_checked`, as data
 
     def __str__(self) -> str:
         lines = [f"{counted(self.compared, 'layout')} of {', '.join(self.varied)} compared"]
         lines += [f"refused, {counted(n, 'time')}: {why}" for why, n in self.refused.items()]
-        lines += [f"not checked: {note}" for note in self.not_checked]
+        lines += [f"not checked: {note}" for note in by_reason(self.gaps, str)]
         return "\n".join(map(one_line, lines))
 
 
@@ -123,8 +126,9 @@ def check_layouts(
             if subject.is_spent:
                 why = Reason.LOST_TO_VALUES(subject.fault) if subject.fault else survey.obstacle
                 raise ValueError(f"{key.op} cannot be checked: {why}\n\n{_LOST}")
+        written = gather(map(subject.write_up, findings))
     if findings:
-        texts = [finding_text(key.op, subject.write_up(finding)) for finding in findings]
+        texts = [finding_text(key.op, each) for each in written]
         raise AssertionError("\n\n".join(texts + [_LOST] * subject.is_spent))
     outline, gaps, obstacle, _ = sizing.summed_up()
     if obstacle or not outline:
@@ -140,6 +144,7 @@ def check_layouts(
         {why: times for (_, why), times in tally.reasons.most_common()},
         tuple(dict.fromkeys(map(str, gaps))),
         tuple(values_at(args, sizes) for sizes in sizing.tried if callable(args)),
+        gaps,
     )
 
 
@@ -150,6 +155,7 @@ class _OneCall(CallSubject):
         super().__init__(Loaded("", eager.target, eager, (), ()), Origin(""), Heartbeat())
         self._progress, self._tried = Progress(), 0
         self._wrong: WrongAsGiven | None = None
+        self._expressions: dict[CallKey, str] = {}
 
     def twins(self, key: CallKey) -> Twins:
         """What has cost the device cannot be run again."""
@@ -189,7 +195,13 @@ class _OneCall(CallSubject):
         raise error
 
     def fetch(self, key: CallKey) -> Call | None:
-        return self._call.at(key.sizes)
+        if call := self._call.at(key.sizes):
+            self._expressions[key] = call.expression  # a lost device could not make it again
+        return call
+
+    def write_up(self, finding: Finding[Trial]) -> record.Finding:
+        expression = self._expressions.get(finding.example.call, "")
+        return write_up_call(self.checker.origin, finding, "", expression)
 
     def search(
         self, trials: Sequence[Trial], apart: Iterator[Trial], tally: Tally

@@ -39,9 +39,10 @@ from stridecheck.conformance.calls.running.values import incoming, seed_everythi
 from stridecheck.conformance.calls.state.undoing import is_mapped
 from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.triton.on_cpu import is_interpreting, is_on
-from stridecheck.conformance.calls.writeup.finding import subject_of
+from stridecheck.conformance.calls.writeup.finding import subject_of, write_up_call
 from stridecheck.conformance.harness.findings import Finding
-from stridecheck.conformance.scripts.source import comment, indented
+from stridecheck.conformance.scripts.checkout import CAN_RUN, CANNOT_RUN, Checkout
+from stridecheck.conformance.scripts.source import checkout_of, comment, indented
 from stridecheck.conformance.scripts.standalone import Standalone
 from stridecheck.conformance.tensors import as_integers, packed
 from stridecheck.conformance.torch_internals.tensors import version_of
@@ -50,6 +51,7 @@ from stridecheck.conformance.torch_internals.trees import (
     tree_structure,
     tree_unflatten,
 )
+from stridecheck.reports import record
 from stridecheck.strategies.calls.arrangement import Arrangement
 from stridecheck.strategies.calls.trial import (
     BOUNDS,
@@ -68,6 +70,7 @@ _OWN_NAMES = (
     *("call", "laid_out", "memory", "around", "before", "saved", "number", "result", "fake"),
     *("inputs", "outputs", "second", "incoming_grads", "gradients", "expected", "actual"),
     *("options", "growth", "wrong", "fences", "launches", "stridecheck", "Launches"),
+    *("root",),
 )
 _SIMPLE = re.compile(r"result(\[\d+\]|\['\w*'\]|\.[A-Za-z]\w*)*", re.ASCII)
 _PACKED = ".detach().clone(memory_format=torch.contiguous_format)"
@@ -80,6 +83,7 @@ class CallScript(ABC):
         self, subject: CallSubject, finding: Finding[Trial], adapter: ModuleType | None = None
     ) -> None:
         self.subject, (self.trial, self.divergence) = subject, finding.failure
+        self._finding = finding
         self.evidence: Evidence = finding.divergence.evidence or Evidence()
         if self.trial.asks == BOUNDS and self.divergence.aspect == "process":
             self.evidence = Evidence(probe=Probe(guard="after", flush=(*dict(self.trial.layouts),)))
@@ -114,8 +118,8 @@ class CallScript(ABC):
     def example(self) -> Iterator[str]:
         """The lines that set `fn`, `args` and `kwargs`. They run again if a call changes those."""
 
-    def before_imports(self) -> list[str]:
-        return []
+    def checkout(self) -> Checkout:
+        return checkout_of(self.standalone, self.subject.loaded)
 
     def setting_up(self) -> Iterator[str]:
         yield from ()
@@ -157,6 +161,10 @@ class CallScript(ABC):
     def refer(self, value: Any) -> str:
         return self.standalone.refer(value, "helper")
 
+    def finding(self) -> record.Finding:
+        origin = self.subject.checker.origin
+        return write_up_call(origin, self._finding, self.text(), self.call.expression)
+
     def text(self) -> str:
         self.refer(torch)
         top, inside = [*self.setting_up()], list[str]()
@@ -165,12 +173,15 @@ class CallScript(ABC):
         top.append("torch.set_num_threads(1)  # as in the check; with more, wrong writes may race")
         blocks = [top, *([self._huge()] if is_huge else self._two_calls(inside))]
         about = f"{self.trial.op}: {self._about}"
+        imports = {*self.standalone.imports} - {*CANNOT_RUN}
         head = [
             "# Found by stridecheck. Exits with status 0 once the layout makes no difference.",
             "#",
             comment(f"{self.divergence.kind} in {about}"),
-            *self.before_imports(),
-            *sorted(set(self.standalone.imports), key=lambda line: (line < "i", line)),
+            *CANNOT_RUN,
+            *self.checkout().lines(),
+            "",
+            *sorted(imports, key=lambda line: (line < "i", line)),
         ]
         texts = ["\n".join(head), *self.standalone.definitions, *map("\n".join, blocks)]
         return "\n\n\n".join(texts) + "\n"
@@ -184,6 +195,7 @@ class CallScript(ABC):
             f"{self.trial.call.sizes!a}, kwargs or {{}}, {call.names!a}, {call.options.gradients}"
         )
         return [
+            CAN_RUN,
             f"growth = {self.refer(growth_of)}(fn, {make}, {rest})",
             f'assert not (wrong := {self.refer(wrong_ends)}(growth)), ("first and last", wrong)',
         ]
@@ -391,7 +403,11 @@ class CallScript(ABC):
         margins = "# Here `laid_out` changes only what lies beyond each tensor."
         lines += [margins] * bool(self.evidence.shown_by)
         lines += ["# Without `laid_out`, it calls the reference."] * (self.trial.asks == REFERENCE)
+        # Another error than the one that was found says nothing of the bug, and may be its fix.
+        is_compared = bool(name) and not self.evidence.stray and kind != "raises"
+        lines += [CAN_RUN] * (not self.trial.blamed and not self.trial.config and not is_compared)
         lines.append("expected = " * bool(name) + "call(laid_out=False)")
+        lines += [CAN_RUN] * (CAN_RUN not in lines and not is_compared)
         for number, _ in enumerate(self._earlier, 2):
             lines += [f"with {self.refer(contextlib)}.suppress(Exception):", f"    call({number})"]
         if not name:
@@ -410,6 +426,7 @@ class CallScript(ABC):
             [
                 "expected, " * (aspect in ("outside", "fake", "version"))
                 + "actual = call(laid_out=True)",
+                *[CAN_RUN] * is_compared,
                 *views,
                 'print("expected", expected)',
                 'print("actual  ", actual)',

@@ -25,13 +25,12 @@ from stridecheck.conformance.calls.running.family import CannotBeMade
 from stridecheck.conformance.calls.running.options import CallOptions
 from stridecheck.conformance.calls.sizing import Survey
 from stridecheck.conformance.calls.writeup.finding import Origin
-from stridecheck.conformance.harness.findings import Divergence, Finding
+from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.interface import Subject, Unusable
 from stridecheck.conformance.harness.tally import Tally
 from stridecheck.conformance.targets.loading import Loaded
 from stridecheck.reference_impl.errors import BadInput
-from stridecheck.reports import record
 from stridecheck.reports.gaps import NotChecked, Reason
 from stridecheck.reports.record import TargetRun
 from stridecheck.strategies.calls.plan import Outline
@@ -174,6 +173,3 @@ class CallSubject(Subject[Trial, Trial]):
     def require_usable(self) -> None:
         if lost := fault_on(each for twins in self._latest.values() for each in twins.call.devices):
             raise Unusable(str(lost))
-
-    def write_up(self, finding: Finding[Trial]) -> record.Finding:
-        return self.checker.write_up(finding, "")

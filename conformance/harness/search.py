@@ -26,6 +26,7 @@ from stridecheck.conformance.harness.triage.ledger import Line
 from stridecheck.conformance.harness.workers.pool import Pool
 from stridecheck.conformance.harness.workers.process import OutOfTime
 from stridecheck.conformance.harness.workers.screening import Screening, Sighting
+from stridecheck.reports.merge import gather
 from stridecheck.reports.record import TargetRun
 
 T = TypeVar("T")
@@ -115,7 +116,7 @@ class Search(Generic[E]):
             unreduced=unjudged.total(),
             untriaged=sum(unjudged[kind] for kind in self.profile.held_to),
             timed=self.clock.timed,
-            findings=written,
+            findings=gather(written),
             baseline=[*map(self.runner.known.status, self.entries)],
             shards=(shard,) if shard else (),
             replay_options=self.runner.spec.replay_options(),

@@ -5,6 +5,7 @@ from pathlib import Path
 from textwrap import indent
 from types import ModuleType
 
+from stridecheck.conformance.scripts.checkout import Checkout
 from stridecheck.conformance.scripts.standalone import Standalone
 from stridecheck.conformance.scripts.syntax import imported_by
 from stridecheck.conformance.targets.loading import Loaded
@@ -12,14 +13,10 @@ from stridecheck.conformance.targets.target import Target
 from stridecheck.reference_impl.program.printer import INDENT
 
 
-def folders_of(modules: list[ModuleType], folders: tuple[str, ...]) -> list[str]:
-    """Those of the user's folders that the script imports from."""
-    needed = set()
-    for module in modules:
-        if file := vars(module).get("__file__"):
-            depth = module.__name__.count(".") + (Path(file).stem == "__init__")
-            needed.add(Path(file).parents[depth])
-    return list(dict.fromkeys(folders)) if needed & set(map(Path, folders)) else []
+def checkout_of(standalone: Standalone, loaded: Loaded) -> Checkout:
+    """The user's project, if the script imports from that."""
+    files = (vars(module).get("__file__") or "" for module in standalone.imported)
+    return Checkout(f for f in files if any(map(Path(f).is_relative_to, loaded.folders)))
 
 
 def comment(text: str) -> str:

@@ -16,6 +16,7 @@ from typing import Any
 
 from stridecheck.conformance.privacy import found_in
 from stridecheck.conformance.scripts import syntax
+from stridecheck.conformance.scripts.checkout import Checkout
 
 
 class Standalone:
@@ -116,8 +117,9 @@ class Standalone:
         if not _is_dotted_name(module.__name__):  # a file that no import statement can name
             util = self.refer(sys.modules["importlib.util"], "util")
             self.imported.append(module)
+            file = Checkout([module.__file__]).expression(str(module.__file__))
             self.definitions.append(
-                f"spec = {util}.spec_from_file_location({name!r}, {module.__file__!a})\n"
+                f"spec = {util}.spec_from_file_location({name!r}, {file})\n"
                 f"{name} = sys.modules[spec.name] = {util}.module_from_spec(spec)\n"
                 f"spec.loader.exec_module({name})"
             )

@@ -25,6 +25,12 @@ TRAITS = (
     "far",  # the dimension whose last slice is out of reach of a 32-bit index
     "shared",  # in one storage with other tensors, just as the example is
 )
+# The likeliest in real use first. Memory is shared only as the user's own example has it.
+_BY_RARITY = (
+    *("shared", "permuted", "padded", "expanded", "gapped", "offset"),
+    *("size_one", "overlapping", "conjugate", "far", "negative"),
+)
+RAREST = len(_BY_RARITY)
 _WRITTEN = re.compile(rf"\s*shape(=[0-9,]+)?(\s+({'|'.join(TRAITS)})(=[0-9,]+)?)*\s*")
 ALIGNED = 16  # cells
 _MOST_UNUSED = 2**24  # cells in one gap of a stored layout
@@ -209,6 +215,10 @@ class Arrangement:
     def swapping(self, one: int, other: int) -> Numbers:
         """The order in which these two dimensions have changed places."""
         return tuple({one: other, other: one}.get(d, d) for d in range(len(self.shape)))
+
+    @property
+    def rarity(self) -> int:
+        return 1 if "shared" in self else sum(1 + _BY_RARITY.index(name) for name in self.names)
 
     @property
     def complexity(self) -> tuple[int, int, int]:

@@ -7,7 +7,7 @@ from stridecheck.conformance.harness.settings.project_file import report_folder
 from stridecheck.reports import output, stored
 from stridecheck.reports.headline import last_line
 from stridecheck.reports.merge import merge
-from stridecheck.reports.terminal import summary
+from stridecheck.reports.terminal import overview
 from stridecheck.reports.verdict import Excuse, exit_status
 
 
@@ -26,8 +26,8 @@ def execute(args: argparse.Namespace) -> int:
         output.withdraw_pass(out)
     report = merge(stored.load(folder) for folder in args.reports)
     report.commands = report.commands or (args.command,)
+    report.excuse = (excuse := Excuse.of(False, args.fail_on)).value
     output.write(report, out)
-    excuse = Excuse.of(False, args.fail_on)
     status = exit_status(report, excuse, merged=True)
-    print(summary(report, out), last_line(report, status, excuse), sep="\n")
+    print(overview(report, out), last_line(report, status), sep="\n")
     return status

@@ -35,6 +35,7 @@ def search_and_report(
     session, failed = Session(specs, baseline), True
     report = session.report
     report.commands = (hide(args.command),)
+    report.excuse = (excuse := Excuse.of(baseline.updating, settings.fail_on)).value
     with stopping.deferred():
         try:
             with showing_progress() as watch:
@@ -52,9 +53,9 @@ def search_and_report(
     elif baseline.place:
         for name in (spec.name for spec in specs if not baseline.targets.get(spec.name)):
             say(f"The baseline {baseline.place} has no entries for the target {name!r}.")
-    status = exit_status(report, excuse := Excuse.of(baseline.updating, settings.fail_on))
+    status = exit_status(report, excuse)
     role = (Verdict.CONFORMS, Verdict.DIVERGES, Verdict.INCONCLUSIVE)[status]
-    say(Span(last_line(report, status, excuse), role))
+    say(Span(last_line(report, status), role))
     return status
 
 

@@ -119,7 +119,7 @@ def test_far_strides_never_fill_the_machine(calls_file, command):
             yield (lambda x: x.new_empty_strided(x.shape, x.stride()).zero_() + x), (randn(3, 8),)
     """
     ran = command("check", calls_file(text), *QUICK)
-    assert (ran.status, ran.out.count("far strides, since")) == (0, 2)
+    assert (ran.status, "between them (2 like this)" in ran.out) == (0, True)
 
 
 def test_a_call_with_nothing_to_compare_is_no_pass(calls_file, command):
@@ -318,9 +318,7 @@ def test_each_sort_of_finding_has_a_script_that_shows_it(calls_file, command, co
 def test_bugs_in_real_packages(command, confirm_each, name, blamed):
     ran = command("check", shutil.copy(FIXTURES / "functions" / f"{name}.py", "."), *QUICK)
     assert ran.status == 1
-    assert {
-        line.partition(":")[0] for f in ran.findings for line in f["program"]["trial"][1:]
-    } == blamed
+    assert {x for f in ran.findings for seen in f["sightings"] for x in seen["arguments"]} == blamed
     confirm_each([f for f in ran.findings if f["program"]["trial"][1:]][:1])
 
 

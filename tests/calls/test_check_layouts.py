@@ -52,7 +52,7 @@ def test_a_finding_says_which_layout_what_differs_and_what_to_do():
     assert "weight = weight.new_empty_strided((8,), (2,)).copy_(weight)" in text
     assert "result, when weight is gapped" in text
     assert "28 of 32 elements, by up to" in text
-    assert "Use the strides of weight" in text
+    assert "It ignores the strides of weight" in text
     assert weight.stride() == (1,)
 
 

@@ -138,7 +138,7 @@ def test_a_back_ends_bugs_are_told_from_eagers(folder, command, assert_shown):
     words += ("--dtypes", "float32", "--samples", "1")
     ran = command(*words)
     blamed = {
-        (f["op"], f["program"]["trial"][1].partition(":")[0], f["status"]) for f in ran.findings
+        (f["op"], *seen["arguments"], f["status"]) for f in ran.findings for seen in f["sightings"]
     }
     assert blamed == {
         *(("cos", "input", "new"), ("abs", "input", "new"), ("topk", "out1", "new")),

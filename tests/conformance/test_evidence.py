@@ -187,7 +187,7 @@ def test_refusals_alone_do_not_check_an_op(search, ops, status):
     assert tally["raised"] > 0
     assert ("no result was compared for flip," in ran.out) == bool(ops)
     junit = Path("stridecheck-report/junit.xml").read_text()
-    assert 'name="flip">\n      <skipped message="not checked"' in junit
+    assert 'name="flip">\n      <skipped message="not checked: 0 compared' in junit
 
 
 @pytest.mark.parametrize(

@@ -67,14 +67,14 @@ def test_the_program_shown_runs_on_the_target(command, target, ops, applied):
 
 
 @pytest.mark.slow
-def test_an_out_finding_covers_every_op_that_takes_out(command):
+def test_an_out_finding_has_the_ops_at_which_it_showed(command):
     command("run", "--target", "meta", "--ops", "add,mul,t", "--examples", 120, "--seed", 1)
     report = stored.load("stridecheck-report")
     [run] = report.targets
     shared = next(finding for finding in run.findings if "at out=" in finding.cause.needs)
-    cells = matrix.column(run, matrix.ops_by_family(report))
-    assert ({"mul", "gather"} <= shared.every_op, cells["t"].state) == (True, "conforms")
-    assert cells["mul"].state in ("involved", "diverges")
+    cells = matrix.column([run], matrix.ops_by_family(report))
+    assert (shared.every_op, cells["t"].state) == ({"add", "mul"}, "conforms")
+    assert (cells["mul"].state, cells["gather"].findings) == ("diverges", 0)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_an_edited_case_is_not_overwritten(sample, tmp_path):
     output.write(sample, tmp_path)
     moved = tmp_path / entries(tmp_path)[0]["case"]
     assert edited.read_text() == "mine" != moved.read_text()
-    assert str(moved) in terminal.summary(sample, tmp_path)
+    assert str(moved) in str([*terminal.summary_lines(sample, tmp_path)])
 
 
 def test_a_path_in_an_old_report_cannot_reach_outside(sample, tmp_path):

@@ -1,7 +1,6 @@
 """A user's file of calls, imported."""
 
 import importlib.util
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,6 +22,7 @@ from stridecheck.conformance.calls.writeup.finding import Origin
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.privacy import hide
+from stridecheck.conformance.scripts.checkout import Checkout
 from stridecheck.conformance.targets.faults import users_traceback
 from stridecheck.conformance.targets.loading import load_module, versions_of
 from stridecheck.reports import record
@@ -61,7 +61,7 @@ class FileSubject(CallSubject):
         if finding.example.call.sizes and (call := self.fetch(finding.example.call)):
             shapes = {name: tuple(x.shape) for name, x in call.tensors.items()}
             finding = replace(finding, example=finding.example.fitted(shapes))  # after a death
-        return self.checker.write_up(finding, _FileScript(self, finding).text())
+        return _FileScript(self, finding).finding()
 
 
 class _FileScript(CallScript):
@@ -69,9 +69,11 @@ class _FileScript(CallScript):
 
     subject: FileSubject
 
+    def checkout(self) -> Checkout:
+        return Checkout([self.subject.loaded.home.__file__])
+
     def setting_up(self) -> Iterator[str]:
         yield from self.interpreting()
-        yield f"{self.refer(sys)}.path[:0] = {list(dict.fromkeys(self.subject.loaded.folders))!a}"
         for place in self.subject.imports:
             yield from self._importing(place)
 
@@ -92,8 +94,8 @@ class _FileScript(CallScript):
 
     def _importing(self, place: str) -> Iterator[str]:
         if place.endswith(".py"):
-            util, path = self.refer(importlib.util), os.path.realpath(place)
-            yield f"spec = {util}.spec_from_file_location({Path(path).stem!a}, {path!a})"
+            util, path = self.refer(importlib.util), self.checkout().expression(place)
+            yield f"spec = {util}.spec_from_file_location({Path(place).stem!a}, {path})"
             yield f"home = sys.modules[spec.name] = {util}.module_from_spec(spec)"
             yield "spec.loader.exec_module(home)"
         else:

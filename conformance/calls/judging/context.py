@@ -2,6 +2,7 @@
 
 from stridecheck.conformance.calls.devices import LOST
 from stridecheck.conformance.calls.judging.describing import PICTURED, texts
+from stridecheck.conformance.calls.judging.diagnosis import diagnosis
 from stridecheck.conformance.calls.judging.evidence import Evidence
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
@@ -15,7 +16,8 @@ def with_context(twins: Twins, trial: Trial, actual: Outcome, found: Divergence)
     expected = twins.expectation(trial)
     twin, values = expected.outcome, {}
     pictured = [name for name, _ in trial.layouts] + [*actual.trampled]
-    for name in pictured if LOST.isdisjoint(twins.call.devices) else ():
+    is_usable = LOST.isdisjoint(twins.call.devices)
+    for name in pictured if is_usable else ():
         sides = [o.parts.get(Place("write", name), twin.inputs[name]) for o in (twin, actual)]
         if twins.is_scratch(name) or sides[0].shape != twin.inputs[name].shape:
             sides = [twin.inputs[name]] * 2
@@ -38,8 +40,8 @@ def with_context(twins: Twins, trial: Trial, actual: Outcome, found: Divergence)
         values=values,
         tensors={name: (tuple(x.shape), str(x.dtype)) for name, x in twin.inputs.items()},
         stray=evidence.stray or next((stray for stray in actual.strays if stray.kernel), None),
-        is_interpreted=bool(actual.launches.accesses),
         configs=tuple(actual.launches.chosen.values()),
         agrees=not twins.against_reference[0] if asks else None,
+        diagnosis=diagnosis(twins, trial, actual, found) if is_usable else None,
     )
     return found._replace(evidence=evidence)

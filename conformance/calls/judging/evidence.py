@@ -1,12 +1,19 @@
 """What a worker saw of a wrong call, as data for the write-up."""
 
 from collections.abc import Mapping
+from enum import Enum, auto
 from typing import NamedTuple
 
 from stridecheck.conformance.calls.running.strays import Probe, Stray
 from stridecheck.conformance.harness.findings import Divergence
 
 Texts = tuple[str, ...]
+
+
+class Diagnosis(Enum):
+    STRIDES = auto()  # it takes a tensor to be contiguous
+    LAST_STRIDE = auto()  # it takes that one to be 1
+    DISTANCE = auto()  # it is right on short strides in the same order
 
 
 class Evidence(NamedTuple):
@@ -33,4 +40,4 @@ class Evidence(NamedTuple):
     shown_by: Divergence | None = None  # what changed with the poison in a margin
     configs: Texts = ()  # of the autotuned kernels
     agrees: bool | None = None  # whether the packed call agrees with a reference, if there is one
-    is_interpreted: bool = False  # so that an index that wraps is seen to
+    diagnosis: Diagnosis | None = None

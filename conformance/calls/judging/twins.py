@@ -164,9 +164,10 @@ class Twins:
         watch: Watching | None = None,
         tile: Tile = _NO_TILE,
         probe: Probe = _NO_PROBE,
+        restrided: tuple[str, tuple[int, ...]] = _PLAIN.restrided,
     ) -> Outcome:
         values, is_example = self.expectation(trial).values, not trial.layouts or bool(probe.guard)
-        how = How(tile, probe, trial.config, is_example=is_example)
+        how = How(tile, probe, trial.config, is_example=is_example, restrided=restrided)
         try:
             return self._run(dict(trial.layouts), values, watch or self._watch, how)
         except DeviceLost as lost:

@@ -21,6 +21,7 @@ from stridecheck.conformance.calls.recording.unpacking import (
 )
 from stridecheck.conformance.calls.script import CallScript
 from stridecheck.conformance.harness.findings import Finding
+from stridecheck.conformance.scripts.checkout import Checkout
 from stridecheck.conformance.scripts.source import indented
 from stridecheck.reports import record
 from stridecheck.strategies.calls.trial import Trial
@@ -44,15 +45,15 @@ def write_up_recorded(subject: "RecordedSubject", finding: Finding[Trial]) -> re
     replay = shlex.join(["pytest", test, *asked])
     pickled = payload_path(subject.folder, call.key).read_bytes()
     payload = zlib.compress(pickled)
+    written = _RecordedScript(subject, finding, payload).finding()
     if private := privacy.found_in(pickled.decode(errors="replace")):
         script = _no_script(f"holds a value of {', '.join(sorted({*private.values()}))}", replay)
     elif len(payload) > _MOST_BYTES:
         script = _no_script("is too large", replay)
     else:
-        script = _RecordedScript(subject, finding, payload).text()
-    written = subject.checker.write_up(finding, script)
+        script = written.script
     case = written.program | {"replay": replay}
-    return replace(written, program=case, replay=replay, test=test)
+    return replace(written, script=script, program=case, replay=replay, test=test)
 
 
 def _no_script(why: str, replay: str) -> str:
@@ -67,10 +68,16 @@ class _RecordedScript(CallScript):
         super().__init__(subject, finding)
         self._payload, self._recording = payload, subject.recordings[self.trial.call]
 
-    def setting_up(self) -> Iterator[str]:
+    def checkout(self) -> Checkout:
         call = self._recording
+        own = getattr(sys.modules.get(call.package), "__file__", None)
+        return Checkout([own, *(file for _, file in reversed(call.files))], call.path)
+
+    def setting_up(self) -> Iterator[str]:
+        call, place = self._recording, self.checkout().expression
         yield from self.interpreting()
-        yield f"{self.refer(import_tests)}({[*call.path]!a}, {[*call.files]!a})"
+        files = ", ".join(f"({name!a}, {place(file)})" for name, file in call.files)
+        yield f"{self.refer(import_tests)}([{files}])"
         yield "# The test had these variables, or patched in these strings. Their values stay out"
         yield "# of a report, so set any that the call needs."
         yield f"unset = {self.refer(unset_among)}({self._environment()!a})"
@@ -89,8 +96,7 @@ class _RecordedScript(CallScript):
         yield from indented(super().forward(arguments))
 
     def judged(self, lines: list[str]) -> list[str]:
-        usual = f"{self.refer(sys)}.excepthook = sys.__excepthook__  # an error is now the bug"
-        return [usual, *lines, "sys.exit(2 * bool(unset))"]
+        return [*lines, "sys.exit(2 * bool(unset))"]
 
     def _environment(self) -> list[str]:
         call = self._recording

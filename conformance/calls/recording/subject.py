@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager, suppress
@@ -131,7 +132,8 @@ class RecordedSubject(CallSubject):
         self._as_in_its_test.enter_context(
             patch.dict(os.environ, {**call.environment, **self.caches})
         )
-        import_tests(call.path, call.files)
+        sys.path[:0] = [folder for folder in call.path if folder not in sys.path]
+        import_tests(call.files)
         import_module(call.package)
         os.environ.update(self.caches)
         folder = call.folder if os.path.isdir(call.folder) else tempfile.gettempdir()

@@ -61,21 +61,14 @@ def with_patches(
 
 
 def unset_among(variables: Sequence[str]) -> list[str]:
-    """Without one of them, neither an error nor a pass says anything of the bug."""
-
-    def fail(*error: Any) -> None:
-        sys.__excepthook__(*error)
-        os._exit(2)
-
+    """Without one of them, a pass says nothing of the bug."""
     if unset := [name for name in variables if name not in os.environ]:
         print("Not set, though the test had them:", *unset, file=sys.stderr, flush=True)
-        sys.excepthook = fail
     return unset
 
 
-def import_tests(path: Sequence[str], files: Sequence[tuple[str, str]]) -> None:
+def import_tests(files: Sequence[tuple[str, str]]) -> None:
     """They may set the package up. One that cannot be imported without pytest is left out."""
-    sys.path[:0] = [folder for folder in path if folder not in sys.path]
     for name, file in files:
         if getattr(sys.modules.get(name), "__file__", None) == file:
             continue

@@ -16,6 +16,7 @@ from stridecheck.conformance.calls.running.fakes import is_custom
 from stridecheck.conformance.calls.running.held import held_by
 from stridecheck.conformance.calls.running.naming import (
     digest,
+    literal_of,
     name_of,
     portrait,
     positional_names,
@@ -43,7 +44,6 @@ MOST_HELD = 1000  # tensors that are copied for each run
 class Call:
     """A subclass may change how it is run, and what is tried."""
 
-    expression = ""  # the call as Python, if that is known
     focus: tuple[str, ...] = ()  # if any, other tensors are laid out only along with these
     lays_out_saved = False  # the tensors that autograd saves
     prefers_no_mode = False  # so it gets one only if it is random, or leaves memory unwritten
@@ -117,6 +117,18 @@ class Call:
         asked = map(str, run.skip_args)
         self.skipped += tuple(each for each in asked if any(is_among(n, [each]) for n in names))
         self.scratch += tuple(map(str, run.scratch or ()))
+
+    @property
+    def expression(self) -> str:
+        """The call as Python: each argument by its name, and a plain one with its value."""
+        (args, kwargs), words = self.given, list[str]()
+        by_keyword, all_named = False, all(map(str.isidentifier, self._positional))
+        for at, (name, value) in enumerate((*zip(self._positional, args), *kwargs.items())):
+            text = literal_of(value)
+            by_keyword |= at >= len(args) or bool(text and all_named)
+            words.append(f"{name}=" * by_keyword + (text or self.repeats.get(name, name)))
+        is_applied = getattr(self.fn, "__name__", None) == "apply" != self.name
+        return f"{self.name}{'.apply' * is_applied}({', '.join(words)})"
 
     @property
     def has_own_leaves(self) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch.autograd.function import FunctionMeta
 
+from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.torch_internals.dynamo import uncompiled
 from stridecheck.conformance.torch_internals.ops import operator_of, schema_of
 
@@ -57,6 +58,13 @@ def _body_of(fn: Any) -> Callable[..., Any]:
         return partial(owner.forward, None) if takes_context else owner.forward
     body: Callable[..., Any] = fn.forward if isinstance(fn, torch.nn.Module) else fn
     return body
+
+
+def literal_of(value: Any) -> str:
+    """Empty unless it is short and plain."""
+    items = value if type(value) in (tuple, list) else [value]
+    text = hide(repr(value)) if all(isinstance(item, _PLAIN) for item in items) else ""
+    return text * (len(text) <= 40)
 
 
 def digest(*parts: object) -> str:

@@ -58,6 +58,7 @@ class How(NamedTuple):
     config: int = 0  # of autotuned kernels
     twice: bool = False  # it differentiates twice, and keeps only the second-order gradients
     is_example: bool = False  # nothing is laid out, and no value is repeated to allow for that
+    restrided: tuple[str, tuple[int, ...]] = ("", ())  # a tensor, and the strides that it claims
 
 
 class _Placed(NamedTuple):
@@ -190,7 +191,8 @@ class Run:
         is_small = "far" not in laid and name not in self._shared
         mark = fingerprint(x) if is_small else None
         self._placed[name] = _Placed(x, laid, x.data_ptr(), version_of(x), mark)
-        return x
+        restrided, strides = self._how.restrided
+        return x.as_strided(x.shape, strides).detach() if name == restrided else x
 
     def _argument(self, name: str, example: Tensor, undo: ExitStack) -> Tensor:
         """One that is held stays the object that its holders know, and is lent other memory."""
@@ -201,7 +203,8 @@ class Run:
         else:
             x, leaf = tracked_like(example, self._place(name, example))
             self._leaves |= {name: leaf} if leaf.requires_grad else {}
-        self._placed[name] = self._placed[name]._replace(tensor=x, version=version_of(x))
+        if name != self._how.restrided[0]:
+            self._placed[name] = self._placed[name]._replace(tensor=x, version=version_of(x))
         return x
 
     def _backward(self, results: Mapping[str, Any]) -> dict[Place, Any]:

@@ -30,9 +30,13 @@ class SampleCall(Call):
         ]
         super().__init__(spelled.compiled(), tensors, None, {"scratch": []})
         self.spelled, self.target = spelled, target
-        self.expression, self.focus = spelled.expression, focus_of(spelled, form)
+        self.focus = focus_of(spelled, form)
         self.lays_out_saved, self.compiles = not target.compile, bool(target.compile)
         self._compiled: dict[str, Callable[..., Any]] = {}
+
+    @property
+    def expression(self) -> str:
+        return self.spelled.expression
 
     def run(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """A compiler starts afresh on each layout, so that no result depends on an earlier one."""

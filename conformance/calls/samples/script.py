@@ -19,7 +19,7 @@ from stridecheck.conformance.calls.writeup.finding import write_up_call
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts import syntax
 from stridecheck.conformance.scripts.excerpt import Excerpt
-from stridecheck.conformance.scripts.source import adapter_of, folders_of, in_context, indented
+from stridecheck.conformance.scripts.source import adapter_of, in_context, indented
 from stridecheck.conformance.scripts.standalone import Standalone
 from stridecheck.reports import record
 from stridecheck.strategies.calls.trial import SAVED, Trial
@@ -29,7 +29,7 @@ def write_up_sample(subject: CallSubject, finding: Finding[Trial]) -> record.Fin
     origin, target = subject.checker.origin, subject.loaded.target
     script = _SampleScript(subject, finding, adapter_of(subject.loaded))
     sample = script.call
-    written = write_up_call(origin, finding, script.text(), sample.expression)
+    written = script.finding()
     if not (target.compile or target.context):
         return written
     excerpt, source = Excerpt({"result", *sample.tensors}), written.source
@@ -43,10 +43,6 @@ def write_up_sample(subject: CallSubject, finding: Finding[Trial]) -> record.Fin
 
 class _SampleScript(CallScript):
     call: SampleCall
-
-    def before_imports(self) -> list[str]:
-        folders = folders_of(self.standalone.imported, self.subject.loaded.folders)
-        return ["import sys", f"sys.path[:0] = {folders!a}"] if folders else []
 
     def example(self) -> Iterator[str]:
         for module in self.subject.loaded.imports:

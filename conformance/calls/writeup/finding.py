@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stridecheck.conformance.calls.judging.evidence import Evidence
-from stridecheck.conformance.calls.writeup.mends import likely_mend
+from stridecheck.conformance.calls.judging.evidence import Diagnosis, Evidence
+from stridecheck.conformance.calls.writeup.mends import mend_for
 from stridecheck.conformance.harness.findings import Divergence, Finding
 from stridecheck.conformance.harness.symptoms import outcome_of
 from stridecheck.reports import record
 from stridecheck.reports.wording import clip
 from stridecheck.strategies.calls import sizes
-from stridecheck.strategies.calls.arrangement import Arrangement
+from stridecheck.strategies.calls.arrangement import RAREST, Arrangement
 from stridecheck.strategies.calls.stored import CallCase
 from stridecheck.strategies.calls.trial import HUGE, INCOMING, REFERENCE, SAVED, Trial
 from stridecheck.strategies.calls.words import in_torch, in_words
@@ -62,11 +62,16 @@ def write_up_call(
     shared = finding.shared_fields()
     if divergence.aspect == "probe":
         shared["oracle"] = "invariant"
+    fault, names = _fault(divergence) + when, tuple(name for name, _ in trial.blamed)
+    rarity = sum(laid.rarity for _, laid in trial.blamed) + RAREST * (trial.asks == HUGE)
+    rarity += any(name.startswith((INCOMING, f"{SAVED}[")) for name in names)  # forward first
     return record.Finding(
         **shared,
         program=case.to_json(),
         source="".join(f"{line}\n" for line in _source(trial, divergence, evidence, expression)),
-        fault=_fault(divergence) + when,
+        fault=fault,
+        bug=_bug(finding, evidence) * bool(names),
+        sightings=(record.Sighting(rarity, names, fault),),
         script=script,
         steps=len(trial.blamed),
         subject=subject_of(trial, divergence),
@@ -75,9 +80,19 @@ def write_up_call(
         expected_tensors=tuple(_pictured(trial, evidence, laid_out=False)),
         actual_tensors=tuple(_pictured(trial, evidence, laid_out=True)),
         extent="; ".join(filter(None, [evidence.extent, str(stray or "")])),
-        mend=likely_mend(trial, divergence) if origin.is_theirs else "",
+        mend=mend_for(trial, divergence) if origin.is_theirs else "",
         replay=shlex.join(["stridecheck", "check", *source, "--only", case.to_text()]),
     )
+
+
+def _bug(finding: Finding[Trial], evidence: Evidence) -> str:
+    """Its cause without the arguments. Ignored strides are one bug, whatever they spoil."""
+    cause, call = finding.cause, finding.example.call
+    what = [cause.kind, cause.symptom, evidence.culprit]
+    what += sorted({need.rpartition(" ")[2] for need in cause.needs} - {call.op, call.function})
+    if evidence.diagnosis in (Diagnosis.STRIDES, Diagnosis.LAST_STRIDE):
+        what = ["ignores strides"]
+    return f"{call.op}@{call.function}: {' '.join(filter(None, what))}" * bool(cause.needs)
 
 
 def subject_of(trial: Trial, divergence: Divergence) -> str:
@@ -125,10 +140,8 @@ def _source(
         yield f"# shape {shape}, strides {strides}" + f", offset {offset}" * bool(offset)
         made = f"{name}  # as you gave it" if "shared" in laid else in_torch(name, laid)
         yield f"{name}{'.data' * (name in evidence.held)} = {made}"
-    names = [name for name, _ in trial.blamed]
-    ours = [name for name in names if name.startswith((INCOMING, f"{SAVED}["))]
-    arguments = [name for name in names if name not in ours and name not in evidence.held]
-    yield "result = " + (expression or f"{trial.op}({', '.join([*arguments, '...'])})")
+    ours = [name for name, _ in trial.blamed if name.startswith((INCOMING, f"{SAVED}["))]
+    yield "result = " + (expression or f"{trial.op}(...)")
     results = evidence.differentiable or ("result",)
     if {"gradient", "second"} & {divergence.aspect, evidence.aspect} or ours:
         yield f"torch.autograd.backward([{', '.join(results)}], {INCOMING})"

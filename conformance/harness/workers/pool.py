@@ -123,6 +123,7 @@ class Pool(Generic[E]):
                     written.append(worker.call(None, jobs.write_up, finding))
                 except (BadInput, Died, InternalError, KeyboardInterrupt, OSError) as error:
                     why = "stridecheck could not write this script, so replay the case: "
-                    script = f"raise SystemExit({hide(why + (str(error) or 'stopped'))!a})\n"
+                    said = hide(why + (str(error) or "stopped"))
+                    script = f"import sys\n\nprint({said!a}, file=sys.stderr)\nsys.exit(2)\n"
                     written.append(self.profile.checker.write_up(finding, script))
         return written

@@ -11,11 +11,12 @@ from stridecheck.conformance.programs.moments import SETUP, first_difference, mo
 from stridecheck.conformance.programs.observe.driver import THREADS, TORCH_ERRORS, Driver
 from stridecheck.conformance.programs.observe.printer import TargetPrinter
 from stridecheck.conformance.rounding.lists import Near
+from stridecheck.conformance.scripts.checkout import CAN_RUN, CANNOT_RUN
 from stridecheck.conformance.scripts.excerpt import Excerpt
 from stridecheck.conformance.scripts.source import (
     adapter_of,
+    checkout_of,
     comment,
-    folders_of,
     in_context,
     indented,
 )
@@ -30,6 +31,7 @@ from stridecheck.reference_impl.program.trace import Moment, Traced
 _OWN_NAMES = (
     "sys",
     "spec",
+    "root",
     "program",
     "function",
     "result",
@@ -65,15 +67,13 @@ def repro_script(
     lines = in_context(target, standalone, lines)
     label = " (deliberately wrong)" if target.demo else ""
     imports = sorted(dict.fromkeys(standalone.imports), key=lambda line: line.startswith("from"))
-    folders = folders_of(standalone.imported, loaded.folders)
+    project = checkout_of(standalone, loaded).lines()
     head = [
         # A comment on the first two lines could name an encoding, so no user's text goes there.
         "# Found by stridecheck. Exits with status 0 once the result is what eager PyTorch gives.",
         "#",
         comment(f"{divergence.kind} on {loaded.name}{label}: {about}"),
-        "import sys",
-        *(["", f"sys.path[:0] = {folders!a}"] if folders else []),
-        *imports,
+        *([*CANNOT_RUN, *project, *imports, CAN_RUN] if project else ["import sys", *imports]),
     ]
     check = ['print("actual  ", actual)', "sys.exit(0 if actual == expected else 1)"]
     body = [f"expected = {expected}", 'print("expected", expected, flush=True)', "", *lines, ""]
