@@ -8,7 +8,7 @@ from stridecheck.reports.finding_files import Entry, Names, worst_first
 from stridecheck.reports.markdown import bug_report
 from stridecheck.reports.picture import memory_svg
 from stridecheck.reports.placement import wrong_cells
-from stridecheck.reports.record import KINDS, STATUSES, Finding, Report
+from stridecheck.reports.record import KINDS, STATUSES, Report
 from stridecheck.reports.verdict import overall, verdict_of
 
 _MOST_SEARCHED = 2000  # characters of each of a finding's texts
@@ -20,7 +20,9 @@ def render(report: Report, names: Names, folder: Path = Path()) -> str:
 
     entries = worst_first(report, names)
     families = matrix.ops_by_family(report)
-    columns = [matrix.column(run, families) for run in report.targets]
+    places = matrix.columns(report)
+    columns = [matrix.column([report.targets[at] for at in some], families) for some in places]
+    column_of = {at: column for column, some in enumerate(places) for at in some}
     states = {cell.state for column in columns for cell in column.values()}
     return templating.render(
         "report.html",
@@ -29,9 +31,10 @@ def render(report: Report, names: Names, folder: Path = Path()) -> str:
         folder=folder,
         groups=_groups(report, entries, families),
         columns=columns,
-        states={state: meaning for state, meaning in matrix.STATES.items() if state in states},
-        filters=_filters(report, [entry.finding for entry in entries]),
-        index=[_indexed(report, entry) for entry in entries],
+        places=places,
+        states=matrix.legend(report, states),
+        filters=_filters(report, entries, places),
+        index=[_indexed(report, entry, column_of[entry.column]) for entry in entries],
         layout_classes=LAYOUT_CLASSES,
         wording=wording,
         headline=headline,
@@ -58,12 +61,20 @@ def _groups(
     return groups
 
 
-def _filters(report: Report, findings: list[Finding]) -> dict[str, dict[str, str]]:
+def _filters(
+    report: Report, entries: list[Entry], places: list[list[int]]
+) -> dict[str, dict[str, str]]:
     """For each list: the values that it offers, with their texts."""
+    findings = [entry.finding for entry in entries]
+    names = [
+        wording.label(report, report.targets[at]) if not more else "eager" for at, *more in places
+    ]
     kinds, statuses = {f.cause.kind for f in findings}, {f.status for f in findings}
-    ops = sorted({wording.printable(op) for finding in findings for op in finding.every_op})
+    ops = sorted(
+        {wording.printable(op) for _, run, f, _ in entries for op in matrix.blamed(run, f)}
+    )
     filters: dict[str, dict[str, str]] = {
-        "target": {str(at): wording.label(report, run) for at, run in enumerate(report.targets)},
+        "target": {str(at): name for at, name in enumerate(names)},
         "kind": {kind: kind for kind in KINDS if kind in kinds},
         "op": {op: op for op in ops},
         "status": {name: name for name in STATUSES if name in statuses},
@@ -73,10 +84,10 @@ def _filters(report: Report, findings: list[Finding]) -> dict[str, dict[str, str
     return filters
 
 
-def _indexed(report: Report, entry: Entry) -> dict[str, object]:
+def _indexed(report: Report, entry: Entry, column: int) -> dict[str, object]:
     """A finding's values for each filter, and the text that the search box looks in."""
-    column, run, finding, name = entry
-    ops = sorted(map(wording.printable, finding.every_op))
+    _, run, finding, name = entry
+    ops = sorted(map(wording.printable, matrix.blamed(run, finding)))
     texts = (
         *(name, finding.id, wording.label(report, run), wording.title(finding), finding.subject),
         *(wording.program(finding), finding.expected, finding.actual, finding.note, finding.link),

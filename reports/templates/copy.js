@@ -28,7 +28,10 @@ async function copy(text) {
 
 document.addEventListener("click", async ({ target: button }) => {
   if (!button.dataset?.copy) return;
+  // Its width stays, or a neighbour would slide under the pointer.
+  button.style.width ||= `${button.getBoundingClientRect().width}px`;
+  button.style.paddingInline = 0;
   button.dataset.label ??= button.textContent;
-  button.textContent = (await copy(textFor(button))) ? "Copied" : "The browser refused";
+  button.textContent = (await copy(textFor(button))) ? "Copied" : "Not copied";
   setTimeout(() => (button.textContent = button.dataset.label), 2000);
 });

@@ -5,8 +5,11 @@ const search = document.getElementById("search");
 const selects = [...form.querySelectorAll("select")];
 const findings = [...document.querySelectorAll(".finding")];
 const rows = [...document.querySelectorAll("#matrix .op")];
+const counts = [...document.querySelectorAll("#coverage .op")];
+const sections = [...document.querySelectorAll("section")];
 const texts = index.map((entry) => entry.text.toLowerCase());
-const names = rows.map((row) => row.cells[0].textContent.toLowerCase());
+// An op is also found as torch.gather, F.gelu, x.view( or aten::gather.default.
+const SPELLING = /^(torch\.|ops\.|aten[.:]+|nn\.|functional\.|tensor\.|[fx]?\.)+(?=\w)|(?<=\w)(\.default|\.out|\.tensor|\(\)?)$/g;
 let typing = false; // a word is one step, and not one for each letter
 
 function current() {
@@ -23,13 +26,19 @@ function filter(params) {
     const value = params.get(field.name) ?? "";
     if (field.value !== value) field.value = value;
   }
-  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean).map((word) => word.replace(SPELLING, ""));
   const active = selects.filter((select) => select.value);
   const fits = (at) =>
     active.every((select) => index[at][select.name].includes(select.value)) &&
     words.every((word) => texts[at].includes(word));
   show(findings, fits, "shown", "no-findings");
-  show(rows, (at) => !words.length || words.some((word) => names[at].includes(word)), "rows", "no-ops");
+  const named = (row) => !words.length || words.some((word) => row.cells[0].textContent.toLowerCase().includes(word));
+  show(rows, (at) => named(rows[at]), "rows", "no-ops");
+  show(counts, (at) => named(counts[at]), "covered", "no-coverage");
+  for (const target of document.querySelectorAll("#coverage details")) {
+    target.classList.toggle("searched", words.length > 0);
+    if (words.length) target.open = Boolean(target.querySelector(".op:not([hidden])"));
+  }
   for (const group of document.querySelectorAll("#matrix tbody")) {
     group.hidden = !group.querySelector(".op:not([hidden])");
   }
@@ -54,18 +63,19 @@ function draw() {
   if (element?.hidden) filter(new URLSearchParams());
   const named = findings.filter((finding) => params.getAll("open").includes(finding.id));
   if (findings.includes(element)) named.push(element);
+  const gone = [place, ...params.getAll("open")].find((id) => id && !document.getElementById(id));
+  document.getElementById("gone").hidden = !gone;
+  document.querySelector("#gone code").textContent = gone ?? "";
   const first = findings.find((finding) => !finding.hidden);
-  const open = new Set(named.length || params.has("open") ? named : [first]);
+  const open = new Set(named.length || gone || params.has("open") ? named : [first]);
   for (const finding of findings) {
     if (open.has(finding)) build(finding);
     if (finding.open !== open.has(finding)) finding.open = open.has(finding);
   }
   const latest = place === "findings" && named.find(({ id }) => id === params.getAll("open").at(-1));
   const focus = latest || element;
-  if (focus instanceof HTMLDetailsElement) {
-    focus.open = true;
-    focus.querySelector("summary").focus({ preventScroll: true });
-  }
+  if (focus instanceof HTMLDetailsElement) focus.open = true;
+  (focus?.querySelector(":scope > summary") ?? focus)?.focus({ preventScroll: true });
   (focus ?? document.body).scrollIntoView();
 }
 
@@ -77,16 +87,23 @@ function build(details) {
 function changeFilters(event) {
   const { place, params: before } = current();
   const params = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  const section = event.target === search ? inSight(place) : document.getElementById("findings");
   filter(params);
   for (const id of [...before.getAll("open"), place]) {
     if (findings.some((finding) => finding.id === id && !finding.hidden)) params.append("open", id);
   }
-  const section = place === "matrix" && event.target === search ? place : "findings";
   const goesOn = typing && event.target === search;
-  history[goesOn ? "replaceState" : "pushState"](null, "", address(section, params));
+  history[goesOn ? "replaceState" : "pushState"](null, "", address(section.id, params));
   typing = event.target === search;
-  const heading = document.getElementById(section);
-  if (heading.getBoundingClientRect().top < 0) heading.scrollIntoView();
+  if (section !== sections[0] || section.getBoundingClientRect().top < 0) section.scrollIntoView();
+}
+
+// The section that the address names, unless the reader has scrolled away from it.
+function inSight(place) {
+  const named = document.getElementById(place || "findings")?.closest("section");
+  const top = (section) => section.getBoundingClientRect().top;
+  const shows = named && top(named) < innerHeight && named.getBoundingClientRect().bottom > innerHeight / 4;
+  return shows ? named : (sections.findLast((section) => top(section) < innerHeight / 2) ?? sections[0]);
 }
 
 function noteOpening(finding) {

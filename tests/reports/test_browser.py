@@ -164,6 +164,7 @@ def test_back_undoes_the_last_step(visit, sample):
 def test_one_box_finds_ids_errors_programs_and_ops(visit, sample, make_finding):
     error = replace(make_finding("cat", ops=("roll",)), actual="IndexError: Too Far")
     sample.targets[1].findings.append(error)
+    sample.targets[1].ops["roll"] = OpTally(1)
     page, hidden = visit(sample), sample.targets[1].findings[3]
     assert page.get_by_text(hidden.id, exact=True).is_visible()  # for the browser's own find
     searches = {hidden.id: hidden.cause.op, "far indexerror": "cat", "v0.fill_(9)": "fill_"}
@@ -173,7 +174,7 @@ def test_one_box_finds_ids_errors_programs_and_ops(visit, sample, make_finding):
         assert len(shown(page)) == 1 or op == "fill_"
     assert page.locator("#matrix .op:visible th").all_inner_texts() == ["roll"]
     page.fill("#search", "nowhere")
-    assert page.locator(".empty:visible").count() == 2
+    assert page.locator(".empty:visible").count() == 3
     page.fill("#search", "")
     page.select_option("[name=op]", "roll")
     assert shown(page) == ["cat"]
@@ -190,7 +191,7 @@ def test_the_ops_table_fills_the_screen_and_says_what_limits_a_column(visit, sam
     signs = [
         cell.evaluate("td => getComputedStyle(td, '::before').content") for cell in cells.values()
     ]
-    assert "".join(signs).replace('"', "") == "△◔✓○"
+    assert "".join(signs).replace('"', "") == "✕◔✓○"
     assert (
         page.locator("#matrix .grid").bounding_box()["height"]
         > 25 * cells["t"].bounding_box()["height"]

@@ -31,6 +31,11 @@ class Parsed(HTMLParser):
         self.text += data
 
 
+def summary(report, folder):
+    lines = terminal.summary_lines(report, folder)
+    return "\n".join("".join(span.text for span in line) for line in lines)
+
+
 def parse_markdown(text):
     return Parsed(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text))
 
@@ -38,7 +43,7 @@ def parse_markdown(text):
 @pytest.fixture(params=RENDERINGS)
 def rendering(request, rendered, tmp_path):
     if request.param == "terminal":
-        return lambda report: terminal.summary(report, tmp_path)
+        return lambda report: summary(report, tmp_path)
     return lambda report: rendered(report, request.param)
 
 
@@ -127,7 +132,7 @@ def test_junit_does_not_pass_an_unfinished_run(sample, rendered):
 
 
 def test_the_matrix_tells_the_states_apart(sample):
-    cells = matrix.column(sample.targets[1], matrix.ops_by_family(sample))
+    cells = matrix.column(sample.targets[1:2], matrix.ops_by_family(sample))
     states = {
         "fill_": "diverges",
         "expand": "known",
@@ -151,7 +156,7 @@ def test_markdown_fits_a_job_summary(sample, make_finding, filler):
 
 def test_the_replay_command_survives_a_shell(sample, tmp_path):
     name = sample.targets[1].name = "my lib's.py:$(target)"
-    command = re.search("stridecheck replay .*", terminal.summary(sample, tmp_path / "a b"))[0]
+    command = re.search("stridecheck replay .*", summary(sample, tmp_path / "a b"))[0]
     _, _, case, *rest = shlex.split(command)
     assert (case.startswith(str(tmp_path / "a b")), rest) == (True, ["--target", name])
 
@@ -188,7 +193,7 @@ def test_every_rendering_marks_what_is_inherited_and_lists_it_last(
 def test_the_terminal_has_the_worst_findings_whole_and_a_table(sample, make_finding, tmp_path):
     findings = [make_finding(f"op{at}", fault=f"fault {at}.") for at in range(25)]
     findings[7] = make_finding("worst", kind="crash", applied="step()\n" * 100)
-    text = terminal.summary(replace(sample, targets=[TargetRun("t", findings=findings)]), tmp_path)
+    text = summary(replace(sample, targets=[TargetRun("t", findings=findings)]), tmp_path)
     assert text.lstrip().startswith("crash on t: worst: ")
     assert [text.count(each) for each in ("expected: ", "replay: ", "step()")] == [3, 3, 40]
     assert len(re.findall(r"^  value-op\S+ +op\d+: fault \d+", text, re.MULTILINE)) == 15
@@ -203,10 +208,10 @@ def test_the_last_line_says_whether_the_run_failed_and_why(sample):
     assert failed.startswith("Failed: 2 findings on compiler. eager conforms. 3 other findings did")
     steps, programs = eager.steps + compiler.steps, eager.programs + compiler.programs
     assert failed.endswith(f"Checked {steps:,} steps of {programs:,} programs.")
-    excused = headline.last_line(both, 0, "--fail-on never")
+    excused = headline.last_line(replace(both, excuse="--fail-on never"), 0)
     assert excused.startswith("Not failed, because of --fail-on never: 2 findings on compiler.")
-    alone = replace(sample, targets=[eager])
-    assert headline.last_line(alone, 0, "--fail-on never").startswith("Passed: eager conforms.")
+    alone = replace(sample, targets=[eager], excuse="--fail-on never")
+    assert headline.last_line(alone, 0).startswith("Passed: eager conforms.")
     idle = replace(sample, targets=[eager, TargetRun("idle")])
     assert headline.headline(idle) == "No pass: idle had nothing checked."
 
@@ -224,9 +229,18 @@ def test_the_last_line_says_whether_the_run_failed_and_why(sample):
 )
 def test_a_tick_needs_evidence(sample, tally, state):
     run = TargetRun("t", ops={"mul": tally})
-    assert matrix.column(run, matrix.ops_by_family(sample))["mul"].state == state
+    assert matrix.column([run], matrix.ops_by_family(sample))["mul"].state == state
 
 
-def test_an_op_that_a_finding_covers_has_no_tick(sample, make_finding):
+def test_an_op_at_which_a_finding_showed_has_no_tick(sample, make_finding):
     run = TargetRun("t", ops={"mul": OpTally(500)}, findings=[make_finding("add", ops=("mul",))])
-    assert matrix.column(run, matrix.ops_by_family(sample))["mul"].text == "in 1 finding"
+    assert matrix.column([run], matrix.ops_by_family(sample))["mul"].trouble == "1 finding"
+    assert "fails at mul" in terminal.finding_text("t", run.findings[0])
+
+
+def test_the_overview_of_a_large_report_fits_a_screen(sample, make_finding):
+    findings = [make_finding(f"op{at}", fault="a long fault " * 30) for at in range(200)]
+    runs = [TargetRun(f"t{at}", findings=findings, unsupported={"why": 1}) for at in range(7)]
+    lines = terminal.overview(replace(sample, targets=runs), "out").splitlines()
+    assert (len(lines) <= 18, max(map(len, lines)) <= 100) == (True, True)
+    assert "  and 1,393 more in the report" in lines

@@ -6,7 +6,6 @@ from typing import Any
 
 from stridecheck.conformance.harness.findings import Divergence, Finding
 from stridecheck.conformance.harness.symptoms import outcome_of
-from stridecheck.conformance.programs.causes.breadth import ops_covered
 from stridecheck.conformance.programs.moments import first_difference, moments_until
 from stridecheck.conformance.programs.observe.aspects import ASPECTS
 from stridecheck.conformance.programs.observe.reading import PICTURED
@@ -45,7 +44,7 @@ def write_up(
     names = _culprit_first(program, divergence, moment)
     expected, actual = _texts(divergence)
     script, applied = scribe(case, finding, about)
-    ops = {*finding.ops, *ops_covered(finding.cause), *(step.op for step in program.body)}
+    ops = {*finding.ops, *(step.op for step in program.body if whole)}
     finding = replace(finding, ops=tuple(sorted(ops)))
     return record.Finding(
         **finding.shared_fields(),
