@@ -136,6 +136,8 @@ class Recorder(TorchFunctionMode):
         dtype, storage, name = DTYPES[observers.dtype(x)], x.untyped_storage(), self._fresh()
         memory = torch.empty(0, dtype=x.dtype).set_(storage)
         is_long = len(memory) > _MOST_LITERAL and not dtype.is_integral
+        if is_long:
+            self.left_out[f"the values of a long float input past its first {PERIOD}"] = None
         cells = tuple(memory[: PERIOD if is_long else None].tolist())
         spare, leaf = max(len(memory) - whole_layout(x).extent, 0), x.requires_grad
         key = storage, dtype, self._epoch, version_of(x)

@@ -349,3 +349,8 @@ def test_a_target_need_not_be_a_back_end(run, target, said):
 def test_a_targets_keywords_are_plain_values_for_torch_compile(command, folder, target):
     ran = command("replay", folder("case.py", "torch.ones(2)"), "--target", target)
     assert (ran.status, ran.err.count("\n")) == (2, 1), ran.err
+
+
+def test_a_recording_says_that_it_lacks_a_long_inputs_values(run):
+    ran = run("torch.rand(70_000)[::2].clone()")
+    assert (ran.status, "values of a long float input" in ran.out) == (0, True), ran.out
