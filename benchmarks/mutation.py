@@ -2,7 +2,7 @@
 
     python -m benchmarks.mutation [--programs 10000] [RULE...]
 
-It needs `mutmut` and `os.fork`. docs/power.md gives the method.
+It needs `mutmut` and `os.fork`. docs/benchmarks.md gives the method.
 """
 
 import argparse

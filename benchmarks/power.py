@@ -2,7 +2,7 @@
 
     python -m benchmarks.power [--seeds 10] [--seconds 20 | --counted] [--only tuned]
 
-docs/power.md gives the method.
+docs/benchmarks.md gives the method.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python -m benchmarks.reach [--seeds 10]
 
-docs/power.md gives the method.
+docs/benchmarks.md gives the method.
 """
 
 import argparse

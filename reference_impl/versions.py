@@ -12,7 +12,7 @@ NEWEST = (2, 14)
 
 @unique
 class Change(Enum):
-    """A behaviour, with the release that brought it. docs/versions.md says what came before."""
+    """A behaviour, with the release that brought it. docs/semantics.md says what came before."""
 
     UNFOLD_CHECKS_SIZE = (2, 6), "unfold refuses a negative size on an empty tensor too"
     VIEW_REFUSES_BITS = (2, 6), "a tensor with a lazy bit cannot be viewed even as its own dtype"

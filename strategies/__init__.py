@@ -1,4 +1,4 @@
-"""Hypothesis strategies for shapes, layouts and programs. docs/strategies.md describes them."""
+"""Hypothesis strategies for shapes, layouts and programs. docs/targets.md describes them."""
 
 from typing import TYPE_CHECKING, Any
 

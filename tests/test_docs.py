@@ -74,7 +74,7 @@ def test_the_first_commands_of_each_page_run_as_written(lines, folder):
 
 
 def test_the_manual_lists_the_rules_for_whole_programs_in_their_order():
-    page = (ROOT / "docs/running.md").read_text()
+    page = (ROOT / "docs/reports.md").read_text()
     table = page.partition("| a whole program |")[2].partition("\n\n")[0]
     assert re.findall(r"^\| (.*?) \|", table, re.MULTILINE) == list(RULES)
 

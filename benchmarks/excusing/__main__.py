@@ -2,7 +2,7 @@
 
     python -m benchmarks.excusing [--failures 5] [FAULT...]
 
-docs/power.md gives the method.
+docs/benchmarks.md gives the method.
 """
 
 import argparse

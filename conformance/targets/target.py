@@ -74,7 +74,7 @@ class Target:
     not_promised: Collection[str] = ("error-type", "cosmetic")
     """The kinds of divergence that are reported without failing the run."""
     freedoms: Collection[str] = ()
-    """Things that PyTorch leaves open, and that this target uses; see docs/pytorch.md."""
+    """Things that PyTorch leaves open, and that this target uses; see docs/limits.md."""
 
     compile: Callable[[Function], Function] | None = None
     """Makes this a whole-program target: it turns the program's function into the one to call."""

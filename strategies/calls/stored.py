@@ -1,4 +1,4 @@
-"""A trial as a case file, and as one line for a command. docs/cases.md describes both."""
+"""A trial as a case file, and as one line for a command. docs/cases.md describes the file."""
 
 from typing import Any, NamedTuple
 

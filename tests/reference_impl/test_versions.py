@@ -124,6 +124,6 @@ def test_a_version_must_be_one():
 
 def test_each_change_has_an_example_and_is_documented_with_its_release():
     assert {change for change, *_ in EXAMPLES} == set(Change)
-    page = (Path(__file__).parents[2] / "docs" / "versions.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "semantics.md").read_text("utf-8")
     listed = re.findall(r"^\| `([A-Z_0-9]+)` \| (\S+) \|", page, re.MULTILINE)
     assert listed == [(change.name, "{}.{}".format(*change.since)) for change in Change]

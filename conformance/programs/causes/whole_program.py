@@ -1,7 +1,7 @@
 """The cause of a divergence that shows only at a function's boundary.
 
 No step can be pointed at, so the first of `RULES` that fits says what the program needs.
-docs/running.md has the same table.
+docs/reports.md has the same table.
 """
 
 from collections.abc import Callable, Iterable

@@ -1,6 +1,6 @@
 """Steps whose result PyTorch's documentation leaves open, though eager's is predictable.
 
-A target that names one of these is not checked on such steps. docs/pytorch.md cites the sources.
+A target that names one of these is not checked on such steps. docs/limits.md lists them.
 """
 
 from collections.abc import Callable, Collection
