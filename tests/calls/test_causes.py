@@ -91,6 +91,14 @@ def test_a_mend_says_what_was_observed(fn, said):
     assert said in mend(fn, randn(4, 8))
 
 
+def test_a_write_that_a_lazy_bit_loses_is_not_put_down_to_strides():
+    def accumulate(total):
+        total.resolve_neg().add_(1)
+
+    said = mend(accumulate, randn(8), extra_layouts=["negative"])
+    assert ("negative bit" in said, "ignores" in said) == (True, False)
+
+
 def test_a_copy_is_offered_last():
     said = mend(lambda x: as_packed(x) * 2, randn(4, 8))
     assert said.index("Pass them") < said.index("assert") < said.index(".contiguous()")

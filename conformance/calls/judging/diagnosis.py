@@ -9,6 +9,7 @@ from stridecheck.conformance.calls.judging.differences import Differences
 from stridecheck.conformance.calls.judging.evidence import Diagnosis
 from stridecheck.conformance.calls.judging.twins import Twins
 from stridecheck.conformance.calls.running.outcome import Outcome, Place
+from stridecheck.conformance.calls.running.placing import lazy_bit
 from stridecheck.conformance.harness.findings import Divergence
 from stridecheck.conformance.tensors import same
 from stridecheck.reference_impl.layout.core import contiguous_strides
@@ -30,7 +31,8 @@ def diagnosis(twins: Twins, trial: Trial, actual: Outcome, found: Divergence) ->
                 return diagnosis(twins, near, outcome, found_near)
             is_watched = actual.launches.accesses and twins.call.options.bounds  # for a wrap
             return None if is_watched else Diagnosis.DISTANCE
-        if actual.error or name.startswith(SAVED) or "shared" in laid:
+        # With a lazy bit, or shared memory, any strides would go just as wrong.
+        if actual.error or name.startswith(SAVED) or "shared" in laid or lazy_bit(laid):
             return None
         shape, strides, _ = laid.layout
         place = Place(found.aspect, "".join(found.names))

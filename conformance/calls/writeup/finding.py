@@ -88,11 +88,13 @@ def write_up_call(
 def _bug(finding: Finding[Trial], evidence: Evidence) -> str:
     """Its cause without the arguments. Ignored strides are one bug, whatever they spoil."""
     cause, call = finding.cause, finding.example.call
-    what = [cause.kind, cause.symptom, evidence.culprit]
-    what += sorted({need.rpartition(" ")[2] for need in cause.needs} - {call.op, call.function})
+    needs = set(cause.needs) - {f"at {call.op}", f"function {call.function}"}
+    for name, _ in finding.example.blamed:
+        needs = {need.removeprefix(f"{name} ") for need in needs}
+    what = [cause.symptom, evidence.culprit, *sorted(needs)]
     if evidence.diagnosis in (Diagnosis.STRIDES, Diagnosis.LAST_STRIDE):
         what = ["ignores strides"]
-    return f"{call.op}@{call.function}: {' '.join(filter(None, what))}" * bool(cause.needs)
+    return f"{call.op}@{call.function}: {', '.join(filter(None, what))}" * bool(cause.needs)
 
 
 def subject_of(trial: Trial, divergence: Divergence) -> str:
