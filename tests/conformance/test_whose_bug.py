@@ -107,10 +107,8 @@ def test_a_back_ends_own_fault_comes_first_and_the_rest_are_aot_eagers(command, 
     assert "**also on aot_eager**" in Path("stridecheck-report/report.md").read_text()
 
 
-def test_the_baselines_and_the_findings_pages_have_the_same_links():
-    pages = "".join(
-        (ROOT / f"docs/{name}.md").read_text() for name in ("findings", "findings-eager")
-    )
-    listed = set(re.findall(r"^\|.*?\((https://\S+/issues/\d+)\)", pages, re.MULTILINE))
+def test_the_baselines_and_the_findings_page_have_the_same_links():
+    page = (ROOT / "docs/findings.md").read_text()
+    listed = set(re.findall(r"\((https://\S+/issues/\d+)\)", page))
     carried = {e.link for entries in load_baseline(BUILTIN).targets.values() for e in entries}
     assert carried - {""} == listed
