@@ -66,9 +66,7 @@ def _filters(
 ) -> dict[str, dict[str, str]]:
     """For each list: the values that it offers, with their texts."""
     findings = [entry.finding for entry in entries]
-    names = [
-        wording.label(report, report.targets[at]) if not more else "eager" for at, *more in places
-    ]
+    names = [wording.label(report, report.targets[at], whole=bool(more)) for at, *more in places]
     kinds, statuses = {f.cause.kind for f in findings}, {f.status for f in findings}
     ops = sorted(
         {wording.printable(op) for _, run, f, _ in entries for op in matrix.blamed(run, f)}

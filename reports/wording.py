@@ -114,9 +114,12 @@ def versions(report: Report, run: TargetRun) -> str:
     )
 
 
-def label(report: Report, run: TargetRun) -> str:
+def label(report: Report, run: TargetRun, whole: bool = False) -> str:
+    """`whole` names the eager PyTorch that the run is a part of."""
     part = EAGER_PARTS.get(run.name) if {*EAGER_PARTS} <= {r.name for r in report.targets} else ""
-    remarks = ", ".join(filter(None, (part, versions(report, run), DEMO * run.demo)))
+    remarks = ", ".join(
+        filter(None, ("" if whole else part, versions(report, run), DEMO * run.demo))
+    )
     return one_line("eager" if part else run.name) + (f" ({one_line(remarks)})" if remarks else "")
 
 

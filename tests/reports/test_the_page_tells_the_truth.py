@@ -49,6 +49,18 @@ def test_eager_and_its_op_samples_are_one_pytorch(visit, sample, make_finding):
     page.wait_for_selector("[data-op=gather] .body")
 
 
+def test_two_versions_of_pytorch_stay_apart_in_the_filter(visit, sample, make_finding):
+    runs = [
+        TargetRun(name, environment={"torch": version}, findings=[make_finding("gather")])
+        for version in ("2.13.0", "2.14.1")
+        for name in ("eager", "torch")
+    ]
+    offered = visit(replace(sample, targets=runs)).locator("option").all_inner_texts()
+    assert [text for text in offered if "eager" in text] == [
+        *("eager (torch 2.13.0)", "eager (torch 2.14.1)")
+    ]
+
+
 def test_a_functions_tick_agrees_with_the_legend(visit, sample):
     ops = {"scale": OpTally(18, layouts=VARIED), "shift": OpTally(4, layouts=VARIED)}
     page = visit(replace(sample, targets=[TargetRun("mine.py", ops=ops, calls=2)]))
