@@ -50,6 +50,12 @@ def test_check_layouts_gives_it_once_too():
     assert re.search("also: +wrong result, when weight is gapped", text)
 
 
+@pytest.mark.parametrize(("dtype", "said"), [(torch.int32, ", int32"), (torch.float32, "")])
+def test_a_dtype_is_shown_unless_it_is_the_default(dtype, said):
+    text = finding(lambda x: as_packed(x) * 2, torch.arange(8, dtype=dtype))
+    assert f"# shape (8,), strides (2,){said}\n" in text
+
+
 def test_two_causes_stay_two_findings_and_the_likelier_comes_first():
     def two_bugs(z, y):
         return z.conj() if z.is_conj() else z.clone(), as_packed(y) * 2

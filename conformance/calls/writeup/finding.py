@@ -139,7 +139,9 @@ def _source(
     yield from (f"# {config}" for config in evidence.configs)
     for name, laid in trial.blamed:
         shape, strides, offset = laid.layout
-        yield f"# shape {shape}, strides {strides}" + f", offset {offset}" * bool(offset)
+        dtype = _dtype(evidence, name)
+        more = f", offset {offset}" * bool(offset) + f", {dtype}" * (dtype not in (None, "float32"))
+        yield f"# shape {shape}, strides {strides}{more}"
         made = f"{name}  # as you gave it" if "shared" in laid else in_torch(name, laid)
         yield f"{name}{'.data' * (name in evidence.held)} = {made}"
     ours = [name for name, _ in trial.blamed if name.startswith((INCOMING, f"{SAVED}["))]
@@ -147,6 +149,10 @@ def _source(
     results = evidence.differentiable or ("result",)
     if {"gradient", "second"} & {divergence.aspect, evidence.aspect} or ours:
         yield f"torch.autograd.backward([{', '.join(results)}], {INCOMING})"
+
+
+def _dtype(evidence: Evidence, name: str) -> str | None:
+    return evidence.tensors[name][1].removeprefix("torch.") if evidence.tensors else None
 
 
 def _pictured(trial: Trial, evidence: Evidence, laid_out: bool) -> Iterator[record.TensorState]:
@@ -157,7 +163,7 @@ def _pictured(trial: Trial, evidence: Evidence, laid_out: bool) -> Iterator[reco
         if not laid_out and name not in evidence.memory:
             laid = Arrangement(laid.shape)
         shape, strides, offset = laid.layout
-        dtype = evidence.tensors[name][1].removeprefix("torch.") if evidence.tensors else None
+        dtype = _dtype(evidence, name)
         values, memory = (
             sides[name][laid_out] if name in sides else None
             for sides in (evidence.values, evidence.memory)

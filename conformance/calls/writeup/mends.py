@@ -55,7 +55,7 @@ def mend_for(trial: Trial, divergence: Divergence) -> str:
         if x.startswith(INCOMING):  # which no caller chooses
             otherwise = "or call .contiguous() on it: autograd hands over any layout."
         return (
-            f"It ignores the {what} of {x}: the same memory {how} gives the same outcome. "
+            f"It ignores the {what} of {x}: it goes just as wrong if that memory is passed {how}. "
             f"Pass {them} to the kernel, {otherwise}"
         )
     if stray and stray.wrapped:
