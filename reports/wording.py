@@ -58,11 +58,11 @@ class Terms(NamedTuple):
     enough: int  # results compared, for a tick
 
 
-_TALLIED = ("compared", "raised", "unspecified", "unsupported", "not checked")
+_TALLIED = ("raised", "unread", "unspecified", "unsupported", "not checked")
 PROGRAMS = Terms(
     *("program", "step", "steps", "unsupported", ("Programs", "Steps compared")),
-    "Steps by op, and those compared by the operand's layout",
-    {head: head.replace(" ", "_") for head in _TALLIED},
+    "Steps by op, and the first three columns by the operand's layout",
+    {"compared": "checked"} | {head: head.replace(" ", "_") for head in _TALLIED},
     enough=20,
 )
 CALLS = Terms(

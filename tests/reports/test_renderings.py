@@ -86,7 +86,7 @@ def test_hostile_text_stays_text_in_html(hostile, hostile_text, rendered):
 def test_hostile_text_stays_text_in_markdown(hostile, hostile_text, rendered):
     page = parse_markdown(rendered(hostile, "report.md"))
     assert not page.tags.keys() & {"script", "img", "em", "s"}
-    assert [page.tags[tag] for tag in ("h1", "a", "pre", "code", "td")] == [1, 2, 3, 3, 6 + 7]
+    assert [page.tags[tag] for tag in ("h1", "a", "pre", "code", "td")] == [1, 2, 3, 3, 6 + 8]
     assert one_line(hostile_text) in page.text
     assert printable(hostile_text) in page.text
 

@@ -27,6 +27,13 @@ def test_a_declined_step_is_counted_and_not_taken_for_the_op(visit, sample):
     assert "unsupported" not in page.inner_text("#matrix")
 
 
+def test_a_cell_and_the_coverage_give_one_count(visit, sample):
+    ops = {"neg": OpTally(40, raised=7, unread=2, layouts=VARIED)}
+    page = visit(replace(sample, targets=[TargetRun("meta", ops=ops)]))
+    assert said(page, "neg") == ["31 compared"]
+    assert page.locator("#coverage .op td").all_inner_texts()[:3] == ["31", "7", "2"]
+
+
 def test_a_cell_has_only_the_findings_that_blame_its_op(visit, sample, make_finding):
     ops = {"add": OpTally(30), "masked_select": OpTally(unsupported=44)}
     run = TargetRun("meta", ops=ops, findings=[make_finding("add", ops=("masked_select",))])
