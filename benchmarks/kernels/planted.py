@@ -172,7 +172,7 @@ KERNELS = [
         {
             "target_stride": "wrong result, when t is",
             "grad_stride": "wrong gradient of x, when incoming_grad is",
-            "int32": "An index into x is off by a multiple of 2.32",
+            "int32": "An index into x is off by a multiple of 2",
             "other_zero": f"wrong result, {WRONG}",
             "no_ignore_index": "reads 100 elements before the start of x",
             "grad_ignored": f"wrong gradient of x, {WRONG}",
