@@ -44,6 +44,17 @@ def test_a_kernel_that_takes_no_strides_is_one_finding(calls_file, command):
     assert "scale(x, weight, out, factor=2.0)" in found["source"]
 
 
+@pytest.mark.parametrize("shape", [(8,), (4, 8)])
+@pytest.mark.parametrize("given", [lambda out: out, lambda out: (1, out[:])])
+def test_an_output_that_is_also_returned_is_part_of_that_finding(shape, given):
+    def double(x, out):
+        as_packed(out).copy_(as_packed(x).cumsum(-1))
+        return given(out)
+
+    text = finding(double, randn(shape), torch.zeros(shape), skip_layouts=["far"])
+    assert (text.count("mend:"), bool(re.search("; also (x|out)", text))) == (1, True)
+
+
 def test_check_layouts_gives_it_once_too():
     text = finding(lambda x, weight: as_packed(x) * as_packed(weight), randn(4, 8), randn(8))
     assert (text.count("mend:"), "when x is transposed; also weight" in text) == (1, True)

@@ -35,7 +35,10 @@ def diagnosis(twins: Twins, trial: Trial, actual: Outcome, found: Divergence) ->
         if actual.error or name.startswith(SAVED) or "shared" in laid or lazy_bit(laid):
             return None
         shape, strides, _ = laid.layout
-        place = Place(found.aspect, "".join(found.names))
+        place, write = Place(found.aspect, "".join(found.names)), Place("write", name)
+        # A result that is the tensor itself would be read with the other strides too.
+        if name in actual.written and _is_alike(actual.parts.get(place), actual.parts[write], laid):
+            place = write
         places = [place] if place in actual.parts else [*actual.parts]
         beliefs = {contiguous_strides(shape): Diagnosis.STRIDES}
         beliefs.setdefault((*strides[:-1], 1)[: len(shape)], Diagnosis.LAST_STRIDE)
