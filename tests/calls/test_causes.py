@@ -118,7 +118,7 @@ def test_a_write_that_a_lazy_bit_loses_is_not_put_down_to_strides():
 
 def test_a_copy_is_offered_last():
     said = mend(lambda x: as_packed(x) * 2, randn(4, 8))
-    assert said.index("Pass them") < said.index("assert") < said.index(".contiguous()")
+    assert said.index("Pass the strides") < said.index("assert") < said.index(".contiguous()")
 
 
 def test_an_ignored_stride_is_no_overflow_though_only_far_strides_show_it():

@@ -30,8 +30,8 @@ _BY_TRAIT = {
     ".contiguous(). Go by data_ptr(), or assert the alignment that you need.",
 }
 _IGNORED = {
-    Diagnosis.STRIDES: ("strides", "as a contiguous tensor", "them", "is_contiguous()"),
-    Diagnosis.LAST_STRIDE: ("last stride", "with a last stride of 1", "it", "stride(-1) == 1"),
+    Diagnosis.STRIDES: ("strides", "as a contiguous tensor", "is_contiguous()"),
+    Diagnosis.LAST_STRIDE: ("last stride", "with a last stride of 1", "stride(-1) == 1"),
 }
 
 
@@ -50,13 +50,13 @@ def mend_for(trial: Trial, divergence: Divergence) -> str:
             * (actual == "nothing" and aspect == "gradient")
         )
     if evidence.diagnosis in _IGNORED:
-        what, how, them, condition = _IGNORED[evidence.diagnosis]
+        what, how, condition = _IGNORED[evidence.diagnosis]
         otherwise = f"or assert {x}.{condition}. A call of .contiguous() works too, but copies."
         if x.startswith(INCOMING):  # which no caller chooses
             otherwise = "or call .contiguous() on it: autograd hands over any layout."
         return (
             f"It ignores the {what} of {x}: it goes just as wrong if that memory is passed {how}. "
-            f"Pass {them} to the kernel, {otherwise}"
+            f"Pass the {what} to the kernel, {otherwise}"
         )
     if stray and stray.wrapped:
         return f"An index into {stray.name} is off by a multiple of 2^32, so it wrapped.{_WIDEN}"
