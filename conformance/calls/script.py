@@ -161,9 +161,10 @@ class CallScript(ABC):
     def refer(self, value: Any) -> str:
         return self.standalone.refer(value, "helper")
 
-    def finding(self) -> record.Finding:
+    def finding(self, instead: str = "") -> record.Finding:
+        """With this script, unless it is to have another `instead`."""
         origin = self.subject.checker.origin
-        return write_up_call(origin, self._finding, self.text(), self.call.expression)
+        return write_up_call(origin, self._finding, instead or self.text(), self.call.expression)
 
     def text(self) -> str:
         self.refer(torch)

@@ -44,16 +44,14 @@ def write_up_recorded(subject: "RecordedSubject", finding: Finding[Trial]) -> re
         asked += ["--stridecheck-extra-layouts", "negative"]
     replay = shlex.join(["pytest", test, *asked])
     pickled = payload_path(subject.folder, call.key).read_bytes()
-    payload = zlib.compress(pickled)
-    written = _RecordedScript(subject, finding, payload).finding()
+    payload, instead = zlib.compress(pickled), ""
     if private := privacy.found_in(pickled.decode(errors="replace")):
-        script = _no_script(f"holds a value of {', '.join(sorted({*private.values()}))}", replay)
+        instead = _no_script(f"holds a value of {', '.join(sorted({*private.values()}))}", replay)
     elif len(payload) > _MOST_BYTES:
-        script = _no_script("is too large", replay)
-    else:
-        script = written.script
+        instead = _no_script("is too large", replay)
+    written = _RecordedScript(subject, finding, payload).finding(instead)
     case = written.program | {"replay": replay}
-    return replace(written, script=script, program=case, replay=replay, test=test)
+    return replace(written, program=case, replay=replay, test=test)
 
 
 def _no_script(why: str, replay: str) -> str:
