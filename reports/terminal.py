@@ -63,9 +63,8 @@ def overview(report: Report, directory: str | Path) -> str:
     rows = max(_SHOWN_WHOLE, _ON_A_SCREEN - len(report.targets))
     lines[rows:] = [f"and {len(lines) - rows:,} more in the report"] * (len(lines) > rows)
     lines = [*(clip(f"  {line}", _SCREEN_WIDTH) for line in lines), *[""] * bool(lines)]
-    lines += ["".join(span.text for span in next(_target(report, run))) for run in report.targets]
-    where = one_line(str(Path(directory, "report.html")), 4096)
-    return "\n".join([*lines, "", *headline.warnings(report), f"Report: {where}"])
+    rest = [*(next(_target(report, run)) for run in report.targets), *_end(report, Path(directory))]
+    return "\n".join(lines + ["".join(span.text for span in line) for line in rest])
 
 
 def summary_lines(report: Report, written_to: str | Path | None) -> Lines:
@@ -81,6 +80,10 @@ def summary_lines(report: Report, written_to: str | Path | None) -> Lines:
     yield []
     for run in report.targets:
         yield from _target(report, run)
+    yield from _end(report, directory)
+
+
+def _end(report: Report, directory: Path | None) -> Lines:
     yield []
     yield from ([Span(warning, "warning")] for warning in headline.warnings(report))
     if directory:

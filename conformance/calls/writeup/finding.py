@@ -64,7 +64,7 @@ def write_up_call(
         shared["oracle"] = "invariant"
     fault, names = _fault(divergence) + when, tuple(name for name, _ in trial.blamed)
     rarity = sum(laid.rarity for _, laid in trial.blamed) + RAREST * (trial.asks == HUGE)
-    rarity += any(name.startswith((INCOMING, f"{SAVED}[")) for name in names)  # forward first
+    rarity += _blames_autograds_own(trial)  # forward first
     return record.Finding(
         **shared,
         program=case.to_json(),
@@ -144,11 +144,16 @@ def _source(
         yield f"# shape {shape}, strides {strides}{more}"
         made = f"{name}  # as you gave it" if "shared" in laid else in_torch(name, laid)
         yield f"{name}{'.data' * (name in evidence.held)} = {made}"
-    ours = [name for name, _ in trial.blamed if name.startswith((INCOMING, f"{SAVED}["))]
     yield "result = " + (expression or f"{trial.op}(...)")
     results = evidence.differentiable or ("result",)
-    if {"gradient", "second"} & {divergence.aspect, evidence.aspect} or ours:
+    if {"gradient", "second"} & {divergence.aspect, evidence.aspect} or _blames_autograds_own(
+        trial
+    ):
         yield f"torch.autograd.backward([{', '.join(results)}], {INCOMING})"
+
+
+def _blames_autograds_own(trial: Trial) -> bool:
+    return any(name.startswith((INCOMING, f"{SAVED}[")) for name, _ in trial.blamed)
 
 
 def _dtype(evidence: Evidence, name: str) -> str | None:
