@@ -120,6 +120,29 @@ def test_rounding_and_ties_are_no_finding(op, function, source):
     assert_conforms(case(source), with_op(op, function))
 
 
+EXACT_NORM = """
+    import torch
+    from stridecheck import Target
+
+    class Exact(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, fn, types, args=(), kwargs=None):
+            if fn.__name__ == "norm":
+                return args[0].double().square().sum().sqrt().float() * {}
+            return fn(*args, **kwargs or dict())
+
+    target = Target(library=torch, context=Exact)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("times", "status"), [(1, 0), (1.01, 1)])
+def test_a_target_may_be_more_exact_than_eagers_long_sum(command, folder, times, status):
+    """Eager's is off by 1 in 2,000, and in float64 by more than a nudge moves it."""
+    source = folder("case.py", "torch.ones(3000, 1000).mul(0.1).t().norm()")
+    ran = command("replay", source, "--target", folder("exact.py", EXACT_NORM.format(times)))
+    assert ran.status == status, ran.out
+
+
 @pytest.mark.parametrize(
     ("op", "function", "source", "kind"),
     [

@@ -83,7 +83,8 @@ def _blend(runs: tuple[Tensor, ...], share: float, chooses: bool) -> Tensor:
         return x
     if not is_inexact(x):
         return far if chooses and far.dtype == torch.int64 else x
-    smooth = (near - still).abs() <= (far - still).abs() / 8
+    unseen = coarsest([x.dtype]).eps * still.abs()  # a long sum drifts in the widest dtype too
+    smooth = (near - still).abs() <= unseen.maximum((far - still).abs() / 8)
     blend = far.to(x.dtype, copy=True)  # so that a gradient goes to the winner of a tie
     blend.data.copy_(torch.where(smooth, still + (far - still) * share, x).detach())
     return blend
