@@ -33,6 +33,11 @@ def finding_files(finding: Finding, name: str) -> dict[str, str]:
     return {case_path(name): json.dumps(finding.program) + "\n", repro_path(name): finding.script}
 
 
+def no_script(why: str) -> str:
+    """What stands in for a script that could not be written."""
+    return f"import sys\n\nprint({why!a}, file=sys.stderr)\nsys.exit(2)\n"
+
+
 def name_findings(report: Report, directory: Path | None = None) -> Names:
     """Given the report's folder, also keep clear of other people's files in it."""
     taken: set[str] = set()

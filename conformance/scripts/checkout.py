@@ -9,7 +9,7 @@ from pathlib import Path
 CANNOT_RUN = [
     "import os",
     "import sys",
-    "# Until this is undone, an error means that the script cannot run: status 2.",
+    "# While this is set, an error means that the script cannot run: status 2.",
     "sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))",
 ]
 CAN_RUN = "sys.excepthook = sys.__excepthook__  # an error is now the bug"

@@ -109,6 +109,16 @@ def test_each_kind(folder, fault, more):
     assert_fails_until_fixed(finding)
 
 
+@pytest.mark.parametrize("name", ["tiny.py", "demo:transpose-is-view"])
+def test_a_script_that_cannot_run_does_not_look_like_its_bug(folder, name):
+    plant(folder, TRANSPOSED, COPIED)
+    Path("repro.py").write_text(finding_on(name, case(folder, "x.transpose(0, 1).view(6)")).script)
+    plant(folder, TRANSPOSED, "raise OSError('no device')")
+    ran = subprocess.run([sys.executable, "-IBS", "repro.py"], capture_output=True, text=True)
+    assert ran.returncode == 2, ran.stderr
+    assert ("no device" if name == "tiny.py" else "No module named 'torch'") in ran.stderr
+
+
 def test_strides_in_bytes(folder):
     plant(folder, "[prod(shape[dim + 1 :])", "[prod(shape[dim + 1 :]) * (dim > 0)")
     source = ADAPTER.format(more="strides_in_bytes=True").replace(

@@ -24,6 +24,7 @@ from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts.checkout import Checkout
 from stridecheck.conformance.scripts.source import indented
 from stridecheck.reports import record
+from stridecheck.reports.finding_files import no_script
 from stridecheck.strategies.calls.trial import Trial
 
 if TYPE_CHECKING:
@@ -55,8 +56,7 @@ def write_up_recorded(subject: "RecordedSubject", finding: Finding[Trial]) -> re
 
 
 def _no_script(why: str, replay: str) -> str:
-    said = f"The call {why}, so it is not in this script. Run: {replay}"
-    return f"import sys\n\nprint({said!a}, file=sys.stderr)\nsys.exit(2)\n"
+    return no_script(f"The call {why}, so it is not in this script. Run: {replay}")
 
 
 class _RecordedScript(CallScript):

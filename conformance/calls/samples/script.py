@@ -1,7 +1,6 @@
 """The repro script for one of PyTorch's samples: plain torch, with its tensors written out."""
 
 import ast
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from math import isfinite
@@ -18,6 +17,7 @@ from stridecheck.conformance.calls.subject import CallSubject
 from stridecheck.conformance.calls.writeup.finding import write_up_call
 from stridecheck.conformance.harness.findings import Finding
 from stridecheck.conformance.scripts import syntax
+from stridecheck.conformance.scripts.checkout import CANNOT_RUN
 from stridecheck.conformance.scripts.excerpt import Excerpt
 from stridecheck.conformance.scripts.source import adapter_of, in_context, indented
 from stridecheck.conformance.scripts.standalone import Standalone
@@ -96,12 +96,10 @@ def written_out(x: torch.Tensor) -> str:
 
 def probe_script(probe: Probe) -> tuple[str, str]:
     standalone = Standalone(None, ("expected", "actual"))
-    standalone.refer(sys, "sys")
     name = standalone.refer(probe.run, "probe")
+    title = "# Found by stridecheck. Exits with status 0 once this holds."
     blocks = [
-        "\n".join(
-            ["# Found by stridecheck. Exits with status 0 once this holds.", *standalone.imports]
-        ),
+        "\n".join([title, *CANNOT_RUN, *standalone.imports]),
         *standalone.definitions,
         dedent(f"""\
             expected, actual = {name}()

@@ -17,6 +17,7 @@ from stridecheck.conformance.harness.workers.process import Closed, Died, Worker
 from stridecheck.conformance.privacy import hide
 from stridecheck.reference_impl.errors import BadInput
 from stridecheck.reports import record
+from stridecheck.reports.finding_files import no_script
 from stridecheck.reports.record import Cause
 
 _CHECKS_FOR = {"hang": 40, "crash": 300}  # each may cost a timeout or a process
@@ -123,7 +124,6 @@ class Pool(Generic[E]):
                     written.append(worker.call(None, jobs.write_up, finding))
                 except (BadInput, Died, InternalError, KeyboardInterrupt, OSError) as error:
                     why = "stridecheck could not write this script, so replay the case: "
-                    said = hide(why + (str(error) or "stopped"))
-                    script = f"import sys\n\nprint({said!a}, file=sys.stderr)\nsys.exit(2)\n"
+                    script = no_script(hide(why + (str(error) or "stopped")))
                     written.append(self.profile.checker.write_up(finding, script))
         return written

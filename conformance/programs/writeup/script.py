@@ -11,7 +11,7 @@ from stridecheck.conformance.programs.moments import SETUP, first_difference, mo
 from stridecheck.conformance.programs.observe.driver import THREADS, TORCH_ERRORS, Driver
 from stridecheck.conformance.programs.observe.printer import TargetPrinter
 from stridecheck.conformance.rounding.lists import Near
-from stridecheck.conformance.scripts.checkout import CAN_RUN, CANNOT_RUN
+from stridecheck.conformance.scripts.checkout import CANNOT_RUN
 from stridecheck.conformance.scripts.excerpt import Excerpt
 from stridecheck.conformance.scripts.source import (
     adapter_of,
@@ -29,6 +29,7 @@ from stridecheck.reference_impl.program.printer import INDENT
 from stridecheck.reference_impl.program.trace import Moment, Traced
 
 _OWN_NAMES = (
+    "os",
     "sys",
     "spec",
     "root",
@@ -66,14 +67,15 @@ def repro_script(
         lines.insert(0, f"{standalone.refer(torch, 'torch')}.set_num_threads({THREADS})")
     lines = in_context(target, standalone, lines)
     label = " (deliberately wrong)" if target.demo else ""
-    imports = sorted(dict.fromkeys(standalone.imports), key=lambda line: line.startswith("from"))
-    project = checkout_of(standalone, loaded).lines()
+    imports = [line for line in dict.fromkeys(standalone.imports) if line not in CANNOT_RUN]
     head = [
         # A comment on the first two lines could name an encoding, so no user's text goes there.
         "# Found by stridecheck. Exits with status 0 once the result is what eager PyTorch gives.",
         "#",
         comment(f"{divergence.kind} on {loaded.name}{label}: {about}"),
-        *([*CANNOT_RUN, *project, *imports, CAN_RUN] if project else ["import sys", *imports]),
+        *CANNOT_RUN,  # to the end, since an error that is the finding is caught
+        *checkout_of(standalone, loaded).lines(),
+        *sorted(imports, key=lambda line: line.startswith("from")),
     ]
     check = ['print("actual  ", actual)', "sys.exit(0 if actual == expected else 1)"]
     body = [f"expected = {expected}", 'print("expected", expected, flush=True)', "", *lines, ""]
