@@ -42,7 +42,7 @@ def _count():
 
 
 vars(torch._C).update(_cuda_init=_start, _cuda_getDeviceCount=_count, _cuda_getDevice=lambda: 0)
-torch._C._cuda_hasPrimaryContext = lambda _: True
+torch._C._cuda_hasPrimaryContext = lambda _: bool(allocated.value or launches.value)
 vars(torch.cuda).update(
     _cudart=True,
     _queued_calls=[],

@@ -40,6 +40,26 @@ def test_there_is_one_worker_for_each_gpu(gpu, monkeypatch, orders, args):
     assert len(processes()) == len(orders)
 
 
+@pytest.mark.hardware
+@pytest.mark.parametrize("target", ["aot_eager", "inductor"])
+def test_the_cpus_compilers_work_beside_a_gpu(gpu, target):
+    done = gpu.command("run", f"--target={target}", "--ops=neg", "--examples=20", "--seed=0")
+    assert done.run["ops"]["neg"]["compared"] >= 10, done.said
+    assert "forked subprocess" not in done.said
+
+
+def test_work_on_the_cpu_keeps_its_poisoned_memory_though_cuda_has_started(gpu, folder):
+    text = """
+    import gpu, os, torch
+    torch.cuda.get_rng_state()  # as Dynamo does
+
+    def calls():
+        yield noted, (torch.randn(3, 4),)
+    """
+    assert gpu.command("check", folder("mine.py", NOTING + text)).status == 0
+    assert {perturb for _, perturb, _ in seen()} == {"165"}
+
+
 def test_a_worker_is_kept_though_it_loads_libraries(gpu):
     calls = """
     loaded = []

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -28,6 +29,22 @@ def test_importing_the_op_samples_starts_no_cuda():
 
         assert "add" in entries() and not started and torch.cuda.is_available()
     """)
+
+
+def test_the_fork_server_does_not_ask_cuda_for_its_gpus(folder, monkeypatch):
+    """Where there is one, no worker could then start CUDA, as Dynamo does even for the CPU."""
+    text = """
+        import sys
+        if "forkserver" in str(sys.orig_argv):
+            import torch
+            torch._C._cuda_getDeviceCount = lambda: open("asked", "a").write("CUDA")
+            torch.cuda._device_count_nvml = lambda: open("asked", "a").write("NVML")
+            torch.cuda.is_available()  # as importing inductor does in torch 2.11
+    """
+    folder("site/sitecustomize.py", text)
+    monkeypatch.setenv("PYTHONPATH", "site")
+    python("from stridecheck.cli import main; assert not main(['targets', 'eager'])")
+    assert Path("asked").read_text() == "NVML"
 
 
 def test_macos_never_forks(folder):

@@ -92,7 +92,7 @@ class RecordedSubject(CallSubject):
         if any(
             each.endswith(" cuda") for call in self.recordings.values() for each in call.features
         ):
-            torch.cuda.current_device()  # starts CUDA, so that there is one worker for each GPU
+            torch.ones(1, device="cuda")  # so that there is one worker for each GPU
 
     def fetch(self, key: CallKey) -> Call | None:
         if key not in self.recordings:

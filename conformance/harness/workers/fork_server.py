@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from stridecheck.conformance.harness.interface import Spec
 from stridecheck.conformance.harness.workers import jobs, stopping
 from stridecheck.conformance.harness.workers.folders import removing
+from stridecheck.conformance.harness.workers.gpus import ASK_NVML
 from stridecheck.conformance.harness.workers.main_loop import environment
 
 _PRELOADED = (f"{__package__}.server_start", "torch", jobs.__name__)
@@ -55,6 +56,7 @@ def _start(modules: list[str]) -> Server:
     forkserver.set_forkserver_preload(modules)
     saved = dict(os.environ)
     os.environ.update(environment(scratch), PYTHONSAFEPATH="1", PYTHONWARNINGS="ignore")
+    os.environ[ASK_NVML] = "1"
     try:
         for helper in (resource_tracker, forkserver):  # a stopped run needs them for its report
             with stopping.blocked():

@@ -4,14 +4,21 @@ import os
 import sys
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
+# Without this, just asking whether there is a GPU spoils CUDA for every later fork.
+ASK_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
 
 
 def is_on_a_gpu() -> bool:
-    return "torch" in sys.modules and bool(sys.modules["torch"].cuda.is_initialized())
+    """That CUDA has started says too little: Dynamo starts it for any function."""
+    if "torch" not in sys.modules:
+        return False
+    from stridecheck.conformance.torch_internals.modes import gpus_with_a_context
+
+    return bool(gpus_with_a_context())
 
 
 def orders_of_gpus() -> tuple[str, ...]:
-    """A value of VISIBLE for each worker, if this one has started CUDA. Code that names a later GPU
+    """A value of VISIBLE for each worker, if this one has used a GPU. Code that names a later GPU
     must get that one, and a finding may not repeat on another model."""
     if not is_on_a_gpu():
         return ()

@@ -21,7 +21,7 @@ from typing import Any
 from stridecheck.conformance.harness.heartbeat import Heartbeat
 from stridecheck.conformance.harness.interface import Spec, Subject, Unusable
 from stridecheck.conformance.harness.workers import stopping
-from stridecheck.conformance.harness.workers.gpus import is_on_a_gpu
+from stridecheck.conformance.harness.workers.gpus import ASK_NVML, is_on_a_gpu
 from stridecheck.conformance.privacy import hide
 from stridecheck.conformance.refusal_words import is_out_of_gpu_memory, is_out_of_memory
 from stridecheck.conformance.torch_internals.dynamo import skip_guard_timing
@@ -68,6 +68,7 @@ def serve(
 ) -> None:
     isolate(scratch)
     os.environ.update(variables)
+    os.environ.pop(ASK_NVML, None)  # NVML would count a GPU whose driver is too old to use
     threading.Thread(target=_follow_parent, daemon=True).start()
     subject: Subject[Any, Any] | None = None
     peaks: list[int] = []  # after loading, after the first job, and after the latest
