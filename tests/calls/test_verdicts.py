@@ -136,6 +136,45 @@ def test_pytorchs_bug_on_a_layout_that_a_module_never_has_is_only_listed():
         assert "own aten.tanh is wrong" in str(check(Squash(8, 8), (randn(4, 8),)))
 
 
+@pytest.mark.parametrize("steps_before", [0, 1])
+@pytest.mark.parametrize(
+    ("kind", "culprit"),
+    [
+        (partial(torch.optim.AdamW, fused=True), "aten._fused_adamw_"),
+        (partial(torch.optim.SGD, momentum=0.9, fused=True), "aten._fused_sgd_"),
+        (partial(torch.optim.LBFGS, max_iter=1), "LBFGS."),
+    ],
+)
+def test_a_training_step_is_not_blamed_for_pytorchs_optimizer(kind, culprit, steps_before):
+    model = nn.Linear(8, 8)
+    optimizer = kind(model.parameters(), lr=0.01)
+
+    def step(x, read=torch.clone):
+        def loss():
+            optimizer.zero_grad()
+            (value := model(read(x)).square().mean()).backward()
+            return value.detach()
+
+        return optimizer.step(loss)
+
+    for _ in range(steps_before):
+        step(randn(4, 8))
+    assert f"PyTorch's own {culprit}" in str(check(step, (randn(4, 8),)))
+    assert "when x is transposed" in finding(step, randn(4, 8), as_packed)
+
+
+def test_pytorchs_layer_may_raise_for_what_a_module_has_misread():
+    class Gate(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.chances = nn.Buffer(torch.rand(8))
+
+        def forward(self, x):
+            return nn.functional.binary_cross_entropy(as_packed(self.chances), x)
+
+    assert "when self.chances is gapped" in finding(Gate(), torch.rand(8))
+
+
 def test_rules_that_are_not_run_are_named():
     class Double(right.SavesAContiguousCopy):
         jvp = staticmethod(lambda ctx, tangent: tangent)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import cast
 
 from torch import Tensor
-from torch.nn import Module
 
 from stridecheck.conformance.calls.devices import minding
 from stridecheck.conformance.calls.judging.bounds import overrun, require_steady_margins
@@ -166,11 +165,11 @@ class _Comparison:
 
     def _blaming(self, op: str, found: Divergence) -> Divergence | None:
         """No change to the function would mend far strides, and nobody passes a module's own."""
-        call, layouts = self._twins.call, self._trial.layouts
-        if call.own_op:
+        if (call := self._twins.call).own_op:
             return found
-        held = [name for name, laid in layouts if name in call.held and laid != call.as_given(name)]
-        if self._trial.is_far or any(isinstance(call.held[n].holders[-1], Module) for n in held):
+        if (unpassed := call.unpassed(self._trial.layouts)) or self._trial.is_far:
+            for name in unpassed:  # an op that ignores their strides writes between their elements
+                self._actual.trampled.pop(name, None)
             self._differences.gaps.add(Reason.PYTORCHS(op))
             return None
         return found._replace(evidence=(found.evidence or Evidence())._replace(culprit=op))

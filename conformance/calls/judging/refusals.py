@@ -16,6 +16,7 @@ from stridecheck.conformance.refusal_words import LAYOUT, VIEW
 from stridecheck.conformance.torch_internals.ops import operator_of, qualified_name
 
 _ASSERTS = re.compile(r"_check(_[a-z_]+)?|_assert|_new_static_assert")  # torch's and Triton's
+_LAYERS = re.compile(r"torch\.(optim\.|nn\.(?!modules\.module$))")  # not what only calls `forward`
 _FALLBACK = re.compile(
     r"fallback does(n't currently| not) support|^Expected Tensor but got None$|MathBitsFallback"
 )
@@ -63,6 +64,16 @@ def is_from_torch(error: BaseException) -> bool:
     """As when one of its ops or layers turns some shapes down."""
     *_, last = _stack(error.__traceback__)
     return type(error) is RuntimeError or _package(last.tb_frame) == "torch"
+
+
+def layer_that_raised(error: BaseException) -> str:
+    """The function of `torch.nn` or `torch.optim`, if none of the user's code came after it."""
+    for frame in reversed([entry.tb_frame for entry in _stack(error.__traceback__)]):
+        if is_users(frame):
+            break
+        if _LAYERS.match(str(frame.f_globals.get("__name__"))):
+            return frame.f_code.co_qualname
+    return ""
 
 
 def site_of(error: BaseException | None) -> Hashable:

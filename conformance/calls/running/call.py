@@ -1,6 +1,6 @@
 """A function with its example arguments, and the tensors among them by name."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from inspect import unwrap
 from itertools import islice
@@ -152,6 +152,12 @@ class Call:
         """Or a parameter's gradient, which lies as it does."""
         holder = self.held[name].holders[-1] if name in self.held else None
         return any(issubclass(type(x), torch.nn.Parameter) for x in (self.tensors[name], holder))
+
+    def unpassed(self, layouts: Iterable[tuple[str, Arrangement]]) -> list[str]:
+        """The tensors of modules and optimizers that these move. Nobody passes those."""
+        owners = torch.nn.Module, torch.optim.Optimizer
+        moved = (n for n, laid in layouts if n in self.held and laid != self.as_given(n))
+        return [n for n in moved if any(issubclass(type(x), owners) for x in self.held[n].holders)]
 
     def is_fixed(self, name: str) -> bool:
         """Whether it keeps its own layout. Nobody passes a global, so it can have no other."""
