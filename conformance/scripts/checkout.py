@@ -7,10 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 CANNOT_RUN = [
-    "import os",
     "import sys",
-    "# While this is set, an error means that the script cannot run: status 2.",
-    "sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))",
+    "sys.excepthook = lambda *error: (sys.__excepthook__(*error), sys.exit(2))  # it cannot run",
 ]
 CAN_RUN = "sys.excepthook = sys.__excepthook__  # an error is now the bug"
 _FINDING = """\

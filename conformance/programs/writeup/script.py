@@ -29,7 +29,6 @@ from stridecheck.reference_impl.program.printer import INDENT
 from stridecheck.reference_impl.program.trace import Moment, Traced
 
 _OWN_NAMES = (
-    "os",
     "sys",
     "spec",
     "root",
@@ -78,7 +77,7 @@ def repro_script(
         *sorted(imports, key=lambda line: line.startswith("from")),
     ]
     check = ['print("actual  ", actual)', "sys.exit(0 if actual == expected else 1)"]
-    body = [f"expected = {expected}", 'print("expected", expected, flush=True)', "", *lines, ""]
+    body = [f"expected = {expected}", 'print("expected", expected, flush=True)', "", *lines]
     gap = "\n\n\n" if standalone.definitions else "\n\n"
     script = gap.join(["\n".join(head), *standalone.definitions, "\n".join(body + check)]) + "\n"
     excerpt = Excerpt({*_OWN_NAMES, *variables})
