@@ -175,6 +175,14 @@ def test_pytorchs_layer_may_raise_for_what_a_module_has_misread():
     assert "when self.chances is gapped" in finding(Gate(), torch.rand(8))
 
 
+def test_pytorchs_layer_may_raise_for_a_size_that_a_module_took_from_a_stride():
+    class Norm(nn.Linear):
+        def forward(self, x):
+            return nn.functional.layer_norm(x @ self.weight, [self.weight.stride(0)])
+
+    assert "when self.weight is" in finding(Norm(8, 8), randn(4, 8))
+
+
 def test_rules_that_are_not_run_are_named():
     class Double(right.SavesAContiguousCopy):
         jvp = staticmethod(lambda ctx, tangent: tangent)

@@ -9,7 +9,7 @@ from stridecheck.conformance.calls.judging.refusals import (
     gist,
     is_deliberate,
     is_from_a_lazy_bits_fallback,
-    layer_that_raised,
+    layer_that_refused,
     site_of,
     writes_to_overlap,
 )
@@ -45,7 +45,7 @@ def is_refusal(twins: Twins, trial: Trial, error: BaseException) -> bool:
     if refused and (call.own_op or seen in twins.refusals or _ignores_values(twins, trial, *seen)):
         twins.refusals.add(seen)
         return True
-    layer = call.unpassed(trial.layouts) and layer_that_raised(error)
+    layer = call.unpassed(trial.layouts) and layer_that_refused(error)
     if layer and _ignores_values(twins, trial, *seen):
         raise NotChecked(Reason.PYTORCHS(layer))
     return False

@@ -36,7 +36,7 @@ def is_deliberate(
     error = _unwrapped(error)
     stack = list(_stack(error.__traceback__))
     theirs = [at for at, entry in enumerate(stack) if is_users(entry.tb_frame)]
-    said = bool(LAYOUT.search(_NOT_THE_MESSAGE.sub("", str(error))))
+    said = _is_about_layout(error)
     if type(error) is torch.jit.Error or type(error).__name__ == "CompileTimeAssertionFailure":
         return True  # from a `raise` in TorchScript, or `tl.static_assert`
     if not stack:
@@ -66,10 +66,10 @@ def is_from_torch(error: BaseException) -> bool:
     return type(error) is RuntimeError or _package(last.tb_frame) == "torch"
 
 
-def layer_that_raised(error: BaseException) -> str:
-    """The function of `torch.nn` or `torch.optim`, if none of the user's code came after it."""
+def layer_that_refused(error: BaseException) -> str:
+    """The function of `torch.nn` or `torch.optim` that has turned a layout down, if one has."""
     for frame in reversed([entry.tb_frame for entry in _stack(error.__traceback__)]):
-        if is_users(frame):
+        if is_users(frame) or not _is_about_layout(error):
             break
         if _LAYERS.match(str(frame.f_globals.get("__name__"))):
             return frame.f_code.co_qualname
@@ -122,6 +122,10 @@ def described(error: BaseException) -> str:
 
 def gist(error: BaseException) -> str:
     return described(error).strip().partition("\n")[0][:120]
+
+
+def _is_about_layout(error: BaseException) -> bool:
+    return bool(LAYOUT.search(_NOT_THE_MESSAGE.sub("", str(error))))
 
 
 def _unwrapped(error: BaseException) -> BaseException:
