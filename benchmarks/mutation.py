@@ -50,8 +50,8 @@ def judge(
     calls: Sequence[Call],
     programs: Sequence[Program],
     eager: TargetSubject,
-) -> str:
-    """In a fork. The program that kills a mutant must pass without it."""
+) -> tuple[str, int]:
+    """In a fork. With the number of the last program that it ran."""
     reader, writer = os.pipe()
     if not (child := os.fork()):
         verdict, at, steps = "survived", -1, 0
@@ -76,9 +76,7 @@ def judge(
     with os.fdopen(reader) as pipe:
         verdict, _, culprit = pipe.read().partition(":")
     os.waitpid(child, 0)
-    if verdict == "diverged" and diverges(eager, programs[int(culprit)]):
-        raise SystemExit(f"program {culprit} diverges without any mutant")
-    return verdict or "crashed"
+    return verdict or "crashed", int(culprit or -1)
 
 
 def equivalents() -> set[tuple[str, str]]:
@@ -105,15 +103,20 @@ def main() -> None:
     calls = calls_made(chosen, programs)
     print(f"{len(every)} mutants of {len(chosen)} functions, against {len(programs):,} programs")
     listed = {key for key in equivalents() if key[0] in chosen}
-    counts, unused = Counter[str](), set(listed)
+    counts, unused, killers = Counter[str](), set(listed), set[int]()
     for mutant in every:
-        verdict = judge(mutant, chosen[mutant.rule], calls[mutant.rule], programs, eager)
-        if verdict == "survived" and mutant[:2] in listed:
+        verdict, at = judge(mutant, chosen[mutant.rule], calls[mutant.rule], programs, eager)
+        if verdict == "diverged":
+            killers.add(at)
+        elif verdict == "survived" and mutant[:2] in listed:
             verdict = "equivalent"
             unused.discard(mutant[:2])
         elif verdict == "survived":
             print(f"survived  {mutant.rule}: {mutant.change}", flush=True)
         counts[verdict] += 1
+    # Only now, since a fork hangs once torch has started its threads here.
+    for at in (at for at in killers if diverges(eager, programs[at])):
+        raise SystemExit(f"program {at} diverges without any mutant")
     for rule, change in sorted(unused):
         print(f"listed as equivalent, but killed or gone  {rule}: {change}")
     real = counts.total() - counts["equivalent"]

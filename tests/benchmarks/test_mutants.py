@@ -29,4 +29,4 @@ def test_only_a_program_that_reaches_the_change_kills_a_mutant(dim, verdict):
     calls = calls_made({name: rule}, programs)[name]
     assert calls
     assert not list(affected(rule, calls))
-    assert judge(mutant, rule, calls, programs, driver("eager")) == verdict
+    assert judge(mutant, rule, calls, programs, driver("eager"))[0] == verdict
