@@ -68,8 +68,10 @@ def is_from_torch(error: BaseException) -> bool:
 
 def layer_that_refused(error: BaseException) -> str:
     """The function of `torch.nn` or `torch.optim` that has turned a layout down, if one has."""
+    if not _is_about_layout(error):
+        return ""
     for frame in reversed([entry.tb_frame for entry in _stack(error.__traceback__)]):
-        if is_users(frame) or not _is_about_layout(error):
+        if is_users(frame):
             break
         if _LAYERS.match(str(frame.f_globals.get("__name__"))):
             return frame.f_code.co_qualname
