@@ -175,6 +175,19 @@ def test_pytorchs_layer_may_raise_for_what_a_module_has_misread():
     assert "when self.chances is gapped" in finding(Gate(), torch.rand(8))
 
 
+def test_a_misread_is_not_excused_by_an_error_that_speaks_of_strides():
+    class Pool(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.chances = nn.Buffer(torch.rand(8))
+
+        def forward(self, x):
+            is_sane = (as_packed(self.chances).abs() <= 1).all()
+            return nn.functional.max_pool1d(x, 2, stride=int(is_sane))
+
+    assert "when self.chances is gapped" in finding(Pool(), randn(2, 8))
+
+
 def test_pytorchs_layer_may_raise_for_a_size_that_a_module_took_from_a_stride():
     class Norm(nn.Linear):
         def forward(self, x):
